@@ -1,0 +1,24 @@
+PYTHON ?= python3
+CORPUS ?= docstrings
+BIN := .venv/bin
+
+.PHONY: demo test
+
+demo: .venv/.runtime
+	$(BIN)/python examples/demo.py $(CORPUS)
+
+# One thread a worker: the test models are too small to use more.
+test: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2
+
+.venv/.runtime: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -c constraints.txt -e .
+	touch $@
+
+.venv/.dev: .venv/.runtime
+	$(BIN)/pip install -q -c constraints.txt -e ".[dev]"
+	touch $@

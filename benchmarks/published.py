@@ -1,0 +1,86 @@
+"""Measure the published DGoW-GNN at its full width.
+
+Usage: python benchmarks/published.py [speed] [r8] [mr]
+"""
+
+import sys
+
+import numpy as np
+from common import Store, peak_gb, timed
+
+from sk_textgraph import DGoWClassifier
+from sk_textgraph._graph.pmi import positive_pmi
+from sk_textgraph._graph.windows import count_windows
+from sk_textgraph._text.tokenizer import tokenize
+from sk_textgraph.datasets import fetch_corpus
+
+PAPER = {"r8": (3, 95.17), "mr": (2, 71.65)}  # layers, accuracy
+# The authors' code was timed on a machine with this matrix-product rate.
+REFERENCE_GFLOPS = 240
+SPEEDS = {  # the authors' code and our target, both on that machine
+    "step_s": ("seconds a step of 64 pairs", 7.7, 0.77),
+    "texts_per_s": ("texts predicted a second", 13, 45),
+    "window_2_s": ("seconds to build graphs, window 2", 0.9, 0.1),
+    "window_20_s": ("seconds to build graphs, window 20", 16, 1.6),
+}
+
+
+def measure_speed():
+    import torch
+
+    torch.set_num_threads(2)
+    square = torch.ones(2048, 2048)
+    result = {
+        "gflops": 2 * 2048**3 / min(timed(torch.mm, square, square)[1] for _ in range(10)) / 1e9
+    }
+    corpus = fetch_corpus("r8")
+    tokens = tokenize(corpus.X_train)
+    classes, y = np.unique(corpus.y_train, return_inverse=True)
+
+    def build(window):
+        return positive_pmi(count_windows(tokens, y, len(classes), window))
+
+    for window in 2, 20:
+        result[f"window_{window}_s"] = np.median([timed(build, window)[1] for _ in range(5)])
+    model = DGoWClassifier.from_paper(
+        n_layers=3, min_df=2, max_epochs=1, validation_fraction=None, device="cpu", random_state=0
+    )
+    (epoch,) = model.fit(corpus.X_train, corpus.y_train).history_
+    result["step_s"] = epoch["dur"] / epoch["train_batch_count"]
+    result["texts_per_s"] = len(corpus.X_test) / timed(model.predict, corpus.X_test)[1]
+    return {**result, "peak_gb": peak_gb()}
+
+
+def measure_accuracy(name):
+    corpus = fetch_corpus(name)
+    model = DGoWClassifier.from_paper(n_layers=PAPER[name][0], min_df=2, random_state=0, verbose=1)
+    seconds = timed(model.fit, corpus.X_train, corpus.y_train)[1]
+    return {
+        "accuracy": 100 * model.score(corpus.X_test, corpus.y_test),
+        "fit_s": seconds,
+        "validation": [round(c["valid_acc"], 4) for row in model.history_ for c in row["checks"]],
+        "peak_gb": peak_gb(),
+    }
+
+
+def report_speed(result):
+    slower = REFERENCE_GFLOPS / result["gflops"]
+    print(f"R8, three layers, two threads, {result['gflops']:.0f} GFLOP/s")
+    print(f"{'':38}{'here':>8}{'scaled':>8}{'target':>8}{'authors':>8}")
+    for key, (title, authors, target) in SPEEDS.items():
+        scaled = result[key] * (slower if key == "texts_per_s" else 1 / slower)
+        print(f"{title:38}{result[key]:8.3g}{scaled:8.3g}{target:8}{authors:8}")
+    print(f"peak memory {result['peak_gb']:.2f} GB (target: under 2)")
+
+
+if __name__ == "__main__":
+    store = Store("published")
+    for part in sys.argv[1:] or ["speed", *PAPER]:
+        if part == "speed":
+            report_speed(store.get(part, measure_speed))
+        else:
+            row = store.get(part, measure_accuracy, part)
+            print(
+                f"{part}: {row['accuracy']:.2f}% (paper {PAPER[part][1]}), "
+                f"fit in {row['fit_s']:.0f} s and {row['peak_gb']:.2f} GB"
+            )

@@ -1,0 +1,1 @@
+"""The public estimators: parameters, labels, fitting and saved state."""

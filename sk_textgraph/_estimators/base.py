@@ -1,0 +1,85 @@
+"""What every estimator shares: text settings, tags, and the saved state."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from sk_textgraph._estimators.parameters import TEXT_RULES, Rule
+from sk_textgraph._text.inputs import as_texts
+from sk_textgraph._text.tokenizer import tokenize
+from sk_textgraph._text.walks import Walks
+
+FORMAT_VERSION = 1
+
+
+class TextEstimator(BaseEstimator):
+    """An estimator of raw texts.
+
+    All that ``fit`` learns is in public attributes and in ``_state``, a dictionary of arrays and
+    built-in values. ``fit`` sets them in one step at its end, so a failed fit changes nothing.
+    Anything quicker to use is derived from ``_state`` by ``_load``, and is never saved.
+    """
+
+    _rules: ClassVar[dict[str, Rule]]
+    _state: dict[str, Any]
+    _cache: dict[str, Any]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = True
+        tags.input_tags.two_d_array = False
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_state")
+
+    def _own_settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ["window", *TEXT_RULES]}
+
+    def _commit(self, state: dict[str, Any], **attributes: Any) -> None:
+        kept = {name: value for name, value in vars(self).items() if not name.endswith("_")}
+        self.__dict__ = {**kept, **attributes, "_state": state, "_cache": {}}
+
+    def _load(self) -> Any:
+        raise NotImplementedError
+
+    def _loaded(self) -> Any:
+        check_is_fitted(self)
+        if "model" not in self._cache:
+            self._cache["model"] = self._load()
+        return self._cache["model"]
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {name: value for name, value in vars(self).items() if name != "_cache"}
+        return {**state, "format_version": FORMAT_VERSION}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        version = state.pop("format_version")
+        if version > FORMAT_VERSION:
+            raise ValueError(
+                f"This {type(self).__name__} was saved in format {version}, but this release of "
+                f"sk_textgraph reads formats up to {FORMAT_VERSION}. Upgrade sk_textgraph."
+            )
+        vars(self).update(state)
+        if "_state" in state:
+            self._cache = {}
+
+
+def walk(X: Any, settings: dict[str, Any]) -> Walks:
+    """Tokenise raw texts."""
+    texts = as_texts(X)
+    tokens = tokenize(
+        texts, settings["tokenizer"], settings["lowercase"], stop_list(settings["stop_words"])
+    )
+    return Walks(np.array(texts, dtype=object), tokens, settings)
+
+
+def stop_list(stop_words: Any) -> frozenset[str]:
+    if isinstance(stop_words, str):
+        return ENGLISH_STOP_WORDS
+    return frozenset(() if stop_words is None else stop_words)

@@ -1,0 +1,251 @@
+"""What every classifier shares: the way from texts and labels to a fit, and on to predictions."""
+
+from dataclasses import dataclass, fields
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import log_softmax, softmax
+from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from sk_textgraph._estimators import parameters as rules
+from sk_textgraph._estimators.base import TextEstimator, stop_list, walk
+from sk_textgraph._estimators.labels import (
+    as_labels,
+    as_weights,
+    encode_labels,
+    hold_out,
+    weigh_classes,
+)
+from sk_textgraph._text.inputs import as_texts
+from sk_textgraph._text.ragged import chunks
+from sk_textgraph._text.tokens import Tokens
+from sk_textgraph._text.vocabulary import Vocabulary
+from sk_textgraph._text.walks import Walks
+
+if TYPE_CHECKING:
+    import torch
+
+    from sk_textgraph._network.trainer import Training
+
+_CHARACTERS_AT_ONCE = 4_000_000
+_SCORES_AT_ONCE = 4_000_000
+_UNSET = {
+    "window": None,
+    "tokenizer": None,
+    "lowercase": True,
+    "stop_words": None,
+    "min_df": 1,
+    "max_features": None,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    tokens: Tokens
+    y: np.ndarray
+    weights: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Examples":
+        return Examples(self.tokens.take(rows), self.y[rows], self.weights[rows])
+
+    def grade(self, scores: np.ndarray) -> tuple[float, float]:
+        """Return the accuracy and the log loss of scores whose softmax is a probability."""
+        losses = -log_softmax(scores, axis=1)[np.arange(len(self.y)), self.y]
+        mean = partial(np.average, weights=self.weights)
+        return float(mean(scores.argmax(1) == self.y)), float(mean(losses))
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """Checked training data. The vocabulary comes from ``train`` alone."""
+
+    train: Examples
+    valid: Examples | None
+    vocabulary: Vocabulary
+    log_prior: np.ndarray
+    settings: dict[str, Any]
+    rng: np.random.Generator
+    device: "torch.device"
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.log_prior)
+
+
+class TextClassifier(ClassifierMixin, TextEstimator):
+    """A subclass gives ``_train``, and a ``_load`` whose result has ``score(tokens, device)``."""
+
+    _default_window: ClassVar[int]
+    _rules: ClassVar[dict[str, rules.Rule]] = {
+        **rules.TEXT_RULES,
+        "window": rules.WINDOW | rules.NONE,
+        "hidden_size": rules.integer(1),
+        "learning_rate": rules.POSITIVE,
+        "max_epochs": rules.integer(1),
+        "batch_size": rules.integer(1),
+        "validation_fraction": rules.FRACTION | rules.NONE,
+        "n_iter_no_change": rules.integer(1) | rules.NONE,
+        "class_weight": rules.instance("a dict", dict) | rules.one_of("balanced") | rules.NONE,
+        "callbacks": rules.instance("a list of skorch callbacks", list, tuple) | rules.NONE,
+        "random_state": rules.RANDOM_STATE,
+        "verbose": rules.integer(0) | rules.BOOLEAN,
+    }
+
+    classes_: np.ndarray
+    class_weight: Any
+    device: str
+    random_state: Any
+    validation_fraction: float | None
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Build the graphs and train the network.
+
+        Parameters
+        ----------
+        X : iterable of str, or the walks of a DiscriminativeGraphBuilder
+            The training texts.
+        y : array-like of shape (n_texts,)
+            A label for each text.
+        sample_weight : array-like of shape (n_texts,), default=None
+            Each text's weight in the loss; only the ratios matter. Weights do not change the
+            graphs' counts, except that a text of weight zero is left out altogether.
+
+        Returns
+        -------
+        self : object
+            The fitted classifier.
+        """
+        task, classes = self._prepare(X, y, sample_weight)
+        self._finish(task, classes, *self._train(task))
+        return self
+
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
+        """Score each text in each class.
+
+        Parameters
+        ----------
+        X : iterable of str, or the walks of a DiscriminativeGraphBuilder
+            The texts.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_texts, n_classes), or (n_texts,) with two classes
+            Scores whose softmax is ``predict_proba``. With two classes, the second's less the
+            first's.
+        """
+        scores = self._scores(X)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """Estimate each class's probability. A text with nothing known in it gets the priors.
+
+        Parameters
+        ----------
+        X : iterable of str, or the walks of a DiscriminativeGraphBuilder
+            The texts.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_texts, n_classes)
+            The columns follow ``classes_``.
+        """
+        return softmax(self._scores(X), axis=1)
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """Give each text its most probable class.
+
+        Parameters
+        ----------
+        X : iterable of str, or the walks of a DiscriminativeGraphBuilder
+            The texts.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_texts,)
+            Values from ``classes_``.
+        """
+        best = self._scores(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def _train(self, task: Task) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+        """Return the subclass's part of the state, and the history."""
+        raise NotImplementedError
+
+    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> tuple[Task, np.ndarray]:
+        from sk_textgraph._network.tensors import resolve_device
+
+        rules.check_parameters(self, self._rules)
+        device, rng = resolve_device(self.device), rules.generator(self.random_state)
+        settings = self._settings_for(X)
+        tokens = (X if isinstance(X, Walks) else walk(X, settings)).tokens
+        if not len(tokens):
+            raise ValueError("X holds no texts.")
+        labels, weights = as_labels(y, len(tokens)), as_weights(sample_weight, len(tokens))
+        used = np.flatnonzero(weights)
+        classes, y = encode_labels(labels[used])
+        weights = weigh_classes(self.class_weight, classes, y, weights[used])
+        examples = Examples(tokens.take(used), y, weights)
+        held = hold_out(y, self.validation_fraction, rng)
+        train = examples.take(np.flatnonzero(~held))
+        valid = examples.take(np.flatnonzero(held)) if held.any() else None
+        vocabulary = Vocabulary.select(train.tokens, settings["min_df"], settings["max_features"])
+        log_prior = np.log(np.bincount(y, weights) / len(y))
+        return Task(train, valid, vocabulary, log_prior, settings, rng, device), classes
+
+    def _finish(
+        self, task: Task, classes: np.ndarray, state: dict[str, Any], history: list[dict[str, Any]]
+    ) -> None:
+        shared = {
+            "settings": task.settings,
+            "words": task.vocabulary.words,
+            "log_prior": task.log_prior,
+        }
+        self._commit({**shared, **state}, classes_=classes, history_=history)
+
+    def _training(self) -> "Training":
+        from sk_textgraph._network.trainer import Training
+
+        names = [field.name for field in fields(Training) if hasattr(self, field.name)]
+        return Training(**{name: getattr(self, name) for name in names})
+
+    def _settings_for(self, X: Any) -> dict[str, Any]:
+        """Return the builder's settings if ``X`` came from one, and otherwise our own."""
+        own = self._own_settings()
+        if not isinstance(X, Walks):
+            return {**own, "window": own["window"] or self._default_window}
+        for name, value in own.items():
+            if not _same(name, value, _UNSET[name]) and not _same(name, value, X.settings[name]):
+                raise ValueError(
+                    f"{name} is {value!r:.60} on {type(self).__name__} but "
+                    f"{X.settings[name]!r:.60} on its builder. Set it on the builder alone."
+                )
+        return {name: X.settings[name] for name in own}
+
+    def _scores(self, X: Any) -> np.ndarray:
+        from sk_textgraph._network.tensors import resolve_device
+
+        check_is_fitted(self)
+        settings, device = self._state["settings"], resolve_device(self.device)
+        tokenised = isinstance(X, Walks) and all(
+            _same(name, X.settings[name], settings[name])
+            for name in ("tokenizer", "lowercase", "stop_words")
+        )
+        texts = as_texts(X.texts if isinstance(X, Walks) else X)
+        scores = np.empty((len(texts), len(self.classes_)))
+        least = max(scores.shape[1] * _CHARACTERS_AT_ONCE // _SCORES_AT_ONCE, 32)
+        sizes = np.maximum(np.fromiter(map(len, texts), np.int64, len(texts)), least)
+        for rows in chunks(sizes, _CHARACTERS_AT_ONCE):
+            walks = X[rows] if tokenised else walk(texts[rows[0] : rows[-1] + 1], settings)
+            scores[rows] = self._loaded().score(walks.tokens, device)
+        return scores
+
+
+def _same(name: str, one: Any, other: Any) -> bool:
+    if name == "stop_words":
+        return stop_list(one) == stop_list(other)
+    if name == "min_df":  # 1 is one text, and 1.0 is all of them
+        return one == other and isinstance(one, float) == isinstance(other, float)
+    return one == other

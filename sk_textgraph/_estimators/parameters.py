@@ -1,0 +1,88 @@
+"""Checking parameters against a table of what each accepts."""
+
+import math
+from collections.abc import Callable, Collection, Mapping
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Rule(NamedTuple):
+    description: str
+    accepts: Callable[[Any], bool]
+
+    def __or__(self, other: "Rule") -> "Rule":
+        return Rule(
+            f"{self.description}, or {other.description}",
+            lambda value: self.accepts(value) or other.accepts(value),
+        )
+
+
+def one_of(*choices: str | None) -> Rule:
+    return Rule(
+        ("one of " if len(choices) > 1 else "") + ", ".join(map(repr, choices)),
+        lambda value: isinstance(value, str | None) and value in choices,
+    )
+
+
+def integer(low: int, high: float = math.inf) -> Rule:
+    return Rule(
+        f"an integer from {low} to {high}" if high < math.inf else f"an integer of {low} or more",
+        lambda value: _is_a(value, Integral) and low <= value <= high,
+    )
+
+
+def number(description: str, accepts: Callable[[float], bool]) -> Rule:
+    return Rule(
+        description, lambda value: _is_a(value, Real) and math.isfinite(value) and accepts(value)
+    )
+
+
+def instance(description: str, *kinds: type) -> Rule:
+    return Rule(description, lambda value: isinstance(value, kinds))
+
+
+def _is_a(value: Any, kind: type) -> bool:
+    return isinstance(value, kind) and not isinstance(value, bool)
+
+
+def _is_word_list(value: Any) -> bool:
+    listed = isinstance(value, Collection) and not isinstance(value, str)
+    return listed and all(isinstance(word, str) for word in value)
+
+
+NONE = one_of(None)
+BOOLEAN = instance("True or False", bool, np.bool_)
+POSITIVE = number("a positive number", lambda value: value > 0)
+FRACTION = number("a number between 0 and 1", lambda value: 0 < value < 1)
+WINDOW = integer(2, 1000)
+RANDOM_STATE = (
+    integer(0, 2**32 - 1)
+    | instance("a NumPy RandomState or Generator", np.random.RandomState, np.random.Generator)
+    | NONE
+)
+TEXT_RULES = {
+    "tokenizer": Rule("a function from a text to its tokens", callable) | NONE,
+    "lowercase": BOOLEAN,
+    "stop_words": Rule("a list of words", _is_word_list) | one_of("english") | NONE,
+    "min_df": integer(1) | number("a share of the texts from 0 to 1", lambda v: 0 <= v <= 1),
+    "max_features": integer(1) | NONE,
+}
+
+
+def check_parameters(estimator: Any, rules: Mapping[str, Rule]) -> None:
+    for name, rule in rules.items():
+        value = getattr(estimator, name)
+        if not rule.accepts(value):
+            raise ValueError(
+                f"{type(estimator).__name__}'s {name} must be {rule.description}; "
+                f"got {value!r:.80}."
+            )
+
+
+def generator(random_state: Any) -> np.random.Generator:
+    """Return a generator of our own. ``None`` does not touch NumPy's global state."""
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31)
+    return np.random.default_rng(random_state)

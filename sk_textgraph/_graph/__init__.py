@@ -1,0 +1,1 @@
+"""Counts, graphs and evidence, as pure functions and plain data."""

@@ -1,0 +1,91 @@
+"""Counting the sliding windows that hold each word and each pair of words."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from sk_textgraph._text.tokens import Tokens
+
+_PAIRS_AT_ONCE = 4_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class WindowCounts:
+    """Window counts of several graphs at once. A node is a word in one graph.
+
+    Nodes are sorted by graph and then by word, so ``pairs`` is block-diagonal.
+    """
+
+    graph: np.ndarray  # (n_nodes,) the graph that each node is in
+    word: np.ndarray  # (n_nodes,)
+    singles: np.ndarray  # (n_nodes,) windows that hold the node
+    pairs: sp.csr_array  # (n_nodes, n_nodes) windows that hold both; upper triangle
+    windows: np.ndarray  # (n_graphs,)
+
+
+def count_windows(tokens: Tokens, graphs: np.ndarray, n_graphs: int, window: int) -> WindowCounts:
+    """Count the windows of text ``i`` towards graph ``graphs[i]``.
+
+    A window counts a word once, so each window is credited to the word's first occurrence in
+    it. The windows in which a token is that first occurrence start in a range ``first..last``,
+    and two tokens share the overlap of their ranges. No window is ever visited.
+    """
+    lengths, n_words = tokens.lengths, max(len(tokens.words), 1)
+    keys, node, previous = _nodes(
+        np.repeat(graphs.astype(np.int64), lengths) * n_words + tokens.ids
+    )
+    at = np.arange(len(node))
+    starts = np.repeat(tokens.offsets[:-1], lengths)
+    n_windows = np.maximum(lengths - window + 1, 1)
+    first = np.maximum(np.maximum(previous + 1, at - window + 1), starts)
+    last = np.minimum(at, starts + np.repeat(n_windows, lengths) - 1)
+
+    return WindowCounts(
+        graph=(keys // n_words).astype(np.int32),
+        word=(keys % n_words).astype(np.int32),
+        singles=np.bincount(node, np.maximum(last - first + 1, 0), len(keys)).astype(np.int64),
+        pairs=_count_pairs(node, first, last, len(keys), min(window, lengths.max(initial=1)) - 1),
+        windows=np.bincount(graphs, n_windows, n_graphs).astype(np.int64),
+    )
+
+
+def _nodes(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the distinct keys, each token's index among them, and its previous occurrence."""
+    order = stable_order(keys)
+    ordered = keys[order]
+    new = np.diff(ordered, prepend=-1) > 0
+    node, previous = np.empty(len(keys), np.int32), np.empty(len(keys), np.int64)
+    node[order] = np.cumsum(new) - 1
+    previous[order] = np.where(new, -1, np.roll(order, 1))
+    return ordered[new], node, previous
+
+
+def stable_order(keys: np.ndarray) -> np.ndarray:
+    """Stable argsort of non-negative integers."""
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + bits > 63:
+        return np.argsort(keys, kind="stable")
+    # NumPy sorts values several times faster than it sorts indices.
+    return np.sort(keys.astype(np.int64) << bits | np.arange(len(keys))) & ((1 << bits) - 1)
+
+
+def _count_pairs(
+    node: np.ndarray, first: np.ndarray, last: np.ndarray, n_nodes: int, reach: int
+) -> sp.csr_array:
+    total = sp.csr_array((n_nodes, n_nodes), dtype=np.int64)
+    if reach == 0:
+        return total
+    size = max(_PAIRS_AT_ONCE // reach, 1)
+    for start in range(0, len(node), size):
+        parts = []
+        for gap in range(1, reach + 1):
+            right = slice(start + gap, start + gap + size)
+            left = slice(start, start + len(node[right]))
+            # Ranges never overlap across texts, nor for two occurrences of one word.
+            shared = last[left] - np.maximum(first[left], first[right]) + 1
+            on = np.flatnonzero(shared > 0)
+            parts.append((shared[on], node[left][on], node[right][on]))
+        shared, a, b = map(np.concatenate, zip(*parts, strict=True))
+        total = total + sp.csr_array((shared, (np.minimum(a, b), np.maximum(a, b))), total.shape)
+    return total

@@ -1,0 +1,28 @@
+"""Losses on a matrix of logits with a row a text and a column a class."""
+
+from typing import NamedTuple
+
+from torch import Tensor, nn
+
+
+class Targets(NamedTuple):
+    classes: Tensor  # (n_texts, 1 or 2): the true class, then the negative one if there is one
+    weights: Tensor  # (n_texts,) each text's share of the batch's loss
+
+
+class SoftmaxLoss(nn.Module):
+    def forward(self, logits: Tensor, targets: Targets) -> Tensor:
+        losses = nn.functional.cross_entropy(logits, targets.classes[:, 0], reduction="none")
+        return (losses * targets.weights).sum()
+
+
+class NegativeSamplingLoss(nn.Module):
+    """Binary cross-entropy on each text's own class and on one other."""
+
+    def forward(self, logits: Tensor, targets: Targets) -> Tensor:
+        own, other = logits.gather(1, targets.classes).unbind(1)
+        losses = (nn.functional.softplus(-own) + nn.functional.softplus(other)) / 2
+        return (losses * targets.weights).sum()
+
+
+LOSSES = {"softmax": SoftmaxLoss, "negative_sampling": NegativeSamplingLoss}

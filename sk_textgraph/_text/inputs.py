@@ -1,0 +1,37 @@
+"""Turning the containers that users hold texts in into a list of strings."""
+
+from collections.abc import Iterable, Mapping, Set
+from typing import Any
+
+import numpy as np
+
+
+def as_texts(X: Any) -> list[str]:
+    """Return ``X`` as a list of strings, or say why it is not one."""
+    kind = type(X).__name__
+    if isinstance(X, str | bytes):
+        raise TypeError(f"A list of texts is expected, but X is one {kind}. Pass [text] instead.")
+    shape = getattr(X, "shape", None)
+    if hasattr(X, "nnz") or (shape is not None and (not shape or shape[1:] not in [(), (1,)])):
+        raise ValueError(
+            f"X must be one column of raw texts, but it is a {kind} of shape {shape}. Pass the "
+            "text column alone, as in frame['text'], and do not vectorise it first."
+        )
+    if isinstance(X, Mapping | Set) or not (shape or isinstance(X, Iterable)):
+        raise TypeError(f"A list of texts is expected, but X is a {kind}.")
+    texts = np.asarray(X).ravel().tolist() if shape else list(X)
+    for row, text in enumerate(texts):
+        if not isinstance(text, str):
+            raise TypeError(
+                f"X must hold raw texts, but row {row} is {text!r:.60} ({type(text).__name__}). "
+                + _mend(text)
+            )
+    return texts
+
+
+def _mend(value: object) -> str:
+    if isinstance(value, bytes):
+        return "Decode it first."
+    if isinstance(value, list | tuple):
+        return "Join its tokens into a string, and pass tokenizer=str.split to keep them."
+    return "Pass strings; replace a missing text with '' or drop its row."

@@ -1,0 +1,28 @@
+"""Rows of unequal length, held as one flat array plus offsets."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+def offsets_of(lengths: ArrayLike) -> np.ndarray:
+    """Return where each row starts, followed by where the last one ends."""
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Concatenate ``arange(start, start + length)`` for each start and length."""
+    offsets = offsets_of(lengths)
+    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
+
+
+def chunks(sizes: np.ndarray, budget: int) -> Iterator[np.ndarray]:
+    """Split rows into runs of at most ``budget`` in total; a larger row stands alone."""
+    offsets = offsets_of(sizes)
+    start = 0
+    while start < len(sizes):
+        fits = int(np.searchsorted(offsets, offsets[start] + budget, side="right")) - 1
+        stop = max(fits, start + 1)
+        yield np.arange(start, stop)
+        start = stop

@@ -1,0 +1,55 @@
+"""A tokenised corpus."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import repeat
+
+import numpy as np
+
+from sk_textgraph._text.ragged import offsets_of, ranges
+
+
+@dataclass(frozen=True, eq=False)
+class Tokens:
+    """Text ``i`` is ``ids[offsets[i]:offsets[i + 1]]``, and id ``j`` is spelled ``words[j]``."""
+
+    words: list[str]
+    ids: np.ndarray
+    offsets: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    @property
+    def rows(self) -> np.ndarray:
+        """The text that each token is in."""
+        return np.repeat(np.arange(len(self), dtype=np.int32), self.lengths)
+
+    @property
+    def positions(self) -> np.ndarray:
+        """Each token's place in its text."""
+        return np.arange(len(self.ids)) - np.repeat(self.offsets[:-1], self.lengths)
+
+    def spell(self, row: int) -> list[str]:
+        return [self.words[i] for i in self.ids[self.offsets[row] : self.offsets[row + 1]]]
+
+    def take(self, rows: np.ndarray) -> Tokens:
+        starts = self.offsets[rows]
+        lengths = self.offsets[rows + 1] - starts
+        return Tokens(self.words, self.ids[ranges(starts, lengths)], offsets_of(lengths))
+
+    def lookup(self, vocabulary: Mapping[str, int]) -> np.ndarray:
+        """Return each of ``words``' ids in another vocabulary, or -1."""
+        return np.fromiter(map(vocabulary.get, self.words, repeat(-1)), np.int32, len(self.words))
+
+    def renumber(self, new_ids: np.ndarray, words: list[str]) -> Tokens:
+        """Give word ``j`` the id ``new_ids[j]``, and drop it if that is negative."""
+        ids = new_ids[self.ids]
+        kept = ids >= 0
+        return Tokens(words, ids[kept], offsets_of(kept)[self.offsets])

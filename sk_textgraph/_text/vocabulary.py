@@ -1,0 +1,48 @@
+"""Choosing the words that a model keeps."""
+
+from numbers import Integral
+
+import numpy as np
+
+from sk_textgraph._text.tokens import Tokens
+
+
+def document_frequency(tokens: Tokens) -> np.ndarray:
+    """Count the texts that hold each word."""
+    keys = np.sort(tokens.ids.astype(np.int64) << 32 | tokens.rows)
+    return np.bincount(keys[np.diff(keys, prepend=-1) > 0] >> 32, minlength=len(tokens.words))
+
+
+class Vocabulary:
+    """Words in sorted order, so that ids depend on nothing but the texts that were counted."""
+
+    def __init__(self, words: list[str]) -> None:
+        self.words = words
+        self.index = {word: i for i, word in enumerate(words)}
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    @classmethod
+    def select(cls, tokens: Tokens, min_df: float, max_features: int | None) -> "Vocabulary":
+        counts = np.bincount(tokens.ids, minlength=len(tokens.words))
+        if not counts.any():
+            raise ValueError(
+                "The vocabulary is empty: the training texts hold no words. "
+                "Check the texts, or relax stop_words or tokenizer."
+            )
+        least = min_df if isinstance(min_df, Integral) else min_df * len(tokens)
+        usable = counts > 0 if least <= 1 else document_frequency(tokens) >= least
+        if not usable.any():
+            raise ValueError(
+                f"The vocabulary is empty: no word is in min_df={min_df} of the "
+                f"{len(tokens)} training texts. Lower min_df."
+            )
+        kept = np.array(sorted(np.flatnonzero(usable).tolist(), key=tokens.words.__getitem__))
+        if max_features is not None:
+            kept = kept[np.sort(np.argsort(-counts[kept], kind="stable")[:max_features])]
+        return cls([tokens.words[i] for i in kept.tolist()])
+
+    def encode(self, tokens: Tokens) -> Tokens:
+        """Number the tokens by this vocabulary, and drop those that it lacks."""
+        return tokens.renumber(tokens.lookup(self.index), self.words)
