@@ -1,0 +1,57 @@
+"""Generated texts, and slow, obvious oracles."""
+
+import math
+from collections import Counter
+from itertools import combinations
+
+import numpy as np
+from hypothesis import strategies as st
+
+TOPICS = {
+    "energy": ["oil", "barrel", "crude", "pipeline", "gas", "refinery"],
+    "food": ["bread", "soup", "garlic", "oven", "flour", "butter"],
+    "sport": ["goal", "match", "striker", "league", "coach", "referee"],
+}
+FILLER = ["the", "a", "of", "was", "and", "today", "new", "said"]
+
+token_lists = st.lists(st.lists(st.sampled_from("abcdefg"), max_size=30), min_size=1, max_size=8)
+
+
+def topical(n, seed=0):
+    """Texts whose topic words give their label away."""
+    rng = np.random.default_rng(seed)
+    labels = np.resize(list(TOPICS), n)
+    texts = []
+    for label in labels:
+        words = [*rng.choice(TOPICS[label], 3), *rng.choice(FILLER, rng.integers(1, 7))]
+        texts.append(" ".join(rng.permutation(words)))
+    return texts, labels
+
+
+def noise(n, seed=0):
+    """Texts with many rare words, easy to memorise, and labels that have nothing to do with them."""
+    rng = np.random.default_rng(seed)
+    texts = [" ".join(f"w{i}" for i in rng.integers(0, 4 * n, 12)) for _ in range(n)]
+    return texts, rng.permutation(np.arange(n) % 2)
+
+
+def slow_pmi(texts, window):
+    """Positive PMI by pair of words, from visiting every window."""
+    windows = [
+        set(tokens[start : start + window])
+        for tokens in texts
+        for start in range(max(1, len(tokens) - window + 1))
+    ]
+    singles = Counter(word for words in windows for word in words)
+    pairs = Counter(pair for words in windows for pair in combinations(sorted(words), 2))
+    return {
+        (a, b): math.log(n * len(windows) / (singles[a] * singles[b]))
+        for (a, b), n in pairs.items()
+        if n * len(windows) > singles[a] * singles[b]
+    }
+
+
+def edges_of(matrix, words):
+    entries = matrix.tocoo()
+    triples = zip(entries.row, entries.col, entries.data, strict=True)
+    return {(words[i], words[j]): weight for i, j, weight in triples if i <= j}
