@@ -14,7 +14,22 @@ from sk_textgraph._graph.windows import count_windows
 from sk_textgraph._text.tokenizer import tokenize
 from sk_textgraph.datasets import fetch_corpus
 
-PAPER = {"r8": (3, 95.17), "mr": (2, 71.65)}  # layers, accuracy
+# The words of NLTK's English stop list that can occur in R8, which has no apostrophes.
+STOP_WORDS = """
+a about above after again against ain all am an and any are aren as at be because been before
+being below between both but by can couldn d did didn do does doesn doing don down during each
+few for from further had hadn has hasn have haven having he her here hers herself him himself
+his how i if in into is isn it its itself just ll m ma me mightn more most mustn my myself needn
+no nor not now o of off on once only or other our ours ourselves out over own re s same shan she
+should shouldn so some such t than that the their theirs them themselves then there these they
+this those through to too under until up ve very was wasn we were weren what when where which
+while who whom why will with won wouldn y you your yours yourself yourselves
+"""
+SETTINGS = {
+    "r8": {"n_layers": 3, "min_df": 2, "stop_words": STOP_WORDS.split()},
+    "mr": {"n_layers": 2, "min_df": 2},
+}
+PAPER = {"r8": 95.17, "mr": 71.65}
 # The authors' code was timed on a machine with this matrix-product rate.
 REFERENCE_GFLOPS = 240
 SPEEDS = {  # the authors' code and our target, both on that machine
@@ -43,7 +58,7 @@ def measure_speed():
     for window in 2, 20:
         result[f"window_{window}_s"] = np.median([timed(build, window)[1] for _ in range(5)])
     model = DGoWClassifier.from_paper(
-        n_layers=3, min_df=2, max_epochs=1, validation_fraction=None, device="cpu", random_state=0
+        **SETTINGS["r8"], max_epochs=1, validation_fraction=None, device="cpu", random_state=0
     )
     (epoch,) = model.fit(corpus.X_train, corpus.y_train).history_
     result["step_s"] = epoch["dur"] / epoch["train_batch_count"]
@@ -53,7 +68,7 @@ def measure_speed():
 
 def measure_accuracy(name):
     corpus = fetch_corpus(name)
-    model = DGoWClassifier.from_paper(n_layers=PAPER[name][0], min_df=2, random_state=0, verbose=1)
+    model = DGoWClassifier.from_paper(**SETTINGS[name], random_state=0, verbose=1)
     seconds = timed(model.fit, corpus.X_train, corpus.y_train)[1]
     return {
         "accuracy": 100 * model.score(corpus.X_test, corpus.y_test),
@@ -81,6 +96,6 @@ if __name__ == "__main__":
         else:
             row = store.get(part, measure_accuracy, part)
             print(
-                f"{part}: {row['accuracy']:.2f}% (paper {PAPER[part][1]}), "
+                f"{part}: {row['accuracy']:.2f}% (paper {PAPER[part]}), "
                 f"fit in {row['fit_s']:.0f} s and {row['peak_gb']:.2f} GB"
             )

@@ -10,6 +10,7 @@ from torch_geometric.nn import GCNConv
 
 from sk_textgraph._graph.neighbourhood import neighbourhood
 from sk_textgraph._graph.pmi import gcn_normalize
+from sk_textgraph._network import sequence
 from sk_textgraph._network.aggregators import Pooled, Product
 from sk_textgraph._network.batches import draw_negatives
 from sk_textgraph._network.gnn import GNN
@@ -17,7 +18,7 @@ from sk_textgraph._network.losses import NegativeSamplingLoss, Targets
 from sk_textgraph._network.sequence import BiLSTM, Convolution
 from sk_textgraph._network.steps import Steps
 
-LENGTHS = np.array([3, 0, 1, 40, 7, 2, 38])
+LENGTHS = np.array([3, 0, 1, 40, 7, 2, 38, 4, 4, 5, 6, 3])
 WANTED = np.array([2, 7, 29])
 
 
@@ -89,7 +90,8 @@ def test_other_layers_on_a_neighbourhood_equal_the_whole_graph(graph, kind):
 
 
 @pytest.mark.parametrize("n_layers", [1, 2])
-def test_batched_bilstm_equals_torchs_on_one_text_at_a_time(n_layers):
+def test_batched_bilstm_equals_torchs_on_one_text_at_a_time(n_layers, monkeypatch):
+    monkeypatch.setattr(sequence, "_LSTM_ACTIVATIONS", 2000)  # several slices a walk
     steps, x, apart = walks()
     ours, theirs = BiLSTM(4, n_layers), nn.LSTM(4, 4, n_layers, bidirectional=True)
     our_weights, their_weights = [x], [x]
@@ -107,11 +109,12 @@ def test_batched_bilstm_equals_torchs_on_one_text_at_a_time(n_layers):
 def test_convolution_does_not_read_across_walks():
     steps, x, apart = walks()
     ours, expected = Convolution(4, 2), []
+    inputs = [x, *ours.parameters()]
     for h in filter(len, apart):
         for layer in ours.layers:
-            h = h + nn.functional.conv1d(h.T, layer.weight[:, :, 0], layer.bias, padding=2).T.relu()
+            h = h + nn.functional.conv1d(h.T, layer.weight, layer.bias, padding=2).T.relu()
         expected.append(h)
-    assert_same_function(ours(x, steps)[steps.real], torch.cat(expected), x, x)
+    assert_same_function(ours(x, steps)[steps.real], torch.cat(expected), inputs, inputs)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """What every estimator shares: text settings, tags, and the saved state."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -48,10 +49,13 @@ class TextEstimator(BaseEstimator):
         raise NotImplementedError
 
     def _loaded(self) -> Any:
+        return self._cached("model", self._load)
+
+    def _cached(self, name: str, derive: Callable[[], Any]) -> Any:
         check_is_fitted(self)
-        if "model" not in self._cache:
-            self._cache["model"] = self._load()
-        return self._cache["model"]
+        if name not in self._cache:
+            self._cache[name] = derive()
+        return self._cache[name]
 
     def __getstate__(self) -> dict[str, Any]:
         state = {name: value for name, value in vars(self).items() if name != "_cache"}

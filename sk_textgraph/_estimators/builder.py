@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from sk_textgraph._estimators import parameters as rules
 from sk_textgraph._estimators.base import TextEstimator, walk
 from sk_textgraph._estimators.labels import as_labels
+from sk_textgraph._estimators.scorer import Scorer, fit_scorer, score_names
 from sk_textgraph._graph.export import to_networkx
 from sk_textgraph._graph.pmi import positive_pmi
 from sk_textgraph._graph.windows import WindowCounts, count_windows
@@ -33,12 +34,22 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator, auto_wrap_outp
     takes its tokens and settings but counts its own graphs, from the rows it is trained on, so
     labels cannot leak wherever the data is split.
 
+    With ``output="scores"``, ``fit_transform(X, y)`` differs from ``fit(X, y).transform(X)``, as
+    in scikit-learn's ``TargetEncoder``: it scores each text in graphs built without its fold.
+    Train the next estimator on the former, as ``Pipeline`` does.
+
     Parameters
     ----------
     window : int, default=2
         The number of tokens in a window, from 2 to 1000.
     graph : {"discriminative", "mixed"}, default="discriminative"
         A graph for each class, or one for the whole corpus, which needs no labels.
+    output : {"walks", "scores"}, default="walks"
+        Walks are for this package's classifiers. Scores are for any estimator, and are three
+        columns a class: the linear walk score, the share of the text's steps that are edges of
+        the class's graph, and their mean PMI, with zero for a step that is no edge.
+    cv : int, default=5
+        The folds for cross-fitting scores. Copies of a text share a fold.
     tokenizer : callable, default=None
         Splits a normalised text into tokens. The default keeps words, numbers and emoji, and
         splits scripts that have no spaces into characters.
@@ -50,6 +61,10 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator, auto_wrap_outp
         The least number, or share, of texts that a word must be in to be a node.
     max_features : int, default=None
         Keep only this many of the most frequent words.
+    random_state : int, RandomState or Generator, default=None
+        Decides the folds and the solver's order, for scores.
+    n_jobs : int, default=None
+        How many folds are fitted at once, for scores; -1 uses every core.
 
     Attributes
     ----------
@@ -83,6 +98,10 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator, auto_wrap_outp
         **rules.TEXT_RULES,
         "window": rules.WINDOW,
         "graph": rules.one_of("discriminative", "mixed"),
+        "output": rules.one_of("walks", "scores"),
+        "cv": rules.integer(2),
+        "random_state": rules.RANDOM_STATE,
+        "n_jobs": rules.N_JOBS,
     }
 
     classes_: np.ndarray
@@ -93,19 +112,27 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator, auto_wrap_outp
         *,
         window: int = 2,
         graph: str = "discriminative",
+        output: str = "walks",
+        cv: int = 5,
         tokenizer: Tokenizer | None = None,
         lowercase: bool = True,
         stop_words: Collection[str] | str | None = None,
         min_df: float = 1,
         max_features: int | None = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
     ) -> None:
         self.window = window
         self.graph = graph
+        self.output = output
+        self.cv = cv
         self.tokenizer = tokenizer
         self.lowercase = lowercase
         self.stop_words = stop_words
         self.min_df = min_df
         self.max_features = max_features
+        self.random_state = random_state
+        self.n_jobs = n_jobs
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -128,11 +155,11 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator, auto_wrap_outp
         self : object
             The fitted builder.
         """
-        self.fit_transform(X, y)
+        self._fit(X, y, describe=False)
         return self
 
-    def fit_transform(self, X: ArrayLike, y: ArrayLike | None = None) -> Walks:
-        """Count the windows of each graph, and return the texts as walks.
+    def fit_transform(self, X: ArrayLike, y: ArrayLike | None = None) -> Walks | np.ndarray:
+        """Count the windows of each graph, and transform the training texts.
 
         Parameters
         ----------
@@ -143,10 +170,15 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator, auto_wrap_outp
 
         Returns
         -------
-        walks : Walks
-            As from ``transform``.
+        output : Walks, or ndarray of shape (n_texts, 3 * n_classes)
+            As from ``transform``, except that scores are cross-fitted.
         """
+        return self._fit(X, y, describe=True)
+
+    def _fit(self, X: Any, y: Any, describe: bool) -> Any:
         rules.check_parameters(self, self._rules)
+        if self.output == "scores" and self.graph == "mixed":
+            raise ValueError("output='scores' needs a graph for each class, but graph='mixed'.")
         walks = walk(X, {**self._own_settings(), "graph": self.graph})
         vocabulary = Vocabulary.select(walks.tokens, self.min_df, self.max_features)
         if self.graph == "mixed":
@@ -157,11 +189,18 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator, auto_wrap_outp
         attributes = {"node_words_": np.array(vocabulary.words, dtype=object)[counts.word]}
         if self.graph != "mixed":
             attributes |= {"classes_": classes, "node_classes_": classes[counts.graph]}
-        self._commit({"settings": walks.settings, "counts": vars(counts)}, **attributes)
-        return walks
+        state, output = {"settings": walks.settings, "counts": vars(counts)}, walks
+        if self.output == "scores":
+            rng = rules.generator(self.random_state)
+            scorer, output = fit_scorer(
+                walks, vocabulary, graphs, self.cv if describe else None, rng, self.n_jobs
+            )
+            state |= scorer
+        self._commit(state, **attributes)
+        return output
 
-    def transform(self, X: ArrayLike) -> Walks:
-        """Tokenise texts.
+    def transform(self, X: ArrayLike) -> Walks | np.ndarray:
+        """Turn texts into walks, or score them in each class's graph.
 
         Parameters
         ----------
@@ -170,12 +209,33 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator, auto_wrap_outp
 
         Returns
         -------
-        walks : Walks
-            A sequence that splitters can slice. ``walks[i]`` lists a text's tokens, unseen ones
-            too, and ``walks.texts`` holds the texts as they were given.
+        output : Walks, or ndarray of shape (n_texts, 3 * n_classes)
+            Walks are a sequence that splitters can slice. ``walks[i]`` lists a text's tokens,
+            unseen ones too, and ``walks.texts`` holds the texts as they were given.
         """
         check_is_fitted(self)
-        return walk(X, self._state["settings"])
+        walks = walk(X, self._state["settings"])
+        if "evidence" not in self._state:
+            return walks
+        return self._cached("scorer", lambda: Scorer(self._state)).score(walks.tokens)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name the columns of ``output="scores"``.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            Ignored.
+
+        Returns
+        -------
+        names : ndarray of shape (3 * n_classes,)
+            ``walk_score_<label>``, ``edge_share_<label>`` and ``mean_pmi_<label>`` for each class.
+        """
+        check_is_fitted(self)
+        if "evidence" not in self._state:
+            raise ValueError("Walks have no columns to name. Fit with output='scores'.")
+        return score_names(self.classes_)
 
     def adjacency(self) -> sp.csr_array:
         """Return all the graphs as one block-diagonal matrix.

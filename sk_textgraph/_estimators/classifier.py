@@ -16,9 +16,9 @@ from sk_textgraph._estimators.labels import (
     as_labels,
     as_weights,
     encode_labels,
-    hold_out,
     weigh_classes,
 )
+from sk_textgraph._graph.folds import hold_out
 from sk_textgraph._text.inputs import as_texts
 from sk_textgraph._text.ragged import chunks
 from sk_textgraph._text.tokens import Tokens
@@ -84,6 +84,7 @@ class TextClassifier(ClassifierMixin, TextEstimator):
         "window": rules.WINDOW | rules.NONE,
         "hidden_size": rules.integer(1),
         "learning_rate": rules.POSITIVE,
+        "weight_decay": rules.NOT_NEGATIVE,
         "max_epochs": rules.integer(1),
         "batch_size": rules.integer(1),
         "validation_fraction": rules.FRACTION | rules.NONE,
@@ -188,7 +189,7 @@ class TextClassifier(ClassifierMixin, TextEstimator):
         classes, y = encode_labels(labels[used])
         weights = weigh_classes(self.class_weight, classes, y, weights[used])
         examples = Examples(tokens.take(used), y, weights)
-        held = hold_out(y, self.validation_fraction, rng)
+        held = hold_out(examples.tokens, y, self.validation_fraction or 0, rng)
         train = examples.take(np.flatnonzero(~held))
         valid = examples.take(np.flatnonzero(held)) if held.any() else None
         vocabulary = Vocabulary.select(train.tokens, settings["min_df"], settings["max_features"])

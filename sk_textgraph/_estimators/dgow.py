@@ -19,6 +19,7 @@ _PAPER = {
     "loss": "negative_sampling",
     "negatives": "frequency",
     "learning_rate": 0.001,
+    "weight_decay": 0.0,
     "lr_schedule": "constant",
     "batch_size": 32,
     "max_epochs": 5,
@@ -34,12 +35,17 @@ class DGoWClassifier(TextClassifier):
     _default_window = 2
     _rules: ClassVar[dict[str, rules.Rule]] = {
         **TextClassifier._rules,
-        "node_features": rules.one_of("one_hot"),
+        "node_features": rules.one_of("evidence", "one_hot"),
+        "use_edges": rules.BOOLEAN,
+        "use_subwords": rules.BOOLEAN,
+        "cv": rules.integer(2) | rules.NONE,
+        "n_candidates": rules.integer(2),
+        "n_jobs": rules.N_JOBS,
         "gnn": rules.one_of("gcn", "gat", "gatv2", "sage", "gin", None),
         "n_layers": rules.integer(1),
         "sequence_model": rules.one_of("conv", "bilstm", None),
         "n_sequence_layers": rules.integer(1),
-        "aggregator": rules.one_of("avg", "mlp", "prod", "sum"),
+        "aggregator": rules.one_of("gated", "avg", "mlp", "prod", "sum"),
         "loss": rules.one_of("softmax", "negative_sampling"),
         "negatives": rules.one_of("frequency", "uniform"),
         "lr_schedule": rules.one_of("one_cycle", "constant"),
@@ -50,19 +56,24 @@ class DGoWClassifier(TextClassifier):
         self,
         *,
         window: int | None = None,
-        node_features: str = "one_hot",
+        node_features: str = "evidence",
+        use_edges: bool = True,
+        use_subwords: bool = True,
+        cv: int | None = 5,
+        n_candidates: int = 4,
         gnn: str | None = "gcn",
         n_layers: int = 1,
         sequence_model: str | None = "conv",
         n_sequence_layers: int = 1,
-        aggregator: str = "avg",
-        hidden_size: int = 32,
-        loss: str = "negative_sampling",
+        aggregator: str = "gated",
+        hidden_size: int = 16,
+        loss: str = "softmax",
         negatives: str = "frequency",
-        learning_rate: float = 0.01,
+        learning_rate: float = 0.008,
+        weight_decay: float = 0.3,
         lr_schedule: str = "one_cycle",
         batch_size: int = 32,
-        max_epochs: int = 5,
+        max_epochs: int = 6,
         validation_fraction: float | None = None,
         validation_interval: int | None = None,
         n_iter_no_change: int | None = 4,
@@ -75,10 +86,15 @@ class DGoWClassifier(TextClassifier):
         callbacks: Sequence[Any] | None = None,
         device: str = "auto",
         random_state: Any = None,
+        n_jobs: int | None = -1,
         verbose: int = 0,
     ) -> None:
         self.window = window
         self.node_features = node_features
+        self.use_edges = use_edges
+        self.use_subwords = use_subwords
+        self.cv = cv
+        self.n_candidates = n_candidates
         self.gnn = gnn
         self.n_layers = n_layers
         self.sequence_model = sequence_model
@@ -88,6 +104,7 @@ class DGoWClassifier(TextClassifier):
         self.loss = loss
         self.negatives = negatives
         self.learning_rate = learning_rate
+        self.weight_decay = weight_decay
         self.lr_schedule = lr_schedule
         self.batch_size = batch_size
         self.max_epochs = max_epochs
@@ -103,6 +120,7 @@ class DGoWClassifier(TextClassifier):
         self.callbacks = callbacks
         self.device = device
         self.random_state = random_state
+        self.n_jobs = n_jobs
         self.verbose = verbose
 
     @classmethod
@@ -143,6 +161,13 @@ class DGoWClassifier(TextClassifier):
     def _train(self, task: Task) -> tuple[dict[str, Any], list[dict[str, Any]]]:
         from sk_textgraph._estimators.dgow_model import train_model
 
+        if self.node_features != "evidence":
+            for name in "use_edges", "use_subwords":
+                if not getattr(self, name):
+                    raise ValueError(
+                        f"{name}=False removes a kind of evidence, which node_features="
+                        f"{self.node_features!r} does not have. Use node_features='evidence'."
+                    )
         return train_model(task, self.get_params(deep=False), self._training())
 
     def _load(self) -> Any:

@@ -1,4 +1,4 @@
-"""Checking labels and weights, and setting validation texts aside."""
+"""Checking labels and weights."""
 
 from collections.abc import Iterable, Mapping, Set
 from numbers import Real
@@ -94,13 +94,3 @@ def weigh_classes(
         raise ValueError(f"class_weight must hold positive numbers; got {class_weight!r:.80}.")
     weights = weights * factors[y]
     return weights / weights.mean()
-
-
-def hold_out(y: np.ndarray, fraction: float | None, rng: np.random.Generator) -> np.ndarray:
-    """Mark that fraction of each class, rounded down, so that every class keeps a text."""
-    held = np.zeros(len(y), dtype=bool)
-    if fraction is not None:
-        order = np.lexsort((rng.random(len(y)), y))
-        rank = np.arange(len(y)) - np.searchsorted(y[order], y[order])
-        held[order] = rank < np.floor(np.bincount(y) * fraction + 1e-9)[y[order]]
-    return held

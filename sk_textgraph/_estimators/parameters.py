@@ -55,6 +55,8 @@ def _is_word_list(value: Any) -> bool:
 NONE = one_of(None)
 BOOLEAN = instance("True or False", bool, np.bool_)
 POSITIVE = number("a positive number", lambda value: value > 0)
+NOT_NEGATIVE = number("a number of 0 or more", lambda value: value >= 0)
+N_JOBS = Rule("an integer other than 0", lambda v: _is_a(v, Integral) and v != 0) | NONE
 FRACTION = number("a number between 0 and 1", lambda value: 0 < value < 1)
 WINDOW = integer(2, 1000)
 RANDOM_STATE = (

@@ -11,7 +11,6 @@ from sk_textgraph._graph.reading import Reading
 from sk_textgraph._graph.windows import count_windows
 from sk_textgraph._text.ragged import ranges
 from sk_textgraph._text.tokens import Tokens
-from sk_textgraph._text.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +47,6 @@ class OneHotGraphs:
         at = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
         return np.where(self.keys[at] == keys, at, len(self.keys) + words)
 
-    def describe(self, tokens: Tokens, vocabulary: Vocabulary) -> "OneHotWalks":
-        return OneHotWalks(self, vocabulary.encode(tokens))
-
 
 class OneHotWalks:
     """Texts that are walked in every class graph whose score is wanted."""
@@ -63,9 +59,9 @@ class OneHotWalks:
 
     def read(self, rows: np.ndarray, wanted: np.ndarray | None = None) -> Reading:
         classes = np.tile(np.arange(self.n_walks), (len(rows), 1)) if wanted is None else wanted
-        texts = np.repeat(rows, classes.shape[1])
+        texts = np.tile(rows, classes.shape[1])
         words = self.tokens.ids[ranges(self.tokens.offsets[texts], self.lengths[texts])]
-        walked = self.graphs.find(np.repeat(classes.ravel(), self.lengths[texts]), words)
+        walked = self.graphs.find(np.repeat(classes.T.ravel(), self.lengths[texts]), words)
         # Node 0 is always there, so that a batch of empty texts has a row to point at.
         nodes, step_nodes = np.unique(np.append(walked, 0), return_inverse=True)
         nodes, hops = neighbourhood(self.graphs.adjacency, nodes, self.graphs.n_layers)

@@ -14,7 +14,8 @@ _PAIRS_AT_ONCE = 4_000_000
 class WindowCounts:
     """Window counts of several graphs at once. A node is a word in one graph.
 
-    Nodes are sorted by graph and then by word, so ``pairs`` is block-diagonal.
+    Nodes are sorted by graph and then by word, so ``pairs`` is block-diagonal, unless they were
+    counted ``by_word``, which sorts them the other way round.
     """
 
     graph: np.ndarray  # (n_nodes,) the graph that each node is in
@@ -24,7 +25,9 @@ class WindowCounts:
     windows: np.ndarray  # (n_graphs,)
 
 
-def count_windows(tokens: Tokens, graphs: np.ndarray, n_graphs: int, window: int) -> WindowCounts:
+def count_windows(
+    tokens: Tokens, graphs: np.ndarray, n_graphs: int, window: int, by_word: bool = False
+) -> WindowCounts:
     """Count the windows of text ``i`` towards graph ``graphs[i]``.
 
     A window counts a word once, so each window is credited to the word's first occurrence in
@@ -32,9 +35,9 @@ def count_windows(tokens: Tokens, graphs: np.ndarray, n_graphs: int, window: int
     and two tokens share the overlap of their ranges. No window is ever visited.
     """
     lengths, n_words = tokens.lengths, max(len(tokens.words), 1)
-    keys, node, previous = _nodes(
-        np.repeat(graphs.astype(np.int64), lengths) * n_words + tokens.ids
-    )
+    graph_stride, word_stride = (1, n_graphs) if by_word else (n_words, 1)
+    keys = np.repeat(graphs.astype(np.int64) * graph_stride, lengths)
+    keys, node, previous = _nodes(keys + tokens.ids.astype(np.int64) * word_stride)
     at = np.arange(len(node))
     starts = np.repeat(tokens.offsets[:-1], lengths)
     n_windows = np.maximum(lengths - window + 1, 1)
@@ -42,8 +45,8 @@ def count_windows(tokens: Tokens, graphs: np.ndarray, n_graphs: int, window: int
     last = np.minimum(at, starts + np.repeat(n_windows, lengths) - 1)
 
     return WindowCounts(
-        graph=(keys // n_words).astype(np.int32),
-        word=(keys % n_words).astype(np.int32),
+        graph=(keys // graph_stride % n_graphs).astype(np.int32),
+        word=(keys // word_stride % n_words).astype(np.int32),
         singles=np.bincount(node, np.maximum(last - first + 1, 0), len(keys)).astype(np.int64),
         pairs=_count_pairs(node, first, last, len(keys), min(window, lengths.max(initial=1)) - 1),
         windows=np.bincount(graphs, n_windows, n_graphs).astype(np.int64),
@@ -59,6 +62,11 @@ def _nodes(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     node[order] = np.cumsum(new) - 1
     previous[order] = np.where(new, -1, np.roll(order, 1))
     return ordered[new], node, previous
+
+
+def distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As ``np.unique`` with ``return_inverse``, for non-negative integers."""
+    return _nodes(keys)[:2]
 
 
 def stable_order(keys: np.ndarray) -> np.ndarray:

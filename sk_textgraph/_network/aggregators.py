@@ -9,6 +9,28 @@ from sk_textgraph._network.tensors import tensor
 from sk_textgraph._text.ragged import ranges
 
 
+class Gated(nn.Module):
+    """A sum over the steps of their values, each times a gate that the context sets.
+
+    It starts at zero, and it is additive, so every step has an exact share in the result.
+    """
+
+    def __init__(self, n_in: int, n_values: int) -> None:
+        super().__init__()
+        self.gates = nn.Linear(n_in, n_values + 1)
+
+    def start(self) -> None:
+        self.gates.weight.zero_()
+
+    def forward(self, x: Tensor, steps: Steps, values: Tensor) -> Tensor:
+        """``values`` has a last column of ones, and is zero on the blank rows."""
+        each = (self.gates(x) * values).sum(1)
+        return (
+            each.new_zeros(len(steps.lengths)).index_add(0, steps.walk, each)
+            / steps.sizes[:, 0].sqrt()
+        )
+
+
 class Pooled(nn.Module):
     """A small MLP on the steps' mean (``avg``), their sum, or the first and last (``mlp``)."""
 
@@ -18,7 +40,7 @@ class Pooled(nn.Module):
         n_in *= 2 if kind == "mlp" else 1
         self.head = nn.Sequential(nn.Linear(n_in, width), nn.ReLU(), nn.Linear(width, 1))
 
-    def forward(self, x: Tensor, steps: Steps) -> Tensor:
+    def forward(self, x: Tensor, steps: Steps, values: Tensor | None = None) -> Tensor:
         if self.kind == "mlp":
             ends = np.stack([steps.starts, steps.starts + np.maximum(steps.lengths - 1, 0)], 1)
             pooled = (x * steps.mask).index_select(0, tensor(ends.ravel(), x.device))
@@ -39,7 +61,7 @@ class Product(nn.Module):
         self.window = window
         self.project = nn.Linear(n_in, width)
 
-    def forward(self, x: Tensor, steps: Steps) -> Tensor:
+    def forward(self, x: Tensor, steps: Steps, values: Tensor | None = None) -> Tensor:
         h, log_p = self.project(x), x.new_zeros(len(steps.lengths))
         for gap in range(min(self.window, max(int(steps.lengths.max()), 1))):
             n_pairs = np.maximum(steps.lengths - gap, 0) if gap else 1 * (steps.lengths == 1)

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 
 from sk_textgraph._graph.reading import Described, Reading
-from sk_textgraph._network.dgow import DGoWNetwork
+from sk_textgraph._network.dgow import Architecture, DGoWNetwork
 from sk_textgraph._network.losses import Targets
 from sk_textgraph._network.steps import GAP
 from sk_textgraph._network.tensors import tensor
@@ -27,38 +28,63 @@ def draw_negatives(y: np.ndarray, shares: np.ndarray, rng: np.random.Generator) 
     return np.searchsorted(ends, drawn, side="right")
 
 
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """Training texts that are read in the same graphs."""
+
+    texts: Described
+    y: np.ndarray
+    weights: np.ndarray
+    rates: np.ndarray  # how often each text is drawn an epoch, from 0 to 1
+
+
 def training_epochs(
-    texts: Described,
-    y: np.ndarray,
-    weights: np.ndarray,
+    lessons: list[Lesson],
+    plan: Architecture,
     *,
     batch_size: int,
-    width: int,
     negatives: str | None,
     rng: np.random.Generator,
     device: torch.device,
 ) -> Epochs:
-    """Shuffle the texts, and draw their negative classes, anew each epoch."""
-    n_steps = math.ceil(len(y) / batch_size)
-    shares = np.bincount(y) if negatives == "frequency" else np.ones(y.max() + 1, np.int64)
+    """Draw the texts, their order and their negative classes anew each epoch."""
+    lessons = [lesson for lesson in lessons if lesson.rates.any()]
+    n_draws = [math.ceil(lesson.rates.sum()) for lesson in lessons]
+    n_batches = [math.ceil(n / batch_size) for n in n_draws]
+    shares = np.ones(plan.n_classes, np.int64)
+    if negatives == "frequency":
+        counts = sum(np.bincount(lesson.y, minlength=plan.n_classes) for lesson in lessons)
+        shares = np.maximum(shares, counts)
 
-    def parts(rows: np.ndarray, classes: np.ndarray) -> Iterator[tuple[Reading, Targets]]:
-        sizes = (texts.lengths[rows] + GAP) * (2 if negatives else texts.n_walks) * width
-        for chunk in chunks(sizes, _TRAINING_ACTIVATIONS):
-            part = rows[chunk]
-            share = weights[part] / len(rows)
-            targets = Targets(tensor(classes[part], device), tensor(share, device))
-            yield texts.read(part, classes[part] if negatives else None), targets
+    def parts(lesson: Lesson, rows: np.ndarray) -> Iterator[tuple[Reading, Targets]]:
+        texts, y = lesson.texts, lesson.y[rows]
+        classes = np.stack([y, draw_negatives(y, shares, rng)] if negatives else [y], axis=1)
+        # Weighing a text by the inverse of its rate keeps the gradient unbiased.
+        weights = lesson.weights[rows] / lesson.rates[rows] / len(rows)
+        sizes = (texts.lengths[rows] + GAP) * (2 if negatives else texts.n_walks) * plan.hidden_size
+        for part in chunks(sizes, _TRAINING_ACTIVATIONS):
+            targets = Targets(tensor(classes[part], device), tensor(weights[part], device))
+            yield texts.read(rows[part], classes[part] if negatives else None), targets
 
     def draw() -> Iterator[Batch]:
-        classes = np.stack([y, draw_negatives(y, shares, rng)] if negatives else [y], axis=1)
-        # Texts of like length share a batch, which spares an LSTM its padding.
-        order = np.argsort((texts.lengths + 1) * rng.uniform(0.95, 1.05, len(y)))
-        batches = np.array_split(order, n_steps)
-        for step in rng.permutation(n_steps):
-            yield Batch(parts(batches[step], classes), len(batches[step]))
+        batches = []
+        for lesson, n, n_parts in zip(lessons, n_draws, n_batches, strict=True):
+            rows = _sample(lesson.rates, n, rng)
+            if plan.sequence_model == "bilstm":  # batches of like length spare it padding
+                rows = rows[
+                    np.argsort((lesson.texts.lengths[rows] + 1) * rng.uniform(0.95, 1.05, n))
+                ]
+            batches += [Batch(parts(lesson, x), len(x)) for x in np.array_split(rows, n_parts)]
+        return (batches[i] for i in rng.permutation(len(batches)))
 
-    return Epochs(draw, n_steps)
+    return Epochs(draw, sum(n_batches))
+
+
+def _sample(rates: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
+    """Draw ``n`` rows in proportion to their rates, evenly: with equal rates, each row once."""
+    order = rng.permutation(np.flatnonzero(rates))
+    ends = np.cumsum(rates[order])
+    return order[np.searchsorted(ends[:-1], (np.arange(n) + rng.random()) * ends[-1] / n, "right")]
 
 
 @torch.no_grad()

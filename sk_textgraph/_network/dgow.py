@@ -1,27 +1,38 @@
 """The DGoW network: node features, a GNN, a sequence model and an aggregator."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from sk_textgraph._graph.evidence.graphs import N_NODE_FEATURES
+from sk_textgraph._graph.evidence.walks import (
+    N_VALUES,
+    EvidenceReading,
+    is_fixed_gcn,
+    n_step_features,
+)
 from sk_textgraph._graph.neighbourhood import neighbourhood
 from sk_textgraph._graph.one_hot import OneHotGraphs
 from sk_textgraph._graph.reading import Reading
-from sk_textgraph._network.aggregators import Pooled, Product
+from sk_textgraph._network.aggregators import Gated, Pooled, Product
 from sk_textgraph._network.gnn import GNN
 from sk_textgraph._network.sequence import SEQUENCE_MODELS
 from sk_textgraph._network.steps import Steps
 from sk_textgraph._network.tensors import restored, tensor, weights_of
+
+_COMMON_WORDS = 300  # function words and negations, which get a learned vector each
 
 
 @dataclass(frozen=True)
 class Architecture:
     """All that is needed to build the network again."""
 
+    node_features: str
     n_classes: int
-    n_nodes: int
+    n_nodes: int  # of one-hot graphs
     window: int
     gnn: str | None
     n_layers: int
@@ -36,14 +47,59 @@ class OneHotNodes(nn.Module):
 
     def __init__(self, plan: Architecture) -> None:
         super().__init__()
+        self.n_values, self.gated = plan.hidden_size, plan.aggregator == "gated"
+        self.n_classes = plan.n_classes
         self.table = nn.Parameter(torch.empty(plan.n_nodes, plan.hidden_size))
         self.gnn = GNN(plan.gnn, plan.n_layers, None, plan.hidden_size)
 
-    def forward(self, reading: Reading, steps: Steps) -> Tensor:
-        nodes = self.gnn(
-            self.table.index_select(0, tensor(reading.nodes, steps.device)), reading.hops
-        )
-        return nodes.index_select(0, steps.spread(reading.step_nodes))
+    def forward(self, reading: Reading, steps: Steps) -> tuple[Tensor, Tensor | None]:
+        """Return each step's vector, and its values for the gated aggregator."""
+        nodes = self.table.index_select(0, tensor(reading.nodes, steps.device))
+        x = self.gnn(nodes, reading.hops).index_select(0, steps.spread(reading.step_nodes))
+        return x, torch.cat([x * steps.mask, steps.mask], dim=1) if self.gated else None
+
+    def logits(self, reading: Reading, walked: Tensor) -> Tensor:
+        """Place the walks' results by class. A class that was not walked gets zero."""
+        zeros = walked.new_zeros(len(reading), self.n_classes)
+        return zeros.scatter_add(1, tensor(reading.classes, walked.device), walked)
+
+
+class EvidenceNodes(nn.Module):
+    """A projection of each step's evidence and of what its node hears, the same in every class."""
+
+    def __init__(self, plan: Architecture) -> None:
+        super().__init__()
+        self.n_values, width = N_VALUES, plan.hidden_size
+        self.project = nn.Linear(n_step_features(plan.gnn, plan.n_layers), width)
+        self.words = nn.Parameter(torch.empty(_COMMON_WORDS + 1, width))
+        kind = None if is_fixed_gcn(plan.gnn, plan.n_layers) else plan.gnn
+        self.gnn = GNN(kind, plan.n_layers, N_NODE_FEATURES, width)
+        self.register_buffer("trust", torch.zeros(()))  # the linear scores' scale as logits
+        self.log_gain = nn.Parameter(torch.zeros(()))
+        self.bias = nn.Parameter(torch.zeros(plan.n_classes))
+        # The paper's aggregators do not start at zero by themselves.
+        self.mix = None if plan.aggregator == "gated" else nn.Parameter(torch.zeros(()))
+
+    def start(self) -> None:
+        self.words.mul_(0.25)
+
+    def forward(self, reading: EvidenceReading, steps: Steps) -> tuple[Tensor, Tensor]:
+        features = steps.spread(reading.steps.reshape(len(reading.steps), -1).T)
+        ranks = np.where(reading.words < 0, _COMMON_WORDS, np.minimum(reading.words, _COMMON_WORDS))
+        words = self.words.index_select(0, Steps(reading.lengths, steps.device).spread(ranks))
+        x = (self.project(features).view(-1, *words.shape) + words).flatten(0, 1)
+        if reading.hops and len(reading.nodes):
+            heard = self.gnn(tensor(reading.nodes, steps.device), reading.hops)
+            heard = nn.functional.pad(heard, (0, 0, 1, 0))  # an absent word hears nothing
+            x = x + heard.index_select(0, steps.spread(reading.step_nodes + 1))
+        return x.relu(), torch.cat([features[:, :N_VALUES], steps.mask], dim=1)
+
+    def logits(self, reading: EvidenceReading, walked: Tensor) -> Tensor:
+        """Add the walks' results to the linear scores, which the other classes keep."""
+        if self.mix is not None:
+            walked = self.mix * (walked - walked.mean(1, keepdim=True))
+        linear = tensor(reading.linear, walked.device) * (self.trust * self.log_gain.exp())
+        return (linear + self.bias).scatter_add(1, tensor(reading.classes, walked.device), walked)
 
 
 class DGoWNetwork(nn.Module):
@@ -52,28 +108,26 @@ class DGoWNetwork(nn.Module):
     def __init__(self, plan: Architecture) -> None:
         super().__init__()
         self.plan = plan
-        self.nodes = OneHotNodes(plan)
+        self.nodes = EvidenceNodes(plan) if plan.node_features == "evidence" else OneHotNodes(plan)
         self.sequence = SEQUENCE_MODELS[plan.sequence_model](
             plan.hidden_size, plan.n_sequence_layers
         )
-        n_in, width = self.sequence.n_out, max(plan.hidden_size // 2, 1)
-        self.aggregator = (
-            Product(n_in, width, plan.window)
-            if plan.aggregator == "prod"
-            else Pooled(plan.aggregator, n_in, width)
-        )
+        n_in, width = self.sequence.n_out, max(plan.hidden_size // 2, 8)
+        self.aggregator: nn.Module
+        if plan.aggregator == "gated":
+            self.aggregator = Gated(n_in, self.nodes.n_values)
+        elif plan.aggregator == "prod":
+            self.aggregator = Product(n_in, width, plan.window)
+        else:
+            self.aggregator = Pooled(plan.aggregator, n_in, width)
 
-    @property
-    def device(self) -> torch.device:
-        return next(self.parameters()).device
-
-    def forward(self, reading: Reading) -> Tensor:
-        """Return logits of shape (n_texts, n_classes); a class that was not walked gets zero."""
-        steps = Steps(np.repeat(reading.lengths, reading.classes.shape[1]), self.device)
-        walked = self.aggregator(self.sequence(self.nodes(reading, steps), steps), steps)
-        logits = walked.new_zeros(len(reading), self.plan.n_classes)
-        classes = tensor(reading.classes, steps.device)
-        return logits.scatter_add(1, classes, walked.view(classes.shape))
+    def forward(self, reading: Any) -> Tensor:
+        """Return logits of shape (n_texts, n_classes)."""
+        n_walks = reading.classes.shape[1]
+        steps = Steps(np.tile(reading.lengths, n_walks), next(self.parameters()).device)
+        x, values = self.nodes(reading, steps)
+        walked = self.aggregator(self.sequence(x, steps), steps, values)
+        return self.nodes.logits(reading, walked.view(n_walks, -1).T)
 
 
 @torch.no_grad()

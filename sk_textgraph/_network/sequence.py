@@ -1,6 +1,7 @@
 """Sequence models, which give each step the context of its walk."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,8 +10,13 @@ from torch import Tensor, nn
 from sk_textgraph._network.steps import GAP, Steps
 from sk_textgraph._network.tensors import tensor
 
-# Steps × width in one call. Past this, paging in the LSTM's workspace costs a third of its speed.
-_LSTM_ACTIVATIONS = 2**18
+# Each tap but the middle one, with the rows that it writes and those that it reads.
+_SIDE_TAPS = [
+    *((GAP - by, slice(by, None), slice(None, -by)) for by in range(1, GAP + 1)),
+    *((GAP + by, slice(None, -by), slice(by, None)) for by in range(1, GAP + 1)),
+]
+_WALKS_AT_ONCE = 64
+_LSTM_ACTIVATIONS = 2**18  # steps × width in one call
 
 
 class SequenceModel(nn.Module):
@@ -24,20 +30,42 @@ class SequenceModel(nn.Module):
         return x
 
 
+class _Convolve(torch.autograd.Function):
+    """A convolution down the rows of a matrix, as one matrix product a tap.
+
+    torch's own compiles a CPU kernel for every new number of rows, and no two batches have the same.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, taps: Tensor, bias: Tensor) -> Tensor:
+        ctx.save_for_backward(x, taps)
+        out = torch.addmm(bias, x, taps[GAP])
+        for tap, written, read in _SIDE_TAPS:
+            out[written].addmm_(x[read], taps[tap])
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        (x, taps), out = ctx.saved_tensors, gradients[0].contiguous()
+        by_x, by_taps = out @ taps[GAP].T, torch.empty_like(taps)
+        by_taps[GAP] = x.T @ out
+        for tap, written, read in _SIDE_TAPS:
+            by_x[read].addmm_(out[written], taps[tap].T)
+            by_taps[tap] = x[read].T @ out[written]
+        return by_x, by_taps, out.sum(0)
+
+
 class Convolution(SequenceModel):
     """Residual convolutions over five steps."""
 
     def __init__(self, width: int, n_layers: int) -> None:
         super().__init__(width, n_layers)
-        self.layers = nn.ModuleList(
-            nn.Conv2d(width, width, (1, 2 * GAP + 1), padding=(0, GAP)) for _ in range(n_layers)
-        )
+        self.layers = nn.ModuleList(nn.Conv1d(width, width, 2 * GAP + 1) for _ in range(n_layers))
 
     def forward(self, x: Tensor, steps: Steps) -> Tensor:
         for layer in self.layers:
-            # As a channels-last image of height one, the matrix is convolved without a copy.
-            image = (x * steps.mask)[None, None].permute(0, 3, 1, 2)
-            x = x + layer(image).permute(0, 2, 3, 1).reshape(x.shape).relu()
+            taps = layer.weight.permute(2, 1, 0).contiguous()
+            x = x + _Convolve.apply(x * steps.mask, taps, layer.bias).relu_()
         return x
 
 
@@ -45,7 +73,8 @@ class BiLSTM(SequenceModel):
     """A bidirectional LSTM made of one-way ones, the second reading each walk reversed.
 
     Packed sequences miss torch's fast CPU kernel, and a padded bidirectional LSTM reads the
-    padding first on its way back.
+    padding first on its way back. That kernel keeps a copy of the weights for each input shape
+    it has met, and slows down on large ones, so it is given small slices of few shapes.
     """
 
     def __init__(self, width: int, n_layers: int) -> None:
@@ -57,9 +86,9 @@ class BiLSTM(SequenceModel):
 
     def forward(self, x: Tensor, steps: Steps) -> Tensor:
         outputs, source, done = [], np.zeros(steps.n_rows, np.int64), 0
-        for walks in _similar_lengths(steps.lengths, _LSTM_ACTIVATIONS // x.shape[1]):
+        for walks in _similar_lengths(steps.lengths):
             lengths = steps.lengths[walks]
-            time = np.arange(max(lengths.max(), 1))[:, None]
+            time = np.arange(_round_up(max(lengths.max(), 1), 4))[:, None]
             rows = steps.starts[walks] + np.minimum(time, lengths)
             mirror = np.where(time < lengths, lengths - 1 - time, time) * len(walks)
             mirror += np.arange(len(walks))
@@ -71,20 +100,33 @@ class BiLSTM(SequenceModel):
 
     def _read(self, h: Tensor, mirror: Tensor, n_walks: int) -> Tensor:
         for ahead, back in zip(self.ahead, self.back, strict=True):
-            forwards = ahead(h.unflatten(0, (-1, n_walks)))[0].flatten(0, 1)
-            backwards = back(h.index_select(0, mirror).unflatten(0, (-1, n_walks)))[0]
-            h = torch.cat([forwards, backwards.flatten(0, 1).index_select(0, mirror)], dim=1)
+            forwards = _in_slices(ahead, h, n_walks)
+            backwards = _in_slices(back, h.index_select(0, mirror), n_walks)
+            h = torch.cat([forwards, backwards.index_select(0, mirror)], dim=1)
         return h
 
 
-def _similar_lengths(lengths: np.ndarray, n_steps: int) -> Iterator[np.ndarray]:
-    """Group walks by length, about ``n_steps`` steps a group where that leaves 16 walks in it."""
+def _in_slices(lstm: nn.Module, h: Tensor, n_walks: int) -> Tensor:
+    """Run an LSTM over time-major rows, a few steps at a time."""
+    n_steps = max(_LSTM_ACTIVATIONS // (_WALKS_AT_ONCE * lstm.hidden_size), 4)
+    outputs, state = [], None
+    for piece in h.unflatten(0, (-1, n_walks)).split(n_steps):
+        output, state = lstm(piece, state)
+        outputs.append(output)
+    return torch.cat(outputs).flatten(0, 1)
+
+
+def _similar_lengths(lengths: np.ndarray) -> Iterator[np.ndarray]:
+    """Group walks of like length. Some are repeated, to make a group's size a multiple of eight."""
     order = np.argsort(-lengths, kind="stable")
     while len(order):
-        longest = lengths[order[0]]
-        size = np.count_nonzero(2 * lengths[order] + 8 >= longest)
-        yield from np.array_split(order[:size], max(min(size * longest // n_steps, size // 16), 1))
-        order = order[size:]
+        alike = 2 * lengths[order[:_WALKS_AT_ONCE]] + 8 >= lengths[order[0]]
+        group, order = np.split(order, [alike.sum()])
+        yield np.resize(group, _round_up(len(group), 8)) if len(group) > 8 else group
+
+
+def _round_up(value: int, step: int) -> int:
+    return -(-value // step) * step
 
 
 SEQUENCE_MODELS = {None: SequenceModel, "conv": Convolution, "bilstm": BiLSTM}

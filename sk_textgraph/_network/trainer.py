@@ -22,6 +22,7 @@ class Training:
     """The estimator parameters that steer training."""
 
     learning_rate: float
+    weight_decay: float
     max_epochs: int
     n_iter_no_change: int | None
     callbacks: Sequence[Any] | None
@@ -73,7 +74,8 @@ def train(
         net = _Net(
             module,
             criterion,
-            optimizer=torch.optim.Adam,
+            optimizer=torch.optim.AdamW,
+            optimizer__weight_decay=float(training.weight_decay),
             optimizer__fused=True,
             lr=float(training.learning_rate),
             max_epochs=training.max_epochs,

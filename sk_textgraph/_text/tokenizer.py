@@ -59,8 +59,7 @@ def tokenize(
     if not stop_words:
         return tokens
     stop = {normalize(word, lowercase) for word in stop_words}
-    kept = [word for word in tokens.words if word not in stop]
-    return tokens.renumber(tokens.lookup(dict(zip(kept, count()))), kept)
+    return tokens.select(np.flatnonzero([word not in stop for word in tokens.words]))
 
 
 def _call(tokenizer: Tokenizer, text: str) -> list[str]:

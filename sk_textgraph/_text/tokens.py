@@ -27,6 +27,11 @@ class Tokens:
         return np.diff(self.offsets)
 
     @property
+    def counts(self) -> np.ndarray:
+        """How often each word occurs."""
+        return np.bincount(self.ids, minlength=len(self.words))
+
+    @property
     def rows(self) -> np.ndarray:
         """The text that each token is in."""
         return np.repeat(np.arange(len(self), dtype=np.int32), self.lengths)
@@ -44,6 +49,12 @@ class Tokens:
         lengths = self.offsets[rows + 1] - starts
         return Tokens(self.words, self.ids[ranges(starts, lengths)], offsets_of(lengths))
 
+    def select(self, kept: np.ndarray) -> Tokens:
+        """Keep the words with these ids, numbered in that order."""
+        new_ids = np.full(len(self.words), -1, np.int32)
+        new_ids[kept] = np.arange(len(kept))
+        return self.renumber(new_ids, [self.words[i] for i in kept.tolist()])
+
     def lookup(self, vocabulary: Mapping[str, int]) -> np.ndarray:
         """Return each of ``words``' ids in another vocabulary, or -1."""
         return np.fromiter(map(vocabulary.get, self.words, repeat(-1)), np.int32, len(self.words))
@@ -52,4 +63,6 @@ class Tokens:
         """Give word ``j`` the id ``new_ids[j]``, and drop it if that is negative."""
         ids = new_ids[self.ids]
         kept = ids >= 0
+        if kept.all():
+            return Tokens(words, ids, self.offsets)
         return Tokens(words, ids[kept], offsets_of(kept)[self.offsets])

@@ -25,7 +25,7 @@ class Vocabulary:
 
     @classmethod
     def select(cls, tokens: Tokens, min_df: float, max_features: int | None) -> "Vocabulary":
-        counts = np.bincount(tokens.ids, minlength=len(tokens.words))
+        counts = tokens.counts
         if not counts.any():
             raise ValueError(
                 "The vocabulary is empty: the training texts hold no words. "

@@ -1,0 +1,127 @@
+"""The kinds of node features that a DGoW model is built on. Importing this imports torch."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax
+
+from sk_textgraph._estimators.classifier import Task
+from sk_textgraph._graph.evidence.features import Features, FeatureSpace
+from sk_textgraph._graph.evidence.graphs import EvidenceGraphs, cross_fit
+from sk_textgraph._graph.evidence.walks import EvidenceWalks
+from sk_textgraph._graph.folds import assign_folds
+from sk_textgraph._graph.one_hot import OneHotGraphs, OneHotWalks
+from sk_textgraph._network.batches import Lesson
+from sk_textgraph._network.dgow import DGoWNetwork, propagated
+from sk_textgraph._text.tokens import Tokens
+from sk_textgraph._text.vocabulary import Vocabulary
+
+_USUAL_TRUST = 3.0  # logits per unit of SVM margin, where the data do not say otherwise
+_FEWEST_TO_LEARN_FROM = 20
+
+
+@dataclass(frozen=True, eq=False)
+class OneHotSource:
+    """The published model's: the texts that train the network are in the graphs that it reads."""
+
+    graphs: OneHotGraphs
+
+    @classmethod
+    def fit(cls, task: Task, params: dict[str, Any]) -> tuple["OneHotSource", list[Lesson]]:
+        train, depth = task.train, params["n_layers"] if params["gnn"] else 0
+        tokens = task.vocabulary.encode(train.tokens)
+        graphs = OneHotGraphs.build(tokens, train.y, task.n_classes, task.settings["window"], depth)
+        lesson = Lesson(OneHotWalks(graphs, tokens), train.y, train.weights, np.ones(len(tokens)))
+        return cls(graphs), [lesson]
+
+    @property
+    def n_nodes(self) -> int:
+        return self.graphs.n_nodes
+
+    def describe(self, tokens: Tokens, vocabulary: Vocabulary) -> OneHotWalks:
+        return OneHotWalks(self.graphs, vocabulary.encode(tokens))
+
+    def start(self, network: DGoWNetwork) -> None:
+        """Nothing is known before training."""
+
+    def for_scoring(self, network: DGoWNetwork) -> tuple["OneHotSource", DGoWNetwork]:
+        reader, graphs = propagated(network, self.graphs)
+        return OneHotSource(graphs), reader
+
+
+@dataclass(frozen=True, eq=False)
+class EvidenceSource:
+    """The default: the network trains on texts that are read in graphs built without them."""
+
+    space: FeatureSpace
+    graphs: EvidenceGraphs
+    trust: float
+    reading: dict[str, Any]  # the arguments of EvidenceWalks
+
+    n_nodes = 0  # none has parameters of its own
+
+    @classmethod
+    def fit(cls, task: Task, params: dict[str, Any]) -> tuple["EvidenceSource", list[Lesson]]:
+        train, seed = task.train, int(task.rng.integers(2**31))
+        kinds = params["use_edges"], params["use_subwords"]
+        space = FeatureSpace.learn(train.tokens, task.vocabulary, task.settings["window"], *kinds)
+        texts = space.encode(train.tokens, task.vocabulary)
+        folds = params["cv"] and assign_folds(train.tokens, train.y, params["cv"], task.rng)
+        whole, held_out = cross_fit(
+            texts, train.y, train.weights, task.n_classes, folds, seed, params["n_jobs"]
+        )
+        reading = {name: params[name] for name in ("n_candidates", "gnn", "n_layers")}
+        trust, lessons = _lessons(texts, train.y, train.weights, held_out, reading)
+        return cls(space, whole, trust, reading), lessons
+
+    def describe(self, tokens: Tokens, vocabulary: Vocabulary) -> EvidenceWalks:
+        return EvidenceWalks(self.graphs, self.space.encode(tokens, vocabulary), **self.reading)
+
+    def start(self, network: DGoWNetwork) -> None:
+        """Begin as the calibrated linear model."""
+        network.get_buffer("nodes.trust").fill_(self.trust)
+
+    def for_scoring(self, network: DGoWNetwork) -> tuple["EvidenceSource", DGoWNetwork]:
+        return self, network
+
+
+SOURCES: dict[str, type[EvidenceSource | OneHotSource]] = {
+    "evidence": EvidenceSource,
+    "one_hot": OneHotSource,
+}
+
+
+def _lessons(
+    texts: Features,
+    y: np.ndarray,
+    weights: np.ndarray,
+    held_out: list[tuple[np.ndarray, EvidenceGraphs]],
+    reading: dict[str, Any],
+) -> tuple[float, list[Lesson]]:
+    """Calibrate the held-out linear scores, and draw texts as often as those leave to learn."""
+    folds = [
+        (rows, EvidenceWalks(graphs, texts.take(rows), **reading)) for rows, graphs in held_out
+    ]
+    scores = np.zeros((len(y), y.max() + 1), np.float32)
+    usable = np.zeros(len(y), dtype=bool)
+    for rows, walks in folds:
+        scores[rows] = walks.linear
+        # A text cannot teach anything if its fold took all of its class.
+        usable[rows] = ~walks.blank & (walks.graphs.class_sizes[y[rows]] > 0)
+    if usable.sum() < _FEWEST_TO_LEARN_FROM:
+        return _USUAL_TRUST, []
+
+    def log_likelihoods(trust: float) -> np.ndarray:
+        return log_softmax(np.float32(trust) * scores, axis=1)[np.arange(len(y)), y].astype(float)
+
+    def cost(log_ratio: float) -> float:
+        fit = (weights * usable * log_likelihoods(_USUAL_TRUST * np.exp(log_ratio))).sum()
+        return 2 * log_ratio**2 - fit
+
+    best = minimize_scalar(cost, bounds=(-4, 2), method="bounded", options={"xatol": 0.01})
+    trust = float(_USUAL_TRUST * np.exp(best.x))
+    doubt = -np.expm1(log_likelihoods(trust))
+    rates = np.minimum(0.05 + 2 * np.sqrt(doubt), 1) * usable
+    return trust, [Lesson(walks, y[rows], weights[rows], rates[rows]) for rows, walks in folds]

@@ -1,0 +1,52 @@
+"""The builder's ``output="scores"``."""
+
+from typing import Any
+
+import numpy as np
+
+from sk_textgraph._estimators.plain import from_plain, to_plain
+from sk_textgraph._graph.evidence.features import FeatureSpace
+from sk_textgraph._graph.evidence.graphs import EvidenceGraphs, cross_fit
+from sk_textgraph._graph.evidence.scores import SCORE_NAMES, class_scores
+from sk_textgraph._graph.folds import assign_folds
+from sk_textgraph._text.tokens import Tokens
+from sk_textgraph._text.vocabulary import Vocabulary
+from sk_textgraph._text.walks import Walks
+
+
+def fit_scorer(
+    walks: Walks,
+    vocabulary: Vocabulary,
+    y: np.ndarray,
+    cv: int | None,
+    rng: np.random.Generator,
+    n_jobs: int | None,
+) -> tuple[dict[str, Any], Any]:
+    """Return the state that ``Scorer`` reads and, given ``cv``, the cross-fitted scores."""
+    n_classes, seed = y.max() + 1, int(rng.integers(2**31))
+    space = FeatureSpace.learn(walks.tokens, vocabulary, walks.settings["window"])
+    texts = space.encode(walks.tokens, vocabulary)
+    folds = None if cv is None else assign_folds(walks.tokens, y, cv, rng)
+    whole, held_out = cross_fit(texts, y, np.ones(len(y)), n_classes, folds, seed, n_jobs)
+    state = {"words": vocabulary.words, "space": to_plain(space), "evidence": to_plain(whole)}
+    if cv is None:
+        return state, None
+    scores = np.zeros((len(y), n_classes, len(SCORE_NAMES)))
+    for rows, graphs in held_out:
+        scores[rows] = class_scores(graphs, texts.take(rows))
+    return state, scores.reshape(len(y), -1)
+
+
+def score_names(classes: np.ndarray) -> np.ndarray:
+    return np.array([f"{name}_{label}" for label in classes for name in SCORE_NAMES], dtype=object)
+
+
+class Scorer:
+    def __init__(self, state: dict[str, Any]) -> None:
+        self.vocabulary = Vocabulary(state["words"])
+        self.space = from_plain(FeatureSpace, state["space"])
+        self.graphs = from_plain(EvidenceGraphs, state["evidence"])
+
+    def score(self, tokens: Tokens) -> np.ndarray:
+        scores = class_scores(self.graphs, self.space.encode(tokens, self.vocabulary))
+        return scores.reshape(len(tokens), scores.shape[1] * len(SCORE_NAMES))

@@ -1,0 +1,90 @@
+"""Class graphs with evidence on their nodes and edges, whole and fold by fold."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+from joblib import Parallel, delayed
+
+from sk_textgraph._graph.evidence.features import Features
+from sk_textgraph._graph.evidence.linear import LinearWalk, fit_linear
+from sk_textgraph._graph.lookup import compact, entries, find
+from sk_textgraph._graph.pmi import gcn_normalize, positive_pmi
+from sk_textgraph._graph.windows import count_windows
+
+N_NODE_FEATURES = 5
+
+
+@dataclass(frozen=True, eq=False)
+class EvidenceGraphs:
+    """The graphs of some training texts. Node ``i`` is entry ``i`` of ``linear.nodes.counts``."""
+
+    linear: LinearWalk
+    pmi: sp.csr_array  # (n_nodes, n_nodes)
+    nodes: np.ndarray  # (n_nodes, N_NODE_FEATURES) what the GNN is given
+    class_sizes: np.ndarray  # (n_classes,) in texts
+
+    @classmethod
+    def build(
+        cls, texts: Features, y: np.ndarray, weights: np.ndarray, n_classes: int, seed: int
+    ) -> "EvidenceGraphs":
+        linear = fit_linear(texts, y, weights / weights.mean(), n_classes, seed)
+        known = np.flatnonzero(texts.word_ids >= 0)
+        tokens = texts.tokens.select(known)
+        counts = count_windows(tokens, y, n_classes, texts.space.window, by_word=True)
+        spellings, classes = known[counts.word], counts.graph
+        words, inside = texts.word_ids[spellings], linear.nodes.counts.data
+        nodes = [
+            entries(linear.nodes.weights, words, classes) / 2,
+            entries(linear.spelled(texts), spellings, classes) / 2,
+            linear.log_odds(inside, linear.nodes.totals[words], classes) / 2,
+            np.log1p(inside) / 3,
+            np.ones_like(inside),  # propagated, it measures the degree
+        ]
+        sizes = np.bincount(y, minlength=n_classes)
+        return cls(linear, compact(positive_pmi(counts)), np.stack(nodes, axis=1), sizes)
+
+    @cached_property
+    def adjacency(self) -> sp.csr_array:
+        return gcn_normalize(self.pmi)
+
+    @cached_property
+    def heard(self) -> np.ndarray:
+        """A GCN's first propagation, which is a constant because the node features are."""
+        return gcn_normalize(self.pmi) @ self.nodes
+
+    def find(self, words: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        """Return the node of ``words[i]`` in ``classes[..., i]``, or -1."""
+        return find(self.linear.nodes.counts, words, classes)
+
+
+def cross_fit(
+    texts: Features,
+    y: np.ndarray,
+    weights: np.ndarray,
+    n_classes: int,
+    folds: np.ndarray | None,
+    seed: int,
+    n_jobs: int | None,
+) -> tuple[EvidenceGraphs, list[tuple[np.ndarray, EvidenceGraphs]]]:
+    """Return the graphs of all the texts, and each fold's rows with graphs built without them.
+
+    Every fit starts from nothing, since one that started from another's would inherit labels.
+    A fold that holds every text is left out. With no folds, the texts get their own graphs.
+    """
+    held = [] if folds is None else [folds == fold for fold in np.unique(folds)]
+    held = [mask for mask in held if not mask.all()]
+    whole, *others = Parallel(n_jobs, prefer="threads")(
+        delayed(_build_on)(np.flatnonzero(~mask), texts, y, weights, n_classes, seed)
+        for mask in [np.zeros(len(y), dtype=bool), *held]
+    )
+    if folds is None:
+        return whole, [(np.arange(len(y)), whole)]
+    return whole, list(zip(map(np.flatnonzero, held), others, strict=True))
+
+
+def _build_on(
+    rows: np.ndarray, texts: Features, y: np.ndarray, weights: np.ndarray, n_classes: int, seed: int
+) -> EvidenceGraphs:
+    return EvidenceGraphs.build(texts.take(rows), y[rows], weights[rows], n_classes, seed)
