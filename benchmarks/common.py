@@ -9,6 +9,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import LinearSVC
@@ -38,6 +39,22 @@ def peak_gb():
     """This process's peak resident memory."""
     unit = 1 if platform.system() == "Darwin" else 1024
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+
+
+def calibration_error(model, X, y, n_bins=15):
+    """The mean gap between confidence and accuracy, over bins of equal width."""
+    probabilities = model.predict_proba(X)
+    confidence, right = probabilities.max(axis=1), model.classes_[probabilities.argmax(axis=1)] == y
+    bins = np.minimum((confidence * n_bins).astype(int), n_bins - 1)
+    return np.abs(np.bincount(bins, confidence - right)).sum() / len(y)
+
+
+def table(title, columns, rows):
+    """Print a Markdown table."""
+    print(f"| {title} | {' | '.join(columns)} |\n{'|---' * (len(columns) + 1)}|")
+    for name, cells in rows.items():
+        print(f"| {name} | {' | '.join(map(str, cells))} |")
+    print(flush=True)
 
 
 class Store:

@@ -84,7 +84,7 @@ class TextClassifier(ClassifierMixin, TextEstimator):
         "window": rules.WINDOW | rules.NONE,
         "hidden_size": rules.integer(1),
         "learning_rate": rules.POSITIVE,
-        "weight_decay": rules.NOT_NEGATIVE,
+        "alpha": rules.NOT_NEGATIVE,
         "max_epochs": rules.integer(1),
         "batch_size": rules.integer(1),
         "validation_fraction": rules.FRACTION | rules.NONE,
@@ -95,6 +95,7 @@ class TextClassifier(ClassifierMixin, TextEstimator):
         "verbose": rules.integer(0) | rules.BOOLEAN,
     }
 
+    alpha: float
     classes_: np.ndarray
     class_weight: Any
     device: str
@@ -206,11 +207,13 @@ class TextClassifier(ClassifierMixin, TextEstimator):
         }
         self._commit({**shared, **state}, classes_=classes, history_=history)
 
-    def _training(self) -> "Training":
+    def _training(self, task: Task) -> "Training":
         from sk_textgraph._network.trainer import Training
 
         names = [field.name for field in fields(Training) if hasattr(self, field.name)]
-        return Training(**{name: getattr(self, name) for name in names})
+        # The penalty is a prior, so it counts for less the more texts there are.
+        decay = self.alpha / len(task.train.y)
+        return Training(weight_decay=decay, **{name: getattr(self, name) for name in names})
 
     def _settings_for(self, X: Any) -> dict[str, Any]:
         """Return the builder's settings if ``X`` came from one, and otherwise our own."""

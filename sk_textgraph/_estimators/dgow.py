@@ -19,7 +19,7 @@ _PAPER = {
     "loss": "negative_sampling",
     "negatives": "frequency",
     "learning_rate": 0.001,
-    "weight_decay": 0.0,
+    "alpha": 0.0,
     "lr_schedule": "constant",
     "batch_size": 32,
     "max_epochs": 5,
@@ -70,7 +70,7 @@ class DGoWClassifier(TextClassifier):
         loss: str = "softmax",
         negatives: str = "frequency",
         learning_rate: float = 0.008,
-        weight_decay: float = 0.3,
+        alpha: float = 5.0,
         lr_schedule: str = "one_cycle",
         batch_size: int = 32,
         max_epochs: int = 6,
@@ -104,7 +104,7 @@ class DGoWClassifier(TextClassifier):
         self.loss = loss
         self.negatives = negatives
         self.learning_rate = learning_rate
-        self.weight_decay = weight_decay
+        self.alpha = alpha
         self.lr_schedule = lr_schedule
         self.batch_size = batch_size
         self.max_epochs = max_epochs
@@ -168,7 +168,7 @@ class DGoWClassifier(TextClassifier):
                         f"{name}=False removes a kind of evidence, which node_features="
                         f"{self.node_features!r} does not have. Use node_features='evidence'."
                     )
-        return train_model(task, self.get_params(deep=False), self._training())
+        return train_model(task, self.get_params(deep=False), self._training(task))
 
     def _load(self) -> Any:
         from sk_textgraph._estimators.dgow_model import DGoWModel

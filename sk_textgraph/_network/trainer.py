@@ -74,7 +74,7 @@ def train(
         net = _Net(
             module,
             criterion,
-            optimizer=torch.optim.AdamW,
+            optimizer=torch.optim.Adam,
             optimizer__weight_decay=float(training.weight_decay),
             optimizer__fused=True,
             lr=float(training.learning_rate),
