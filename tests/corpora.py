@@ -29,7 +29,7 @@ def topical(n, seed=0):
 
 
 def noise(n, seed=0):
-    """Texts with many rare words, easy to memorise, and labels that have nothing to do with them."""
+    """Texts of rare words, easy to memorise, and labels that have nothing to do with them."""
     rng = np.random.default_rng(seed)
     texts = [" ".join(f"w{i}" for i in rng.integers(0, 4 * n, 12)) for _ in range(n)]
     return texts, rng.permutation(np.arange(n) % 2)

@@ -10,7 +10,7 @@ from hypothesis import assume, given, settings
 from sklearn.model_selection import train_test_split
 
 from sk_textgraph import DiscriminativeGraphBuilder
-from sk_textgraph._graph import windows
+from sk_textgraph._graph import sorting, windows
 
 
 @pytest.mark.parametrize("window", range(2, 21))
@@ -37,7 +37,7 @@ def test_a_window_counts_a_repeated_word_once():
 
 
 def test_keys_too_wide_to_pack_are_still_ordered():
-    assert windows.stable_order(np.array([2**62, 5, 2**62, 5])).tolist() == [1, 3, 0, 2]
+    assert sorting.stable_order(np.array([2**62, 5, 2**62, 5])).tolist() == [1, 3, 0, 2]
 
 
 @pytest.fixture

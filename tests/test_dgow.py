@@ -1,6 +1,8 @@
 """The interchangeable parts of DGoWClassifier."""
 
-from functools import partial
+from functools import cache, partial
+from itertools import product
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,40 +13,50 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 from sk_textgraph import DGoWClassifier, DiscriminativeGraphBuilder
-from sk_textgraph._graph.one_hot import OneHotGraphs
+from sk_textgraph._graph.one_hot import OneHotGraphs, OneHotWalks
 from sk_textgraph._network import batches
 from sk_textgraph._text.tokenizer import tokenize
-from sk_textgraph._text.vocabulary import Vocabulary
 
 X, y = topical(90)
 X_NEW, Y_NEW = topical(30, seed=1)
 PARTS = [
     *({"gnn": gnn} for gnn in ["gat", "gatv2", "sage", "gin", None]),
     *({"sequence_model": model} for model in ["bilstm", None]),
-    *({"aggregator": aggregator} for aggregator in ["mlp", "prod", "sum"]),
+    *({"aggregator": aggregator} for aggregator in ["avg", "mlp", "prod", "sum"]),
     {"window": 4},
     {"n_layers": 2},
     {"n_sequence_layers": 2},
+    {"loss": "negative_sampling"},
 ]
-small = partial(
-    DGoWClassifier,
-    node_features="one_hot",
-    sequence_model="conv",
-    aggregator="avg",
-    loss="negative_sampling",
-    learning_rate=0.02,
-    batch_size=8,
-    max_epochs=8,
-    random_state=0,
+EVIDENCE_PARTS = [{"use_edges": False}, {"use_subwords": False}, {"cv": None}, {"n_candidates": 2}]
+small = partial(DGoWClassifier, alpha=0, learning_rate=0.02, batch_size=8, random_state=0)
+
+
+@cache
+def scores(node_features, **params):
+    model = small(node_features=node_features, **params)
+    model.fit([*X, "", "oils oiled", "oiling oiled"], [*y, "food", "energy", "energy"])
+    assert model.score(X_NEW, Y_NEW) > 0.65  # chance is a third; "mlp" alone reads two words
+    return model.decision_function(X_NEW)
+
+
+@pytest.mark.parametrize(
+    ("node_features", "part"),
+    [*product(["evidence", "one_hot"], PARTS), *product(["evidence"], EVIDENCE_PARTS)],
+    ids=str,
 )
+def test_each_part_learns_and_takes_effect(node_features, part):
+    assert not np.allclose(scores(node_features, **part), scores(node_features))
 
 
-@pytest.mark.parametrize("part", [*PARTS, {"loss": "softmax"}], ids=str)
-def test_each_part_learns_and_takes_effect(part):
-    model = small(**part).fit([*X, ""], [*y, "food"])
-    assert model.score(X_NEW, Y_NEW) > 0.8
-    plain = small().fit([*X, ""], [*y, "food"])
-    assert not np.allclose(model.decision_function(X_NEW), plain.decision_function(X_NEW))
+@pytest.mark.parametrize("node_features", ["evidence", "one_hot"])
+def test_the_parts_combine(node_features):
+    parts = product(["bilstm", None], ["mlp", "prod"], ["gat", None])
+    found = [
+        scores(node_features, window=3, sequence_model=model, aggregator=aggregator, gnn=gnn)
+        for model, aggregator, gnn in parts
+    ]
+    assert len(np.unique(found, axis=0)) == 8
 
 
 def test_grid_search_over_window_and_aggregator():
@@ -60,6 +72,8 @@ def test_what_cannot_be_honoured_is_refused():
         make_pipeline(DiscriminativeGraphBuilder(graph="mixed"), small()).fit(X, y)
     with pytest.raises(ValueError, match=r"aggregator must be one of .*'avg'.*got 'mean'"):
         small(aggregator="mean").fit(X, y)
+    with pytest.raises(ValueError, match="use_edges=False removes a kind of evidence"):
+        small(node_features="one_hot", use_edges=False).fit(X, y)
 
 
 def test_a_word_that_a_class_lacks_is_an_isolated_node():
@@ -78,12 +92,11 @@ def test_negatives_are_drawn_anew_each_epoch(negatives, share):
     labels = np.repeat([0, 1, 2], [400, 90, 10])
     tokens = tokenize(f"w{i}" for i in range(500))
     graphs = OneHotGraphs.build(tokens, labels, 3, 2, 0)
+    weights = np.arange(500.0)  # they tell the texts apart
     epochs = batches.training_epochs(
-        graphs.describe(tokens, Vocabulary(tokens.words)),
-        labels,
-        np.arange(500.0),  # the weights tell the texts apart
+        [batches.Lesson(OneHotWalks(graphs, tokens), labels, weights, np.ones(500))],
+        SimpleNamespace(n_classes=3, hidden_size=1, sequence_model="bilstm"),
         batch_size=500,
-        width=1,
         negatives=negatives,
         rng=np.random.default_rng(0),
         device=torch.device("cpu"),
@@ -103,5 +116,26 @@ def test_splitting_a_long_batch_gives_the_same_step(monkeypatch):
 
 
 def test_validation_is_checked_within_epochs():
-    model = small(validation_fraction=0.2, validation_interval=4, max_epochs=2).fit(X, y)
+    model = DGoWClassifier.from_paper(
+        hidden_size=4,
+        batch_size=8,
+        validation_fraction=0.2,
+        validation_interval=4,
+        max_epochs=2,
+        n_iter_no_change=None,
+    ).fit(X, y)
     assert [[c["step"] for c in row["checks"]] for row in model.history_] == [[4, 8], [12, 16, 18]]
+
+
+def test_texts_are_drawn_at_their_rates():
+    rng, rates = np.random.default_rng(0), np.array([1, 0, 0.25, 0.75, 1])
+    drawn = np.concatenate([batches._sample(rates, 3, rng) for _ in range(2000)])
+    assert_allclose(np.bincount(drawn) / 2000, rates, atol=0.03)
+    assert sorted(batches._sample(np.ones(9), 9, rng)) == list(range(9))
+
+
+def test_batches_of_like_length_still_mix_the_classes():
+    labels, lengths = np.repeat([0, 1], [20, 40]), np.append(np.arange(20), np.arange(40) + 100)
+    short, _, long = np.split(batches._by_length(lengths, labels, np.random.default_rng(0)), 3)
+    assert {np.sum(labels[short] == 0), np.sum(labels[long] == 0)} <= {6, 7}
+    assert lengths[short].mean() < lengths[long].mean()

@@ -69,7 +69,7 @@ class TextEstimator(BaseEstimator):
                 f"This {type(self).__name__} was saved in format {version}, but this release of "
                 f"sk_textgraph reads formats up to {FORMAT_VERSION}. Upgrade sk_textgraph."
             )
-        vars(self).update(state)
+        self.__dict__.update(state)
         if "_state" in state:
             self._cache = {}
 

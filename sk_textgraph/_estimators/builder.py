@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from sk_textgraph._estimators import parameters as rules
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     from torch_geometric.data import Data
 
 
-class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator, auto_wrap_output_keys=None):
+class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator):
     """Build a graph of words for each class, and turn texts into walks.
 
     Two words of a class are joined when their pointwise mutual information (PMI), counted over
@@ -219,6 +220,8 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator, auto_wrap_outp
             return walks
         return self._cached("scorer", lambda: Scorer(self._state)).score(walks.tokens)
 
+    # Without this method, scikit-learn does not try to put walks in a data frame.
+    @available_if(lambda self: self.output == "scores")
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Name the columns of ``output="scores"``.
 
@@ -233,8 +236,6 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator, auto_wrap_outp
             ``walk_score_<label>``, ``edge_share_<label>`` and ``mean_pmi_<label>`` for each class.
         """
         check_is_fitted(self)
-        if "evidence" not in self._state:
-            raise ValueError("Walks have no columns to name. Fit with output='scores'.")
         return score_names(self.classes_)
 
     def adjacency(self) -> sp.csr_array:

@@ -30,7 +30,116 @@ _PAPER = {
 
 
 class DGoWClassifier(TextClassifier):
-    """Classify a text by how well it walks in each class's graph of words."""
+    """Classify a text by how well it walks in each class's graph of words.
+
+    A text is read in each class's graph by one pipeline: node features, a graph neural network
+    (GNN), a sequence model and an aggregator. The defaults are ours, and need no tuning.
+    ``from_paper`` gives the published model [1]_, which is slower and less accurate.
+
+    After a ``DiscriminativeGraphBuilder``, ``window`` and the text settings are the builder's.
+    Setting one of them differently here raises.
+
+    Parameters
+    ----------
+    window : int, default=None
+        The tokens in a sliding window, from 2 to 1000. None is the builder's, or 2 for raw texts.
+    node_features : {"evidence", "one_hot"}, default="evidence"
+        Evidence is what a linear fit says of each node, edge and spelling, and the network
+        corrects that fit's score. One-hot nodes each learn a vector, as in the paper.
+    use_edges : bool, default=True
+        Whether the edges that a text takes are evidence. The GNN uses the edges regardless.
+    use_subwords : bool, default=True
+        Whether the runs of 4 and 5 characters in a word are evidence, also for unseen words.
+    cv : int or None, default=5
+        With evidence, the network trains on texts read in graphs built without their fold.
+        None reads them in the graphs that they are in, which is quicker and overconfident.
+    n_candidates : int, default=4
+        With evidence, how many of a text's best classes the network reads it in. The others
+        keep their linear score.
+    gnn : {"gcn", "gat", "gatv2", "sage", "gin"} or None, default="gcn"
+        The graph layer; only the GCN reads the edges' weights. None does not propagate.
+    n_layers : int, default=1
+        The GNN's depth.
+    sequence_model : {"conv", "bilstm"} or None, default="conv"
+        What gives each step its context: a convolution over five steps, or a Bi-LSTM.
+    n_sequence_layers : int, default=1
+        The sequence model's depth.
+    aggregator : {"gated", "avg", "mlp", "prod", "sum"}, default="gated"
+        What turns the steps into a score: a gated sum; an MLP on their mean, their first and
+        last, or their sum; or a product over the pairs that share a window.
+    hidden_size : int, default=16
+        The width of the GNN and of the sequence model.
+    loss : {"softmax", "negative_sampling"}, default="softmax"
+        Cross-entropy over all classes, or binary cross-entropy on a text's own class and on one
+        other, drawn anew each epoch.
+    negatives : {"frequency", "uniform"}, default="frequency"
+        How negative sampling draws the other class.
+    learning_rate : float, default=0.008
+        Adam's learning rate, at its peak.
+    alpha : float, default=5.0
+        The L2 penalty on the network's weights. It is divided by the number of texts.
+    lr_schedule : {"one_cycle", "constant"}, default="one_cycle"
+        One cycle raises the rate over the first fifth of training, then lowers it to zero.
+    batch_size : int, default=32
+        The texts in a step. Under negative sampling each gives two (text, class) pairs.
+    max_epochs : int, default=6
+        The passes over the texts. With evidence, a pass skips most of the texts that the linear
+        score is already sure of.
+    validation_fraction : float, default=None
+        The share of each class, rounded down, to keep out of the graphs and to stop early on.
+        The weights of the most accurate check are restored.
+    validation_interval : int, default=None
+        The steps between validation checks. There is at least one check an epoch.
+    n_iter_no_change : int or None, default=4
+        Stop after this many checks without a gain. None never stops early.
+    class_weight : dict or "balanced", default=None
+        Each class's weight in the loss, as in scikit-learn.
+    tokenizer : callable, default=None
+        Splits a normalised text into tokens. The default keeps words, numbers and emoji, and
+        splits scripts that have no spaces into characters.
+    lowercase : bool, default=True
+        Whether to lower the case before tokenising.
+    stop_words : "english" or list of str, default=None
+        Tokens to remove. scikit-learn's English list includes negations.
+    min_df : int or float, default=1
+        The least number, or share, of texts that a word must be in to be a node. Other words
+        count as unseen: by their spelling with evidence, and otherwise not at all.
+    max_features : int, default=None
+        Keep only this many of the most frequent words as nodes.
+    callbacks : list of skorch callbacks, default=None
+        They are copied for each fit.
+    device : str, default="auto"
+        Where the network runs: "cpu", "cuda", "cuda:N", or "auto" for a GPU if there is one.
+    random_state : int, RandomState or Generator, default=None
+        Decides the splits, the first weights and the order of training.
+    n_jobs : int, default=-1
+        How many folds are fitted at once, on threads; -1 uses every core. Each takes memory.
+        It does not change the result. The network uses torch's own threads.
+    verbose : int, default=0
+        Whether to show a progress bar while the network trains.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    history_ : list of dict
+        A row an epoch, with ``epoch``, ``train_loss`` and ``dur`` in seconds. With validation it
+        also has the last ``valid_acc`` and ``valid_loss``, and all the epoch's ``checks``. It is
+        empty if fewer than 20 texts could be cross-fitted: the linear score is then used alone.
+
+    References
+    ----------
+    .. [1] Abbahaddou, Lutzeyer and Vazirgiannis, "Graph Neural Networks on Discriminative
+       Graphs of Words", 2023.
+
+    Examples
+    --------
+    >>> from sk_textgraph import DGoWClassifier
+    >>> texts = ["oil prices rose", "crude oil fell", "a late goal won it", "the match was won"]
+    >>> model = DGoWClassifier(random_state=0).fit(texts, ["energy", "energy", "sport", "sport"])
+    >>> model.predict(["the price of oil", "who won?"]).tolist()
+    ['energy', 'sport']
+    """
 
     _default_window = 2
     _rules: ClassVar[dict[str, rules.Rule]] = {

@@ -1,10 +1,10 @@
-"""Reading many single entries from sorted keys and from sparse matrices. -1 means absent."""
+"""Reading from sorted keys and from sparse matrices in bulk. An index of -1 means absent."""
 
 import numba
 import numpy as np
 import scipy.sparse as sp
 
-from sk_textgraph._graph.windows import distinct
+from sk_textgraph._graph.sorting import distinct
 
 
 def locate(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
@@ -38,17 +38,30 @@ def entries(matrix: sp.csr_array, rows: np.ndarray, columns: np.ndarray) -> np.n
     return pick(matrix.data, find(matrix, rows, columns))
 
 
+def dense_product(
+    left: sp.csr_array, right: sp.csr_array, rows: np.ndarray | None = None
+) -> np.ndarray:
+    """Return ``left @ right[rows]`` as an array, for compact matrices."""
+    out = np.zeros((left.shape[0], right.shape[1]), np.float32)
+    indices = left.indices if rows is None else rows[left.indices]
+    structure = map(_one_type, (left.indptr, indices, right.indptr, right.indices))
+    _multiply(*structure, _one_type(left.data, np.float32), _one_type(right.data, np.float32), out)
+    return out
+
+
 def compact(matrix: sp.sparray) -> sp.csr_array:
     """Return the matrix with float32 values and sorted int32 indices."""
     matrix = matrix.tocsr()
     matrix.sort_indices()
+    if matrix.dtype == np.float32 and matrix.indices.dtype == np.int32:
+        return matrix
     indices, indptr = sp.safely_cast_index_arrays(matrix, np.int32)
     return sp.csr_array((matrix.data.astype(np.float32, copy=False), indices, indptr), matrix.shape)
 
 
-def _one_type(array: np.ndarray) -> np.ndarray:
-    """Make arrays alike, memory-mapped ones too, so that the search is compiled once."""
-    view = np.ascontiguousarray(array, np.int32).view()
+def _one_type(array: np.ndarray, dtype: type = np.int32) -> np.ndarray:
+    """Make arrays alike, memory-mapped ones too, so that a kernel is compiled once."""
+    view: np.ndarray = np.ascontiguousarray(array, dtype).view()
     view.flags.writeable = False
     return view
 
@@ -73,3 +86,21 @@ def _search(
                 size -= half
             if size and indices[at] == column:
                 found[k, i] = at
+
+
+@numba.njit(cache=True, nogil=True)
+def _multiply(
+    left_indptr: np.ndarray,
+    left_indices: np.ndarray,
+    right_indptr: np.ndarray,
+    right_indices: np.ndarray,
+    left_data: np.ndarray,
+    right_data: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for row in range(len(out)):
+        for i in range(left_indptr[row], left_indptr[row + 1]):
+            inner = left_indices[i]
+            if inner >= 0:
+                for j in range(right_indptr[inner], right_indptr[inner + 1]):
+                    out[row, right_indices[j]] += left_data[i] * right_data[j]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
+from sk_textgraph._graph.sorting import distinct, stable_order
 from sk_textgraph._text.tokens import Tokens
 
 _PAIRS_AT_ONCE = 4_000_000
@@ -37,11 +38,11 @@ def count_windows(
     lengths, n_words = tokens.lengths, max(len(tokens.words), 1)
     graph_stride, word_stride = (1, n_graphs) if by_word else (n_words, 1)
     keys = np.repeat(graphs.astype(np.int64) * graph_stride, lengths)
-    keys, node, previous = _nodes(keys + tokens.ids.astype(np.int64) * word_stride)
+    keys, node = distinct(keys + tokens.ids.astype(np.int64) * word_stride)
     at = np.arange(len(node))
     starts = np.repeat(tokens.offsets[:-1], lengths)
     n_windows = np.maximum(lengths - window + 1, 1)
-    first = np.maximum(np.maximum(previous + 1, at - window + 1), starts)
+    first = np.maximum(np.maximum(_previous(node) + 1, at - window + 1), starts)
     last = np.minimum(at, starts + np.repeat(n_windows, lengths) - 1)
 
     return WindowCounts(
@@ -53,29 +54,13 @@ def count_windows(
     )
 
 
-def _nodes(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the distinct keys, each token's index among them, and its previous occurrence."""
-    order = stable_order(keys)
-    ordered = keys[order]
-    new = np.diff(ordered, prepend=-1) > 0
-    node, previous = np.empty(len(keys), np.int32), np.empty(len(keys), np.int64)
-    node[order] = np.cumsum(new) - 1
-    previous[order] = np.where(new, -1, np.roll(order, 1))
-    return ordered[new], node, previous
-
-
-def distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """As ``np.unique`` with ``return_inverse``, for non-negative integers."""
-    return _nodes(keys)[:2]
-
-
-def stable_order(keys: np.ndarray) -> np.ndarray:
-    """Stable argsort of non-negative integers."""
-    bits = len(keys).bit_length()
-    if int(keys.max(initial=0)).bit_length() + bits > 63:
-        return np.argsort(keys, kind="stable")
-    # NumPy sorts values several times faster than it sorts indices.
-    return np.sort(keys.astype(np.int64) << bits | np.arange(len(keys))) & ((1 << bits) - 1)
+def _previous(node: np.ndarray) -> np.ndarray:
+    """Return where each token's node last occurred before it, or -1."""
+    order = stable_order(node)
+    previous = np.full(len(node), -1)
+    again = np.flatnonzero(node[order[1:]] == node[order[:-1]])
+    previous[order[again + 1]] = order[again]
+    return previous
 
 
 def _count_pairs(

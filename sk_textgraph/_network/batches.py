@@ -79,7 +79,7 @@ def training_epochs(
 
 
 def _by_length(lengths: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Order texts by their length's quantile within their class, so that any run mixes the classes."""
+    """Order texts by their length's quantile in their class, so that any run mixes classes."""
     order = np.lexsort((lengths * rng.uniform(0.95, 1.05, len(y)), y))
     ranks = np.arange(len(y)) - np.searchsorted(y[order], y[order])
     return order[np.argsort((ranks + rng.random(len(y))) / np.bincount(y)[y[order]])]

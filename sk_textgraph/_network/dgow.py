@@ -74,7 +74,7 @@ class EvidenceNodes(nn.Module):
         self.words = nn.Parameter(torch.empty(_COMMON_WORDS + 1, width))
         kind = None if is_fixed_gcn(plan.gnn, plan.n_layers) else plan.gnn
         self.gnn = GNN(kind, plan.n_layers, N_NODE_FEATURES, width)
-        self.register_buffer("trust", torch.zeros(()))  # the linear scores' scale as logits
+        self.trust = nn.Buffer(torch.zeros(()))  # the linear scores' scale as logits
         self.log_gain = nn.Parameter(torch.zeros(()))
         self.bias = nn.Parameter(torch.zeros(plan.n_classes))
         # The paper's aggregators do not start at zero by themselves.

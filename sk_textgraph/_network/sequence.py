@@ -33,7 +33,7 @@ class SequenceModel(nn.Module):
 class _Convolve(torch.autograd.Function):
     """A convolution down the rows of a matrix, as one matrix product a tap.
 
-    torch's own compiles a CPU kernel for every new number of rows, and no two batches have the same.
+    torch's own compiles a CPU kernel for each new number of rows, which every batch has.
     """
 
     @staticmethod
@@ -63,6 +63,7 @@ class Convolution(SequenceModel):
         self.layers = nn.ModuleList(nn.Conv1d(width, width, 2 * GAP + 1) for _ in range(n_layers))
 
     def forward(self, x: Tensor, steps: Steps) -> Tensor:
+        layer: Any
         for layer in self.layers:
             taps = layer.weight.permute(2, 1, 0).contiguous()
             x = x + _Convolve.apply(x * steps.mask, taps, layer.bias).relu_()
@@ -106,7 +107,7 @@ class BiLSTM(SequenceModel):
         return h
 
 
-def _in_slices(lstm: nn.Module, h: Tensor, n_walks: int) -> Tensor:
+def _in_slices(lstm: Any, h: Tensor, n_walks: int) -> Tensor:
     """Run an LSTM over time-major rows, a few steps at a time."""
     n_steps = max(_LSTM_ACTIVATIONS // (_WALKS_AT_ONCE * lstm.hidden_size), 4)
     outputs, state = [], None

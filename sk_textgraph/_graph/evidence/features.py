@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from sk_textgraph._graph.lookup import compact, locate
+from sk_textgraph._graph.lookup import locate
+from sk_textgraph._graph.sorting import distinct, starts_run
 from sk_textgraph._text.ragged import ranges
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
@@ -72,8 +73,8 @@ class FeatureSpace:
         ids = tokens.lookup(vocabulary.index)[tokens.ids]
         counts = np.bincount(ids[ids >= 0], minlength=len(vocabulary))
         ranks = np.argsort(np.argsort(-counts, kind="stable")).astype(np.int32)
-        edges = _edge_keys(ids, tokens.positions, len(vocabulary), window if use_edges else 1)
-        edges = [_once(np.sort(keys[keys != _NO_EDGE])) for keys in edges]
+        gaps = _edge_keys(ids, tokens.positions, len(vocabulary), window if use_edges else 1)
+        edges = [_once(np.sort(keys[keys != _NO_EDGE])) for keys in gaps]
         pieces = np.sort(_pieces(vocabulary.words if use_subwords else [])[1])
         shared = pieces[1:][pieces[1:] == pieces[:-1]]  # a piece of one word adds nothing to it
         return cls(
@@ -134,13 +135,16 @@ def _pieces(words: list[str]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _once(ordered: np.ndarray) -> np.ndarray:
-    return ordered[np.diff(ordered, prepend=-1) > 0]
+    return ordered[starts_run(ordered)]
 
 
 def _damped(
     values: np.ndarray, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]
 ) -> sp.csr_array:
     """Add up values by entry, and let a sum above one grow by its logarithm."""
-    matrix = compact(sp.coo_array((values.astype(np.float32), (rows, columns)), shape))
-    matrix.data = np.minimum(matrix.data, 1) + np.log(np.maximum(matrix.data, 1))
-    return matrix
+    width = max(shape[1], 1)
+    keys, entry = distinct(rows.astype(np.int64) * width + columns)
+    sums = np.bincount(entry, values, len(keys)).astype(np.float32)
+    damped = np.minimum(sums, 1) + np.log(np.maximum(sums, 1))
+    indptr = np.searchsorted(keys, np.arange(shape[0] + 1) * width).astype(np.int32)
+    return sp.csr_array((damped, (keys % width).astype(np.int32), indptr), shape)

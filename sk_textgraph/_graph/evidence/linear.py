@@ -1,5 +1,6 @@
 """The linear walk score: a weight on every node, edge and piece of every class graph."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -9,9 +10,10 @@ import scipy.sparse as sp
 
 from sk_textgraph._graph.evidence.features import Features
 from sk_textgraph._graph.evidence.solver import solve
-from sk_textgraph._graph.lookup import compact, pick
+from sk_textgraph._graph.lookup import compact, dense_product, pick
 
-_GAINS = np.float32([1, 0.7, 1]) / np.float32(np.linalg.norm([1, 0.7, 1]))  # nodes, edges, pieces
+# The lengths of a text's nodes, edges and pieces, which make one together.
+_GAINS = np.array([1, 0.7, 1], np.float32) / math.hypot(1, 0.7, 1)
 _SMOOTHING = 0.3  # added to the counts in a log-odds
 _SMALLEST_WEIGHT = 0.005  # smaller ones are most of a model's size, and none of its accuracy
 _CLASSES_AT_ONCE = 32
@@ -54,18 +56,18 @@ class LinearWalk:
     def score(self, texts: Features, scales: np.ndarray, spelled: sp.csr_array) -> np.ndarray:
         """Return the linear walk score of each text in each class."""
         products = [
-            texts.nodes @ self.nodes.weights,
-            texts.edges @ self.edges.weights,
-            texts.words @ spelled,
+            dense_product(texts.words, self.nodes.weights, texts.word_ids),
+            dense_product(texts.edges, self.edges.weights),
+            dense_product(texts.words, spelled),
         ]
-        parts = (scales[:, [i]] * product.toarray() for i, product in enumerate(products))
+        parts = (scales[:, [i]] * product for i, product in enumerate(products))
         return sum(parts, self.intercepts)
 
 
 def fit_linear(
     texts: Features, y: np.ndarray, costs: np.ndarray, n_classes: int, seed: int
 ) -> LinearWalk:
-    """Count the features by class, and weigh them by SVMs that trust each as far as its log-odds."""
+    """Count the features by class, and fit SVMs that trust each as far as its log-odds."""
     members = compact(sp.coo_array((np.ones(len(y)), (y, np.arange(len(y)))), (n_classes, len(y))))
     spellers = _ones(texts.spelling).T.tocsr()
     nodes, edges, words = (
@@ -149,18 +151,20 @@ def _scales(
 
     The pieces' length is taken as if no two words shared one.
     """
-    words = _squared(texts.words)
-    squares = [
-        words @ pick(node_idf, texts.word_ids) ** 2,
-        _squared_lengths(texts.edges, edge_idf),
-        words @ _squared_lengths(texts.spelling, piece_idf),
+    spellings = _lengths(texts.spelling, piece_idf)
+    columns = [
+        _lengths(texts.words, pick(node_idf, texts.word_ids)),
+        _lengths(texts.edges, edge_idf),
+        _lengths(texts.words, spellings),
     ]
-    lengths = np.sqrt(np.stack(squares, axis=1))
+    lengths = np.stack(columns, axis=1)
     return np.divide(_GAINS, lengths, out=np.zeros_like(lengths), where=lengths > 0)
 
 
-def _squared_lengths(matrix: sp.csr_array, idf: np.ndarray) -> np.ndarray:
-    return _with_data(matrix, (matrix.data * idf[matrix.indices]) ** 2).sum(axis=1)
+def _lengths(matrix: sp.csr_array, factors: np.ndarray) -> np.ndarray:
+    """Return the length of each row once the columns are multiplied by ``factors``."""
+    squares = np.append((matrix.data * factors[matrix.indices]) ** 2, np.float32(0))
+    return np.sqrt(np.add.reduceat(squares, matrix.indptr[:-1])) * (np.diff(matrix.indptr) > 0)
 
 
 def _with_data(matrix: sp.csr_array, data: np.ndarray) -> sp.csr_array:

@@ -6,7 +6,7 @@ import scipy.sparse as sp
 from sk_textgraph._graph.evidence.features import Features
 from sk_textgraph._graph.evidence.graphs import EvidenceGraphs
 from sk_textgraph._graph.lookup import entries
-from sk_textgraph._graph.windows import distinct
+from sk_textgraph._graph.sorting import distinct
 
 SCORE_NAMES = ("walk_score", "edge_share", "mean_pmi")
 

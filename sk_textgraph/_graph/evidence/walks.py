@@ -50,7 +50,7 @@ class EvidenceWalks:
         self.scales, self.spelled = graphs.linear.scales(texts), graphs.linear.spelled(texts)
         self.linear = graphs.linear.score(texts, self.scales, self.spelled)
         self.lengths = texts.tokens.lengths
-        self.blank = ~self.scales.any(axis=1)
+        self.blank: np.ndarray = self.scales.max(axis=1) == 0
         self.n_walks = min(n_candidates, len(graphs.class_sizes))
 
     def read(self, rows: np.ndarray, wanted: np.ndarray | None = None) -> EvidenceReading:
