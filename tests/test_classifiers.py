@@ -321,3 +321,11 @@ def test_several_labels_work_through_one_vs_rest(make):
 def test_bad_parameters_are_refused(make, params, message):
     with pytest.raises(ValueError, match=message):
         make(**params).fit(X, y)
+
+
+@pytest.mark.parametrize("tokenizer", [partial(str.split, sep=" "), lambda text: text.split(" ")])
+def test_a_tokenizer_may_be_set_alike_on_both_steps(make, tokenizer):
+    steps = DiscriminativeGraphBuilder(tokenizer=tokenizer), make(tokenizer=tokenizer)
+    assert clone(make_pipeline(*steps)).fit(X, y).score(X_NEW, Y_NEW) > 0.9
+    with pytest.raises(ValueError, match=r"tokenizer is .* on its builder"):
+        make_pipeline(steps[0], make(tokenizer=lambda text: list(text))).fit(X, y)

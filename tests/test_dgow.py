@@ -72,8 +72,8 @@ def test_what_cannot_be_honoured_is_refused():
         make_pipeline(DiscriminativeGraphBuilder(graph="mixed"), small()).fit(X, y)
     with pytest.raises(ValueError, match=r"aggregator must be one of .*'avg'.*got 'mean'"):
         small(aggregator="mean").fit(X, y)
-    with pytest.raises(ValueError, match="use_edges=False removes a kind of evidence"):
-        small(node_features="one_hot", use_edges=False).fit(X, y)
+    with pytest.raises(ValueError, match="cv=None would have no effect"):
+        small(node_features="one_hot", cv=None).fit(X, y)
 
 
 def test_a_word_that_a_class_lacks_is_an_isolated_node():
@@ -139,3 +139,11 @@ def test_batches_of_like_length_still_mix_the_classes():
     short, _, long = np.split(batches._by_length(lengths, labels, np.random.default_rng(0)), 3)
     assert {np.sum(labels[short] == 0), np.sum(labels[long] == 0)} <= {6, 7}
     assert lengths[short].mean() < lengths[long].mean()
+
+
+def test_numpy_scalars_are_as_good_as_pythons():
+    one, other = (
+        small(sequence_model="bilstm", hidden_size=kind(8), max_epochs=kind(1), window=kind(3))
+        for kind in (int, np.int64)
+    )
+    assert_allclose(one.fit(X, y).predict_proba(X_NEW), other.fit(X, y).predict_proba(X_NEW))

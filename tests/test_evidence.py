@@ -15,6 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
+from skorch.callbacks import Callback
 
 from sk_textgraph import DGoWClassifier, DiscriminativeGraphBuilder
 from sk_textgraph._graph import lookup
@@ -214,3 +215,29 @@ def test_scores_but_not_walks_become_data_frames():
         walks = DiscriminativeGraphBuilder().fit_transform(X, y)
     assert frame.columns[3:6].tolist() == ["walk_score_food", "edge_share_food", "mean_pmi_food"]
     assert walks[0] == X[0].split()
+
+
+@pytest.mark.parametrize("n_texts", [9, 21, 33])
+def test_texts_that_share_only_filler_are_remembered(n_texts):
+    texts, labels = [f"w{i} please" for i in range(n_texts)], np.arange(n_texts) % 3
+    model = DGoWClassifier(random_state=0).fit(texts * 10, np.tile(labels, 10))
+    assert model.score(texts, labels) == 1
+
+
+def test_scores_of_a_few_texts_are_not_inverted():
+    texts, labels = ["good film", "bad film"] * 25, [1, 0] * 25
+    pipeline = make_pipeline(DiscriminativeGraphBuilder(output="scores"), LogisticRegression())
+    assert pipeline.fit(texts, labels).score(texts, labels) == 1
+    with pytest.raises(TypeError, match="output='scores'"):
+        pipeline.set_params(discriminativegraphbuilder__output="walks").fit(texts, labels)
+
+
+def test_the_network_cannot_overturn_a_sure_linear_score():
+    class Contrarian(Callback):
+        def on_train_end(self, net, **kwargs):
+            net.module_.aggregator.gates.bias.data[:3] = -100  # reverses the evidence
+
+    model = DGoWClassifier(callbacks=[Contrarian()], random_state=0)
+    model.fit(X + ["thanks a lot"] * 50, [*y, *["food"] * 50])
+    assert model.predict(["thanks a lot"]).tolist() == ["food"]
+    assert model.score(["the oil soup soup of a new today"], ["food"]) == 0

@@ -50,7 +50,8 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator):
         columns a class: the linear walk score, the share of the text's steps that are edges of
         the class's graph, and their mean PMI, with zero for a step that is no edge.
     cv : int, default=5
-        The folds for cross-fitting scores. Copies of a text share a fold.
+        The folds for cross-fitting scores. Copies of a text share a fold. Fewer than 20 distinct
+        texts are too few to cross-fit, and are scored in their own graphs.
     tokenizer : callable, default=None
         Splits a normalised text into tokens. The default keeps words, numbers and emoji, and
         splits scripts that have no spaces into characters.

@@ -1,9 +1,12 @@
 """What every classifier shares: the way from texts and labels to a fit, and on to predictions."""
 
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from functools import partial
+from pickle import PicklingError
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+import joblib
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import log_softmax, softmax
@@ -252,4 +255,7 @@ def _same(name: str, one: Any, other: Any) -> bool:
         return stop_list(one) == stop_list(other)
     if name == "min_df":  # 1 is one text, and 1.0 is all of them
         return one == other and isinstance(one, float) == isinstance(other, float)
+    if name == "tokenizer" and one != other:  # clone copies callable objects
+        with suppress(PicklingError, TypeError):
+            return joblib.hash(one) == joblib.hash(other)
     return one == other

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Sequence
 from typing import Any, ClassVar, Self
 
+import numpy as np
+
 from sk_textgraph._estimators import parameters as rules
 from sk_textgraph._estimators.classifier import Task, TextClassifier
 from sk_textgraph._text.tokenizer import Tokenizer
@@ -43,6 +45,7 @@ class DGoWClassifier(TextClassifier):
     ----------
     window : int, default=None
         The tokens in a sliding window, from 2 to 1000. None is the builder's, or 2 for raw texts.
+        It acts through the GNN, the edges' evidence and the "prod" aggregator.
     node_features : {"evidence", "one_hot"}, default="evidence"
         Evidence is what a linear fit says of each node, edge and spelling, and the network
         corrects that fit's score. One-hot nodes each learn a vector, as in the paper.
@@ -125,7 +128,8 @@ class DGoWClassifier(TextClassifier):
     history_ : list of dict
         A row an epoch, with ``epoch``, ``train_loss`` and ``dur`` in seconds. With validation it
         also has the last ``valid_acc`` and ``valid_loss``, and all the epoch's ``checks``. It is
-        empty if fewer than 20 texts could be cross-fitted: the linear score is then used alone.
+        empty if fewer than 20 distinct texts could be cross-fitted: there is then no network to
+        train, and the linear score is used alone.
 
     References
     ----------
@@ -271,13 +275,19 @@ class DGoWClassifier(TextClassifier):
         from sk_textgraph._estimators.dgow_model import train_model
 
         if self.node_features != "evidence":
-            for name in "use_edges", "use_subwords":
-                if not getattr(self, name):
+            usual = DGoWClassifier().get_params()
+            for name in "use_edges", "use_subwords", "cv", "n_candidates":
+                if getattr(self, name) != usual[name]:
                     raise ValueError(
-                        f"{name}=False removes a kind of evidence, which node_features="
-                        f"{self.node_features!r} does not have. Use node_features='evidence'."
+                        f"{name}={getattr(self, name)!r} would have no effect with node_features="
+                        f"{self.node_features!r}. Leave it alone, or use node_features='evidence'."
                     )
-        return train_model(task, self.get_params(deep=False), self._training(task))
+        # NumPy grids give NumPy scalars, which some of torch's layers refuse.
+        params = {
+            name: value.item() if isinstance(value, np.generic) else value
+            for name, value in self.get_params(deep=False).items()
+        }
+        return train_model(task, params, self._training(task))
 
     def _load(self) -> Any:
         from sk_textgraph._estimators.dgow_model import DGoWModel

@@ -11,7 +11,7 @@ from sk_textgraph._estimators.classifier import Task
 from sk_textgraph._graph.evidence.features import Features, FeatureSpace
 from sk_textgraph._graph.evidence.graphs import EvidenceGraphs, cross_fit
 from sk_textgraph._graph.evidence.walks import EvidenceWalks
-from sk_textgraph._graph.folds import assign_folds
+from sk_textgraph._graph.folds import FEWEST_TEXTS, assign_folds, shares_of_one
 from sk_textgraph._graph.one_hot import OneHotGraphs, OneHotWalks
 from sk_textgraph._network.batches import Lesson
 from sk_textgraph._network.dgow import DGoWNetwork, propagated
@@ -19,7 +19,6 @@ from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 
 _USUAL_TRUST = 3.0  # logits per unit of SVM margin, where the data do not say otherwise
-_FEWEST_TO_LEARN_FROM = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,8 +109,10 @@ def _lessons(
         scores[rows] = walks.linear
         # A text cannot teach anything if its fold took all of its class.
         usable[rows] = ~walks.blank & (walks.graphs.class_sizes[y[rows]] > 0)
-    if usable.sum() < _FEWEST_TO_LEARN_FROM:
+    shares = shares_of_one(texts.tokens)
+    if round(shares[usable].sum()) < FEWEST_TEXTS:
         return _USUAL_TRUST, []
+    weights = weights * shares  # copies are held out together, so they are one trial
 
     def log_likelihoods(trust: float) -> np.ndarray:
         return log_softmax(np.float32(trust) * scores, axis=1)[np.arange(len(y)), y].astype(float)

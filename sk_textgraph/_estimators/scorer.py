@@ -8,7 +8,7 @@ from sk_textgraph._estimators.plain import from_plain, to_plain
 from sk_textgraph._graph.evidence.features import FeatureSpace
 from sk_textgraph._graph.evidence.graphs import EvidenceGraphs, cross_fit
 from sk_textgraph._graph.evidence.scores import SCORE_NAMES, class_scores
-from sk_textgraph._graph.folds import assign_folds
+from sk_textgraph._graph.folds import FEWEST_TEXTS, assign_folds, shares_of_one
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 from sk_textgraph._text.walks import Walks
@@ -26,7 +26,9 @@ def fit_scorer(
     n_classes, seed = y.max() + 1, int(rng.integers(2**31))
     space = FeatureSpace.learn(walks.tokens, vocabulary, walks.settings["window"])
     texts = space.encode(walks.tokens, vocabulary)
-    folds = None if cv is None else assign_folds(walks.tokens, y, cv, rng)
+    folds = None
+    if cv is not None and round(shares_of_one(walks.tokens).sum()) >= FEWEST_TEXTS:
+        folds = assign_folds(walks.tokens, y, cv, rng)
     whole, held_out = cross_fit(texts, y, np.ones(len(y)), n_classes, folds, seed, n_jobs)
     state = {"words": vocabulary.words, "space": to_plain(space), "evidence": to_plain(whole)}
     if cv is None:

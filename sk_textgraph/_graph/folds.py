@@ -4,6 +4,15 @@ import numpy as np
 
 from sk_textgraph._text.tokens import Tokens
 
+# With fewer distinct texts, a held-out score mostly tells which class the fold took a text from.
+FEWEST_TEXTS = 20
+
+
+def shares_of_one(tokens: Tokens) -> np.ndarray:
+    """Return one over each text's number of copies, so that the sum counts distinct texts."""
+    groups = _copies(tokens)[1]
+    return 1 / np.bincount(groups)[groups]
+
 
 def assign_folds(
     tokens: Tokens, y: np.ndarray, n_folds: int, rng: np.random.Generator

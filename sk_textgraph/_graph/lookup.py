@@ -1,9 +1,9 @@
 """Reading from sorted keys and from sparse matrices in bulk. An index of -1 means absent."""
 
-import numba
 import numpy as np
 import scipy.sparse as sp
 
+from sk_textgraph._graph.compiled import compiled
 from sk_textgraph._graph.sorting import distinct
 
 
@@ -66,7 +66,7 @@ def _one_type(array: np.ndarray, dtype: type = np.int32) -> np.ndarray:
     return view
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _search(
     indptr: np.ndarray,
     indices: np.ndarray,
@@ -88,7 +88,7 @@ def _search(
                 found[k, i] = at
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _multiply(
     left_indptr: np.ndarray,
     left_indices: np.ndarray,

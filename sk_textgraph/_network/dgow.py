@@ -23,6 +23,9 @@ from sk_textgraph._network.sequence import SEQUENCE_MODELS
 from sk_textgraph._network.steps import Steps
 from sk_textgraph._network.tensors import restored, tensor, weights_of
 
+# In SVM margins. The network trains on held-out texts alone, so it can only guess about texts
+# that the graphs know well. Bounded, it cannot overturn a linear lead of twice this.
+_LARGEST_CORRECTION = 0.75
 _COMMON_WORDS = 300  # function words and negations, which get a learned vector each
 
 
@@ -98,8 +101,11 @@ class EvidenceNodes(nn.Module):
         """Add the walks' results to the linear scores, which the other classes keep."""
         if self.mix is not None:
             walked = self.mix * (walked - walked.mean(1, keepdim=True))
-        linear = tensor(reading.linear, walked.device) * (self.trust * self.log_gain.exp())
-        return (linear + self.bias).scatter_add(1, tensor(reading.classes, walked.device), walked)
+        scale = self.trust * self.log_gain.exp()
+        bound = _LARGEST_CORRECTION * scale
+        linear = tensor(reading.linear, walked.device) * scale + self.bias
+        classes = tensor(reading.classes, walked.device)
+        return linear.scatter_add(1, classes, bound * torch.tanh(walked / bound))
 
 
 class DGoWNetwork(nn.Module):

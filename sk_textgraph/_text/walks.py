@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -36,6 +36,12 @@ class Walks:
         if rows.ndim == 0:
             return self.tokens.spell(int(rows))
         return Walks(self.texts[rows], self.tokens.take(rows), self.settings)
+
+    def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise TypeError(
+            "Walks are for sk_textgraph's classifiers. For any other estimator, use "
+            "DiscriminativeGraphBuilder(output='scores')."
+        )
 
     def __repr__(self) -> str:
         return f"<Walks: {len(self)} texts, {len(self.tokens.ids)} tokens>"

@@ -8,6 +8,8 @@ import scipy.sparse as sp
 from llvmlite import ir
 from numba.extending import intrinsic
 
+from sk_textgraph._graph.compiled import compiled
+
 _N_PASSES = 5
 _TOLERANCE = 0.01  # of a margin
 _LANES = 8  # classes in one vector instruction
@@ -46,7 +48,7 @@ def solve(
     return weights[:-1, :n_classes], weights[-1, :n_classes].copy()
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled
 def _descend(
     direct: Csr,
     words: Csr,
@@ -89,7 +91,7 @@ def _descend(
                     _add_product(weights, row + c, value, variances, row + c, changes, c)
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled
 def _gather(
     direct: Csr,
     words: Csr,
