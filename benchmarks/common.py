@@ -41,12 +41,11 @@ def peak_gb():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
 
 
-def calibration_error(model, X, y, n_bins=15):
+def calibration_error(probabilities, right, n_bins=15):
     """The mean gap between confidence and accuracy, over bins of equal width."""
-    probabilities = model.predict_proba(X)
-    confidence, right = probabilities.max(axis=1), model.classes_[probabilities.argmax(axis=1)] == y
+    confidence = probabilities.max(axis=1)
     bins = np.minimum((confidence * n_bins).astype(int), n_bins - 1)
-    return np.abs(np.bincount(bins, confidence - right)).sum() / len(y)
+    return np.abs(np.bincount(bins, confidence - right)).sum() / len(right)
 
 
 def table(title, columns, rows):

@@ -3,11 +3,9 @@
 Usage: python benchmarks/default.py [accuracy] [speed] [small] [ablation]
 """
 
+import pickle
 import sys
-import tempfile
-from pathlib import Path
 
-import joblib
 import numpy as np
 from common import (
     CORPORA,
@@ -44,17 +42,17 @@ def measure(name, model):
     # Imports and compilation are paid once a process, and are reported apart.
     result = {"first_fit_s": timed(model.fit, corpus.X_train[::150], corpus.y_train[::150])[1]}
     result["fit_s"] = timed(model.fit, corpus.X_train, corpus.y_train)[1]
-    predicted, result["predict_s"] = timed(model.predict, corpus.X_test)
-    result["accuracy"] = 100 * np.mean(predicted == corpus.y_test)
-    result["one_text_ms"] = 1000 * np.median(
-        [timed(model.predict, [x])[1] for x in corpus.X_test[:200]]
-    )
     if isinstance(model, DGoWClassifier):
-        result["ece"] = calibration_error(model, corpus.X_test, corpus.y_test)
+        probabilities, result["predict_s"] = timed(model.predict_proba, corpus.X_test)
+        predicted = model.classes_[probabilities.argmax(axis=1)]
+        result["ece"] = calibration_error(probabilities, predicted == corpus.y_test)
+    else:
+        predicted, result["predict_s"] = timed(model.predict, corpus.X_test)
+    result["accuracy"] = 100 * np.mean(predicted == corpus.y_test)
+    alone = [timed(model.predict, [text])[1] for text in corpus.X_test[:100]]
+    result["one_text_ms"] = 1000 * np.median(alone)
     result["peak_gb"] = peak_gb()
-    with tempfile.TemporaryDirectory() as folder:
-        (path,) = joblib.dump(model, Path(folder, "model"))
-        result["saved_mb"] = Path(path).stat().st_size / 1e6
+    result["saved_mb"] = len(pickle.dumps(model)) / 1e6
     return result
 
 
@@ -63,9 +61,13 @@ def measure_small(name, size):
     for seed in SEEDS:
         drawn = np.random.default_rng(seed).choice(len(corpus.X_train), size, replace=False)
         X, y = [corpus.X_train[row] for row in drawn], corpus.y_train[drawn]
-        models = DGoWClassifier(random_state=seed).fit(X, y), word_svm().fit(X, y)
-        scores = [100 * model.score(corpus.X_test, corpus.y_test) for model in models]
-        rows.append([*scores, calibration_error(models[0], corpus.X_test, corpus.y_test)])
+        model = DGoWClassifier(random_state=seed).fit(X, y)
+        probabilities = model.predict_proba(corpus.X_test)
+        right = model.classes_[probabilities.argmax(axis=1)] == corpus.y_test
+        svm_accuracy = word_svm().fit(X, y).score(corpus.X_test, corpus.y_test)
+        rows.append(
+            [100 * right.mean(), 100 * svm_accuracy, calibration_error(probabilities, right)]
+        )
     return dict(zip(["accuracy", "svm_accuracy", "ece"], np.mean(rows, axis=0), strict=True))
 
 

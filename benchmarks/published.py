@@ -1,12 +1,15 @@
 """Measure the published DGoW-GNN at its full width.
 
-Usage: python benchmarks/published.py [speed] [r8] [mr]
+Usage: python benchmarks/published.py [r8] [mr]
 """
 
 import sys
+import time
 
 import numpy as np
+import torch
 from common import Store, peak_gb, timed
+from skorch.callbacks import Callback
 
 from sk_textgraph import DGoWClassifier
 from sk_textgraph._graph.pmi import positive_pmi
@@ -32,6 +35,7 @@ SETTINGS = {
 PAPER = {"r8": 95.17, "mr": 71.65}
 # The authors' code was timed on a machine with this matrix-product rate.
 REFERENCE_GFLOPS = 240
+STEP_SECONDS = []  # outside the callback, which each fit copies
 SPEEDS = {  # the authors' code and our target, both on that machine
     "step_s": ("seconds a step of 64 pairs", 7.7, 0.77),
     "texts_per_s": ("texts predicted a second", 13, 45),
@@ -40,40 +44,48 @@ SPEEDS = {  # the authors' code and our target, both on that machine
 }
 
 
-def measure_speed():
-    import torch
+class StepTimer(Callback):
+    """Time every training step but those that end with a validation check."""
 
-    torch.set_num_threads(2)
+    def on_batch_begin(self, net, **kwargs):
+        self.n_checks, self.started = len(net.history[-1]["checks"]), time.perf_counter()
+
+    def on_batch_end(self, net, **kwargs):
+        if len(net.history[-1]["checks"]) == self.n_checks:
+            STEP_SECONDS.append(time.perf_counter() - self.started)
+
+
+def gflops():
     square = torch.ones(2048, 2048)
-    result = {
-        "gflops": 2 * 2048**3 / min(timed(torch.mm, square, square)[1] for _ in range(10)) / 1e9
-    }
-    corpus = fetch_corpus("r8")
+    return 2 * 2048**3 / min(timed(torch.mm, square, square)[1] for _ in range(10)) / 1e9
+
+
+def graph_seconds(corpus, window):
     tokens = tokenize(corpus.X_train)
     classes, y = np.unique(corpus.y_train, return_inverse=True)
 
-    def build(window):
+    def build():
         return positive_pmi(count_windows(tokens, y, len(classes), window))
 
-    for window in 2, 20:
-        result[f"window_{window}_s"] = np.median([timed(build, window)[1] for _ in range(5)])
+    return np.median([timed(build)[1] for _ in range(5)])
+
+
+def measure(name):
+    torch.set_num_threads(2)
+    corpus, rate = fetch_corpus(name), gflops()
+    result = {f"window_{window}_s": graph_seconds(corpus, window) for window in (2, 20)}
     model = DGoWClassifier.from_paper(
-        **SETTINGS["r8"], max_epochs=1, validation_fraction=None, device="cpu", random_state=0
+        **SETTINGS[name], callbacks=[StepTimer()], device="cpu", random_state=0, verbose=1
     )
-    (epoch,) = model.fit(corpus.X_train, corpus.y_train).history_
-    result["step_s"] = epoch["dur"] / epoch["train_batch_count"]
-    result["texts_per_s"] = len(corpus.X_test) / timed(model.predict, corpus.X_test)[1]
-    return {**result, "peak_gb": peak_gb()}
-
-
-def measure_accuracy(name):
-    corpus = fetch_corpus(name)
-    model = DGoWClassifier.from_paper(**SETTINGS[name], random_state=0, verbose=1)
-    seconds = timed(model.fit, corpus.X_train, corpus.y_train)[1]
+    result["fit_s"] = timed(model.fit, corpus.X_train, corpus.y_train)[1]
+    accuracy, seconds = timed(model.score, corpus.X_test, corpus.y_test)
     return {
-        "accuracy": 100 * model.score(corpus.X_test, corpus.y_test),
-        "fit_s": seconds,
+        **result,
+        "accuracy": 100 * accuracy,
         "validation": [round(c["valid_acc"], 4) for row in model.history_ for c in row["checks"]],
+        "step_s": np.mean(STEP_SECONDS),
+        "texts_per_s": len(corpus.X_test) / seconds,
+        "gflops": (rate + gflops()) / 2,
         "peak_gb": peak_gb(),
     }
 
@@ -90,12 +102,8 @@ def report_speed(result):
 
 if __name__ == "__main__":
     store = Store("published")
-    for part in sys.argv[1:] or ["speed", *PAPER]:
-        if part == "speed":
-            report_speed(store.get(part, measure_speed))
-        else:
-            row = store.get(part, measure_accuracy, part)
-            print(
-                f"{part}: {row['accuracy']:.2f}% (paper {PAPER[part]}), "
-                f"fit in {row['fit_s']:.0f} s and {row['peak_gb']:.2f} GB"
-            )
+    for name in sys.argv[1:] or PAPER:
+        row = store.get(name, measure, name)
+        print(f"{name}: {row['accuracy']:.2f}% (paper {PAPER[name]}), fit in {row['fit_s']:.0f} s")
+        if name == "r8":
+            report_speed(row)

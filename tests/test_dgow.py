@@ -134,13 +134,6 @@ def test_texts_are_drawn_at_their_rates():
     assert sorted(batches._sample(np.ones(9), 9, rng)) == list(range(9))
 
 
-def test_batches_of_like_length_still_mix_the_classes():
-    labels, lengths = np.repeat([0, 1], [20, 40]), np.append(np.arange(20), np.arange(40) + 100)
-    short, _, long = np.split(batches._by_length(lengths, labels, np.random.default_rng(0)), 3)
-    assert {np.sum(labels[short] == 0), np.sum(labels[long] == 0)} <= {6, 7}
-    assert lengths[short].mean() < lengths[long].mean()
-
-
 def test_numpy_scalars_are_as_good_as_pythons():
     one, other = (
         small(sequence_model="bilstm", hidden_size=kind(8), max_epochs=kind(1), window=kind(3))

@@ -16,7 +16,7 @@ from sk_textgraph._network.trainer import Batch, Epochs
 from sk_textgraph._text.ragged import chunks
 
 # Steps × width in one pass through the network.
-_TRAINING_ACTIVATIONS = 3 * 2**20
+_TRAINING_ACTIVATIONS = 2**21
 _SCORING_ACTIVATIONS = 2**20
 
 
@@ -71,18 +71,11 @@ def training_epochs(
         for lesson, n, n_parts in zip(lessons, n_draws, n_batches, strict=True):
             rows = _sample(lesson.rates, n, rng)
             if plan.sequence_model == "bilstm":  # batches of like length spare it padding
-                rows = rows[_by_length(lesson.texts.lengths[rows], lesson.y[rows], rng)]
+                rows = rows[np.argsort(lesson.texts.lengths[rows] * rng.uniform(0.95, 1.05, n))]
             batches += [Batch(parts(lesson, x), len(x)) for x in np.array_split(rows, n_parts)]
         return (batches[i] for i in rng.permutation(len(batches)))
 
     return Epochs(draw, sum(n_batches))
-
-
-def _by_length(lengths: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Order texts by their length's quantile in their class, so that any run mixes classes."""
-    order = np.lexsort((lengths * rng.uniform(0.95, 1.05, len(y)), y))
-    ranks = np.arange(len(y)) - np.searchsorted(y[order], y[order])
-    return order[np.argsort((ranks + rng.random(len(y))) / np.bincount(y)[y[order]])]
 
 
 def _sample(rates: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:

@@ -21,7 +21,7 @@ from sk_textgraph._network.aggregators import Gated, Pooled, Product
 from sk_textgraph._network.gnn import GNN
 from sk_textgraph._network.sequence import SEQUENCE_MODELS
 from sk_textgraph._network.steps import Steps
-from sk_textgraph._network.tensors import restored, tensor, weights_of
+from sk_textgraph._network.tensors import restored, tensor
 
 # In SVM margins. The network trains on held-out texts alone, so it can only guess about texts
 # that the graphs know well. Bounded, it cannot overturn a linear lead of twice this.
@@ -140,7 +140,11 @@ class DGoWNetwork(nn.Module):
 def propagated(network: DGoWNetwork, graphs: OneHotGraphs) -> tuple[DGoWNetwork, OneHotGraphs]:
     """Run the GNN once for all nodes, so that prediction needs neither it nor the edges."""
     _, hops = neighbourhood(graphs.adjacency, np.arange(graphs.n_nodes), graphs.n_layers)
-    weights = {k: v for k, v in weights_of(network).items() if not k.startswith("nodes.")}
+    weights = {
+        name: value.cpu().numpy()
+        for name, value in network.state_dict().items()
+        if not name.startswith("nodes.")
+    }
     weights["nodes.table"] = network.nodes.gnn(network.nodes.table, hops).detach().cpu().numpy()
     plan = replace(network.plan, gnn=None)
     return (

@@ -118,12 +118,14 @@ def _in_slices(lstm: Any, h: Tensor, n_walks: int) -> Tensor:
 
 
 def _similar_lengths(lengths: np.ndarray) -> Iterator[np.ndarray]:
-    """Group walks of like length. Some are repeated, to make a group's size a multiple of eight."""
+    """Group walks of like length, 8, 16, 32 or 64 at a time. The last group repeats some."""
     order = np.argsort(-lengths, kind="stable")
     while len(order):
         alike = 2 * lengths[order[:_WALKS_AT_ONCE]] + 8 >= lengths[order[0]]
-        group, order = np.split(order, [alike.sum()])
-        yield np.resize(group, _round_up(len(group), 8)) if len(group) > 8 else group
+        n_alike = int(alike.sum())
+        size = 2 ** int(np.log2(_round_up(n_alike, 8)))
+        group, order = np.split(order, [size])
+        yield np.resize(group, size)
 
 
 def _round_up(value: int, step: int) -> int:

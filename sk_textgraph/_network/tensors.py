@@ -51,7 +51,9 @@ def initialized(build: Callable[[], M], seed: int) -> M:
 
 def restored(build: Callable[[], M], weights: dict[str, np.ndarray]) -> M:
     module = _empty(build)
-    module.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+    module.load_state_dict(
+        {name: tensor(array, torch.device("cpu")) for name, array in weights.items()}
+    )
     return module.eval()
 
 
