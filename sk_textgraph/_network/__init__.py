@@ -1,1 +1,1 @@
-"""Torch modules, their batches and their training. No other layer imports torch."""
+"""Torch modules, their batches and their training."""

@@ -1,0 +1,53 @@
+"""The docs, the demo and the layers."""
+
+import ast
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+LAYERS = ["_text", "_graph", "_network", "_estimators", "datasets"]
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/usage.md"])
+def test_the_code_in_the_docs_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+    names = {}
+    exec("\n".join(blocks), names)
+    assert names["model"].score(names["corpus"].X_test, names["corpus"].y_test) > 0.7
+
+
+def test_the_demo_trains_compares_and_reloads(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["demo.py"])
+    runpy.run_path(str(ROOT / "examples" / "demo.py"))
+    printed = capsys.readouterr().out
+    ours, svm = map(float, re.findall(r"accuracy ([\d.]+)%", printed))
+    assert min(ours, svm) > 80
+    assert "reloaded" in printed
+
+
+@pytest.mark.parametrize("layer", LAYERS[:-1])
+def test_layers_import_one_way(layer):
+    nodes = [
+        node
+        for path in (ROOT / "sk_textgraph" / layer).rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text("utf-8")))
+    ]
+    modules = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
+    used = {name.split(".")[1] for name in modules if name.startswith("sk_textgraph.")}
+    assert used
+    assert used <= set(LAYERS[: LAYERS.index(layer) + 1])
+
+
+def test_the_builder_does_not_load_torch():
+    code = (
+        "import sys; from sk_textgraph import DiscriminativeGraphBuilder as Builder; "
+        "Builder(output='scores').fit_transform(['a b', 'c'], [0, 1]); "
+        "print('torch' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
