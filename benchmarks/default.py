@@ -73,9 +73,8 @@ def measure_small(name, size):
 
 def measure_ablation(name, params):
     corpus = fetch_corpus(name)
-    models = (DGoWClassifier(random_state=seed, **params) for seed in SEEDS)
-    fitted = (model.fit(corpus.X_train, corpus.y_train) for model in models)
-    return {"accuracy": [100 * model.score(corpus.X_test, corpus.y_test) for model in fitted]}
+    model = DGoWClassifier(random_state=SEEDS[0], **params).fit(corpus.X_train, corpus.y_train)
+    return {"accuracy": 100 * model.score(corpus.X_test, corpus.y_test)}
 
 
 def ours(name, key):
@@ -144,7 +143,7 @@ def ablation():
             store.get(f"{name}/without {part}", measure_ablation, name, params)
             for name in QUICK_CORPORA
         ]
-        changes = np.array([np.mean(run["accuracy"]) for run in runs]) - whole
+        changes = np.array([run["accuracy"] for run in runs]) - whole
         rows[f"without {part}"] = [f"{change:+.2f}" for change in [*changes, changes.mean()]]
     table("Change in accuracy", [*QUICK_CORPORA, "mean"], rows)
 
