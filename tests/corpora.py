@@ -28,6 +28,10 @@ def topical(n, seed=0):
     return texts, labels
 
 
+X, y = topical(90)
+X_NEW, Y_NEW = topical(30, seed=1)
+
+
 def noise(n, seed=0):
     """Texts of rare words, easy to memorise, and labels that have nothing to do with them."""
     rng = np.random.default_rng(seed)

@@ -13,7 +13,7 @@ import polars as pl
 import pytest
 import scipy.sparse as sp
 import torch
-from corpora import noise, topical
+from corpora import X_NEW, Y_NEW, X, noise, y
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
 from sklearn.base import clone
@@ -23,26 +23,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from skorch.callbacks import Callback, EarlyStopping
 
-from sk_textgraph import DGoWClassifier, DiscriminativeGraphBuilder
-
-CLASSIFIERS = {
-    "default": DGoWClassifier,
-    "paper": partial(
-        DGoWClassifier.from_paper, hidden_size=16, learning_rate=0.02, batch_size=8, max_epochs=8
-    ),
-}
-X, y = topical(90)
-X_NEW, Y_NEW = topical(30, seed=1)
-
-
-@pytest.fixture(params=CLASSIFIERS, scope="module")
-def make(request):
-    return partial(CLASSIFIERS[request.param], random_state=0, device="cpu")
-
-
-@pytest.fixture(scope="module")
-def fitted(make):
-    return make().fit(X, y)
+from sk_textgraph import DiscriminativeGraphBuilder
 
 
 def test_it_learns_and_its_outputs_agree(fitted, make):

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from corpora import topical
+from corpora import X_NEW, Y_NEW, X, y
 from numpy.testing import assert_allclose
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -17,8 +17,6 @@ from sk_textgraph._graph.one_hot import OneHotGraphs, OneHotWalks
 from sk_textgraph._network import batches
 from sk_textgraph._text.tokenizer import tokenize
 
-X, y = topical(90)
-X_NEW, Y_NEW = topical(30, seed=1)
 PARTS = [
     *({"gnn": gnn} for gnn in ["gat", "gatv2", "sage", "gin", None]),
     *({"sequence_model": model} for model in ["bilstm", None]),
