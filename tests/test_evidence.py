@@ -241,3 +241,13 @@ def test_the_network_cannot_overturn_a_sure_linear_score():
     model.fit(X + ["thanks a lot"] * 50, [*y, *["food"] * 50])
     assert model.predict(["thanks a lot"]).tolist() == ["food"]
     assert model.score(["the oil soup soup of a new today"], ["food"]) == 0
+
+
+def test_near_chance_the_network_does_not_invert_the_linear_score():
+    """Held-out scores of balanced noise tend to point the wrong way."""
+    for seed in range(4):
+        texts, labels = noise(100, seed)
+        new = noise(100, seed + 10)[0]
+        whole = DGoWClassifier(random_state=seed).fit(texts, labels)
+        linear = DGoWClassifier(random_state=seed, learning_rate=1e-9).fit(texts, labels)
+        assert np.corrcoef(whole.decision_function(new), linear.decision_function(new))[0, 1] > 0.98

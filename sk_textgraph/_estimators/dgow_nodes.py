@@ -19,6 +19,7 @@ from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 
 _USUAL_TRUST = 3.0  # logits per unit of SVM margin, where the data do not say otherwise
+_CLEAR_GAIN = 30.0  # nats over the priors, at which held-out scores are plainly better than chance
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +58,7 @@ class EvidenceSource:
     space: FeatureSpace
     graphs: EvidenceGraphs
     trust: float
+    reach: float  # the share of its usual correction that the network may make
     reading: dict[str, Any]  # the arguments of EvidenceWalks
 
     n_nodes = 0  # none has parameters of its own
@@ -72,8 +74,8 @@ class EvidenceSource:
             texts, train.y, train.weights, task.n_classes, folds, seed, params["n_jobs"]
         )
         reading = {name: params[name] for name in ("n_candidates", "gnn", "n_layers")}
-        trust, lessons = _lessons(texts, train.y, train.weights, held_out, reading)
-        return cls(space, whole, trust, reading), lessons
+        trust, reach, lessons = _lessons(texts, task, held_out, reading)
+        return cls(space, whole, trust, reach, reading), lessons
 
     def describe(self, tokens: Tokens, vocabulary: Vocabulary) -> EvidenceWalks:
         return EvidenceWalks(self.graphs, self.space.encode(tokens, vocabulary), **self.reading)
@@ -81,6 +83,7 @@ class EvidenceSource:
     def start(self, network: DGoWNetwork) -> None:
         """Begin as the calibrated linear model."""
         network.get_buffer("nodes.trust").fill_(self.trust)
+        network.get_buffer("nodes.reach").fill_(self.reach)
 
     def for_scoring(self, network: DGoWNetwork) -> tuple["EvidenceSource", DGoWNetwork]:
         return self, network
@@ -94,12 +97,12 @@ SOURCES: dict[str, type[EvidenceSource | OneHotSource]] = {
 
 def _lessons(
     texts: Features,
-    y: np.ndarray,
-    weights: np.ndarray,
+    task: Task,
     held_out: list[tuple[np.ndarray, EvidenceGraphs]],
     reading: dict[str, Any],
-) -> tuple[float, list[Lesson]]:
+) -> tuple[float, float, list[Lesson]]:
     """Calibrate the held-out linear scores, and draw texts as often as those leave to learn."""
+    y = task.train.y
     folds = [
         (rows, EvidenceWalks(graphs, texts.take(rows), **reading)) for rows, graphs in held_out
     ]
@@ -111,8 +114,8 @@ def _lessons(
         usable[rows] = ~walks.blank & (walks.graphs.class_sizes[y[rows]] > 0)
     shares = shares_of_one(texts.tokens)
     if round(shares[usable].sum()) < FEWEST_TEXTS:
-        return _USUAL_TRUST, []
-    weights = weights * shares  # copies are held out together, so they are one trial
+        return _USUAL_TRUST, 1.0, []
+    weights = task.train.weights * shares  # copies are held out together, so they are one trial
 
     def log_likelihoods(trust: float) -> np.ndarray:
         return log_softmax(np.float32(trust) * scores, axis=1)[np.arange(len(y)), y].astype(float)
@@ -123,6 +126,10 @@ def _lessons(
 
     best = minimize_scalar(cost, bounds=(-4, 2), method="bounded", options={"xatol": 0.01})
     trust = float(_USUAL_TRUST * np.exp(best.x))
-    doubt = -np.expm1(log_likelihoods(trust))
-    rates = np.minimum(0.05 + 2 * np.sqrt(doubt), 1) * usable
-    return trust, [Lesson(walks, y[rows], weights[rows], rates[rows]) for rows, walks in folds]
+    fits = log_likelihoods(trust)
+    # Near chance, held-out scores often point the wrong way, and a network learns to invert them.
+    gain = (weights * usable * (fits - task.log_prior[y])).sum()
+    reach = float(np.clip(gain / _CLEAR_GAIN, 0.01, 1))
+    rates = np.minimum(0.05 + 2 * np.sqrt(-np.expm1(fits)), 1) * usable
+    lessons = [Lesson(walks, y[rows], weights[rows], rates[rows]) for rows, walks in folds]
+    return trust, reach, lessons

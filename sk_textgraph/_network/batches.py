@@ -85,7 +85,7 @@ def _sample(rates: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
     return order[np.searchsorted(ends[:-1], (np.arange(n) + rng.random()) * ends[-1] / n, "right")]
 
 
-@torch.no_grad()
+@torch.inference_mode()
 def score(network: DGoWNetwork, texts: Described) -> np.ndarray:
     """Return every text's logits, a bounded number of steps at a time."""
     logits = np.empty((len(texts.lengths), network.plan.n_classes))

@@ -78,6 +78,7 @@ class EvidenceNodes(nn.Module):
         kind = None if is_fixed_gcn(plan.gnn, plan.n_layers) else plan.gnn
         self.gnn = GNN(kind, plan.n_layers, N_NODE_FEATURES, width)
         self.trust = nn.Buffer(torch.zeros(()))  # the linear scores' scale as logits
+        self.reach = nn.Buffer(torch.zeros(()))
         self.log_gain = nn.Parameter(torch.zeros(()))
         self.bias = nn.Parameter(torch.zeros(plan.n_classes))
         # The paper's aggregators do not start at zero by themselves.
@@ -102,7 +103,7 @@ class EvidenceNodes(nn.Module):
         if self.mix is not None:
             walked = self.mix * (walked - walked.mean(1, keepdim=True))
         scale = self.trust * self.log_gain.exp()
-        bound = _LARGEST_CORRECTION * scale
+        bound = _LARGEST_CORRECTION * self.reach * scale
         linear = tensor(reading.linear, walked.device) * scale + self.bias
         classes = tensor(reading.classes, walked.device)
         return linear.scatter_add(1, classes, bound * torch.tanh(walked / bound))
