@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import platform
 import resource
+import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -16,6 +17,18 @@ from sklearn.svm import LinearSVC
 
 RESULTS = Path(__file__).parent / "results"
 CORPORA = ["r8", "r52", "ohsumed", "mr", "20ng", "bbc", "imdb", "banking77"]
+SEEDS = [0, 1, 2]
+# The words of NLTK's English stop list that have no apostrophe.
+STOP_WORDS = """
+a about above after again against ain all am an and any are aren as at be because been before
+being below between both but by can couldn d did didn do does doesn doing don down during each
+few for from further had hadn has hasn have haven having he her here hers herself him himself
+his how i if in into is isn it its itself just ll m ma me mightn more most mustn my myself needn
+no nor not now o of off on once only or other our ours ourselves out over own re s same shan she
+should shouldn so some such t than that the their theirs them themselves then there these they
+this those through to too under until up ve very was wasn we were weren what when where which
+while who whom why will with won wouldn y you your yours yourself yourselves
+""".split()  # noqa: SIM905
 
 
 def word_svm():
@@ -41,11 +54,27 @@ def peak_gb():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
 
 
+def warm_up(model, corpus):
+    """Pay for imports and compilation, which happen once a process. Return the seconds."""
+    return timed(model.fit, corpus.X_train[::150], corpus.y_train[::150])[1]
+
+
+def spread(values):
+    return f"{np.mean(values):.2f} ± {np.std(values, ddof=1):.2f}"
+
+
 def calibration_error(probabilities, right, n_bins=15):
     """The mean gap between confidence and accuracy, over bins of equal width."""
     confidence = probabilities.max(axis=1)
     bins = np.minimum((confidence * n_bins).astype(int), n_bins - 1)
     return np.abs(np.bincount(bins, confidence - right)).sum() / len(right)
+
+
+def run(*parts):
+    """Run the parts that the command line names, or all of them."""
+    parts = {part.__name__: part for part in parts}
+    for name in sys.argv[1:] or parts:
+        parts[name]()
 
 
 def table(title, columns, rows):
@@ -61,19 +90,28 @@ class Store:
 
     def __init__(self, name):
         self.path = RESULTS / f"{name}.json"
-        machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
-        self.data = json.loads(self.path.read_text()) if self.path.exists() else {}
-        self.data.setdefault("machine", machine)
+
+    @property
+    def data(self):
+        return json.loads(self.path.read_text()) if self.path.exists() else {}
 
     def get(self, key, measure, *args):
         """Return the stored result, or measure it in a process of its own."""
         if key not in self.data:
             context = multiprocessing.get_context("spawn")
             with ProcessPoolExecutor(1, mp_context=context) as pool:
-                self.data[key] = pool.submit(measure, *args).result()
-            RESULTS.mkdir(exist_ok=True)
-            rows = (f" {json.dumps(k)}: {json.dumps(v)}" for k, v in self.data.items())
-            draft = self.path.with_suffix(".part")
+                result = pool.submit(measure, *args).result()
+                machine = self.data.get("machine") or pool.submit(describe_machine).result()
+            data = {"machine": machine, **self.data, key: result}
+            rows = (f" {json.dumps(k)}: {json.dumps(v)}" for k, v in data.items())
+            draft = self.path.with_suffix(f".{os.getpid()}")
             draft.write_text("{\n" + ",\n".join(rows) + "\n}\n")
             draft.replace(self.path)
         return self.data[key]
+
+
+def describe_machine():
+    import torch
+
+    gpu = f", {torch.cuda.get_device_name()}" if torch.cuda.is_available() else ""
+    return f"{platform.machine()}, {os.cpu_count()} cores{gpu}, torch {torch.__version__}"

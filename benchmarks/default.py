@@ -4,16 +4,18 @@ Usage: python benchmarks/default.py [accuracy] [speed] [small] [ablation]
 """
 
 import pickle
-import sys
 
 import numpy as np
 from common import (
     CORPORA,
+    SEEDS,
     Store,
     calibration_error,
     peak_gb,
+    run,
     table,
     timed,
+    warm_up,
     word_and_character_svm,
     word_svm,
 )
@@ -21,7 +23,6 @@ from common import (
 from sk_textgraph import DGoWClassifier
 from sk_textgraph.datasets import fetch_corpus
 
-SEEDS = [0, 1, 2]
 FLOORS = [98.1, 96.3, 74.9, 79.0, 89.6, 98.2, 91.2, 92.3]
 AIMS = [98.7, 97.0, 77.0, 81.0, 91.0, 98.8, 93.7, 93.5]
 QUICK_CORPORA = ["r8", "ohsumed", "mr", "banking77"]
@@ -39,8 +40,7 @@ store = Store("default")
 
 def measure(name, model):
     corpus = fetch_corpus(name)
-    # Imports and compilation are paid once a process, and are reported apart.
-    result = {"first_fit_s": timed(model.fit, corpus.X_train[::150], corpus.y_train[::150])[1]}
+    result = {"first_fit_s": warm_up(model, corpus)}
     result["fit_s"] = timed(model.fit, corpus.X_train, corpus.y_train)[1]
     if isinstance(model, DGoWClassifier):
         probabilities, result["predict_s"] = timed(model.predict_proba, corpus.X_test)
@@ -83,7 +83,7 @@ def ours(name, key):
         store.get(f"{name}/seed {seed}", measure, name, DGoWClassifier(random_state=seed))
         for seed in SEEDS
     )
-    return np.array([run[key] for run in runs])
+    return np.array([one[key] for one in runs])
 
 
 def peer(name, key, title="Word and character SVM"):
@@ -131,7 +131,7 @@ def small():
             store.get(f"{name}/{size} texts", measure_small, name, size) for name in QUICK_CORPORA
         ]
         rows[f"{size} texts"] = [
-            f"{run['accuracy']:.1f} / {run['svm_accuracy']:.1f} / {run['ece']:.3f}" for run in runs
+            f"{one['accuracy']:.1f} / {one['svm_accuracy']:.1f} / {one['ece']:.3f}" for one in runs
         ]
     table("Ours / word SVM / our calibration error", QUICK_CORPORA, rows)
 
@@ -143,12 +143,10 @@ def ablation():
             store.get(f"{name}/without {part}", measure_ablation, name, params)
             for name in QUICK_CORPORA
         ]
-        changes = np.array([run["accuracy"] for run in runs]) - whole
+        changes = np.array([one["accuracy"] for one in runs]) - whole
         rows[f"without {part}"] = [f"{change:+.2f}" for change in [*changes, changes.mean()]]
     table("Change in accuracy", [*QUICK_CORPORA, "mean"], rows)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (accuracy, speed, small, ablation)}
-    for part in sys.argv[1:] or parts:
-        parts[part]()
+    run(accuracy, speed, small, ablation)

@@ -8,7 +8,7 @@ import time
 
 import numpy as np
 import torch
-from common import Store, peak_gb, timed
+from common import STOP_WORDS, Store, peak_gb, timed
 from skorch.callbacks import Callback
 
 from sk_textgraph import DGoWClassifier
@@ -17,19 +17,8 @@ from sk_textgraph._graph.windows import count_windows
 from sk_textgraph._text.tokenizer import tokenize
 from sk_textgraph.datasets import fetch_corpus
 
-# The words of NLTK's English stop list that can occur in R8, which has no apostrophes.
-STOP_WORDS = """
-a about above after again against ain all am an and any are aren as at be because been before
-being below between both but by can couldn d did didn do does doesn doing don down during each
-few for from further had hadn has hasn have haven having he her here hers herself him himself
-his how i if in into is isn it its itself just ll m ma me mightn more most mustn my myself needn
-no nor not now o of off on once only or other our ours ourselves out over own re s same shan she
-should shouldn so some such t than that the their theirs them themselves then there these they
-this those through to too under until up ve very was wasn we were weren what when where which
-while who whom why will with won wouldn y you your yours yourself yourselves
-"""
 SETTINGS = {
-    "r8": {"n_layers": 3, "min_df": 2, "stop_words": STOP_WORDS.split()},
+    "r8": {"n_layers": 3, "min_df": 2, "stop_words": STOP_WORDS},
     "mr": {"n_layers": 2, "min_df": 2},
 }
 PAPER = {"r8": 95.17, "mr": 71.65}

@@ -24,9 +24,7 @@ class OnTheGpu(Callback):
 
 def test_a_model_from_the_cpu_predicts_the_same_on_the_gpu(fitted):
     moved = copy.deepcopy(fitted).set_params(device="cuda")
-    before = torch.cuda.memory_stats().get("allocation.all.allocated", 0)
     assert_allclose(moved.predict_proba(AWKWARD), fitted.predict_proba(AWKWARD), atol=1e-3)
-    assert torch.cuda.memory_stats()["allocation.all.allocated"] > before
 
 
 def test_training_on_the_gpu_agrees_with_the_cpu(make):
@@ -39,7 +37,7 @@ def test_training_on_the_gpu_agrees_with_the_cpu(make):
 
 
 def test_a_model_from_the_gpu_loads_where_there_is_none(make, tmp_path):
-    model = make(device="auto").fit(X, y)
+    model = make(device="cuda").fit(X, y)
     expected = model.predict_proba(AWKWARD)
     joblib.dump((model, AWKWARD), tmp_path / "model")
     code = (

@@ -3,15 +3,12 @@
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from sk_textgraph._estimators.parameters import TEXT_RULES, Rule
-from sk_textgraph._text.inputs import as_texts
-from sk_textgraph._text.tokenizer import tokenize
+from sk_textgraph._estimators.parameters import Rule
+from sk_textgraph._estimators.texts import UNSET, same_setting
 from sk_textgraph._text.walks import Walks
 
 FORMAT_VERSION = 1
@@ -25,9 +22,12 @@ class TextEstimator(BaseEstimator):
     Anything quicker to use is derived from ``_state`` by ``_load``, and is never saved.
     """
 
+    _default_window: ClassVar[int]
     _rules: ClassVar[dict[str, Rule]]
     _state: dict[str, Any]
     _cache: dict[str, Any]
+
+    n_jobs: int | None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -39,7 +39,20 @@ class TextEstimator(BaseEstimator):
         return hasattr(self, "_state")
 
     def _own_settings(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ["window", *TEXT_RULES]}
+        return {name: getattr(self, name) for name in UNSET}
+
+    def _settings_for(self, X: Any) -> dict[str, Any]:
+        """Return the builder's settings if ``X`` came from one, and otherwise our own."""
+        own = self._own_settings()
+        if not isinstance(X, Walks):
+            return {**own, "window": own["window"] or self._default_window}
+        for name, value in own.items():
+            if not any(same_setting(name, value, other[name]) for other in (UNSET, X.settings)):
+                raise ValueError(
+                    f"{name} is {value!r:.60} on {type(self).__name__} but "
+                    f"{X.settings[name]!r:.60} on its builder. Set it on the builder alone."
+                )
+        return {name: X.settings[name] for name in own}
 
     def _commit(self, state: dict[str, Any], **attributes: Any) -> None:
         kept = {name: value for name, value in vars(self).items() if not name.endswith("_")}
@@ -72,18 +85,3 @@ class TextEstimator(BaseEstimator):
         self.__dict__.update(state)
         if "_state" in state:
             self._cache = {}
-
-
-def walk(X: Any, settings: dict[str, Any]) -> Walks:
-    """Tokenise raw texts."""
-    texts = as_texts(X)
-    tokens = tokenize(
-        texts, settings["tokenizer"], settings["lowercase"], stop_list(settings["stop_words"])
-    )
-    return Walks(np.array(texts, dtype=object), tokens, settings)
-
-
-def stop_list(stop_words: Any) -> frozenset[str]:
-    if isinstance(stop_words, str):
-        return ENGLISH_STOP_WORDS
-    return frozenset(() if stop_words is None else stop_words)

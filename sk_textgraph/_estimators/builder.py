@@ -12,9 +12,10 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from sk_textgraph._estimators import parameters as rules
-from sk_textgraph._estimators.base import TextEstimator, walk
+from sk_textgraph._estimators.base import TextEstimator
 from sk_textgraph._estimators.labels import as_labels
 from sk_textgraph._estimators.scorer import Scorer, fit_scorer, score_names
+from sk_textgraph._estimators.texts import stacked, stream, walk
 from sk_textgraph._graph.export import to_networkx
 from sk_textgraph._graph.pmi import positive_pmi
 from sk_textgraph._graph.windows import WindowCounts, count_windows
@@ -66,7 +67,7 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator):
     random_state : int, RandomState or Generator, default=None
         Decides the folds and the solver's order, for scores.
     n_jobs : int, default=None
-        How many folds are fitted at once, for scores; -1 uses every core.
+        How many folds, or chunks of texts, joblib works on at once; -1 uses every core.
 
     Attributes
     ----------
@@ -181,13 +182,14 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator):
         rules.check_parameters(self, self._rules)
         if self.output == "scores" and self.graph == "mixed":
             raise ValueError("output='scores' needs a graph for each class, but graph='mixed'.")
-        walks = walk(X, {**self._own_settings(), "graph": self.graph})
+        walks = walk(X, {**self._own_settings(), "graph": self.graph}, self.n_jobs)
         vocabulary = Vocabulary.select(walks.tokens, self.min_df, self.max_features)
         if self.graph == "mixed":
             classes, graphs = np.zeros(1), np.zeros(len(walks), np.int64)
         else:
             classes, graphs = np.unique(as_labels(y, len(walks)), return_inverse=True)
-        counts = count_windows(vocabulary.encode(walks.tokens), graphs, len(classes), self.window)
+        tokens = vocabulary.encode(walks.tokens)
+        counts = count_windows(tokens, graphs, len(classes), self.window, n_jobs=self.n_jobs)
         attributes = {"node_words_": np.array(vocabulary.words, dtype=object)[counts.word]}
         if self.graph != "mixed":
             attributes |= {"classes_": classes, "node_classes_": classes[counts.graph]}
@@ -216,9 +218,12 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator):
             unseen ones too, and ``walks.texts`` holds the texts as they were given.
         """
         check_is_fitted(self)
-        walks = walk(X, self._state["settings"])
+        settings = self._state["settings"]
         if "evidence" not in self._state:
-            return walks
+            return walk(X, settings, self.n_jobs)
+        return stacked(*stream(self._score, X, settings, 3 * len(self.classes_), self.n_jobs))
+
+    def _score(self, walks: Walks) -> np.ndarray:
         return self._cached("scorer", lambda: Scorer(self._state)).score(walks.tokens)
 
     # Without this method, scikit-learn does not try to put walks in a data frame.

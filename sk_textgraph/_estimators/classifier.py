@@ -1,12 +1,10 @@
 """What every classifier shares: the way from texts and labels to a fit, and on to predictions."""
 
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
 from functools import partial
-from pickle import PicklingError
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
-import joblib
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import log_softmax, softmax
@@ -14,16 +12,15 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from sk_textgraph._estimators import parameters as rules
-from sk_textgraph._estimators.base import TextEstimator, stop_list, walk
+from sk_textgraph._estimators.base import TextEstimator
 from sk_textgraph._estimators.labels import (
     as_labels,
     as_weights,
     encode_labels,
     weigh_classes,
 )
+from sk_textgraph._estimators.texts import stacked, stream, walk
 from sk_textgraph._graph.folds import hold_out
-from sk_textgraph._text.inputs import as_texts
-from sk_textgraph._text.ragged import chunks
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 from sk_textgraph._text.walks import Walks
@@ -33,16 +30,7 @@ if TYPE_CHECKING:
 
     from sk_textgraph._network.trainer import Training
 
-_CHARACTERS_AT_ONCE = 4_000_000
-_SCORES_AT_ONCE = 4_000_000
-_UNSET = {
-    "window": None,
-    "tokenizer": None,
-    "lowercase": True,
-    "stop_words": None,
-    "min_df": 1,
-    "max_features": None,
-}
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +60,7 @@ class Task:
     settings: dict[str, Any]
     rng: np.random.Generator
     device: "torch.device"
+    n_jobs: int | None
 
     @property
     def n_classes(self) -> int:
@@ -79,13 +68,14 @@ class Task:
 
 
 class TextClassifier(ClassifierMixin, TextEstimator):
-    """A subclass gives ``_train``, and a ``_load`` whose result has ``score(tokens, device)``."""
+    """A subclass gives ``_train``, and a ``_load`` whose result has ``score(walks, device)``."""
 
-    _default_window: ClassVar[int]
     _rules: ClassVar[dict[str, rules.Rule]] = {
         **rules.TEXT_RULES,
         "window": rules.WINDOW | rules.NONE,
         "hidden_size": rules.integer(1),
+        "n_layers": rules.integer(1),
+        "lr_schedule": rules.one_of("one_cycle", "constant"),
         "learning_rate": rules.POSITIVE,
         "alpha": rules.NOT_NEGATIVE,
         "max_epochs": rules.integer(1),
@@ -95,6 +85,7 @@ class TextClassifier(ClassifierMixin, TextEstimator):
         "class_weight": rules.instance("a dict", dict) | rules.one_of("balanced") | rules.NONE,
         "callbacks": rules.instance("a list of skorch callbacks", list, tuple) | rules.NONE,
         "random_state": rules.RANDOM_STATE,
+        "n_jobs": rules.N_JOBS,
         "verbose": rules.integer(0) | rules.BOOLEAN,
     }
 
@@ -141,8 +132,7 @@ class TextClassifier(ClassifierMixin, TextEstimator):
             Scores whose softmax is ``predict_proba``. With two classes, the second's less the
             first's.
         """
-        scores = self._scores(X)
-        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+        return self._predicted(X, _as_decisions)
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """Estimate each class's probability. A text with nothing known in it gets the priors.
@@ -157,7 +147,7 @@ class TextClassifier(ClassifierMixin, TextEstimator):
         probabilities : ndarray of shape (n_texts, n_classes)
             The columns follow ``classes_``.
         """
-        return softmax(self._scores(X), axis=1)
+        return self._predicted(X, partial(softmax, axis=1))
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Give each text its most probable class.
@@ -172,8 +162,15 @@ class TextClassifier(ClassifierMixin, TextEstimator):
         labels : ndarray of shape (n_texts,)
             Values from ``classes_``.
         """
-        best = self._scores(X).argmax(axis=1)
+        best = self._predicted(X, partial(np.argmax, axis=1))
         return self.classes_[best]
+
+    def _params(self) -> dict[str, Any]:
+        # NumPy grids give NumPy scalars, which some of torch's layers refuse.
+        return {
+            name: value.item() if isinstance(value, np.generic) else value
+            for name, value in self.get_params(deep=False).items()
+        }
 
     def _train(self, task: Task) -> tuple[dict[str, Any], list[dict[str, Any]]]:
         """Return the subclass's part of the state, and the history."""
@@ -185,7 +182,7 @@ class TextClassifier(ClassifierMixin, TextEstimator):
         rules.check_parameters(self, self._rules)
         device, rng = resolve_device(self.device), rules.generator(self.random_state)
         settings = self._settings_for(X)
-        tokens = (X if isinstance(X, Walks) else walk(X, settings)).tokens
+        tokens = walk(X, settings, self.n_jobs).tokens
         if not len(tokens):
             raise ValueError("X holds no texts.")
         labels, weights = as_labels(y, len(tokens)), as_weights(sample_weight, len(tokens))
@@ -198,17 +195,23 @@ class TextClassifier(ClassifierMixin, TextEstimator):
         valid = examples.take(np.flatnonzero(held)) if held.any() else None
         vocabulary = Vocabulary.select(train.tokens, settings["min_df"], settings["max_features"])
         log_prior = np.log(np.bincount(y, weights) / len(y))
-        return Task(train, valid, vocabulary, log_prior, settings, rng, device), classes
+        task = Task(train, valid, vocabulary, log_prior, settings, rng, device, self.n_jobs)
+        return task, classes
 
     def _finish(
-        self, task: Task, classes: np.ndarray, state: dict[str, Any], history: list[dict[str, Any]]
+        self,
+        task: Task,
+        classes: np.ndarray,
+        state: dict[str, Any],
+        history: list[dict[str, Any]],
+        **attributes: Any,
     ) -> None:
         shared = {
             "settings": task.settings,
             "words": task.vocabulary.words,
             "log_prior": task.log_prior,
         }
-        self._commit({**shared, **state}, classes_=classes, history_=history)
+        self._commit({**shared, **state}, classes_=classes, history_=history, **attributes)
 
     def _training(self, task: Task) -> "Training":
         from sk_textgraph._network.trainer import Training
@@ -218,44 +221,17 @@ class TextClassifier(ClassifierMixin, TextEstimator):
         decay = self.alpha / len(task.train.y)
         return Training(weight_decay=decay, **{name: getattr(self, name) for name in names})
 
-    def _settings_for(self, X: Any) -> dict[str, Any]:
-        """Return the builder's settings if ``X`` came from one, and otherwise our own."""
-        own = self._own_settings()
-        if not isinstance(X, Walks):
-            return {**own, "window": own["window"] or self._default_window}
-        for name, value in own.items():
-            if not _same(name, value, _UNSET[name]) and not _same(name, value, X.settings[name]):
-                raise ValueError(
-                    f"{name} is {value!r:.60} on {type(self).__name__} but "
-                    f"{X.settings[name]!r:.60} on its builder. Set it on the builder alone."
-                )
-        return {name: X.settings[name] for name in own}
+    def _predicted(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """Score a chunk at a time, and keep only what ``finish`` makes of the scores."""
+        return stacked(*self._streamed(partial(self._score, finish), X))
 
-    def _scores(self, X: Any) -> np.ndarray:
-        from sk_textgraph._network.tensors import resolve_device
+    def _score(self, finish: Callable[[np.ndarray], np.ndarray], walks: Walks) -> np.ndarray:
+        return finish(self._loaded().score(walks, self.device))
 
+    def _streamed(self, work: Callable[[Walks], T], X: Any) -> tuple[int, Iterator[T]]:
         check_is_fitted(self)
-        settings, device = self._state["settings"], resolve_device(self.device)
-        tokenised = isinstance(X, Walks) and all(
-            _same(name, X.settings[name], settings[name])
-            for name in ("tokenizer", "lowercase", "stop_words")
-        )
-        texts = as_texts(X.texts if isinstance(X, Walks) else X)
-        scores = np.empty((len(texts), len(self.classes_)))
-        least = max(scores.shape[1] * _CHARACTERS_AT_ONCE // _SCORES_AT_ONCE, 32)
-        sizes = np.maximum(np.fromiter(map(len, texts), np.int64, len(texts)), least)
-        for rows in chunks(sizes, _CHARACTERS_AT_ONCE):
-            walks = X[rows] if tokenised else walk(texts[rows[0] : rows[-1] + 1], settings)
-            scores[rows] = self._loaded().score(walks.tokens, device)
-        return scores
+        return stream(work, X, self._state["settings"], len(self.classes_), self.n_jobs)
 
 
-def _same(name: str, one: Any, other: Any) -> bool:
-    if name == "stop_words":
-        return stop_list(one) == stop_list(other)
-    if name == "min_df":  # 1 is one text, and 1.0 is all of them
-        return one == other and isinstance(one, float) == isinstance(other, float)
-    if name == "tokenizer" and one != other:  # clone copies callable objects
-        with suppress(PicklingError, TypeError):
-            return joblib.hash(one) == joblib.hash(other)
-    return one == other
+def _as_decisions(scores: np.ndarray) -> np.ndarray:
+    return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores

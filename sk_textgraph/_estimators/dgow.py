@@ -3,8 +3,6 @@
 from collections.abc import Collection, Sequence
 from typing import Any, ClassVar, Self
 
-import numpy as np
-
 from sk_textgraph._estimators import parameters as rules
 from sk_textgraph._estimators.classifier import Task, TextClassifier
 from sk_textgraph._text.tokenizer import Tokenizer
@@ -116,8 +114,8 @@ class DGoWClassifier(TextClassifier):
     random_state : int, RandomState or Generator, default=None
         Decides the splits, the first weights and the order of training.
     n_jobs : int, default=-1
-        How many folds are fitted at once, on threads; -1 uses every core. Each takes memory.
-        It does not change the result. The network uses torch's own threads.
+        How many folds, or chunks of texts, joblib works on at once; -1 uses every core. Each
+        takes memory. It does not change the result. The network uses torch's own threads.
     verbose : int, default=0
         Whether to show a progress bar while the network trains.
 
@@ -153,15 +151,12 @@ class DGoWClassifier(TextClassifier):
         "use_subwords": rules.BOOLEAN,
         "cv": rules.integer(2) | rules.NONE,
         "n_candidates": rules.integer(2),
-        "n_jobs": rules.N_JOBS,
         "gnn": rules.one_of("gcn", "gat", "gatv2", "sage", "gin", None),
-        "n_layers": rules.integer(1),
         "sequence_model": rules.one_of("conv", "bilstm", None),
         "n_sequence_layers": rules.integer(1),
         "aggregator": rules.one_of("gated", "avg", "mlp", "prod", "sum"),
         "loss": rules.one_of("softmax", "negative_sampling"),
         "negatives": rules.one_of("frequency", "uniform"),
-        "lr_schedule": rules.one_of("one_cycle", "constant"),
         "validation_interval": rules.integer(1) | rules.NONE,
     }
 
@@ -282,12 +277,7 @@ class DGoWClassifier(TextClassifier):
                         f"{name}={getattr(self, name)!r} would have no effect with node_features="
                         f"{self.node_features!r}. Leave it alone, or use node_features='evidence'."
                     )
-        # NumPy grids give NumPy scalars, which some of torch's layers refuse.
-        params = {
-            name: value.item() if isinstance(value, np.generic) else value
-            for name, value in self.get_params(deep=False).items()
-        }
-        return train_model(task, params, self._training(task))
+        return train_model(task, self._params(), self._training(task))
 
     def _load(self) -> Any:
         from sk_textgraph._estimators.dgow_model import DGoWModel

@@ -15,10 +15,10 @@ from sk_textgraph._graph.reading import Described
 from sk_textgraph._network.batches import score, training_epochs
 from sk_textgraph._network.dgow import Architecture, DGoWNetwork
 from sk_textgraph._network.losses import LOSSES
-from sk_textgraph._network.tensors import initialized, restored, weights_of
+from sk_textgraph._network.tensors import initialized, restored, scoring_device, weights_of
 from sk_textgraph._network.trainer import Training, train
-from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
+from sk_textgraph._text.walks import Walks
 
 
 def train_model(
@@ -74,9 +74,10 @@ class DGoWModel:
             self.networks[device] = network.to(device)
         return self.networks[device]
 
-    def score(self, tokens: Tokens, device: torch.device) -> np.ndarray:
-        texts = self.source.describe(tokens, self.vocabulary)
-        return _scores(self.network(device), texts, self.state["loss"], self.state["log_prior"])
+    def score(self, walks: Walks, device: str) -> np.ndarray:
+        texts = self.source.describe(walks.tokens, self.vocabulary)
+        network = self.network(scoring_device(device))
+        return _scores(network, texts, self.state["loss"], self.state["log_prior"])
 
 
 def _scores(network: DGoWNetwork, texts: Described, loss: str, log_prior: np.ndarray) -> np.ndarray:

@@ -32,7 +32,8 @@ class OneHotSource:
     def fit(cls, task: Task, params: dict[str, Any]) -> tuple["OneHotSource", list[Lesson]]:
         train, depth = task.train, params["n_layers"] if params["gnn"] else 0
         tokens = task.vocabulary.encode(train.tokens)
-        graphs = OneHotGraphs.build(tokens, train.y, task.n_classes, task.settings["window"], depth)
+        window = task.settings["window"]
+        graphs = OneHotGraphs.build(tokens, train.y, task.n_classes, window, depth, task.n_jobs)
         lesson = Lesson(OneHotWalks(graphs, tokens), train.y, train.weights, np.ones(len(tokens)))
         return cls(graphs), [lesson]
 
@@ -71,7 +72,7 @@ class EvidenceSource:
         texts = space.encode(train.tokens, task.vocabulary)
         folds = params["cv"] and assign_folds(train.tokens, train.y, params["cv"], task.rng)
         whole, held_out = cross_fit(
-            texts, train.y, train.weights, task.n_classes, folds, seed, params["n_jobs"]
+            texts, train.y, train.weights, task.n_classes, folds, seed, task.n_jobs
         )
         reading = {name: params[name] for name in ("n_candidates", "gnn", "n_layers")}
         trust, reach, lessons = _lessons(texts, task, held_out, reading)

@@ -58,6 +58,7 @@ POSITIVE = number("a positive number", lambda value: value > 0)
 NOT_NEGATIVE = number("a number of 0 or more", lambda value: value >= 0)
 N_JOBS = Rule("an integer other than 0", lambda v: _is_a(v, Integral) and v != 0) | NONE
 FRACTION = number("a number between 0 and 1", lambda value: 0 < value < 1)
+BELOW_ONE = number("a number of 0 or more, below 1", lambda value: 0 <= value < 1)
 WINDOW = integer(2, 1000)
 RANDOM_STATE = (
     integer(0, 2**32 - 1)
@@ -75,12 +76,12 @@ TEXT_RULES = {
 
 def check_parameters(estimator: Any, rules: Mapping[str, Rule]) -> None:
     for name, rule in rules.items():
-        value = getattr(estimator, name)
-        if not rule.accepts(value):
-            raise ValueError(
-                f"{type(estimator).__name__}'s {name} must be {rule.description}; "
-                f"got {value!r:.80}."
-            )
+        check_value(f"{type(estimator).__name__}'s {name}", getattr(estimator, name), rule)
+
+
+def check_value(name: str, value: Any, rule: Rule) -> None:
+    if not rule.accepts(value):
+        raise ValueError(f"{name} must be {rule.description}; got {value!r:.80}.")
 
 
 def generator(random_state: Any) -> np.random.Generator:

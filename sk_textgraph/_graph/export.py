@@ -8,11 +8,13 @@ if TYPE_CHECKING:
     import networkx
 
 
-def to_networkx(adjacency: sp.csr_array, names: list[Any]) -> "networkx.Graph":
+def to_networkx(
+    adjacency: sp.csr_array, names: list[Any], directed: bool = False
+) -> "networkx.Graph":
     try:
         import networkx
     except ImportError as error:
         raise ImportError("to_networkx needs NetworkX: pip install networkx") from error
-    return networkx.relabel_nodes(
-        networkx.from_scipy_sparse_array(adjacency), dict(enumerate(names))
-    )
+    kind = networkx.DiGraph if directed else networkx.Graph
+    graph = networkx.from_scipy_sparse_array(adjacency, create_using=kind)
+    return networkx.relabel_nodes(graph, dict(enumerate(names)))

@@ -29,9 +29,18 @@ class OneHotGraphs:
 
     @classmethod
     def build(
-        cls, tokens: Tokens, y: np.ndarray, n_classes: int, window: int, n_layers: int
+        cls,
+        tokens: Tokens,
+        y: np.ndarray,
+        n_classes: int,
+        window: int,
+        n_layers: int,
+        n_jobs: int | None = 1,
     ) -> "OneHotGraphs":
-        counts, n_words = count_windows(tokens, y, n_classes, window), len(tokens.words)
+        counts, n_words = (
+            count_windows(tokens, y, n_classes, window, n_jobs=n_jobs),
+            len(tokens.words),
+        )
         keys = counts.graph.astype(np.int64) * n_words + counts.word
         adjacency = positive_pmi(counts)
         adjacency.data /= adjacency.data.max(initial=0)

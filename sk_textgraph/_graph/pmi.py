@@ -4,6 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from sk_textgraph._graph.windows import WindowCounts
+from sk_textgraph._text.ragged import offsets_of
 
 
 def positive_pmi(counts: WindowCounts) -> sp.csr_array:
@@ -15,6 +16,19 @@ def positive_pmi(counts: WindowCounts) -> sp.csr_array:
     ratio /= np.repeat(singles, degree) * singles[pairs.indices]
     upper = sp.csr_array((np.log(np.maximum(ratio, 1)), pairs.indices, pairs.indptr), pairs.shape)
     return (upper + upper.T).tocsr()  # the sum drops the zeros
+
+
+def strongest(matrix: sp.csr_array, n: int) -> sp.csr_array:
+    """Keep the ``n`` largest entries of each row; among equals, the first."""
+    lengths = np.diff(matrix.indptr)
+    kept = np.repeat(lengths <= n, lengths)
+    for row in np.flatnonzero(lengths > n).tolist():
+        start = matrix.indptr[row]
+        values = matrix.data[start : start + lengths[row]]
+        strong = np.flatnonzero(values >= np.partition(values, -n)[-n])
+        kept[start + strong[np.argsort(-values[strong], kind="stable")[:n]]] = True
+    parts = matrix.data[kept], matrix.indices[kept], offsets_of(np.minimum(lengths, n))
+    return sp.csr_array(parts, matrix.shape)
 
 
 def gcn_normalize(adjacency: sp.csr_array) -> sp.csr_array:

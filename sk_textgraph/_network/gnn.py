@@ -1,39 +1,13 @@
 """Graph layers that compute only the nodes a batch needs."""
 
-from typing import Any
-
 import numpy as np
-import scipy.sparse as sp
 import torch
 from torch import Tensor, nn
 from torch_geometric.nn import GATConv, GATv2Conv, GINConv, SAGEConv
 
 from sk_textgraph._graph.neighbourhood import Hop
+from sk_textgraph._network.sparse import SparseMatrix
 from sk_textgraph._network.tensors import tensor
-
-
-class _SparseProduct(torch.autograd.Function):
-    """``matrix @ x`` as a weighted embedding bag, the fastest sparse product that torch has."""
-
-    @staticmethod
-    def forward(ctx: Any, matrix: sp.csr_array, x: Tensor) -> Tensor:
-        ctx.matrix = matrix
-        return nn.functional.embedding_bag(
-            tensor(matrix.indices, x.device),
-            x.detach().contiguous(),
-            tensor(matrix.indptr, x.device),
-            mode="sum",
-            per_sample_weights=tensor(matrix.data, x.device),
-            include_last_offset=True,
-        )
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[None, Tensor]:
-        return None, sparse_product(ctx.matrix.T.tocsr(), gradients[0])
-
-
-def sparse_product(matrix: sp.csr_array, x: Tensor) -> Tensor:
-    return _SparseProduct.apply(matrix, x)
 
 
 class GCNLayer(nn.Module):
@@ -48,7 +22,7 @@ class GCNLayer(nn.Module):
         self.bias = nn.Parameter(torch.zeros(n_out))
 
     def forward(self, x: Tensor, hop: Hop) -> Tensor:
-        return self.linear(sparse_product(hop.matrix, x)) + self.bias
+        return self.linear(SparseMatrix(hop.matrix) @ x) + self.bias
 
 
 class PyGLayer(nn.Module):

@@ -11,8 +11,14 @@ class Targets(NamedTuple):
 
 
 class SoftmaxLoss(nn.Module):
+    def __init__(self, smoothing: float = 0.0) -> None:
+        super().__init__()
+        self.smoothing = smoothing
+
     def forward(self, logits: Tensor, targets: Targets) -> Tensor:
-        losses = nn.functional.cross_entropy(logits, targets.classes[:, 0], reduction="none")
+        losses = nn.functional.cross_entropy(
+            logits, targets.classes[:, 0], reduction="none", label_smoothing=self.smoothing
+        )
         return (losses * targets.weights).sum()
 
 

@@ -1,5 +1,6 @@
 """Moving between NumPy and torch, and building modules without the global generator."""
 
+import warnings
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -27,10 +28,32 @@ def resolve_device(name: str | torch.device) -> torch.device:
     return device
 
 
+def scoring_device(name: str | torch.device) -> torch.device:
+    """As ``resolve_device``, but a model that was fitted on a GPU still works without one."""
+    if str(name).startswith("cuda") and not torch.cuda.is_available():
+        warnings.warn(
+            f"device={name!r}, but there is no GPU, so the CPU predicts. "
+            "set_params(device='auto') silences this.",
+            stacklevel=2,
+        )
+        return torch.device("cpu")
+    return resolve_device(name)
+
+
 def tensor(array: np.ndarray, device: torch.device) -> torch.Tensor:
     """Return floats as float32, and anything else as int64."""
     dtype = np.float32 if array.dtype.kind == "f" else np.int64
     return torch.from_numpy(np.require(array, dtype, ["C", "W"])).to(device)
+
+
+def dropout(x: torch.Tensor, rate: float, rng: np.random.Generator) -> torch.Tensor:
+    """Dropout from our own generator, alike on every device. The rate is rounded to 256ths."""
+    dropped = min(round(256 * rate), 255)
+    if not dropped:
+        return x
+    words = rng.bit_generator.random_raw(-(-x.numel() // 4)).astype(np.uint32)
+    draws = torch.from_numpy(words.view(np.uint8)[: x.numel()]).to(x.device).view(x.shape)
+    return x * (draws >= dropped).to(x.dtype).mul_(256 / (256 - dropped))
 
 
 def initialized(build: Callable[[], M], seed: int) -> M:

@@ -19,6 +19,16 @@ class Tokens:
     ids: np.ndarray
     offsets: np.ndarray
 
+    @classmethod
+    def join(cls, parts: list[Tokens]) -> Tokens:
+        """Put corpora end to end, and number their words in order of first appearance."""
+        if len(parts) == 1:
+            return parts[0]
+        words = list(dict.fromkeys(word for part in parts for word in part.words))
+        index = {word: i for i, word in enumerate(words)}
+        ids = np.concatenate([part.lookup(index)[part.ids] for part in parts])
+        return cls(words, ids, offsets_of(np.concatenate([part.lengths for part in parts])))
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
@@ -54,6 +64,11 @@ class Tokens:
         new_ids = np.full(len(self.words), -1, np.int32)
         new_ids[kept] = np.arange(len(kept))
         return self.renumber(new_ids, [self.words[i] for i in kept.tolist()])
+
+    def in_spelling_order(self) -> Tokens:
+        """Keep the words that occur, sorted, so that ids do not depend on the order of texts."""
+        used = sorted(np.flatnonzero(self.counts).tolist(), key=self.words.__getitem__)
+        return self.select(np.array(used, np.int64))
 
     def lookup(self, vocabulary: Mapping[str, int]) -> np.ndarray:
         """Return each of ``words``' ids in another vocabulary, or -1."""

@@ -13,6 +13,11 @@ def document_frequency(tokens: Tokens) -> np.ndarray:
     return np.bincount(keys[np.diff(keys, prepend=-1) > 0] >> 32, minlength=len(tokens.words))
 
 
+def smoothed_idf(frequency: np.ndarray, n_texts: int) -> np.ndarray:
+    """The inverse document frequency, as scikit-learn has it."""
+    return np.log((1 + n_texts) / (1 + frequency)) + 1
+
+
 class Vocabulary:
     """Words in sorted order, so that ids depend on nothing but the texts that were counted."""
 

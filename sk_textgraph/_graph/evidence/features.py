@@ -83,10 +83,9 @@ class FeatureSpace:
 
     def encode(self, tokens: Tokens, vocabulary: Vocabulary) -> Features:
         # Sorted, so that sums run in one order whatever the texts were tokenised along with.
-        used = sorted(np.flatnonzero(tokens.counts).tolist(), key=tokens.words.__getitem__)
-        tokens = tokens.select(np.array(used, np.int64))
+        tokens = tokens.in_spelling_order()
         word_ids, rows = tokens.lookup(vocabulary.index), tokens.rows
-        words = _damped(np.ones(len(rows)), rows, tokens.ids, (len(tokens), len(used)))
+        words = _damped(np.ones(len(rows)), rows, tokens.ids, (len(tokens), len(word_ids)))
 
         window = self.window if len(self.edge_keys) else 1
         gaps = _edge_keys(word_ids[tokens.ids], tokens.positions, len(self.ranks), window)

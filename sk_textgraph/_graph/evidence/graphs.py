@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
-from joblib import Parallel, delayed
 
 from sk_textgraph._graph.evidence.features import Features
 from sk_textgraph._graph.evidence.linear import LinearWalk, fit_linear
 from sk_textgraph._graph.lookup import compact, entries, find
 from sk_textgraph._graph.pmi import gcn_normalize, positive_pmi
 from sk_textgraph._graph.windows import count_windows
+from sk_textgraph._text.jobs import share_out
 
 N_NODE_FEATURES = 5
 
@@ -75,10 +75,11 @@ def cross_fit(
     """
     held = [] if folds is None else [folds == fold for fold in np.unique(folds)]
     held = [mask for mask in held if not mask.all()]
-    whole, *others = Parallel(n_jobs, prefer="threads")(
-        delayed(_build_on)(np.flatnonzero(~mask), texts, y, weights, n_classes, seed)
+    tasks = [
+        (np.flatnonzero(~mask), texts, y, weights, n_classes, seed)
         for mask in [np.zeros(len(y), dtype=bool), *held]
-    )
+    ]
+    whole, *others = share_out(_build_on, tasks, n_jobs)
     if folds is None:
         return whole, [(np.arange(len(y)), whole)]
     return whole, list(zip(map(np.flatnonzero, held), others, strict=True))

@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from sk_textgraph._graph.evidence.features import Features
 from sk_textgraph._graph.evidence.solver import solve
 from sk_textgraph._graph.lookup import compact, dense_product, pick
+from sk_textgraph._text.vocabulary import smoothed_idf
 
 # The lengths of a text's nodes, edges and pieces, which make one together.
 _GAINS = np.array([1, 0.7, 1], np.float32) / math.hypot(1, 0.7, 1)
@@ -78,7 +79,7 @@ def fit_linear(
     totals = [matrix.sum(axis=1) for matrix in counts]
     usable = [totals[0] >= 1, totals[1] >= 2, np.diff(spellers.indptr) >= 2]
     idfs = [
-        (np.log((1 + len(y)) / (1 + np.minimum(total, len(y)))) + 1) * mask
+        smoothed_idf(np.minimum(total, len(y)), len(y)) * mask
         for total, mask in zip(totals, usable, strict=True)
     ]
 

@@ -1,0 +1,115 @@
+"""Training a Label GCN, and reading new texts with one. Only training imports torch."""
+
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sk_textgraph._estimators.classifier import Task
+from sk_textgraph._estimators.limits import check_memory
+from sk_textgraph._estimators.plain import from_plain, to_plain
+from sk_textgraph._graph.label_graph import LabelGraph, TextEdges, Wiring
+from sk_textgraph._text.tokens import Tokens
+from sk_textgraph._text.vocabulary import Vocabulary
+from sk_textgraph._text.walks import Walks
+
+if TYPE_CHECKING:
+    from sk_textgraph._network.trainer import Training
+
+
+def train_model(
+    task: Task, unlabeled: list[Tokens], params: dict[str, Any], training: "Training"
+) -> tuple[dict[str, Any], list[dict[str, Any]], np.ndarray]:
+    """Return the state that ``LabelGCNModel`` reads, the history, and the unlabelled's logits."""
+    import torch
+
+    from sk_textgraph._network.label_gcn import LabelGCN, training_epochs
+    from sk_textgraph._network.losses import SoftmaxLoss
+    from sk_textgraph._network.tensors import initialized
+    from sk_textgraph._network.trainer import train
+
+    known, valid, y = {**params, **task.settings}, task.valid, task.train.y
+    wiring = Wiring(**{field.name: known[field.name] for field in fields(Wiring)})
+    # TextGCN's validation texts are nodes. Otherwise they are read as new texts will be.
+    inside = [valid.tokens] if valid and wiring.propagation == "symmetric" else []
+    tokens, vocabulary = Tokens.join([task.train.tokens, *inside, *unlabeled]), task.vocabulary
+    if inside or unlabeled:
+        vocabulary = Vocabulary.select(tokens, known["min_df"], known["max_features"])
+    widths = [*[params["hidden_size"]] * (params["n_layers"] - 1), task.n_classes]
+    check_memory(
+        32 * (len(vocabulary) + len(tokens)) * sum(widths),
+        f"A Label GCN on {len(vocabulary)} words, {len(tokens)} texts and {task.n_classes} classes",
+        "Lower hidden_size or max_features, or raise min_df.",
+        task.device,
+    )
+    graph = LabelGraph.build(vocabulary.encode(tokens), y, task.n_classes, wiring, task.n_jobs)
+    seed = int(task.rng.integers(2**31))
+    network = initialized(lambda: LabelGCN(graph, widths, params["dropout"], task.rng), seed)
+
+    @torch.no_grad()
+    def snapshot() -> tuple[dict[str, Any], np.ndarray]:
+        layers = [layer.cpu().numpy() for layer in network.embeddings()]
+        table, *matrices = (weight.cpu().numpy() for weight in network.weights)
+        state = {
+            "words": vocabulary.words,
+            "log_prior": task.log_prior,
+            "text_edges": to_plain(graph.text_edges),
+            "table": table[: graph.n_words],
+            "matrices": matrices,
+            "word_vectors": [layer[: graph.n_words] for layer in layers],
+            "label_vectors": [layer[graph.n_words : graph.first_text] for layer in layers],
+        }
+        return state, layers[-1][graph.first_text + len(y) :]
+
+    def validate() -> tuple[float, float]:
+        assert valid is not None
+        state, logits = snapshot()
+        return valid.grade(
+            logits[: len(valid.y)] if inside else LabelGCNModel(state).logits(valid.tokens)
+        )
+
+    epochs = training_epochs(
+        graph,
+        y,
+        task.train.weights,
+        label_loss_weight=params["label_loss_weight"],
+        batch_size=params["batch_size"],
+        rng=task.rng,
+        device=task.device,
+    )
+    loss = SoftmaxLoss(params["label_smoothing"])
+    history = train(network, loss, epochs, validate if valid else None, training, task.device)
+    state, logits = snapshot()
+    skipped = len(y) + sum(map(len, inside))
+    logits = logits[skipped - len(y) :].astype(np.float64)
+    logits[vocabulary.encode(tokens).lengths[skipped:] == 0] = task.log_prior
+    return state, history, logits
+
+
+class LabelGCNModel:
+    """A saved state, ready to read texts. A new text hears the words, and changes none of them."""
+
+    def __init__(self, state: dict[str, Any]) -> None:
+        self.state = state
+        self.vocabulary = Vocabulary(state["words"])
+        self.edges = from_plain(TextEdges, state["text_edges"])
+        pairs = zip(state["word_vectors"], state["matrices"], strict=False)
+        self.messages = [vectors @ matrix for vectors, matrix in pairs]
+
+    def embed(self, tokens: Tokens) -> list[np.ndarray]:
+        """Return the texts' vectors after each layer."""
+        edges, own = self.edges.attach(self.vocabulary.encode(tokens))
+        edges, own = edges.astype(np.float32), own.astype(np.float32)[:, None]
+        layers = [edges @ self.state["table"]]
+        for messages, matrix in zip(self.messages, self.state["matrices"], strict=True):
+            layers[-1] = np.maximum(layers[-1], 0)
+            layers.append(edges @ messages + own * (layers[-1] @ matrix))
+        return layers
+
+    def logits(self, tokens: Tokens) -> np.ndarray:
+        logits = self.embed(tokens)[-1].astype(np.float64)
+        logits[~logits.any(axis=1)] = self.state["log_prior"]  # it heard no word
+        return logits
+
+    def score(self, walks: Walks, device: str) -> np.ndarray:
+        return self.logits(walks.tokens)

@@ -1,0 +1,67 @@
+"""The Label GCN's network and its batches."""
+
+import math
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from sk_textgraph._graph.label_graph import LabelGraph
+from sk_textgraph._network.losses import Targets
+from sk_textgraph._network.sparse import SparseMatrix
+from sk_textgraph._network.tensors import dropout, tensor
+from sk_textgraph._network.trainer import Batch, Epochs
+
+
+class LabelGCN(nn.Module):
+    """``Â dropout(ReLU(Â X W₀)) W₁`` over the whole graph, at any depth."""
+
+    def __init__(
+        self, graph: LabelGraph, widths: list[int], rate: float, rng: np.random.Generator
+    ) -> None:
+        super().__init__()
+        self.rate, self.rng = rate, rng
+        self.adjacency = SparseMatrix(graph.adjacency)
+        self.first = self.adjacency if graph.first is graph.adjacency else SparseMatrix(graph.first)
+        shapes = pairwise([graph.first.shape[1], *widths])
+        self.weights = nn.ParameterList(torch.empty(shape) for shape in shapes)
+
+    def embeddings(self) -> list[Tensor]:
+        """Return every node's vector after each layer. The last are the logits."""
+        table, *matrices = self.weights
+        layers = [self.first @ table]
+        for matrix in matrices:
+            layers[-1] = layers[-1].relu_()
+            h = dropout(layers[-1], self.rate, self.rng) if self.training else layers[-1]
+            layers.append(self.adjacency @ (h @ matrix))
+        return layers
+
+    def forward(self, nodes: Tensor) -> Tensor:
+        return self.embeddings()[-1].index_select(0, nodes)
+
+
+def training_epochs(
+    graph: LabelGraph,
+    y: np.ndarray,
+    weights: np.ndarray,
+    *,
+    label_loss_weight: float,
+    batch_size: int | None,
+    rng: np.random.Generator,
+    device: torch.device,
+) -> Epochs:
+    """Every step's loss has the label nodes, and is divided by the number of texts."""
+    n_steps, labels = math.ceil(len(y) / (batch_size or len(y))), np.arange(graph.n_labels)
+    label_shares = np.full(len(labels), label_loss_weight / len(y))
+
+    def draw() -> Iterator[Batch]:
+        for rows in np.array_split(rng.permutation(len(y)), n_steps):
+            nodes = np.append(graph.first_text + rows, graph.n_words + labels)
+            classes = np.append(y[rows], labels)[:, None]
+            shares = np.append(weights[rows] / len(rows), label_shares)
+            targets = Targets(tensor(classes, device), tensor(shares, device))
+            yield Batch([(tensor(nodes, device), targets)], len(rows))
+
+    return Epochs(draw, n_steps)

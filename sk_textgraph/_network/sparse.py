@@ -1,0 +1,49 @@
+"""Multiplying tensors by SciPy's sparse matrices."""
+
+from functools import cached_property
+from typing import Any
+
+import scipy.sparse as sp
+import torch
+from torch import Tensor, nn
+
+from sk_textgraph._network.tensors import tensor
+
+
+class SparseMatrix:
+    """A constant matrix for ``matrix @ x``. It moves to ``x``'s device once, on first use."""
+
+    def __init__(self, matrix: sp.csr_array) -> None:
+        self.matrix = matrix
+        self.tensors: dict[torch.device, list[Tensor]] = {}
+
+    @cached_property
+    def transposed(self) -> "SparseMatrix":
+        return SparseMatrix(self.matrix.T.tocsr())
+
+    def __matmul__(self, x: Tensor) -> Tensor:
+        return _Product.apply(self, x)
+
+
+class _Product(torch.autograd.Function):
+    """A weighted embedding bag, which is the fastest sparse product that torch has."""
+
+    @staticmethod
+    def forward(ctx: Any, left: SparseMatrix, x: Tensor) -> Tensor:
+        ctx.left, matrix = left, left.matrix
+        if x.device not in left.tensors:
+            arrays = matrix.indices, matrix.indptr, matrix.data
+            left.tensors[x.device] = [tensor(array, x.device) for array in arrays]
+        indices, indptr, data = left.tensors[x.device]
+        return nn.functional.embedding_bag(
+            indices,
+            x.detach().contiguous(),
+            indptr,
+            mode="sum",
+            per_sample_weights=data,
+            include_last_offset=True,
+        )
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[None, Tensor]:
+        return None, ctx.left.transposed @ gradients[0]

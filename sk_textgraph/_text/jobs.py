@@ -1,0 +1,27 @@
+"""The one way in which work is shared between cores or machines."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from joblib import Parallel, delayed, effective_n_jobs
+
+T = TypeVar("T")
+
+
+def share_out(
+    work: Callable[..., T],
+    tasks: Sequence[tuple[Any, ...]],
+    n_jobs: int | None,
+    prefer: str = "threads",
+) -> Iterator[T]:
+    """Yield ``work(*task)`` in order, through whichever back end joblib is configured with.
+
+    Only a few results wait at a time. A single task, like ``n_jobs=1``, never leaves this thread.
+    """
+    if len(tasks) < 2 or n_jobs == 1:
+        yield from (work(*task) for task in tasks)
+        return
+    size = 4 * effective_n_jobs(n_jobs)
+    with Parallel(n_jobs, prefer=prefer, batch_size=1) as parallel:
+        for start in range(0, len(tasks), size):
+            yield from parallel(delayed(work)(*task) for task in tasks[start : start + size])
