@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
 from functools import partial
+from operator import methodcaller
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -162,7 +163,7 @@ class TextClassifier(ClassifierMixin, TextEstimator):
         labels : ndarray of shape (n_texts,)
             Values from ``classes_``.
         """
-        best = self._predicted(X, partial(np.argmax, axis=1))
+        best = self._predicted(X, methodcaller("argmax", axis=1))
         return self.classes_[best]
 
     def _params(self) -> dict[str, Any]:

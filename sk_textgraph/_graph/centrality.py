@@ -105,5 +105,5 @@ def _cores(
                 other = np.int64(indices[at])
                 if cores[other] < 0 and degrees[other] > level:
                     degrees[other] -= weights[at]
-                    heapq.heappush(heap, (degrees[other], other))
+                    heapq.heappush(heap, (degrees[other], int(other)))
     return cores
