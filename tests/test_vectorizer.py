@@ -95,7 +95,7 @@ def test_tw_idf_by_hand():
     model = plain(window=2, weighting="idf", b=0.5, sublinear_tf=True).fit(["a b c", "a"])
     rare = math.log(3 / 2) + 1
     # "z" has no column, but it is a neighbour, and it lengthens the text to twice the mean.
-    expected = np.array([[1, math.sqrt(2) * rare, math.sqrt(2) * rare]]) / 1.5
+    expected = np.array([[1, 2**0.75 * rare, 2**0.75 * rare]]) / 1.5
     assert_allclose(model.transform(["a b c z"]).toarray(), expected)
     reference = TfidfVectorizer(token_pattern=r"\w+", min_df=13).fit(X)
     model = GraphOfWordsVectorizer(min_df=13).fit(X)

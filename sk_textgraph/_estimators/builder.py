@@ -13,7 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from sk_textgraph._estimators import parameters as rules
 from sk_textgraph._estimators.base import TextEstimator
-from sk_textgraph._estimators.labels import as_labels
+from sk_textgraph._estimators.labels import as_labels, encode_labels
+from sk_textgraph._estimators.plain import from_plain, to_plain
 from sk_textgraph._estimators.scorer import Scorer, fit_scorer, score_names
 from sk_textgraph._estimators.texts import stacked, stream, walk
 from sk_textgraph._graph.export import to_networkx
@@ -187,13 +188,13 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator):
         if self.graph == "mixed":
             classes, graphs = np.zeros(1), np.zeros(len(walks), np.int64)
         else:
-            classes, graphs = np.unique(as_labels(y, len(walks)), return_inverse=True)
+            classes, graphs = encode_labels(as_labels(y, len(walks)), self.output == "walks")
         tokens = vocabulary.encode(walks.tokens)
         counts = count_windows(tokens, graphs, len(classes), self.window, n_jobs=self.n_jobs)
         attributes = {"node_words_": np.array(vocabulary.words, dtype=object)[counts.word]}
         if self.graph != "mixed":
             attributes |= {"classes_": classes, "node_classes_": classes[counts.graph]}
-        state, output = {"settings": walks.settings, "counts": vars(counts)}, walks
+        state, output = {"settings": walks.settings, "counts": to_plain(counts)}, walks
         if self.output == "scores":
             rng = rules.generator(self.random_state)
             scorer, output = fit_scorer(
@@ -322,4 +323,4 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator):
         return to_networkx(matrix, names)
 
     def _load(self) -> sp.csr_array:
-        return positive_pmi(WindowCounts(**self._state["counts"]))
+        return positive_pmi(from_plain(WindowCounts, self._state["counts"]))

@@ -53,7 +53,8 @@ class DGoWClassifier(TextClassifier):
         Whether the runs of 4 and 5 characters in a word are evidence, also for unseen words.
     cv : int or None, default=5
         With evidence, the network trains on texts read in graphs built without their fold.
-        None reads them in the graphs that they are in, which is quicker and overconfident.
+        None reads them in the graphs that they are in, which is quicker and overconfident. On a
+        large corpus, only the folds that it takes to hold out 30,000 texts are built.
     n_candidates : int, default=4
         With evidence, how many of a text's best classes the network reads it in. The others
         keep their linear score.

@@ -8,17 +8,20 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
 from sk_textgraph._estimators.classifier import Task
+from sk_textgraph._estimators.limits import check_memory
 from sk_textgraph._graph.evidence.features import Features, FeatureSpace
 from sk_textgraph._graph.evidence.graphs import EvidenceGraphs, cross_fit
 from sk_textgraph._graph.evidence.walks import EvidenceWalks
 from sk_textgraph._graph.folds import FEWEST_TEXTS, assign_folds, shares_of_one
 from sk_textgraph._graph.one_hot import OneHotGraphs, OneHotWalks
+from sk_textgraph._graph.sorting import distinct
 from sk_textgraph._network.batches import Lesson
 from sk_textgraph._network.dgow import DGoWNetwork, propagated
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 
 _USUAL_TRUST = 3.0  # logits per unit of SVM margin, where the data do not say otherwise
+_ENOUGH_TEXTS = 30_000  # for a network this small; further folds would only cost time and memory
 _CLEAR_GAIN = 30.0  # nats over the priors, at which held-out scores are plainly better than chance
 
 
@@ -31,7 +34,15 @@ class OneHotSource:
     @classmethod
     def fit(cls, task: Task, params: dict[str, Any]) -> tuple["OneHotSource", list[Lesson]]:
         train, depth = task.train, params["n_layers"] if params["gnn"] else 0
-        tokens = task.vocabulary.encode(train.tokens)
+        tokens, width = task.vocabulary.encode(train.tokens), params["hidden_size"]
+        n_words = len(task.vocabulary)
+        n_nodes = len(distinct(train.y[tokens.rows] * n_words + tokens.ids)[0]) + n_words
+        check_memory(
+            16 * n_nodes * width,  # the weights, their gradient, and Adam's two moments
+            f"A table of {n_nodes:,} one-hot nodes of width {width:,}",
+            "Use node_features='evidence', lower hidden_size or max_features, or raise min_df.",
+            task.device,
+        )
         window = task.settings["window"]
         graphs = OneHotGraphs.build(tokens, train.y, task.n_classes, window, depth, task.n_jobs)
         lesson = Lesson(OneHotWalks(graphs, tokens), train.y, train.weights, np.ones(len(tokens)))
@@ -67,12 +78,18 @@ class EvidenceSource:
     @classmethod
     def fit(cls, task: Task, params: dict[str, Any]) -> tuple["EvidenceSource", list[Lesson]]:
         train, seed = task.train, int(task.rng.integers(2**31))
+        n_tokens, window = len(train.tokens.ids), task.settings["window"]
+        check_memory(
+            n_tokens * 100 * (window - 1) + 16 * len(train.y) * task.n_classes,
+            f"The evidence of {n_tokens:,} tokens in {task.n_classes:,} classes at window {window}",
+            "Lower window, or fit on a sample of the texts.",
+        )
         kinds = params["use_edges"], params["use_subwords"]
-        space = FeatureSpace.learn(train.tokens, task.vocabulary, task.settings["window"], *kinds)
+        space = FeatureSpace.learn(train.tokens, task.vocabulary, window, *kinds)
         texts = space.encode(train.tokens, task.vocabulary)
         folds = params["cv"] and assign_folds(train.tokens, train.y, params["cv"], task.rng)
         whole, held_out = cross_fit(
-            texts, train.y, train.weights, task.n_classes, folds, seed, task.n_jobs
+            texts, train.y, train.weights, task.n_classes, folds, seed, task.n_jobs, _ENOUGH_TEXTS
         )
         reading = {name: params[name] for name in ("n_candidates", "gnn", "n_layers")}
         trust, reach, lessons = _lessons(texts, task, held_out, reading)

@@ -80,7 +80,7 @@ class LabelGCNClassifier(TextClassifier):
         One cycle raises the rate over the first fifth of training, then lowers it to zero.
     batch_size : int, default=None
         The texts in a step's loss; None is all of them. Every step runs over the whole graph.
-    max_epochs : int, default=100
+    max_epochs : int, default=60
         The passes over the texts.
     validation_fraction : float, default=None
         The share of each class, rounded down, whose labels are kept out of the graph and the
@@ -177,7 +177,7 @@ class LabelGCNClassifier(TextClassifier):
         alpha: float = 0.5,
         lr_schedule: str = "one_cycle",
         batch_size: int | None = None,
-        max_epochs: int = 100,
+        max_epochs: int = 60,
         validation_fraction: float | None = None,
         n_iter_no_change: int | None = None,
         class_weight: dict[Any, float] | str | None = None,

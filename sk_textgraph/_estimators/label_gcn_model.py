@@ -37,7 +37,7 @@ def train_model(
         vocabulary = Vocabulary.select(tokens, known["min_df"], known["max_features"])
     widths = [*[params["hidden_size"]] * (params["n_layers"] - 1), task.n_classes]
     check_memory(
-        32 * (len(vocabulary) + len(tokens)) * sum(widths),
+        24 * (len(vocabulary) + len(tokens)) * sum(widths),
         f"A Label GCN on {len(vocabulary)} words, {len(tokens)} texts and {task.n_classes} classes",
         "Lower hidden_size or max_features, or raise min_df.",
         task.device,

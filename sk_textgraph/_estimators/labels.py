@@ -8,6 +8,8 @@ import numpy as np
 from sklearn.utils import column_or_1d
 from sklearn.utils.class_weight import compute_class_weight
 
+_MOST_CLASSES = 10_000
+
 
 def as_labels(y: Any, n_texts: int) -> np.ndarray:
     """Return ``y`` as a one-dimensional array of class labels, or say why it is not one."""
@@ -56,10 +58,15 @@ def as_labels(y: Any, n_texts: int) -> np.ndarray:
     return y if values and isinstance(values[0], str) else np.array(values)
 
 
-def encode_labels(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the sorted classes, of which there must be two or more, and each label's index."""
+def encode_labels(labels: np.ndarray, allow_one: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """Return the sorted classes, and each label's index."""
     classes, y = np.unique(labels, return_inverse=True)
-    if len(classes) < 2:
+    if len(classes) > _MOST_CLASSES:
+        raise ValueError(
+            f"y holds {len(classes):,} classes, and the limit is {_MOST_CLASSES:,}. Check that it "
+            "is not a column of identifiers, or merge the rare classes."
+        )
+    if len(classes) < 2 and not allow_one:
         raise ValueError(
             f"y must hold at least two classes, but it holds {len(classes)} class: "
             f"{classes.tolist()}."

@@ -7,15 +7,15 @@ import psutil
 if TYPE_CHECKING:
     import torch
 
-MOST_CLASSES = 10_000
 
-
-def check_memory(n_bytes: float, what: str, mend: str, device: "torch.device") -> None:
-    """Raise if ``n_bytes`` is more than the whole of the memory that ``device`` has."""
-    import torch
-
+def check_memory(
+    n_bytes: float, what: str, mend: str, device: "torch.device | None" = None
+) -> None:
+    """Raise if ``n_bytes`` is more than the whole of the memory of the machine or the GPU."""
     total, holder = psutil.virtual_memory().total, "this machine"
-    if device.type == "cuda":
+    if device is not None and device.type == "cuda":
+        import torch
+
         total, holder = torch.cuda.get_device_properties(device).total_memory, "the GPU"
     if n_bytes > total:
         raise MemoryError(

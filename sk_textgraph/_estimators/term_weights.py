@@ -68,7 +68,7 @@ class TermWeights:
             edges = by_column(rows, locate(self.edges, keys), weights, shape)
             matrix = sp.hstack([matrix, edges], "csr")
         if state["sublinear_tf"]:
-            matrix.data **= 0.5
+            matrix.data **= 0.75
         pivots = 1 - state["b"] + state["b"] * tokens.lengths / state["mean_length"]
         matrix.data *= self.factors[matrix.indices] / np.repeat(pivots, np.diff(matrix.indptr))
         if state["norm"] and matrix.nnz:

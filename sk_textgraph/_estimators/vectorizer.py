@@ -46,7 +46,7 @@ class GraphOfWordsVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_k
         A term's weight in a text. In- and out-degree need ``directed``. PageRank is multiplied
         by the number of nodes. The others count as at least one, so no word is erased.
     sublinear_tf : bool, default=True
-        Whether to take the square root of that weight.
+        Whether to raise that weight to the power 0.75.
     weighting : {"idf", "icw", "icw_lw"} or None, default="idf"
         A term's weight in the corpus. IDF is scikit-learn's smoothed one. ICW is the log of the
         sum of all centralities in the training corpus's graph over the term's [2]_. ICW-LW

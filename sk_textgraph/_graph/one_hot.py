@@ -60,6 +60,8 @@ class OneHotGraphs:
 class OneHotWalks:
     """Texts that are walked in every class graph whose score is wanted."""
 
+    separable = True
+
     def __init__(self, graphs: OneHotGraphs, tokens: Tokens) -> None:
         self.graphs, self.tokens = graphs, tokens
         self.lengths = tokens.lengths

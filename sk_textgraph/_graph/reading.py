@@ -28,6 +28,7 @@ class Described(Protocol):
     lengths: np.ndarray  # the steps in each text
     blank: np.ndarray  # whether the graphs know nothing about each text
     n_walks: int  # the most class graphs that a text is walked in
+    separable: bool  # whether a class's score needs only its own walk
 
     def read(self, rows: np.ndarray, wanted: np.ndarray | None = None) -> Reading:
         """Walk some texts. ``wanted`` holds, for each, the only classes whose scores matter."""

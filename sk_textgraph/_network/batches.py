@@ -18,6 +18,7 @@ from sk_textgraph._text.ragged import chunks
 # Steps × width in one pass through the network.
 _TRAINING_ACTIVATIONS = 2**21
 _SCORING_ACTIVATIONS = 2**20
+_LONG_TEXT_ALLOWANCE = 8  # times that, since an LSTM reads few walks as slowly as many
 
 
 def draw_negatives(y: np.ndarray, shares: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -92,5 +93,14 @@ def score(network: DGoWNetwork, texts: Described) -> np.ndarray:
     order = np.argsort(texts.lengths, kind="stable")
     sizes = (texts.lengths[order] + GAP) * texts.n_walks * network.plan.hidden_size
     for chunk in chunks(sizes, _SCORING_ACTIVATIONS):
-        logits[order[chunk]] = network(texts.read(order[chunk])).cpu().numpy()
+        rows, n_parts = order[chunk], math.ceil(sizes[chunk].sum() / _SCORING_ACTIVATIONS)
+        if n_parts == 1 or not texts.separable:
+            logits[rows] = network(texts.read(rows)).cpu().numpy()
+            continue
+        # One long text, which is too much in all the classes at once.
+        n_parts = min(math.ceil(n_parts / _LONG_TEXT_ALLOWANCE), texts.n_walks)
+        for classes in np.array_split(np.arange(texts.n_walks), n_parts):
+            logits[rows, classes] = (
+                network(texts.read(rows, classes[None])).cpu().numpy()[0, classes]
+            )
     return logits

@@ -89,6 +89,9 @@ def train(
             net.fit(epochs)
         except _Interrupted:
             raise KeyboardInterrupt from None
+    # No loss follows the last step. A weight's square must be finite for two layers to multiply.
+    if not all(torch.isfinite(weight.detach().norm()) for weight in module.parameters()):
+        raise net.divergence("the weights overflow")
     module.eval()
     return [
         {key: value for key, value in row.items() if isinstance(value, Real) or key == "checks"}
@@ -116,11 +119,14 @@ class _Net(NeuralNet):
             loss.backward()
             total += loss.detach()
         if not torch.isfinite(total):
-            raise FloatingPointError(
-                f"Training diverged: the loss is {total.item()} in epoch {len(self.history)}. "
-                f"Lower learning_rate, which is {self.lr}."
-            )
+            raise self.divergence(f"the loss is {total.item()}")
         return {"loss": total}
+
+    def divergence(self, sign: str) -> FloatingPointError:
+        return FloatingPointError(
+            f"Training diverged: {sign} in epoch {len(self.history)}. "
+            f"Lower learning_rate, which is {self.lr}."
+        )
 
     def run_single_epoch(self, iterator: Epochs | None, *args: Any, **kwargs: Any) -> None:
         if iterator is not None:

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+_MOST_CHARACTERS = 10_000_000
+
 
 def as_texts(X: Any) -> list[str]:
     """Return ``X`` as a list of strings, or say why it is not one."""
@@ -25,6 +27,11 @@ def as_texts(X: Any) -> list[str]:
             raise TypeError(
                 f"X must hold raw texts, but row {row} is {text!r:.60} ({type(text).__name__}). "
                 + _mend(text)
+            )
+        if len(text) > _MOST_CHARACTERS:
+            raise ValueError(
+                f"Row {row} has {len(text):,} characters, and the limit for one text is "
+                f"{_MOST_CHARACTERS:,}. Split or shorten it."
             )
     return texts
 

@@ -1,5 +1,6 @@
 """Class graphs with evidence on their nodes and edges, whole and fold by fold."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -67,14 +68,18 @@ def cross_fit(
     folds: np.ndarray | None,
     seed: int,
     n_jobs: int | None,
+    enough: float = math.inf,
 ) -> tuple[EvidenceGraphs, list[tuple[np.ndarray, EvidenceGraphs]]]:
     """Return the graphs of all the texts, and each fold's rows with graphs built without them.
 
     Every fit starts from nothing, since one that started from another's would inherit labels.
-    A fold that holds every text is left out. With no folds, the texts get their own graphs.
+    A fold that holds every text is left out, as are those after ``enough`` texts have been held.
+    With no folds, the texts get their own graphs.
     """
     held = [] if folds is None else [folds == fold for fold in np.unique(folds)]
     held = [mask for mask in held if not mask.all()]
+    before = np.cumsum([0, *map(np.count_nonzero, held)])
+    held = held[: np.count_nonzero(before < enough)]
     tasks = [
         (np.flatnonzero(~mask), texts, y, weights, n_classes, seed)
         for mask in [np.zeros(len(y), dtype=bool), *held]

@@ -36,6 +36,8 @@ def n_step_features(gnn: str | None, n_layers: int) -> int:
 class EvidenceWalks:
     """Texts with their linear scores. The steps are described only when a batch needs them."""
 
+    separable = False
+
     def __init__(
         self,
         graphs: EvidenceGraphs,
