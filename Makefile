@@ -2,7 +2,7 @@ PYTHON ?= python3
 CORPUS ?= docstrings
 BIN := .venv/bin
 
-.PHONY: demo test
+.PHONY: demo test test-install
 
 demo: .venv/.runtime
 	$(BIN)/python examples/demo.py $(CORPUS)
@@ -12,7 +12,10 @@ test: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadgroup
+
+test-install:
+	PYTHON=$(PYTHON) .ci/install
 
 .venv/.runtime: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -1,10 +1,11 @@
-from functools import partial
-
 import pytest
 import torch
 from corpora import X, y
-from estimators import CLASSIFIERS
+from estimators import CLASSIFIERS, ESTIMATORS
 from hypothesis import settings
+from sklearn.base import is_classifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -18,9 +19,33 @@ def pytest_runtest_setup(item):
 @pytest.fixture(params=CLASSIFIERS, scope="session")
 def make(request):
     """Makes each classifier in turn."""
-    return partial(CLASSIFIERS[request.param], random_state=0, device="cpu")
+    return CLASSIFIERS[request.param]
 
 
 @pytest.fixture(scope="session")
 def fitted(make):
     return make().fit(X, y)
+
+
+@pytest.fixture(params=ESTIMATORS, scope="session")
+def make_any(request):
+    """Makes each classifier and each transformer in turn."""
+    return ESTIMATORS[request.param]
+
+
+@pytest.fixture(scope="session")
+def fitted_any(make_any):
+    return make_any().fit(X, y)
+
+
+@pytest.fixture(scope="session")
+def make_model(make_any):
+    """As ``make_any``, but a transformer has a classifier after it."""
+
+    def make_model(**params):
+        model = make_any(**params)
+        if is_classifier(model):
+            return model
+        return make_pipeline(model, LogisticRegression(C=10, max_iter=1000))
+
+    return make_model

@@ -2,15 +2,41 @@
 
 from functools import partial
 
-from sk_textgraph import DGoWClassifier, LabelGCNClassifier
+import scipy.sparse as sp
 
+from sk_textgraph import (
+    DGoWClassifier,
+    DiscriminativeGraphBuilder,
+    GraphOfWordsVectorizer,
+    LabelGCNClassifier,
+)
+
+SEEDED = {"random_state": 0, "device": "cpu"}
 CLASSIFIERS = {
-    "default": DGoWClassifier,
-    "paper": partial(
-        DGoWClassifier.from_paper, hidden_size=16, learning_rate=0.02, batch_size=8, max_epochs=8
+    "dgow": partial(DGoWClassifier, **SEEDED),
+    "dgow_paper": partial(
+        DGoWClassifier.from_paper,
+        hidden_size=16,
+        learning_rate=0.02,
+        batch_size=8,
+        max_epochs=8,
+        **SEEDED,
     ),
-    "label gcn": partial(LabelGCNClassifier, max_epochs=40),
-    "poster": partial(
-        LabelGCNClassifier.from_paper, hidden_size=16, learning_rate=0.1, max_epochs=40
+    "label_gcn": partial(LabelGCNClassifier, hidden_size=16, max_epochs=40, **SEEDED),
+    "label_gcn_paper": partial(
+        LabelGCNClassifier.from_paper, hidden_size=16, learning_rate=0.1, max_epochs=40, **SEEDED
     ),
 }
+# Both read labels, so that they can leak and can be given bad ones.
+TRANSFORMERS = {
+    "builder": partial(DiscriminativeGraphBuilder, output="scores", random_state=0),
+    "vectorizer": partial(GraphOfWordsVectorizer, weighting="icw_lw", use_edges=True),
+}
+ESTIMATORS = CLASSIFIERS | TRANSFORMERS
+
+
+def outputs(model, texts):
+    """A dense row for each text, from any estimator."""
+    result = getattr(model, "predict_proba", None) or model.transform
+    result = result(texts)
+    return result.toarray() if sp.issparse(result) else result

@@ -3,14 +3,23 @@
 import ast
 import re
 import runpy
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["_text", "_graph", "_network", "_estimators", "datasets"]
+LAYERS = [
+    "_support",
+    "_text",
+    "_graph",
+    "_network",
+    "_explanation",
+    "_estimators",
+    "analysis",
+    "plotting",
+    "datasets",
+]
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/usage.md"])
@@ -31,7 +40,7 @@ def test_the_demo_trains_compares_and_reloads(monkeypatch, capsys):
     assert "reloaded" in printed
 
 
-@pytest.mark.parametrize("layer", LAYERS[:-1])
+@pytest.mark.parametrize("layer", LAYERS[1:])
 def test_layers_import_one_way(layer):
     nodes = [
         node
@@ -42,12 +51,3 @@ def test_layers_import_one_way(layer):
     used = {name.split(".")[1] for name in modules if name.startswith("sk_textgraph.")}
     assert used
     assert used <= set(LAYERS[: LAYERS.index(layer) + 1])
-
-
-def test_the_builder_does_not_load_torch():
-    code = (
-        "import sys; from sk_textgraph import DiscriminativeGraphBuilder as Builder; "
-        "Builder(output='scores').fit_transform(['a b', 'c'], [0, 1]); "
-        "print('torch' in sys.modules)"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from sk_textgraph._estimators import parameters as rules
 from sk_textgraph._estimators.base import TextEstimator
-from sk_textgraph._estimators.labels import as_labels, encode_labels
+from sk_textgraph._estimators.labels import as_labels, class_index, encode_labels
 from sk_textgraph._estimators.plain import from_plain, to_plain
 from sk_textgraph._estimators.scorer import Scorer, fit_scorer, score_names
 from sk_textgraph._estimators.texts import stacked, stream, walk
@@ -273,10 +273,7 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator):
         check_is_fitted(self)
         if not hasattr(self, "classes_"):
             raise ValueError("A mixed graph has no classes. Use adjacency() and node_words_.")
-        labels = self.classes_.tolist()
-        if label not in labels:
-            raise ValueError(f"{label!r} is not one of the classes: {labels!r:.200}.")
-        nodes = np.flatnonzero(self._state["counts"]["graph"] == labels.index(label))
+        nodes = np.flatnonzero(self._state["counts"]["graph"] == class_index(self.classes_, label))
         return self._loaded()[nodes][:, nodes], self.node_words_[nodes]
 
     def to_pyg(self, label: Any = None) -> "Data":

@@ -1,10 +1,17 @@
 """The classifier on discriminative graphs of words."""
 
 from collections.abc import Collection, Sequence
+from functools import partial
+from itertools import chain
 from typing import Any, ClassVar, Self
+
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
 
 from sk_textgraph._estimators import parameters as rules
 from sk_textgraph._estimators.classifier import Task, TextClassifier
+from sk_textgraph._estimators.labels import class_index
+from sk_textgraph._explanation.explanation import Explanation, Explanations
 from sk_textgraph._text.tokenizer import Tokenizer
 from sk_textgraph._text.walks import Walks
 
@@ -258,6 +265,99 @@ class DGoWClassifier(TextClassifier):
         ('bilstm', 256, 3)
         """
         return cls(**{**_PAPER, **overrides})
+
+    def explain(self, X: ArrayLike, against: Any = None) -> list[Explanation]:
+        """Say what each word and edge of each text added to its predicted class's lead.
+
+        With the gated aggregator the account is exact. With the others the network's part is
+        shared out by integrated gradients, and what they miss is reported. It runs on the CPU.
+
+        Parameters
+        ----------
+        X : iterable of str, or the walks of a DiscriminativeGraphBuilder
+            The texts.
+        against : object, default=None
+            The class to compare with. None is each text's runner-up, which is also used for a
+            text that is predicted to be in ``against``.
+
+        Returns
+        -------
+        explanations : list of Explanation
+            One for each text.
+
+        Examples
+        --------
+        >>> from sk_textgraph import DGoWClassifier
+        >>> model = DGoWClassifier().fit(["oil rose", "a late goal"], ["energy", "sport"])
+        >>> (why,) = model.explain(["Oil fell"])
+        >>> why.label, why.against, why.words, why.word_scores.astype(bool).tolist()
+        ('energy', 'sport', ['oil', 'fell'], [True, False])
+        """
+        check_is_fitted(self)
+        index = None if against is None else class_index(self.classes_, against)
+        _, parts = self._streamed(partial(self._explain, index), X)
+        return Explanations(chain.from_iterable(parts))
+
+    def top_words(self, n: int = 10) -> dict[Any, list[tuple[str, float]]]:
+        """List the words of each class's graph that count most towards it.
+
+        Parameters
+        ----------
+        n : int, default=10
+            The most words for a class.
+
+        Returns
+        -------
+        words : dict
+            For each of ``classes_``, ``(word, weight)`` pairs, strongest first. With evidence, it
+            is the weight in the linear score. With one-hot nodes, it is the word's own logit.
+
+        Examples
+        --------
+        >>> from sk_textgraph import DGoWClassifier
+        >>> model = DGoWClassifier().fit(["oil rose", "oil fell", "a goal"], [0, 0, 1])
+        >>> model.top_words(1)[0][0][0]
+        'oil'
+        """
+        return self._strongest(1, n)
+
+    def top_edges(self, n: int = 10) -> dict[Any, list[tuple[str, str, float]]]:
+        """List the edges that count most towards each class.
+
+        Parameters
+        ----------
+        n : int, default=10
+            The most edges for a class.
+
+        Returns
+        -------
+        edges : dict
+            For each of ``classes_``, ``(source, target, weight)`` triples, weighed as in
+            ``top_words``. With one-hot nodes, only edges between its best 200 words are tried.
+
+        Examples
+        --------
+        >>> from sk_textgraph import DGoWClassifier
+        >>> model = DGoWClassifier().fit(["oil rose", "as oil rose", "a goal"], [0, 0, 1])
+        >>> model.top_edges(1)[0][0][:2]
+        ('oil', 'rose')
+        """
+        return self._strongest(2, n)
+
+    def _explain(self, against: int | None, walks: Walks) -> list[Explanation]:
+        from sk_textgraph._estimators.dgow_explain import explain
+
+        return explain(self._loaded(), self.classes_.tolist(), against, walks)
+
+    def _strongest(self, length: int, n: int) -> dict[Any, Any]:
+        from sk_textgraph._estimators.dgow_ranking import strongest
+
+        rules.check_value("n", n, rules.integer(1))
+        rankings = strongest(self._loaded(), length, n)
+        return {
+            label: [(*words, weight) for words, weight in ranking]
+            for label, ranking in zip(self.classes_.tolist(), rankings, strict=True)
+        }
 
     def _settings_for(self, X: Any) -> dict[str, Any]:
         if isinstance(X, Walks) and X.settings["graph"] == "mixed":

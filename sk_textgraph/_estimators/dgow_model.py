@@ -34,7 +34,8 @@ def train_model(
     def grade(valid: Examples) -> tuple[float, float]:
         graphs, reader = source.for_scoring(network)
         texts = graphs.describe(valid.tokens, task.vocabulary)
-        return valid.grade(_scores(reader.to(task.device), texts, params["loss"], task.log_prior))
+        logits = score(reader.to(task.device), texts)
+        return valid.grade(_scores(logits, texts, params["loss"], task.log_prior))
 
     history = []
     if lessons:
@@ -76,13 +77,13 @@ class DGoWModel:
 
     def score(self, walks: Walks, device: str) -> np.ndarray:
         texts = self.source.describe(walks.tokens, self.vocabulary)
-        network = self.network(scoring_device(device))
-        return _scores(network, texts, self.state["loss"], self.state["log_prior"])
+        return self.scores_from(score(self.network(scoring_device(device)), texts), texts)
+
+    def scores_from(self, logits: np.ndarray, texts: Described) -> np.ndarray:
+        return _scores(logits, texts, self.state["loss"], self.state["log_prior"])
 
 
-def _scores(network: DGoWNetwork, texts: Described, loss: str, log_prior: np.ndarray) -> np.ndarray:
-    scores = score(network, texts)
+def _scores(logits: np.ndarray, texts: Described, loss: str, log_prior: np.ndarray) -> np.ndarray:
     if loss == "negative_sampling":  # each class has its own sigmoid
-        scores = log_expit(scores)
-    scores[texts.blank] = log_prior
-    return scores
+        logits = log_expit(logits)
+    return np.where(texts.blank[:, None], log_prior, logits)

@@ -55,6 +55,10 @@ class OneHotSource:
     def describe(self, tokens: Tokens, vocabulary: Vocabulary) -> OneHotWalks:
         return OneHotWalks(self.graphs, vocabulary.encode(tokens))
 
+    def walked(self, tokens: Tokens, vocabulary: Vocabulary) -> np.ndarray:
+        """Return the tokens that are steps."""
+        return np.flatnonzero(tokens.lookup(vocabulary.index)[tokens.ids] >= 0)
+
     def start(self, network: DGoWNetwork) -> None:
         """Nothing is known before training."""
 
@@ -97,6 +101,9 @@ class EvidenceSource:
 
     def describe(self, tokens: Tokens, vocabulary: Vocabulary) -> EvidenceWalks:
         return EvidenceWalks(self.graphs, self.space.encode(tokens, vocabulary), **self.reading)
+
+    def walked(self, tokens: Tokens, vocabulary: Vocabulary) -> np.ndarray:
+        return np.arange(len(tokens.ids))
 
     def start(self, network: DGoWNetwork) -> None:
         """Begin as the calibrated linear model."""

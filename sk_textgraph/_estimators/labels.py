@@ -74,6 +74,13 @@ def encode_labels(labels: np.ndarray, allow_one: bool = False) -> tuple[np.ndarr
     return classes, y
 
 
+def class_index(classes: np.ndarray, label: Any) -> int:
+    labels = classes.tolist()
+    if np.ndim(label) or label not in labels:
+        raise ValueError(f"{label!r:.80} is not one of the classes: {labels!r:.200}.")
+    return labels.index(label)
+
+
 def as_weights(sample_weight: Any, n_texts: int) -> np.ndarray:
     if sample_weight is None:
         return np.ones(n_texts)

@@ -1,7 +1,7 @@
 """Dataclasses and sparse matrices as dictionaries, so that a saved model names no private class."""
 
 from dataclasses import fields, is_dataclass
-from typing import Any, TypeVar, get_args, get_type_hints
+from typing import Any, TypeVar, get_type_hints
 
 import scipy.sparse as sp
 
@@ -22,6 +22,6 @@ def from_plain(kind: type[T], values: dict[str, Any]) -> T:
 
 
 def _field(kind: Any, value: Any) -> Any:
-    if value is not None and sp.csr_array in (kind, *get_args(kind)):
+    if kind is sp.csr_array:
         return sp.csr_array(value["csr"], value["shape"])
     return from_plain(kind, value) if isinstance(kind, type) and is_dataclass(kind) else value

@@ -9,8 +9,8 @@ import joblib
 import numpy as np
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
+from sk_textgraph._support.jobs import share_out
 from sk_textgraph._text.inputs import as_texts
-from sk_textgraph._text.jobs import share_out
 from sk_textgraph._text.ragged import chunks
 from sk_textgraph._text.tokenizer import tokenize
 from sk_textgraph._text.tokens import Tokens

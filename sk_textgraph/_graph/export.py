@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import scipy.sparse as sp
 
+from sk_textgraph._support.optional import require
+
 if TYPE_CHECKING:
     import networkx
 
@@ -11,10 +13,7 @@ if TYPE_CHECKING:
 def to_networkx(
     adjacency: sp.csr_array, names: list[Any], directed: bool = False
 ) -> "networkx.Graph":
-    try:
-        import networkx
-    except ImportError as error:
-        raise ImportError("to_networkx needs NetworkX: pip install networkx") from error
+    networkx = require("networkx", "to_networkx")
     kind = networkx.DiGraph if directed else networkx.Graph
     graph = networkx.from_scipy_sparse_array(adjacency, create_using=kind)
     return networkx.relabel_nodes(graph, dict(enumerate(names)))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
+from sk_textgraph._graph.lookup import compact, find
 from sk_textgraph._graph.neighbourhood import neighbourhood
 from sk_textgraph._graph.pmi import gcn_normalize, positive_pmi
 from sk_textgraph._graph.reading import Reading
@@ -24,8 +25,8 @@ class OneHotGraphs:
     n_classes: int
     n_words: int
     keys: np.ndarray  # sorted; class × n_words + word
-    adjacency: sp.csr_array | None = None
-    n_layers: int = 0
+    adjacency: sp.csr_array
+    n_layers: int
 
     @classmethod
     def build(
@@ -45,7 +46,7 @@ class OneHotGraphs:
         adjacency = positive_pmi(counts)
         adjacency.data /= adjacency.data.max(initial=0)
         adjacency.resize((len(keys) + n_words,) * 2)
-        return cls(n_classes, n_words, keys, gcn_normalize(adjacency), n_layers)
+        return cls(n_classes, n_words, keys, compact(gcn_normalize(adjacency)), n_layers)
 
     @property
     def n_nodes(self) -> int:
@@ -55,6 +56,13 @@ class OneHotGraphs:
         keys = classes.astype(np.int64) * self.n_words + words
         at = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
         return np.where(self.keys[at] == keys, at, len(self.keys) + words)
+
+    def joins(self, sources: np.ndarray, targets: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        """Whether two words are joined in ``classes[k, i]``. The GCN's loops are not edges."""
+        found = [
+            find(self.adjacency, self.find(c, sources), self.find(c, targets)) for c in classes
+        ]
+        return (np.array(found) >= 0) & (sources != targets)
 
 
 class OneHotWalks:

@@ -25,10 +25,12 @@ class Gated(nn.Module):
     def forward(self, x: Tensor, steps: Steps, values: Tensor) -> Tensor:
         """``values`` has a last column of ones, and is zero on the blank rows."""
         each = (self.gates(x) * values).sum(1)
-        return (
-            each.new_zeros(len(steps.lengths)).index_add(0, steps.walk, each)
-            / steps.sizes[:, 0].sqrt()
-        )
+        total = each.new_zeros(len(steps.lengths)).index_add(0, steps.walk, each)
+        return total / steps.sizes[:, 0].sqrt()
+
+    def terms(self, x: Tensor, steps: Steps, values: Tensor) -> Tensor:
+        """Return what each value of each step adds to its walk's result."""
+        return self.gates(x) * values / steps.sizes.sqrt()[steps.walk]
 
 
 class Pooled(nn.Module):

@@ -86,19 +86,26 @@ def _sample(rates: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
     return order[np.searchsorted(ends[:-1], (np.arange(n) + rng.random()) * ends[-1] / n, "right")]
 
 
+def scoring_batches(
+    network: DGoWNetwork, lengths: np.ndarray, n_walks: int
+) -> Iterator[np.ndarray]:
+    """Group texts of like length, a bounded number of steps at a time."""
+    order = np.argsort(lengths, kind="stable")
+    sizes = (lengths[order] + GAP) * n_walks * network.plan.hidden_size
+    return (order[chunk] for chunk in chunks(sizes, _SCORING_ACTIVATIONS))
+
+
 @torch.inference_mode()
 def score(network: DGoWNetwork, texts: Described) -> np.ndarray:
-    """Return every text's logits, a bounded number of steps at a time."""
+    """Return every text's logits."""
     logits = np.empty((len(texts.lengths), network.plan.n_classes))
-    order = np.argsort(texts.lengths, kind="stable")
-    sizes = (texts.lengths[order] + GAP) * texts.n_walks * network.plan.hidden_size
-    for chunk in chunks(sizes, _SCORING_ACTIVATIONS):
-        rows, n_parts = order[chunk], math.ceil(sizes[chunk].sum() / _SCORING_ACTIVATIONS)
+    for rows in scoring_batches(network, texts.lengths, texts.n_walks):
+        size = (texts.lengths[rows] + GAP).sum() * texts.n_walks * network.plan.hidden_size
+        n_parts = min(math.ceil(size / _SCORING_ACTIVATIONS / _LONG_TEXT_ALLOWANCE), texts.n_walks)
         if n_parts == 1 or not texts.separable:
             logits[rows] = network(texts.read(rows)).cpu().numpy()
             continue
         # One long text, which is too much in all the classes at once.
-        n_parts = min(math.ceil(n_parts / _LONG_TEXT_ALLOWANCE), texts.n_walks)
         for classes in np.array_split(np.arange(texts.n_walks), n_parts):
             logits[rows, classes] = (
                 network(texts.read(rows, classes[None])).cpu().numpy()[0, classes]

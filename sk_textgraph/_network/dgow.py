@@ -100,13 +100,22 @@ class EvidenceNodes(nn.Module):
 
     def logits(self, reading: EvidenceReading, walked: Tensor) -> Tensor:
         """Add the walks' results to the linear scores, which the other classes keep."""
-        if self.mix is not None:
-            walked = self.mix * (walked - walked.mean(1, keepdim=True))
-        scale = self.trust * self.log_gain.exp()
-        bound = _LARGEST_CORRECTION * self.reach * scale
-        linear = tensor(reading.linear, walked.device) * scale + self.bias
+        linear = tensor(reading.linear, walked.device) * self.scale + self.bias
         classes = tensor(reading.classes, walked.device)
-        return linear.scatter_add(1, classes, bound * torch.tanh(walked / bound))
+        return linear.scatter_add(1, classes, self.bounded(self.mixed(walked, 1)))
+
+    @property
+    def scale(self) -> Tensor:
+        return self.trust * self.log_gain.exp()
+
+    def mixed(self, walked: Tensor, by_walk: int) -> Tensor:
+        if self.mix is None:
+            return walked
+        return self.mix * (walked - walked.mean(by_walk, keepdim=True))
+
+    def bounded(self, walked: Tensor) -> Tensor:
+        bound = _LARGEST_CORRECTION * self.reach * self.scale
+        return bound * torch.tanh(walked / bound)
 
 
 class DGoWNetwork(nn.Module):
@@ -133,13 +142,16 @@ class DGoWNetwork(nn.Module):
         n_walks = reading.classes.shape[1]
         steps = Steps(np.tile(reading.lengths, n_walks), next(self.parameters()).device)
         x, values = self.nodes(reading, steps)
-        walked = self.aggregator(self.sequence(x, steps), steps, values)
-        return self.nodes.logits(reading, walked.view(n_walks, -1).T)
+        return self.nodes.logits(reading, self.walk(x, steps, values).view(n_walks, -1).T)
+
+    def walk(self, x: Tensor, steps: Steps, values: Tensor | None) -> Tensor:
+        """Turn the steps' vectors into a result for each walk."""
+        return self.aggregator(self.sequence(x, steps), steps, values)
 
 
 @torch.no_grad()
 def propagated(network: DGoWNetwork, graphs: OneHotGraphs) -> tuple[DGoWNetwork, OneHotGraphs]:
-    """Run the GNN once for all nodes, so that prediction needs neither it nor the edges."""
+    """Run the GNN once for all nodes, so that prediction does not need it."""
     _, hops = neighbourhood(graphs.adjacency, np.arange(graphs.n_nodes), graphs.n_layers)
     weights = {
         name: value.cpu().numpy()
@@ -148,7 +160,4 @@ def propagated(network: DGoWNetwork, graphs: OneHotGraphs) -> tuple[DGoWNetwork,
     }
     weights["nodes.table"] = network.nodes.gnn(network.nodes.table, hops).detach().cpu().numpy()
     plan = replace(network.plan, gnn=None)
-    return (
-        restored(lambda: DGoWNetwork(plan), weights),
-        replace(graphs, adjacency=None, n_layers=0),
-    )
+    return restored(lambda: DGoWNetwork(plan), weights), replace(graphs, n_layers=0)

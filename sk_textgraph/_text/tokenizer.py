@@ -16,7 +16,7 @@ Tokenizer = Callable[[str], Iterable[str]]
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 _LETTER = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}]"
 _WORD = rf"{_LETTER}[{_LETTER}\p{{M}}\u200c]*"  # Persian has non-joiners inside words
-_TOKEN = regex.compile(
+TOKEN = regex.compile(
     "|".join(
         [
             r"\n",  # separates the pieces that are tokenised in one call
@@ -83,7 +83,7 @@ def _number(rows: Iterable[list[str]]) -> Tokens:
 
 def _split_pieces(pieces: Tokens, lowercase: bool) -> Tokens:
     """Tokenise each distinct run of non-space characters once, however often it occurs."""
-    found = _number([_TOKEN.findall(normalize("\n".join(["", *pieces.words, ""]), lowercase))])
+    found = _number([TOKEN.findall(normalize("\n".join(["", *pieces.words, ""]), lowercase))])
     separators = np.flatnonzero(found.ids == 0)
     lengths = (np.diff(separators) - 1)[pieces.ids]
     ids = found.ids[ranges(separators[pieces.ids] + 1, lengths)] - 1

@@ -98,6 +98,10 @@ class FeatureSpace:
         edges = _damped(nearness, rows[steps], step_edges[steps, back], shape)
         return Features(self, tokens, word_ids, step_edges, words, edges, self._spell(tokens.words))
 
+    def edge_ends(self) -> np.ndarray:
+        """Return each edge's source and target. A source past the vocabulary is a text's start."""
+        return np.stack(np.divmod(self.edge_keys - 1, len(self.ranks)), axis=1)
+
     def _spell(self, words: list[str]) -> sp.csr_array:
         owners, keys = _pieces(words if len(self.piece_keys) else [])
         shares, pieces = np.bincount(owners)[owners] ** -0.5, locate(self.piece_keys, keys)

@@ -12,7 +12,7 @@ from sk_textgraph._graph.evidence.linear import LinearWalk, fit_linear
 from sk_textgraph._graph.lookup import compact, entries, find
 from sk_textgraph._graph.pmi import gcn_normalize, positive_pmi
 from sk_textgraph._graph.windows import count_windows
-from sk_textgraph._text.jobs import share_out
+from sk_textgraph._support.jobs import share_out
 
 N_NODE_FEATURES = 5
 
@@ -53,11 +53,17 @@ class EvidenceGraphs:
     @cached_property
     def heard(self) -> np.ndarray:
         """A GCN's first propagation, which is a constant because the node features are."""
+        # Not through self.adjacency, which would keep a second copy of every fold's graph.
         return gcn_normalize(self.pmi) @ self.nodes
 
     def find(self, words: np.ndarray, classes: np.ndarray) -> np.ndarray:
         """Return the node of ``words[i]`` in ``classes[..., i]``, or -1."""
         return find(self.linear.nodes.counts, words, classes)
+
+    def joins(self, sources: np.ndarray, targets: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        """Whether two words are joined in ``classes[k, i]``."""
+        found = [find(self.pmi, self.find(sources, c), self.find(targets, c)) for c in classes]
+        return np.array(found) >= 0
 
 
 def cross_fit(

@@ -7,6 +7,7 @@ from sk_textgraph._graph.evidence.features import Features
 from sk_textgraph._graph.evidence.graphs import EvidenceGraphs
 from sk_textgraph._graph.lookup import entries
 from sk_textgraph._graph.sorting import distinct
+from sk_textgraph._text.tokens import Tokens
 
 SCORE_NAMES = ("walk_score", "edge_share", "mean_pmi")
 
@@ -16,7 +17,7 @@ def class_scores(graphs: EvidenceGraphs, texts: Features) -> np.ndarray:
     linear = graphs.linear
     scores = np.empty((len(texts.tokens), len(graphs.class_sizes), len(SCORE_NAMES)))
     scores[..., 0] = linear.score(texts, linear.scales(texts), linear.spelled(texts))
-    sources, targets, shares = _steps(texts)
+    sources, targets, shares = step_pairs(texts.tokens, texts.space.window)
     for c in range(scores.shape[1]):
         nodes = graphs.find(texts.word_ids, np.full(len(texts.word_ids), c))
         pmi = entries(graphs.pmi, nodes[sources], nodes[targets])
@@ -24,11 +25,11 @@ def class_scores(graphs: EvidenceGraphs, texts: Features) -> np.ndarray:
     return scores
 
 
-def _steps(texts: Features) -> tuple[np.ndarray, np.ndarray, sp.csr_array]:
+def step_pairs(tokens: Tokens, window: int) -> tuple[np.ndarray, np.ndarray, sp.csr_array]:
     """Return the distinct pairs of words within a window, and their shares of each text's pairs."""
-    tokens, n_words = texts.tokens, len(texts.word_ids)
+    n_words = len(tokens.words)
     positions, ids = tokens.positions, tokens.ids.astype(np.int64)
-    ends = [np.flatnonzero(positions >= gap) for gap in range(1, texts.space.window)]
+    ends = [np.flatnonzero(positions >= gap) for gap in range(1, window)]
     keys = [ids[end - gap] * n_words + ids[end] for gap, end in enumerate(ends, start=1)]
     pairs, columns = distinct(np.concatenate(keys))
     rows = tokens.rows[np.concatenate(ends)]

@@ -12,6 +12,7 @@ from sk_textgraph._graph.reading import Reading
 from sk_textgraph._text.ragged import ranges
 
 N_VALUES = 7
+EDGE_VALUES = [1, 5]  # those that describe the edges into a step
 N_STEP_FEATURES = N_VALUES + 18
 
 

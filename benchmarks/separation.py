@@ -1,0 +1,115 @@
+"""Reproduce the DGoW paper's class-separation study: tables 1 and 4, and tables 5 and 6.
+
+Usage: python benchmarks/separation.py [spectral] [fastgae] [held_out]
+"""
+
+from collections import Counter
+from itertools import combinations_with_replacement
+
+import numpy as np
+from common import STOP_WORDS, Store, run, table, timed
+
+from sk_textgraph import DiscriminativeGraphBuilder, analysis
+from sk_textgraph.datasets import fetch_corpus
+
+GRAPHS = ["mixed", "discriminative"]
+CLASSES = {
+    ("spectral", "r8"): ["acq", "earn"],
+    ("spectral", "ohsumed"): ["C04", "C10", "C14", "C23"],
+    ("fastgae", "r8"): ["acq", "earn"],
+    ("fastgae", "ohsumed"): ["C04", "C10", "C14", "C20", "C21", "C23"],
+}
+# By window, the paper's δ × 100 averaged within a class and between classes: mixed, then the same
+# for the discriminative graph.
+PAPER = {
+    ("spectral", "r8"): {
+        2: [86, 81, 95, 0],
+        5: [69, 37, 85, 0],
+        10: [65, 27, 80, 0],
+        15: [62, 26, 78, 0],
+        20: [62, 26, 78, 0],
+    },
+    ("spectral", "ohsumed"): {
+        2: [64, 60, 85, 0],
+        5: [53, 46, 75, 0],
+        10: [49, 41, 72, 0],
+        15: [48, 39, 72, 0],
+        20: [47, 39, 72, 0],
+    },
+    ("fastgae", "r8"): {2: [64, -3, 100, -38], 10: [74, -8, 100, -35]},
+    ("fastgae", "ohsumed"): {2: [51, 48, 100, -12], 10: [44, 41, 100, -8]},
+}
+
+store = Store("separation")
+
+
+def builder_of(**settings):
+    return DiscriminativeGraphBuilder(min_df=2, stop_words=STOP_WORDS, **settings)
+
+
+def measure(method, name, windows):
+    corpus, classes = fetch_corpus(name), CLASSES[method, name]
+    X = np.array(corpus.X_train + corpus.X_test, dtype=object)
+    y = np.append(corpus.y_train, corpus.y_test)
+    if (method, name) == ("spectral", "ohsumed"):  # the paper's graphs have only these classes
+        X, y = X[np.isin(y, classes)], y[np.isin(y, classes)]
+    embed, chosen = getattr(analysis, f"{method}_embedding"), np.isin(y, classes)
+
+    def delta(graph, window):
+        builder = builder_of(graph=graph, window=window).fit(X, y)
+        vectors = embed(builder, random_state=0)
+        return (100 * analysis.class_similarity(builder, vectors, X[chosen], y[chosen])).round(2)
+
+    deltas, seconds = timed(lambda: {g: [delta(g, w).tolist() for w in windows] for g in GRAPHS})
+    return {**deltas, "seconds": seconds}
+
+
+def report(method, windows):
+    summary, columns, seconds = {}, [f"window {window}" for window in windows], 0
+    for name in "r8", "ohsumed":
+        result = store.get(f"{method}/{name}", measure, method, name, windows)
+        classes, rows, seconds = CLASSES[method, name], {}, seconds + result["seconds"]
+        same = np.eye(len(classes), dtype=bool)
+        for g, graph in enumerate(GRAPHS):
+            deltas = np.array(result[graph])
+            for i, j in combinations_with_replacement(range(len(classes)), 2):
+                rows[f"{graph}, {classes[i]}/{classes[j]}"] = deltas[:, i, j]
+            for k, (kind, cells) in enumerate({"within": same, "between": ~same}.items()):
+                summary[f"{name}, {graph}, {kind}"] = [
+                    f"{delta[cells].mean():z.0f} / {PAPER[method, name][window][2 * g + k]}"
+                    for window, delta in zip(windows, deltas, strict=True)
+                ]
+        table(f"{name}, {method}", columns, rows)
+    table("δ × 100: ours / the paper's", columns, summary)
+    print(f"Measured in {seconds:.0f} s.\n")
+
+
+def measure_held_out(name):
+    corpus = fetch_corpus(name)
+    builder = builder_of().fit(corpus.X_train, corpus.y_train)
+    largest = [label for label, _ in Counter(corpus.y_train).most_common(4)]
+    at = np.searchsorted(builder.classes_, largest)
+    seen = analysis.edge_shares(builder, corpus.X_train, corpus.y_train)[at][:, at]
+    new = analysis.edge_shares(builder, corpus.X_test, corpus.y_test)[at][:, at]
+    return [seen.diagonal().mean(), new.diagonal().mean(), new[~np.eye(4, dtype=bool)].mean()]
+
+
+def spectral():
+    report("spectral", [2, 5, 10, 15, 20])
+
+
+def fastgae():
+    report("fastgae", [2, 10])
+
+
+def held_out():
+    rows = {
+        name: [f"{share:.0%}" for share in store.get(f"held out/{name}", measure_held_out, name)]
+        for name in ("r8", "ohsumed")
+    }
+    columns = ["training texts, own graph", "test texts, own graph", "test texts, other graphs"]
+    table("Steps that are edges", columns, rows)
+
+
+if __name__ == "__main__":
+    run(spectral, fastgae, held_out)

@@ -1,0 +1,45 @@
+"""The lowest eigenvectors of a normalised Laplacian, by sparse solvers."""
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
+from scipy.sparse.linalg import eigsh
+
+_LARGEST_DENSE = 200  # nodes; ARPACK cannot give all of a matrix's eigenvectors
+
+
+def lowest_eigenvectors(
+    adjacency: sp.csr_array, graph: np.ndarray, n: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Return ``n`` columns, from the largest connected component of each block of ``graph``.
+
+    Every component has an eigenvalue of zero, so the tiny ones that rare words form would fill
+    all the columns. Their nodes get zeros, as do columns beyond the number of nodes.
+    """
+    _, component = connected_components(adjacency, directed=False)
+    blocks = [np.flatnonzero(graph == each) for each in np.unique(graph)]
+    most, found = n - len(blocks) + 1, []  # each other block takes a column for its zero
+    for nodes in blocks:
+        nodes = nodes[component[nodes] == np.bincount(component[nodes]).argmax()]
+        values, vectors = _solve(adjacency[nodes][:, nodes], most, rng)
+        found += [(value, nodes, vector) for value, vector in zip(values, vectors.T, strict=True)]
+    result = np.zeros((len(graph), n))
+    for column, (_, nodes, vector) in enumerate(sorted(found, key=lambda each: each[0])[:n]):
+        result[nodes, column] = vector * np.sign(vector[np.abs(vector).argmax()])
+    return result
+
+
+def _solve(
+    adjacency: sp.csr_array, n: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    size = adjacency.shape[0]
+    if size == 1:
+        return np.zeros(1), np.ones((1, 1))
+    scale = sp.diags_array(adjacency.sum(axis=1) ** -0.5)
+    # The Laplacian is the identity less this, and Lanczos finds the largest values far sooner.
+    normalized = scale @ adjacency @ scale
+    if size <= max(_LARGEST_DENSE, 2 * n):
+        values, vectors = np.linalg.eigh(normalized.toarray())
+    else:
+        values, vectors = eigsh(normalized, n, which="LA", v0=rng.random(size), tol=1e-6)
+    return 1 - values[-n:], vectors[:, -n:]

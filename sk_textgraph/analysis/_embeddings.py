@@ -1,0 +1,110 @@
+"""Vectors for the nodes of a builder's graphs, from their structure alone."""
+
+from typing import Any
+
+import numpy as np
+
+from sk_textgraph._estimators import parameters as rules
+from sk_textgraph._estimators.builder import DiscriminativeGraphBuilder
+from sk_textgraph._graph.spectrum import lowest_eigenvectors
+from sk_textgraph.analysis._nodes import Nodes
+
+
+def spectral_embedding(
+    builder: DiscriminativeGraphBuilder, *, n_components: int | None = None, random_state: Any = 0
+) -> np.ndarray:
+    """Embed the nodes by the lowest eigenvectors of the normalised Laplacian.
+
+    Only each graph's largest connected component is used, and other nodes get zeros. Rare words
+    form many tiny components, whose zero eigenvalues would otherwise fill every column.
+
+    Parameters
+    ----------
+    builder : DiscriminativeGraphBuilder
+        A fitted builder, discriminative or mixed.
+    n_components : int, default=None
+        The eigenvectors, of which each graph needs one. None is 16, or two a class if more.
+    random_state : int, RandomState or Generator, default=0
+        Decides where the solver starts.
+
+    Returns
+    -------
+    vectors : ndarray of shape (n_nodes, n_components)
+        The rows follow ``builder.node_words_``.
+
+    Examples
+    --------
+    >>> from sk_textgraph import DiscriminativeGraphBuilder, analysis
+    >>> builder = DiscriminativeGraphBuilder(graph="mixed").fit(["oil rose", "late goal"])
+    >>> analysis.spectral_embedding(builder, n_components=1).round(2).tolist()
+    [[0.71], [0.71], [0.0], [0.0]]
+    """
+    nodes = Nodes(builder)
+    rules.check_value("n_components", n_components, rules.integer(nodes.n_graphs) | rules.NONE)
+    n = n_components or max(16, 2 * nodes.n_graphs)
+    return lowest_eigenvectors(nodes.adjacency, nodes.graph, n, rules.generator(random_state))
+
+
+def fastgae_embedding(
+    builder: DiscriminativeGraphBuilder,
+    *,
+    n_components: int = 256,
+    n_samples: int = 1024,
+    max_epochs: int = 100,
+    learning_rate: float = 0.01,
+    device: str = "auto",
+    random_state: Any = None,
+    verbose: int = 0,
+) -> np.ndarray:
+    """Embed the nodes by FastGAE [1]_, so that joined nodes have a large inner product.
+
+    Parameters
+    ----------
+    builder : DiscriminativeGraphBuilder
+        A fitted builder, discriminative or mixed.
+    n_components : int, default=256
+        The width of both layers of the GCN.
+    n_samples : int, default=1024
+        The nodes among which a step reconstructs the edges, drawn in proportion to degree.
+    max_epochs : int, default=100
+        The steps. Each runs over the whole graph.
+    learning_rate : float, default=0.01
+        Adam's learning rate.
+    device : str, default="auto"
+        "cpu", "cuda", "cuda:N", or "auto" for a GPU if there is one.
+    random_state : int, RandomState or Generator, default=None
+        Decides the first weights and the samples.
+    verbose : int, default=0
+        Whether to show a progress bar.
+
+    Returns
+    -------
+    vectors : ndarray of shape (n_nodes, n_components)
+        The rows follow ``builder.node_words_``.
+
+    References
+    ----------
+    .. [1] Salha, Hennequin, Remy, Moussallam and Vazirgiannis, "FastGAE: Scalable Graph
+       Autoencoders with Stochastic Subgraph Decoding", 2021.
+
+    Examples
+    --------
+    >>> from sk_textgraph import DiscriminativeGraphBuilder, analysis
+    >>> builder = DiscriminativeGraphBuilder(graph="mixed").fit(["oil rose", "late goal"])
+    >>> goal, late, oil, rose = analysis.fastgae_embedding(builder, max_epochs=20, random_state=0)
+    >>> bool(oil @ rose > 0 > oil @ goal)
+    True
+    """
+    from sk_textgraph._network.autoencoder import encode
+    from sk_textgraph._network.tensors import resolve_device
+    from sk_textgraph._network.trainer import Training
+
+    sizes = {"n_components": n_components, "n_samples": n_samples, "max_epochs": max_epochs}
+    for name, value in sizes.items():
+        rules.check_value(name, value, rules.integer(1))
+    rules.check_value("learning_rate", learning_rate, rules.POSITIVE)
+    adjacency, rng = Nodes(builder).adjacency, rules.generator(random_state)
+    if not adjacency.nnz:
+        raise ValueError("The graphs have no edges to learn from. Fit the builder on more text.")
+    training = Training(learning_rate, 0.0, max_epochs, None, None, verbose)
+    return encode(adjacency, int(n_components), n_samples, training, rng, resolve_device(device))

@@ -1,0 +1,37 @@
+"""Finding a text's nodes in a builder's graphs."""
+
+from typing import Any
+
+import numpy as np
+
+from sk_textgraph._estimators.builder import DiscriminativeGraphBuilder
+from sk_textgraph._estimators.labels import as_labels, class_index
+from sk_textgraph._estimators.texts import walk
+from sk_textgraph._text.tokens import Tokens
+
+
+class Nodes:
+    def __init__(self, builder: DiscriminativeGraphBuilder) -> None:
+        if not isinstance(builder, DiscriminativeGraphBuilder):
+            raise TypeError(f"builder must be a DiscriminativeGraphBuilder; got {builder!r:.80}.")
+        self.adjacency, self.words = builder._loaded(), builder.node_words_
+        self.graph, self.settings = builder._state["counts"]["graph"], builder._state["settings"]
+        self.classes = getattr(builder, "classes_", None)
+        self.n_graphs = 1 if self.classes is None else len(self.classes)
+
+    def by_class(self, X: Any, y: Any) -> list[tuple[int, Tokens]]:
+        """Return the graph and the texts of each class in ``y``, in sorted order."""
+        tokens = walk(X, self.settings).tokens
+        labels, y = np.unique(as_labels(y, len(tokens)), return_inverse=True)
+        return [
+            (
+                0 if self.classes is None else class_index(self.classes, label),
+                tokens.take(np.flatnonzero(y == i)),
+            )
+            for i, label in enumerate(labels.tolist())
+        ]
+
+    def of_words(self, tokens: Tokens, graph: int) -> np.ndarray:
+        """Return the node of each of ``tokens.words`` in a graph, or -1."""
+        nodes = np.flatnonzero(self.graph == graph)
+        return tokens.lookup(dict(zip(self.words[nodes], nodes.tolist(), strict=True)))

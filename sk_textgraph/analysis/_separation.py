@@ -1,0 +1,120 @@
+"""Measures of how far apart the classes are."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike
+
+from sk_textgraph._estimators import parameters as rules
+from sk_textgraph._estimators.builder import DiscriminativeGraphBuilder
+from sk_textgraph._graph.evidence.scores import step_pairs
+from sk_textgraph._graph.lookup import compact, find
+from sk_textgraph.analysis._nodes import Nodes
+
+
+def class_similarity(
+    builder: DiscriminativeGraphBuilder,
+    vectors: ArrayLike,
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    n_texts: int = 400,
+    random_state: Any = 0,
+) -> np.ndarray:
+    """Compute δ: the mean cosine between distinct texts of two classes.
+
+    A text is the sum of its nodes' vectors. In a discriminative graph those are the nodes of its
+    own class, so its label sets the classes apart, and δ says nothing of texts with no label.
+    ``edge_shares`` does.
+
+    Parameters
+    ----------
+    builder : DiscriminativeGraphBuilder
+        A fitted builder, discriminative or mixed.
+    vectors : array-like of shape (n_nodes, n_components)
+        A vector for each of its nodes.
+    X : iterable of str
+        The texts. Those whose vector is zero are left out.
+    y : array-like of shape (n_texts,)
+        Their labels.
+    n_texts : int, default=400
+        The most texts to draw from a class.
+    random_state : int, RandomState or Generator, default=0
+        Decides the draw.
+
+    Returns
+    -------
+    delta : ndarray of shape (n_classes, n_classes)
+        For the sorted classes of ``y``. It is NaN where there is no pair of texts.
+
+    Examples
+    --------
+    >>> from sk_textgraph import DiscriminativeGraphBuilder, analysis
+    >>> X, y = ["oil rose", "rose oil", "late goal", "goal late"], [0, 0, 1, 1]
+    >>> builder = DiscriminativeGraphBuilder().fit(X, y)
+    >>> vectors = analysis.spectral_embedding(builder)
+    >>> analysis.class_similarity(builder, vectors, X, y).round(2).tolist()
+    [[1.0, 0.0], [0.0, 1.0]]
+    """
+    rules.check_value("n_texts", n_texts, rules.integer(2))
+    nodes, vectors, rng = Nodes(builder), np.asarray(vectors), rules.generator(random_state)
+    if vectors.ndim != 2 or len(vectors) != len(nodes.graph):
+        raise ValueError(
+            f"vectors must have a row for each of the builder's {len(nodes.graph)} nodes; got "
+            f"shape {vectors.shape}."
+        )
+    sums, sizes = [], []
+    for graph, tokens in nodes.by_class(X, y):
+        tokens = tokens.take(rng.permutation(len(tokens))[:n_texts])
+        ids = nodes.of_words(tokens, graph)[tokens.ids]
+        entries = np.ones(np.count_nonzero(ids >= 0)), (tokens.rows[ids >= 0], ids[ids >= 0])
+        texts = sp.csr_array(entries, (len(tokens), len(vectors))) @ vectors
+        lengths = np.linalg.norm(texts, axis=1)
+        sums.append((texts[lengths > 0] / lengths[lengths > 0, None]).sum(axis=0))
+        sizes.append(np.count_nonzero(lengths))
+    alone = np.diag(sizes)  # each text paired with itself, at a cosine of one
+    totals, n_pairs = np.inner(sums, sums) - alone, np.outer(sizes, sizes) - alone
+    return np.divide(totals, n_pairs, out=np.full(totals.shape, np.nan), where=n_pairs > 0)
+
+
+def edge_shares(builder: DiscriminativeGraphBuilder, X: ArrayLike, y: ArrayLike) -> np.ndarray:
+    """Measure how well each class's texts walk in each class's graph.
+
+    Pass texts that the builder was not fitted on. A large class has more edges, which every text
+    finds, so compare down a column as well as along a row.
+
+    Parameters
+    ----------
+    builder : DiscriminativeGraphBuilder
+        A fitted builder.
+    X : iterable of str
+        Held-out texts. Those of fewer than two tokens are left out.
+    y : array-like of shape (n_texts,)
+        Their labels, which decide only the row that a text is reported in.
+
+    Returns
+    -------
+    shares : ndarray of shape (n_classes, n_graphs)
+        For the sorted classes of ``y``, the mean share of a text's steps that are edges of each
+        graph in ``builder.classes_``. It is NaN where there is no text.
+
+    Examples
+    --------
+    >>> from sk_textgraph import DiscriminativeGraphBuilder, analysis
+    >>> X, y = ["oil rose", "gas fell", "late goal", "big win"], [0, 0, 1, 1]
+    >>> builder = DiscriminativeGraphBuilder().fit(X, y)
+    >>> analysis.edge_shares(builder, ["oil rose again", "a late goal"], [0, 1]).tolist()
+    [[0.5, 0.0], [0.0, 0.5]]
+    """
+    nodes = Nodes(builder)
+    classes, adjacency = [tokens for _, tokens in nodes.by_class(X, y)], compact(nodes.adjacency)
+    steps = [step_pairs(tokens, nodes.settings["window"]) for tokens in classes]
+    result = np.full((len(classes), nodes.n_graphs), np.nan)
+    for graph in range(nodes.n_graphs if classes else 0):
+        ids = nodes.of_words(classes[0], graph)  # the classes number their words alike
+        for row, (sources, targets, shares) in enumerate(steps):
+            if n_walks := np.count_nonzero(classes[row].lengths > 1):
+                joined = find(adjacency, ids[sources], ids[targets]) >= 0
+                result[row, graph] = (shares @ joined).sum() / n_walks
+    return result

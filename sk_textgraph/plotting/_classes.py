@@ -1,0 +1,191 @@
+"""How the classes compare."""
+
+from collections import Counter
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.metrics import recall_score
+
+from sk_textgraph._estimators import parameters as rules
+from sk_textgraph._estimators.builder import DiscriminativeGraphBuilder
+from sk_textgraph._estimators.labels import as_labels
+from sk_textgraph._text.inputs import as_texts
+from sk_textgraph.analysis import class_similarity, fastgae_embedding, spectral_embedding
+from sk_textgraph.plotting._display import AS_TYPED, BLUE, Display, name_points, short
+
+_MOST_NUMBERED = 10  # classes, beyond which a heat map's cells are too small for their values
+
+
+class ClassSimilarityDisplay(Display):
+    """The class similarity δ as heat maps, in the mixed graph and in the discriminative one.
+
+    Parameters
+    ----------
+    mixed, discriminative : ndarray of shape (n_classes, n_classes)
+        From ``analysis.class_similarity``.
+    labels : array-like of shape (n_classes,)
+        The classes.
+
+    Examples
+    --------
+    >>> from sk_textgraph import plotting
+    >>> X, y = ["oil rose", "rose oil", "late goal", "goal late"], [0, 0, 1, 1]
+    >>> plotting.ClassSimilarityDisplay.from_texts(X, y).discriminative.round(2).tolist()
+    [[1.0, 0.0], [0.0, 1.0]]
+    """
+
+    _n_panels = 2
+
+    def __init__(self, mixed: np.ndarray, discriminative: np.ndarray, labels: Any) -> None:
+        self.mixed, self.discriminative, self.labels = mixed, discriminative, labels
+
+    @classmethod
+    def from_texts(
+        cls,
+        X: ArrayLike,
+        y: ArrayLike,
+        *,
+        method: str = "spectral",
+        random_state: Any = 0,
+        ax: Any = None,
+        **settings: Any,
+    ) -> Self:
+        """Build both kinds of graph, embed their nodes, and draw δ.
+
+        Parameters
+        ----------
+        X : iterable of str
+            The texts.
+        y : array-like of shape (n_texts,)
+            Their labels.
+        method : {"spectral", "fastgae"}, default="spectral"
+            The embedding.
+        random_state : int, RandomState or Generator, default=0
+            Decides the embedding and the texts that are drawn.
+        ax : matplotlib Axes, or two of them, default=None
+            Where to draw. None makes a new figure.
+        **settings : dict
+            For ``DiscriminativeGraphBuilder``, such as ``window``.
+
+        Returns
+        -------
+        display : ClassSimilarityDisplay
+        """
+        rules.check_value("method", method, rules.one_of("spectral", "fastgae"))
+        embed: Any = spectral_embedding if method == "spectral" else fastgae_embedding
+        texts = as_texts(X)
+        labels, deltas = as_labels(y, len(texts)), {}
+        for graph in "mixed", "discriminative":
+            builder = DiscriminativeGraphBuilder(graph=graph, **settings).fit(texts, labels)
+            vectors = embed(builder, random_state=random_state)
+            deltas[graph] = class_similarity(
+                builder, vectors, texts, labels, random_state=random_state
+            )
+        return cls(**deltas, labels=np.unique(labels)).plot(ax)
+
+    def _size(self) -> tuple[float, float]:
+        side = max(4.5, 1.5 + 0.13 * len(self.labels))
+        return 2 * side + 1, side
+
+    def _draw(self, *axes: Any) -> None:
+        names = [short(label) for label in self.labels]
+        numbered = len(names) <= _MOST_NUMBERED
+        style = {"fontsize": 9 if numbered else 7, **AS_TYPED}
+        for ax, graph in zip(axes, ["mixed", "discriminative"], strict=True):
+            delta = np.asarray(getattr(self, graph))
+            ax.set_facecolor("0.75")  # shows where δ is not defined
+            image = ax.imshow(delta, cmap="RdBu", vmin=-1, vmax=1)
+            ax.set_xticks(range(len(names)), names, rotation=90, **style)
+            ax.set_yticks(range(len(names)), names, **style)
+            ax.set_title(f"The {graph} graph")
+            for i, j in np.argwhere(np.isfinite(delta) & numbered):
+                colour = "white" if abs(delta[i, j]) > 0.6 else "black"
+                ax.text(j, i, f"{delta[i, j]:z.2f}", ha="center", va="center", c=colour, size=8)
+        self.figure_.colorbar(image, ax=axes, shrink=0.7, label="δ, the mean cosine of two texts")
+
+
+class ClassAccuracyDisplay(Display):
+    """Each class's accuracy on test texts, against its number of training texts.
+
+    Parameters
+    ----------
+    sizes, accuracies, labels : array-like of shape (n_classes,)
+        Each class's training texts, the share of its test texts that were right, and its name.
+        Where the plot is too crowded, the smallest classes go unnamed.
+
+    Examples
+    --------
+    >>> from sk_textgraph import plotting
+    >>> display = plotting.ClassAccuracyDisplay.from_predictions(
+    ...     ["a", "a", "b", "b"], ["a", "a", "a", "b"], y_train=["a"] * 9 + ["b"]
+    ... )
+    >>> display.sizes.tolist(), display.accuracies.tolist()
+    ([9, 1], [1.0, 0.5])
+    """
+
+    def __init__(self, sizes: np.ndarray, accuracies: np.ndarray, labels: Any) -> None:
+        self.sizes, self.accuracies, self.labels = sizes, accuracies, labels
+
+    @classmethod
+    def from_estimator(
+        cls, estimator: Any, X: ArrayLike, y: ArrayLike, *, y_train: ArrayLike, ax: Any = None
+    ) -> Self:
+        """Predict test texts, and draw.
+
+        Parameters
+        ----------
+        estimator : classifier
+            Any fitted classifier.
+        X, y : array-like
+            The test texts and their labels.
+        y_train : array-like
+            The training labels.
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        display : ClassAccuracyDisplay
+        """
+        return cls.from_predictions(y, estimator.predict(X), y_train=y_train, ax=ax)
+
+    @classmethod
+    def from_predictions(
+        cls, y_true: ArrayLike, y_pred: ArrayLike, *, y_train: ArrayLike, ax: Any = None
+    ) -> Self:
+        """Draw from predictions.
+
+        Parameters
+        ----------
+        y_true, y_pred : array-like of shape (n_texts,)
+            The test labels, and the predicted ones.
+        y_train : array-like
+            The training labels.
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        display : ClassAccuracyDisplay
+        """
+        labels, counts = np.unique(y_true), Counter(np.ravel(y_train).tolist())
+        sizes = np.array([counts[label] for label in labels.tolist()])
+        return cls(sizes, recall_score(y_true, y_pred, labels=labels, average=None), labels).plot(
+            ax
+        )
+
+    def _size(self) -> tuple[float, float]:
+        return (7, 4.5) if len(self.labels) < 25 else (11, 7)
+
+    def _draw(self, *axes: Any) -> None:
+        (ax,) = axes
+        order = np.argsort(self.sizes, kind="stable")[::-1]
+        points = np.stack([self.sizes, 100 * np.asarray(self.accuracies)], axis=1)[order]
+        ax.scatter(*points.T, s=22, color=BLUE, zorder=3)
+        ax.set_xscale("symlog", linthresh=1, linscale=0.3)  # a class may have no training text
+        ax.xaxis.set_major_formatter("{x:,.0f}")
+        ax.set(xlim=(points[:, 0].min() / 2 - 0.2, 2 * points[:, 0].max() + 1), ylim=(-12, 120))
+        ax.set(xlabel="Training texts", ylabel="Test accuracy, %", yticks=range(0, 101, 20))
+        ax.grid(alpha=0.2)
+        name_points(ax, points, [self.labels[i] for i in order])

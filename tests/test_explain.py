@@ -1,0 +1,177 @@
+"""Explanations: that they add up, point at the right characters, and show text as typed."""
+
+import re
+import sys
+from functools import cache
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+from corpora import TOPICS, X_NEW, X, y
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.pipeline import make_pipeline
+
+from sk_textgraph import DGoWClassifier, DiscriminativeGraphBuilder
+from sk_textgraph._text.spans import find_spans
+from sk_textgraph._text.tokenizer import normalize, tokenize
+
+WORDS = [*sorted(set(" ".join(X).split())), "oils", "zebra", "🦓"]
+generated = st.lists(st.lists(st.sampled_from(WORDS), max_size=25).map(" ".join), max_size=5)
+GATED = [
+    {},
+    {"window": 4},
+    {"n_candidates": 2},
+    {"gnn": "gat", "sequence_model": "bilstm"},
+    {"use_edges": False, "use_subwords": False, "window": 3},
+    {"loss": "negative_sampling", "min_df": 13},
+    {"node_features": "one_hot", "window": 3},
+    {"node_features": "one_hot", "loss": "negative_sampling"},
+]
+
+
+@cache
+def fit(**params):
+    model = DGoWClassifier(alpha=0, learning_rate=0.03, batch_size=8, random_state=0, device="cpu")
+    labels = np.where(np.arange(len(y)) % 11, y, np.roll(y, 1))  # leaves the network work to do
+    return model.set_params(**params).fit([*X, "oils", "oiled oils"], [*labels, "energy", "energy"])
+
+
+def accounted(why):
+    return why.word_scores.sum() + why.edge_scores.sum() + why.bias
+
+
+@pytest.mark.parametrize("params", GATED, ids=str)
+@given(generated, st.sampled_from([None, *TOPICS]))
+def test_contributions_add_up_to_the_difference_in_score(params, texts, against):
+    model = fit(**params)
+    explanations = model.explain(texts, against)
+    for why, scores in zip(explanations, model.decision_function(texts), strict=True):
+        scores = dict(zip(model.classes_, scores, strict=True))
+        best, second, _ = sorted(scores, key=lambda label: -scores[label])
+        assert (why.label, why.against) == (best, second if against in (None, best) else against)
+        assert accounted(why) == pytest.approx(scores[why.label] - scores[why.against], abs=1e-4)
+        assert why.score == pytest.approx(accounted(why) + why.remainder)
+        assert why.totals.sum() + why.bias == pytest.approx(accounted(why))
+        assert [why.text[start:end] for start, end in why.spans] == why.words
+
+
+@pytest.mark.parametrize("node_features", ["evidence", "one_hot"])
+@pytest.mark.parametrize("aggregator", ["avg", "mlp", "prod", "sum"])
+def test_other_aggregators_leave_a_small_remainder(node_features, aggregator):
+    model = fit(node_features=node_features, aggregator=aggregator)
+    texts = [*X_NEW, "", "zebra"]
+    explanations, scores = model.explain(texts), np.sort(model.decision_function(texts))
+    leads = scores[:, -1] - scores[:, -2]
+    assert_allclose([accounted(why) + why.remainder for why in explanations], leads, atol=1e-4)
+    assert sum(abs(why.remainder) for why in explanations) < 0.05 * leads.sum()
+
+
+@pytest.mark.parametrize("node_features", ["evidence", "one_hot"])
+def test_the_topic_words_get_the_credit(node_features):
+    model = DGoWClassifier(node_features=node_features, sequence_model=None, random_state=0)
+    model.set_params(alpha=0, batch_size=8).fit(X, y)
+    right = [why.words[why.totals.argmax()] in TOPICS[why.label] for why in model.explain(X_NEW)]
+    assert np.mean(right) > 0.9
+    alone, together = model.explain(X_NEW[3:4])[0], model.explain(X_NEW)[3]
+    assert_allclose(alone.word_scores, together.word_scores, atol=1e-5)
+    assert_allclose(alone.edge_scores, together.edge_scores, atol=1e-5)
+    words, edges = model.top_words(3), model.top_edges(2)
+    for label, topic in TOPICS.items():
+        names, weights = zip(*words[label], strict=True)
+        assert set(names) <= set(topic)
+        assert list(weights) == sorted(weights, reverse=True)
+        assert [bool({a, b} & set(topic)) for a, b, _ in edges[label]] == [True, True]
+
+
+def test_an_edge_gets_the_credit_when_only_order_tells():
+    texts = [f"w{i} {pair} v{i}" for i in range(20) for pair in ("dog bites man", "man bites dog")]
+    model = DGoWClassifier(random_state=0).fit(texts, ["dull", "news"] * 20)
+    (why,) = model.explain(["so man bites dog"])
+    assert why.label == "news"
+    assert why.edges.tolist() == [[0, 1], [1, 2], [2, 3]]
+    assert why.edge_scores[1:].min() > 2 * np.abs(why.word_scores).max()
+    assert {edge[:2] for edge in model.top_edges(2)["news"]} == {("man", "bites"), ("bites", "dog")}
+
+
+@pytest.mark.parametrize("node_features", ["evidence", "one_hot"])
+def test_steps_are_marked_as_in_the_builders_graphs(node_features):
+    steps = DiscriminativeGraphBuilder(window=3), DGoWClassifier(node_features=node_features)
+    builder, model = make_pipeline(*steps).fit(X, y)
+    graphs = {label: builder.to_networkx(label) for label in TOPICS}
+    for why in model.explain(builder.transform([*X_NEW, "oil zebra oil gas"])):
+        pairs = [(why.words[a], why.words[b]) for a, b in why.edges]
+        expected = [[graphs[c].has_edge(*pair) for c in (why.label, why.against)] for pair in pairs]
+        assert_array_equal(why.in_graph, expected)
+    assert len(pairs) == {"evidence": 5, "one_hot": 3}[node_features]
+
+
+@pytest.mark.parametrize(
+    ("text", "settings", "expected"),
+    [
+        ("\ufeffCafe\u0301, DON’T\r\nİx", {}, ["Cafe\u0301", "DON’T", "İx"]),
+        ("ﬁne so\u00adft 👍🏽很好", {}, ["ﬁne", "so\u00adft", "👍🏽", "很", "好"]),
+        ("ㄱㅏ b", {}, ["ㄱㅏ", "b"]),
+        ("The he", {"stop_words": ["the"]}, ["he"]),
+        ("New York,Oslo", {"tokenizer": lambda text: text.split(",")}, ["New York", "Oslo"]),
+        (
+            "It was Big",
+            {"tokenizer": lambda text: ["it", "be", "big", "x"]},
+            ["It", "was", "Big", ""],
+        ),
+    ],
+)
+def test_spans_are_in_the_text_as_typed(text, settings, expected):
+    spans = find_spans(text, tokenize([text], **settings).spell(0), lowercase=True)
+    assert [text[start:end] for start, end in spans] == expected
+
+
+class Page(HTMLParser):
+    def __init__(self, source):
+        super().__init__()
+        self.tags, self.pieces = set(), []
+        self.feed(source)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+
+    def handle_data(self, data):
+        self.pieces.append(data)
+
+
+@given(st.text(st.characters()) | st.text("<>&$\"'/ aé½ﬁΣ\u0301\u200d\x1b"))
+def test_any_text_is_found_and_shown_as_typed(text):
+    (why,) = fit().explain([text + " oil"])
+    for word, (start, end) in zip(why.words, why.spans, strict=True):
+        assert word.replace("ς", "σ") in normalize(why.text[start:end], True).replace("ς", "σ")
+    assert why.text in "".join(Page(why.to_html()).pieces)
+    assert "\x1b" not in repr(why)
+
+
+def test_markup_in_texts_and_labels_stays_text():
+    texts, labels = ['<script>oil</script> & "$x^{$"', "<b>goal"], ["<i>$a$</i>", "&amp;"]
+    explanations = DGoWClassifier(tokenizer=str.split).fit(texts, labels).explain(texts)
+    page = Page(explanations._repr_html_())
+    assert page.tags == {"div", "span"}
+    assert all(typed in "".join(page.pieces) for typed in texts + labels)
+    assert all(piece.count("$") < 2 for piece in page.pieces)
+    assert all(typed in repr(explanations) for typed in texts + labels)
+
+
+def test_the_summary_and_the_table(monkeypatch):
+    (why,) = fit().explain(["Oil and the crude OIL"])
+    assert re.search(r"energy against \w+: \+.* = words.*\n +\+[\d.]+ \+{16} oil\n", str(why))
+    table = why.to_frame()
+    assert table["score"].sum() == pytest.approx(why.score)
+    assert table["kind"].tolist() == ["word"] * 5 + ["edge"] * 4 + ["bias", "remainder"]
+    assert table.loc[8, ["term", "start", "end"]].tolist() == ["crude → oil", 12, 21]
+    assert fit().explain([""])[0].to_frame()["kind"].tolist() == ["bias", "remainder"]
+    monkeypatch.setitem(sys.modules, "pandas", None)
+    with pytest.raises(ImportError, match="pip install pandas"):
+        why.to_frame()
+
+
+def test_an_unknown_class_is_refused():
+    with pytest.raises(ValueError, match="'tea' is not one of the classes"):
+        fit().explain(["oil"], against="tea")

@@ -1,0 +1,102 @@
+"""The displays: what they draw, where, and that names appear as typed."""
+
+import sys
+from functools import cache
+from itertools import combinations
+
+import numpy as np
+import pytest
+from corpora import TOPICS, X, y
+from matplotlib import pyplot
+from matplotlib.text import Text
+from numpy.testing import assert_allclose
+from sklearn.pipeline import make_pipeline
+
+from sk_textgraph import DGoWClassifier, DiscriminativeGraphBuilder, LabelGCNClassifier, plotting
+
+HARD = "$x^{$<b>"  # matplotlib cannot parse it as mathematics
+TEXTS, LABELS = [text.replace("oil", HARD) for text in X], np.where(y == "energy", HARD, y)
+
+
+@cache
+def dgow():
+    builder = DiscriminativeGraphBuilder(tokenizer=str.split)
+    return make_pipeline(builder, DGoWClassifier(random_state=0)).fit(TEXTS, LABELS)
+
+
+@cache
+def gcn():
+    return LabelGCNClassifier(validation_fraction=0.2, random_state=0).fit(TEXTS, LABELS)
+
+
+DISPLAYS = {
+    "graph": lambda **k: plotting.ClassGraphDisplay.from_estimator(dgow(), HARD, **k),
+    "walk": lambda **k: plotting.WalkDisplay.from_estimator(dgow(), f"crude {HARD} goal", **k),
+    "similarity": lambda **k: plotting.ClassSimilarityDisplay.from_texts(TEXTS, LABELS, **k),
+    "accuracy": lambda **k: plotting.ClassAccuracyDisplay.from_estimator(
+        dgow(), TEXTS, LABELS, y_train=LABELS, **k
+    ),
+    "embeddings": lambda **k: plotting.EmbeddingDisplay.from_estimator(gcn(), TEXTS, LABELS, **k),
+    "training": lambda **k: plotting.TrainingCurveDisplay.from_estimator(gcn(), **k),
+}
+
+
+@pytest.mark.parametrize("name", DISPLAYS)
+def test_each_display_draws_where_it_is_told(name):
+    display = DISPLAYS[name]()
+    display.figure_.canvas.draw()
+    assert name == "training" or HARD in [text.get_text() for text in display.figure_.findobj(Text)]
+    figure, (mine, other) = pyplot.subplots(2)
+    assert DISPLAYS[name](ax=mine).figure_ is figure
+    assert not other.has_data()
+    axes = pyplot.subplots(1, np.size(display.ax_))[1]
+    assert list(np.ravel(display.plot(axes).ax_)) == list(np.ravel(axes))
+    assert all(ax.has_data() for ax in np.ravel(axes))
+    with pytest.raises(ValueError, match="ax holds 3"):
+        display.plot(pyplot.subplots(3)[1])
+
+
+def test_the_graph_is_around_the_strongest_words():
+    display = plotting.ClassGraphDisplay.from_estimator(dgow(), "food", n_words=6, n_edges=5)
+    bold = {text.get_text() for text in display.ax_.texts if text.get_fontweight() == "bold"}
+    assert bold == set(TOPICS["food"])
+    assert len(display.ax_.lines) == 5
+
+
+def test_a_walks_edges_are_solid_and_its_strongest_stretch_is_shown():
+    display = plotting.WalkDisplay.from_estimator(dgow(), "zz " * 40 + X[1], max_words=8)
+    why = display.explanation
+    for side, ax in enumerate(display.ax_):
+        sources = [line.get_ydata()[0] for line in ax.lines]
+        assert [line.get_ls() == "-" for line in ax.lines] == why.in_graph[sources, side].tolist()
+    assert len(sources) == 7
+    assert why.totals.argmax() in range(sources[0], sources[0] + 8)
+    assert not plotting.WalkDisplay.from_estimator(dgow(), "").ax_[0].lines
+
+
+def test_the_names_of_52_classes_do_not_overlap():
+    rng = np.random.default_rng(0)
+    sizes, names = (2 ** rng.uniform(0, 11, 52)).astype(int), [f"class-{i}" for i in range(52)]
+    accuracies = np.minimum(rng.uniform(0.3, 1.4, 52), 1)
+    display = plotting.ClassAccuracyDisplay(sizes, accuracies, names).plot()
+    display.figure_.canvas.draw()
+    placed = {text.get_text(): text for text in display.ax_.texts}
+    assert_allclose([placed[name].xy for name in names], np.transpose([sizes, 100 * accuracies]))
+    boxes = [Text.get_window_extent(text) for text in placed.values()]
+    assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
+
+
+def test_the_curves_are_the_history():
+    loss, accuracy = plotting.TrainingCurveDisplay.from_estimator(gcn()).ax_
+    assert_allclose(loss.lines[1].get_ydata(), [row["valid_loss"] for row in gcn().history_])
+    assert accuracy.lines[0].get_ydata()[-1] == 100 * gcn().history_[-1]["valid_acc"]
+
+
+def test_what_cannot_be_drawn_is_refused(monkeypatch):
+    with pytest.raises(TypeError, match="needs a fitted LabelGCNClassifier"):
+        plotting.EmbeddingDisplay.from_estimator(dgow(), TEXTS, LABELS)
+    with pytest.raises(ValueError, match="history_ is empty"):
+        plotting.TrainingCurveDisplay.from_estimator(DGoWClassifier().fit(X[:3], y[:3]))
+    monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
+    with pytest.raises(ImportError, match="pip install matplotlib"):
+        DISPLAYS["training"]()

@@ -1,0 +1,92 @@
+"""Saved models. Run this file to write the current format's examples into ``tests/saved``."""
+
+import copy
+import io
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import joblib
+import pytest
+from corpora import X_NEW, X, y
+from estimators import ESTIMATORS, outputs
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+
+from sk_textgraph._estimators.base import FORMAT_VERSION
+
+SAVED = Path(__file__).parent / "saved"
+TEXTS = [*X_NEW[:8], "", "Oils and soups"]
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_models_of_every_format_still_load(version, name):
+    saved = joblib.load(SAVED / f"format_{version}" / f"{name}.joblib")
+    assert_allclose(outputs(saved["model"], saved["texts"]), saved["expected"], atol=1e-5)
+    assert len(outputs(clone(saved["model"]).fit(X, y), X)) == len(X)
+
+
+def test_every_way_of_copying(fitted_any, tmp_path):
+    expected = outputs(fitted_any, TEXTS)
+    joblib.dump(fitted_any, tmp_path / "plain")
+    joblib.dump(fitted_any, tmp_path / "small", compress=3)
+    copies = [
+        copy.deepcopy(fitted_any),
+        pickle.loads(pickle.dumps(fitted_any)),
+        joblib.load(tmp_path / "small"),
+        joblib.load(tmp_path / "plain", mmap_mode="r"),
+    ]
+    for model in [*copies, pickle.loads(pickle.dumps(copies[-1]))]:
+        assert_allclose(outputs(model, TEXTS), expected, atol=1e-6)
+
+
+def test_a_new_process_predicts_the_same(tmp_path):
+    models = [make().fit(X, y) for make in ESTIMATORS.values()]
+    joblib.dump((models, TEXTS), tmp_path / "models")
+    code = (
+        "import joblib, sys; models, X = joblib.load(sys.argv[1], mmap_mode='r'); "
+        "from estimators import outputs; joblib.dump([outputs(m, X) for m in models], sys.argv[2])"
+    )
+    command = [sys.executable, "-W", "error::UserWarning", "-c", code]
+    subprocess.run([*command, tmp_path / "models", tmp_path / "out"], cwd=SAVED.parent, check=True)
+    for model, result in zip(models, joblib.load(tmp_path / "out"), strict=True):
+        assert_allclose(result, outputs(model, TEXTS), atol=1e-6)
+
+
+def test_the_saved_state_is_plain(fitted_any):
+    modules = set()
+
+    class Watcher(pickle.Unpickler):
+        def find_class(self, module, name):
+            modules.add("numpy" if module.startswith("numpy") else module)
+            return super().find_class(module, name)
+
+    expected, saved = outputs(fitted_any, TEXTS), pickle.dumps(fitted_any)
+    assert_array_equal(outputs(Watcher(io.BytesIO(saved)).load(), TEXTS), expected)
+    assert modules == {"numpy", "sk_textgraph"}
+    assert X[0].encode() not in saved
+
+
+def test_a_newer_format_is_refused(fitted_any):
+    with pytest.raises(ValueError, match=rf"format 99.*up to {FORMAT_VERSION}"):
+        clone(fitted_any).__setstate__({**fitted_any.__getstate__(), "format_version": 99})
+
+
+def test_a_model_that_asks_for_a_missing_gpu_predicts_on_the_cpu(monkeypatch):
+    model = ESTIMATORS["dgow"]().fit(X, y)
+    expected = model.predict_proba(TEXTS)
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    with pytest.warns(UserWarning, match="there is no GPU"):
+        assert_array_equal(model.set_params(device="cuda").predict_proba(TEXTS), expected)
+
+
+if __name__ == "__main__":
+    folder = SAVED / f"format_{FORMAT_VERSION}"
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, make in ESTIMATORS.items():
+        if not (path := folder / f"{name}.joblib").exists():  # a released example never changes
+            model = make().fit([*X, "oils oiled", "soups"], [*y, "energy", "food"])
+            saved = {"model": model, "texts": TEXTS, "expected": outputs(model, TEXTS)}
+            joblib.dump(saved, path, compress=9)
