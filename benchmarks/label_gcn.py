@@ -15,7 +15,6 @@ TARGETS = {"r8": 97.37, "r52": 94.15, "ohsumed": 69.10, "20ng": 86.3}
 VARIANTS = [
     *({"label_edges": edges} for edges in ("text", "word", "both", None)),
     {"label_focus": 0.0},
-    {"n_layers": 1},
 ]
 
 store = Store("label_gcn")

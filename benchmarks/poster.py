@@ -1,4 +1,4 @@
-"""Measure the three rows of the Label GCN's poster. It takes hours without a GPU.
+"""Measure the three rows of the Label GCN's poster.
 
 Usage: python benchmarks/poster.py [r8] [r52] [ohsumed]
 """
@@ -17,7 +17,7 @@ PUBLISHED = {
     "text": {"r8": "97.37 ± 0.17", "r52": "94.15 ± 0.10", "ohsumed": "69.10 ± 0.20"},
     "word": {"r8": "97.10 ± 0.07", "r52": "93.91 ± 0.11", "ohsumed": "68.93 ± 0.17"},
 }
-SETTINGS = ["`from_paper`, transductive", "`from_paper`, inductive", "the default, inductive"]
+SETTINGS = ["`from_paper`, transductive", "the default, inductive"]
 
 store = Store("poster")
 
@@ -31,7 +31,6 @@ def measure(name, edges):
         paper = LabelGCNClassifier.from_paper(min_df=5, stop_words=STOP_WORDS, **params)
         predictions = [
             paper.fit(*data, X_unlabeled=corpus.X_test).transduction_,
-            paper.fit(*data).predict(corpus.X_test),
             LabelGCNClassifier(**params).fit(*data).predict(corpus.X_test),
         ]
         rows.append([100 * np.mean(each == corpus.y_test) for each in predictions])

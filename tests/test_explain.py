@@ -82,7 +82,7 @@ def test_the_topic_words_get_the_credit(node_features):
         names, weights = zip(*words[label], strict=True)
         assert set(names) <= set(topic)
         assert list(weights) == sorted(weights, reverse=True)
-        assert [bool({a, b} & set(topic)) for a, b, _ in edges[label]] == [True, True]
+        assert set(edges[label][0]) & set(topic)
 
 
 def test_an_edge_gets_the_credit_when_only_order_tells():

@@ -113,7 +113,7 @@ TINY = {
     "every text twice": (X[:20] * 2, [*y[:20]] * 2),
     "sorted, with a class of one": ([*X[0:30:3], *X[1:30:3], X[2]], [*"a" * 10, *"b" * 10, "c"]),
     "blank texts": ([*X[:30], "", "  ", "🦓"], [*y[:30], *["food"] * 3]),
-    "negation": (["good", "not good", "very good", "not very good"], [1, 0, 1, 0]),
+    "negation": (["good", "not good", "very nice", "not very nice"], [1, 0, 1, 0]),
     "Chinese": (["我喜欢这部电影", "非常喜欢", "讨厌这部电影", "真让人讨厌"], [1, 1, 0, 0]),
     "Japanese": (["この映画が好き", "大好きです", "この映画は嫌い", "大嫌いです"], [1, 1, 0, 0]),
     "Thai": (["หนังดีมาก", "ดีจริง", "หนังแย่มาก", "แย่จริง"], [1, 1, 0, 0]),

@@ -71,7 +71,12 @@ def test_the_directed_adjacency(label_edges):
     graph = build(propagation="directed", label_edges=label_edges, label_focus=0.5, n_neighbors=1)
     pmi, to_words, to_texts, none = dense_blocks(label_edges)
     strongest = np.eye(7)[pmi.argmax(1)] * pmi.any(1, keepdims=True)
-    tfidf = TfidfVectorizer(sublinear_tf=True, analyzer=str.split).fit_transform(TOY).toarray()
+    counts = np.zeros((6, 7))
+    for row, text in enumerate(TOY):
+        for position, word in enumerate(text.split()):
+            counts[row, WORDS.index(word)] += 1 + 2 * np.exp(-position / 15)
+    idf = TfidfVectorizer(analyzer=str.split).fit(TOY).idf_
+    tfidf = (1 + np.log(np.maximum(counts, 1))) * (counts > 0) * idf
     texts = unit(tfidf * np.sqrt(rel_entr(GIVEN, PRIOR).sum(1) + 0.02), 2)
     expected = np.eye(13 + len(none)) + np.block(
         [

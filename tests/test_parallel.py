@@ -1,7 +1,9 @@
 """Work that is split through joblib: on threads, on processes, and on a Dask cluster."""
 
 import os
+import runpy
 from functools import partial
+from pathlib import Path
 
 import joblib
 import pytest
@@ -44,6 +46,9 @@ def test_shards_join_into_the_whole(rows, data):
     assert_array_equal(joined.offsets, whole.offsets)
 
 
+# loky takes a worker's import of torch for a leak. As an error, its warning would hang the pool.
+@pytest.mark.filterwarnings("ignore:A worker stopped")
+@pytest.mark.xdist_group("loky")
 @pytest.mark.parametrize("backend", ["threading", "loky"])
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_pieces_and_cores_change_nothing(name, backend, monkeypatch):
@@ -80,8 +85,17 @@ def test_a_fit_on_a_cluster_equals_a_local_one(client, name):
 
 
 @pytest.mark.xdist_group("dask")
+def test_the_cluster_example(client, capsys, monkeypatch):
+    monkeypatch.undo()
+    runpy.run_path(str(Path(__file__).parents[1] / "examples" / "cluster.py"))["search"](client)
+    assert float(capsys.readouterr().out.split("accuracy ")[1][:4]) > 70
+
+
+@pytest.mark.xdist_group("dask")
 @pytest.mark.parametrize("searches", [False, True])
 def test_losing_a_worker_costs_only_time(client, tmp_path, searches):
+    client.wait_for_workers(2)
+    labels = y.tolist()  # a search scatters an array, which can be lost with the worker
     here, marker = os.getpid(), tmp_path / "ended"
 
     def fatal_once(text):
@@ -93,7 +107,9 @@ def test_losing_a_worker_costs_only_time(client, tmp_path, searches):
     def fit(n_jobs):
         model = DGoWClassifier(tokenizer=fatal_once, random_state=0, device="cpu", n_jobs=n_jobs)
         search = partial(GridSearchCV, scoring="neg_log_loss", cv=2, error_score="raise")
-        return (search(model, {"window": [2, 3]}, n_jobs=n_jobs) if searches else model).fit(X, y)
+        return (search(model, {"window": [2, 3]}, n_jobs=n_jobs) if searches else model).fit(
+            X, labels
+        )
 
     with joblib.parallel_config("dask"):
         remote = fit(-1)

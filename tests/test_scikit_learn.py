@@ -90,16 +90,16 @@ class Vectorizer(TransformerOnNumbers, sk_textgraph.GraphOfWordsVectorizer): ...
 WEIGHTS = {
     "check_sample_weight_equivalence_on_dense_data": "weights weigh the loss, and not the counts"
 }
-CROSS_FITTED = dict.fromkeys(
-    ["check_transformer_general", "check_transformer_data_not_an_array"],
-    "fit_transform is cross-fitted, as TargetEncoder's is",
-)
 ADAPTED = {
     "dgow": (DGoWClassifier, {"max_epochs": 1}, WEIGHTS),
-    "dgow_paper": (DGoWClassifier, {"max_epochs": 2, "batch_size": 32}, WEIGHTS),
+    "dgow_paper": (
+        DGoWClassifier,
+        {"max_epochs": 2, "batch_size": 32, "learning_rate": 0.1},
+        WEIGHTS,
+    ),
     "label_gcn": (LabelGCNClassifier, {"max_epochs": 12}, WEIGHTS),
     "label_gcn_paper": (LabelGCNClassifier, {"max_epochs": 12}, WEIGHTS),
-    "builder": (Builder, {}, CROSS_FITTED),
+    "builder": (Builder, {}, {}),
     "vectorizer": (Vectorizer, {}, {}),
 }
 
@@ -173,7 +173,7 @@ def test_weights_arrive_with_and_without_routing(make):
     named = {f"{type(make()).__name__.lower()}__sample_weight": weights}
     assert_array_equal(pipeline(make()).fit(X, y, **named).predict_proba(X_NEW), expected)
     with config_context(enable_metadata_routing=True):
-        model = make().set_fit_request(sample_weight=True).set_score_request(sample_weight=False)
+        model = make().set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
         search = GridSearchCV(pipeline(model), {}, cv=2).fit(X, y, sample_weight=weights)
         assert_array_equal(search.predict_proba(X_NEW), expected)
 

@@ -9,9 +9,9 @@ from scipy.special import expit, log_expit
 from sk_textgraph._estimators.dgow_model import DGoWModel
 from sk_textgraph._explanation.explanation import Explanation
 from sk_textgraph._graph.evidence.shares import linear_shares
-from sk_textgraph._graph.evidence.walks import EvidenceWalks
 from sk_textgraph._network.attribution import attribute
 from sk_textgraph._network.batches import score
+from sk_textgraph._network.dgow import EvidenceNodes
 from sk_textgraph._text.ragged import offsets_of
 from sk_textgraph._text.spans import find_spans
 from sk_textgraph._text.walks import Walks
@@ -85,7 +85,7 @@ def _shares(
     nearness = np.where(exists, 1 / np.arange(1, exists.shape[1] + 1), 0)
     nearness[:, 0] = 1
     edges = into[..., None] * nearness / nearness.sum(axis=1, keepdims=True)
-    if isinstance(texts, EvidenceWalks):
+    if isinstance(network.nodes, EvidenceNodes):
         scale, offsets = (
             each.detach().numpy() for each in (network.nodes.scale, network.nodes.bias)
         )

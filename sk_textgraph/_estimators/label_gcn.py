@@ -1,6 +1,7 @@
 """The classifier on one graph of texts, words and labels."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -46,7 +47,7 @@ class LabelGCNClassifier(TextClassifier):
 
     Parameters
     ----------
-    label_edges : {"text", "word", "both"} or None, default="word"
+    label_edges : {"text", "word", "both"} or None, default="text"
         What a label's node is joined to. None has no label nodes, as in TextGCN [2]_.
     label_weight : float, default=1.0
         Multiplies the label edges. An edge to a text starts at one, and an edge to a word at
@@ -55,7 +56,7 @@ class LabelGCNClassifier(TextClassifier):
         λ: how many texts each label node counts as in the loss, where its class is itself.
     label_focus : float, default=0.5
         Text-word edges are multiplied by this power of how far the word's classes diverge from
-        the corpus's. Zero leaves plain TF-IDF.
+        the corpus's. Zero keeps the labels out of them.
     propagation : {"directed", "symmetric"}, default="directed"
         Directed, a text hears only words, by one path in training and in prediction, and it
         sends to its label without hearing it back. Symmetric is TextGCN's graph, where each text
@@ -70,11 +71,11 @@ class LabelGCNClassifier(TextClassifier):
         The width of the other layers.
     dropout : float, default=0.5
         The share of hidden units that each step of training drops.
-    label_smoothing : float, default=0.1
+    label_smoothing : float, default=0.05
         The share of each target that is spread over all the classes. It lowers the confidence.
     learning_rate : float, default=0.05
         Adam's learning rate, at its peak.
-    alpha : float, default=0.5
+    alpha : float, default=1.0
         The L2 penalty on the weights. It is divided by the number of texts.
     lr_schedule : {"one_cycle", "constant"}, default="one_cycle"
         One cycle raises the rate over the first fifth of training, then lowers it to zero.
@@ -86,7 +87,7 @@ class LabelGCNClassifier(TextClassifier):
         The share of each class, rounded down, whose labels are kept out of the graph and the
         loss, to stop early on. The weights of the most accurate epoch are restored.
     n_iter_no_change : int or None, default=None
-        Stop after this many epochs without a gain. None never stops early.
+        Stop after this many epochs without a new lowest validation loss. None never stops early.
     class_weight : dict or "balanced", default=None
         Each class's weight in the loss, as in scikit-learn.
     tokenizer : callable, default=None
@@ -162,7 +163,7 @@ class LabelGCNClassifier(TextClassifier):
     def __init__(
         self,
         *,
-        label_edges: str | None = "word",
+        label_edges: str | None = "text",
         label_weight: float = 1.0,
         label_loss_weight: float = 1.0,
         label_focus: float = 0.5,
@@ -172,9 +173,9 @@ class LabelGCNClassifier(TextClassifier):
         n_layers: int = 2,
         hidden_size: int = 64,
         dropout: float = 0.5,
-        label_smoothing: float = 0.1,
+        label_smoothing: float = 0.05,
         learning_rate: float = 0.05,
-        alpha: float = 0.5,
+        alpha: float = 1.0,
         lr_schedule: str = "one_cycle",
         batch_size: int | None = None,
         max_epochs: int = 60,
@@ -280,7 +281,8 @@ class LabelGCNClassifier(TextClassifier):
         extra = (
             [] if X_unlabeled is None else [walk(X_unlabeled, task.settings, self.n_jobs).tokens]
         )
-        state, history, logits = train_model(task, extra, self._params(), self._training(task))
+        training = replace(self._training(task), stops_on_loss=True)
+        state, history, logits = train_model(task, extra, self._params(), training)
         self._finish(
             task,
             classes,

@@ -205,7 +205,7 @@ class GraphOfWordsVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_k
         matrix : sparse matrix of shape (n_texts, n_features)
             The terms' weights.
         """
-        return self.transform(self._fit(X, y))
+        return self._transform(self._fit(X, y))
 
     def transform(self, X: ArrayLike) -> sp.csr_matrix:
         """Weigh the terms of each text.
@@ -220,9 +220,7 @@ class GraphOfWordsVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_k
         matrix : sparse matrix of shape (n_texts, n_features)
             The terms' weights.
         """
-        check_is_fitted(self)
-        _, parts = stream(self._weigh, X, self._state["settings"], 1, self.n_jobs)
-        return sp.vstack(list(parts), "csr")
+        return self._transform(X)
 
     def inverse_transform(self, X: ArrayLike) -> list[np.ndarray]:
         """Name the terms that each row holds.
@@ -323,6 +321,11 @@ class GraphOfWordsVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_k
         state = fit_term_weights(walks, graphs, classes, self.get_params(deep=False))
         self._commit({"settings": walks.settings, **state})
         return walks
+
+    def _transform(self, X: Any) -> sp.csr_matrix:
+        check_is_fitted(self)
+        _, parts = stream(self._weigh, X, self._state["settings"], 1, self.n_jobs)
+        return sp.vstack(list(parts), "csr")
 
     def _walk(self, X: Any) -> tuple[Walks, TermGraphs]:
         rules.check_parameters(self, self._rules)

@@ -13,6 +13,7 @@ from sk_textgraph._text.vocabulary import smoothed_idf
 
 _PRIOR_TEXTS = 2  # added to a word's counts by class, in the classes' proportions
 _LEAST_DIVERGENCE = 0.02  # so that a word that favours no class is still heard
+_LEAD, _LEAD_LENGTH = 2, 15  # a text's opening words count for more, as they tend to name its topic
 
 
 @dataclass(frozen=True)
@@ -36,10 +37,11 @@ class TextEdges:
 
     def attach(self, tokens: Tokens) -> tuple[sp.csr_array, np.ndarray]:
         """Return what texts hear of each word and of themselves. The words hear nothing back."""
-        edges = _term_counts(tokens)
         if self.degrees is None:
+            edges = _term_counts(tokens, 1 + _LEAD * np.exp(-tokens.positions / _LEAD_LENGTH))
             edges.data = (1 + np.log(edges.data)) * self.factors[edges.indices]
             return _unit_rows(edges, 2), np.ones(len(tokens))
+        edges = _term_counts(tokens)
         edges.data *= self.factors[edges.indices]
         own = edges.sum(axis=1) + 1
         edges.data /= np.sqrt(np.repeat(own, np.diff(edges.indptr)) * self.degrees[edges.indices])
@@ -148,8 +150,8 @@ def _leanings(counts: sp.csr_array, sizes: np.ndarray) -> tuple[sp.csr_array, np
     return sp.csr_array(favour, counts.shape), divergence
 
 
-def _term_counts(tokens: Tokens) -> sp.csr_array:
-    entries = np.ones(len(tokens.ids)), (tokens.rows, tokens.ids)
+def _term_counts(tokens: Tokens, worth: np.ndarray | None = None) -> sp.csr_array:
+    entries = np.ones(len(tokens.ids)) if worth is None else worth, (tokens.rows, tokens.ids)
     return sp.csr_array(entries, (len(tokens), len(tokens.words)))
 
 

@@ -47,7 +47,7 @@ def encode(
 ) -> np.ndarray:
     """Train for a step an epoch, and return every node's vector."""
     degrees = np.diff(adjacency.indptr)
-    size = min(n_samples, np.count_nonzero(degrees))
+    size = min(n_samples, int(np.count_nonzero(degrees)))
 
     def draw() -> Iterator[Batch]:
         nodes = rng.choice(len(degrees), size, replace=False, p=degrees / degrees.sum())

@@ -54,7 +54,8 @@ def training_epochs(
 ) -> Epochs:
     """Every step's loss has the label nodes, and is divided by the number of texts."""
     n_steps, labels = math.ceil(len(y) / (batch_size or len(y))), np.arange(graph.n_labels)
-    label_shares = np.full(len(labels), label_loss_weight / len(y))
+    usual = np.bincount(y, weights) / np.bincount(y)  # a label weighs as its class's texts do
+    label_shares = label_loss_weight * usual[labels] / len(y)
 
     def draw() -> Iterator[Batch]:
         for rows in np.array_split(rng.permutation(len(y)), n_steps):

@@ -29,6 +29,7 @@ class Training:
     verbose: int
     validation_interval: int | None = None
     lr_schedule: str = "constant"
+    stops_on_loss: bool = False  # and not on accuracy, which can stall for many small steps
 
 
 @dataclass(frozen=True)
@@ -183,6 +184,7 @@ class _KeepBest(Callback):
         self.interval = min(training.validation_interval or steps_per_epoch, steps_per_epoch)
         self.last_step = steps_per_epoch * training.max_epochs
         self.patience = training.n_iter_no_change or math.inf
+        self.stops_on_loss, self.least_loss = training.stops_on_loss, math.inf
         self.step = self.misses = 0
         self.best = (-math.inf, -math.inf)
         self.weights: dict[str, Tensor] | None = None
@@ -199,9 +201,11 @@ class _KeepBest(Callback):
         scores = {"valid_acc": accuracy, "valid_loss": loss}
         net.history[-1].update(scores)
         net.history[-1]["checks"].append({"step": self.step, **scores})
-        self.misses += 1
-        if (accuracy, -loss) > self.best:
-            self.best, self.misses = (accuracy, -loss), 0
+        is_best = (accuracy, -loss) > self.best
+        gains = loss < self.least_loss if self.stops_on_loss else is_best
+        self.misses, self.least_loss = 0 if gains else self.misses + 1, min(loss, self.least_loss)
+        if is_best:
+            self.best = accuracy, -loss
             self.weights = copy.deepcopy(net.module_.state_dict())
         net.stopping = self.misses >= self.patience
 

@@ -1,6 +1,7 @@
 """The one way in which work is shared between cores or machines."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 from joblib import Parallel, delayed, effective_n_jobs
@@ -24,4 +25,6 @@ def share_out(
     size = 4 * effective_n_jobs(n_jobs)
     with Parallel(n_jobs, prefer=prefer, batch_size=1) as parallel:
         for start in range(0, len(tasks), size):
-            yield from parallel(delayed(work)(*task) for task in tasks[start : start + size])
+            # Bound, since Dask would scatter arguments, and lose them with a worker.
+            wave = (partial(work, *task) for task in tasks[start : start + size])
+            yield from parallel(delayed(call)() for call in wave)
