@@ -15,7 +15,7 @@ _N_TERMS = 10
 _BAR = 16  # characters
 # Okabe and Ito's blue and orange. Translucent, they suit light and dark pages alike.
 _FOR, _AGAINST = "0,114,178", "230,120,0"
-_EDGE = "border-bottom:2px solid;"
+_EDGE = "border-bottom:2px solid rgba(128,128,128,.8);"
 
 
 def as_text(why: Explanation) -> str:
@@ -66,7 +66,7 @@ def as_html(why: Explanation) -> str:
         '<div dir="auto" style="white-space:pre-wrap;overflow-wrap:anywhere;line-height:1.9">'
         f"{''.join(parts)}{_escape(why.text[at:])}</div>"
         f'<div style="opacity:.7;font-size:smaller">{_span("&nbsp;&nbsp;", _EDGE)} '
-        f"joins an edge of the graph of {_escape(why.label)}</div></div>"
+        f"marks an edge of the graph of {_escape(why.label)}</div></div>"
     )
 
 
