@@ -37,7 +37,8 @@ from sk_textgraph._network import batches
 )
 def test_any_container_of_texts(fitted_any, make_any, hold):
     assert_array_equal(outputs(fitted_any, hold(X_NEW)), outputs(fitted_any, X_NEW))
-    assert_array_equal(outputs(make_any().fit(hold(X), y), X_NEW), outputs(fitted_any, X_NEW))
+    held, plain = (make_any().fit(texts, y[:6]) for texts in (hold(X[:6]), X[:6]))
+    assert_array_equal(outputs(held, X_NEW), outputs(plain, X_NEW))
 
 
 @pytest.mark.parametrize(

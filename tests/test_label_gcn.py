@@ -12,6 +12,8 @@ from skorch.callbacks import Callback
 
 from sk_textgraph import LabelGCNClassifier
 from sk_textgraph._graph.label_graph import LabelGraph, Wiring
+from sk_textgraph._network import sparse
+from sk_textgraph._network.label_gcn import LabelGCN
 from sk_textgraph._text.tokenizer import tokenize
 
 TOY = ["a b a c", "b c d", "d e e f", "f a", "e f g", "g a b"]  # the last has no label
@@ -174,3 +176,15 @@ def test_embeddings_that_do_not_exist_are_refused():
         model.nearest_words()
     with pytest.raises(ValueError, match="layer must be an integer from 1 to 2; got 0"):
         model.embed_texts(X, layer=0)
+
+
+def test_the_short_cuts_for_large_graphs_change_nothing(monkeypatch):
+    def losses():
+        model = LabelGCNClassifier.from_paper(max_epochs=5, random_state=0, device="cpu")
+        return [row["train_loss"] for row in model.fit(X, y).history_]
+
+    monkeypatch.setattr(sparse, "_MANY_ENTRIES", 0)
+    with_short_cuts = losses()
+    monkeypatch.undo()
+    monkeypatch.setattr(LabelGCN, "_first_layer", lambda self: self.first @ self.weights[0])
+    assert_allclose(with_short_cuts, losses(), rtol=1e-6)

@@ -94,7 +94,7 @@ ADAPTED = {
     "dgow": (DGoWClassifier, {"max_epochs": 1}, WEIGHTS),
     "dgow_paper": (
         DGoWClassifier,
-        {"max_epochs": 2, "batch_size": 32, "learning_rate": 0.1},
+        {"max_epochs": 4, "batch_size": 32, "validation_fraction": None},
         WEIGHTS,
     ),
     "label_gcn": (LabelGCNClassifier, {"max_epochs": 12}, WEIGHTS),

@@ -48,7 +48,7 @@ def train_model(
 
     @torch.no_grad()
     def snapshot() -> tuple[dict[str, Any], np.ndarray]:
-        layers = [layer.cpu().numpy() for layer in network.embeddings()]
+        layers = [layer.detach().cpu().numpy() for layer in network.embeddings()]
         table, *matrices = (weight.cpu().numpy() for weight in network.weights)
         state = {
             "words": vocabulary.words,

@@ -27,16 +27,27 @@ class LabelGCN(nn.Module):
         self.first = self.adjacency if graph.first is graph.adjacency else SparseMatrix(graph.first)
         shapes = pairwise([graph.first.shape[1], *widths])
         self.weights = nn.ParameterList(torch.empty(shape) for shape in shapes)
+        self.kept: tuple[Tensor, Tensor] | None = None
 
     def embeddings(self) -> list[Tensor]:
         """Return every node's vector after each layer. The last are the logits."""
-        table, *matrices = self.weights
-        layers = [self.first @ table]
-        for matrix in matrices:
-            layers[-1] = layers[-1].relu_()
+        layers = [self._first_layer()]
+        for matrix in list(self.weights)[1:]:
+            layers[-1] = layers[-1].relu()
             h = dropout(layers[-1], self.rate, self.rng) if self.training else layers[-1]
             layers.append(self.adjacency @ (h @ matrix))
         return layers
+
+    def _first_layer(self) -> Tensor:
+        """The costliest product. No dropout precedes it, so a validation's serves the next step."""
+        table, kept, self.kept = self.weights[0], self.kept, None
+        if self.training and kept is not None and torch.equal(kept[0], table):
+            return kept[1]
+        with torch.enable_grad():
+            product = self.first @ table
+        if not self.training:
+            self.kept = table.detach().clone(), product
+        return product
 
     def forward(self, nodes: Tensor) -> Tensor:
         return self.embeddings()[-1].index_select(0, nodes)

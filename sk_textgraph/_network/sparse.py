@@ -1,6 +1,6 @@
 """Multiplying tensors by SciPy's sparse matrices."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import scipy.sparse as sp
@@ -8,6 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from sk_textgraph._network.tensors import tensor
+
+# A large matrix reads each row of x many times, and a few columns at a time stay in the cache.
+_MANY_ENTRIES, _COLUMNS_IN_CACHE = 2_000_000, 64
 
 
 class SparseMatrix:
@@ -35,14 +38,13 @@ class _Product(torch.autograd.Function):
             arrays = matrix.indices, matrix.indptr, matrix.data
             left.tensors[x.device] = [tensor(array, x.device) for array in arrays]
         indices, indptr, data = left.tensors[x.device]
-        return nn.functional.embedding_bag(
-            indices,
-            x.detach().contiguous(),
-            indptr,
-            mode="sum",
-            per_sample_weights=data,
-            include_last_offset=True,
-        )
+        bag = partial(nn.functional.embedding_bag, mode="sum", include_last_offset=True)
+        narrow = x.device.type == "cpu" and matrix.nnz > _MANY_ENTRIES
+        products = [
+            bag(indices, columns.contiguous(), indptr, per_sample_weights=data)
+            for columns in x.detach().split(_COLUMNS_IN_CACHE if narrow else x.shape[1], dim=1)
+        ]
+        return products[0] if len(products) == 1 else torch.cat(products, dim=1)
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[None, Tensor]:
