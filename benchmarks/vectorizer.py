@@ -15,6 +15,7 @@ from sk_textgraph.datasets import fetch_corpus
 CORPORA = ["r8", "r52", "ohsumed", "mr", "20ng"]
 VARIANTS = {
     "the default": {},
+    "no lead bonus": {"lead_bonus": 0},
     "PageRank": {"centrality": "pagerank"},
     "core number": {"centrality": "core"},
     "ICW": {"weighting": "icw"},

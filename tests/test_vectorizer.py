@@ -17,7 +17,9 @@ from sk_textgraph import GraphOfWordsVectorizer
 from sk_textgraph._graph.terms import TermGraphs
 from sk_textgraph._text.tokenizer import tokenize
 
-plain = partial(GraphOfWordsVectorizer, weighting=None, sublinear_tf=False, norm=None, b=0)
+plain = partial(
+    GraphOfWordsVectorizer, weighting=None, sublinear_tf=False, lead_bonus=0, norm=None, b=0
+)
 windows, flags = st.integers(2, 6), st.booleans()
 
 
@@ -101,6 +103,11 @@ def test_tw_idf_by_hand():
     model = GraphOfWordsVectorizer(min_df=13).fit(X)
     assert_allclose(model.idf_, reference.idf_)
     assert model.vocabulary_ == reference.vocabulary_
+
+
+def test_a_words_first_position_sets_its_bonus():
+    row = plain(window=2, lead_bonus=2).fit_transform(["c", "b a b"]).toarray()[1]
+    assert_allclose(row, [1 + 2 * math.exp(-1 / 15), 3, 0])
 
 
 def test_icw_and_its_supervised_form():

@@ -9,7 +9,7 @@ from sklearn.preprocessing import normalize
 
 from sk_textgraph._estimators.plain import from_plain, to_plain
 from sk_textgraph._graph.lookup import locate
-from sk_textgraph._graph.terms import TermGraphs, by_column, text_edges
+from sk_textgraph._graph.terms import TermGraphs, by_column, lead_factors, text_edges
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary, document_frequency, smoothed_idf
 from sk_textgraph._text.walks import Walks
@@ -40,7 +40,7 @@ def fit_term_weights(
         "factors": factors if weighting else np.ones(len(factors)),
         "mean_length": float(tokens.lengths.mean()),
         "dtype": np.dtype(params["dtype"]).name,
-        **{name: params[name] for name in ("sublinear_tf", "b", "norm")},
+        **{name: params[name] for name in ("sublinear_tf", "lead_bonus", "b", "norm")},
     }
 
 
@@ -60,15 +60,17 @@ class TermWeights:
         state, n_words = self.state, len(self.vocabulary)
         tokens = tokens.in_spelling_order()
         graphs, ids = self.graphs.of_texts(tokens), tokens.lookup(self.vocabulary.index)
-        values = self.graphs.importance(graphs)
+        power = 0.75 if state["sublinear_tf"] else 1
+        values = self.graphs.importance(graphs) ** power
+        values *= lead_factors(graphs.earliest, state["lead_bonus"])
         matrix = by_column(graphs.graph, ids[graphs.word], values, (len(tokens), n_words))
         if len(self.edges):
             rows, keys, weights = text_edges(graphs, ids, n_words)
-            weights, shape = weights / (self.graphs.window - 1), (len(tokens), len(self.edges))
-            edges = by_column(rows, locate(self.edges, keys), weights, shape)
+            weights = (weights / (self.graphs.window - 1)) ** power
+            edges = by_column(
+                rows, locate(self.edges, keys), weights, (len(tokens), len(self.edges))
+            )
             matrix = sp.hstack([matrix, edges], "csr")
-        if state["sublinear_tf"]:
-            matrix.data **= 0.75
         pivots = 1 - state["b"] + state["b"] * tokens.lengths / state["mean_length"]
         matrix.data *= self.factors[matrix.indices] / np.repeat(pivots, np.diff(matrix.indptr))
         if state["norm"] and matrix.nnz:

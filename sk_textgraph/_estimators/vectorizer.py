@@ -47,6 +47,9 @@ class GraphOfWordsVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_k
         by the number of nodes. The others count as at least one, so no word is erased.
     sublinear_tf : bool, default=True
         Whether to raise that weight to the power 0.75.
+    lead_bonus : float, default=1.0
+        Favours a text's opening: a word first met at position p is multiplied by
+        ``1 + lead_bonus * exp(-p / 15)``. Zero leaves the centrality alone.
     weighting : {"idf", "icw", "icw_lw"} or None, default="idf"
         A term's weight in the corpus. IDF is scikit-learn's smoothed one. ICW is the log of the
         sum of all centralities in the training corpus's graph over the term's [2]_. ICW-LW
@@ -91,7 +94,9 @@ class GraphOfWordsVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_k
     Examples
     --------
     >>> from sk_textgraph import GraphOfWordsVectorizer
-    >>> plain = GraphOfWordsVectorizer(window=2, weighting=None, sublinear_tf=False, norm=None)
+    >>> plain = GraphOfWordsVectorizer(
+    ...     window=2, sublinear_tf=False, lead_bonus=0, weighting=None, norm=None
+    ... )
     >>> plain.fit_transform(["oil rose as oil fell"]).toarray()
     array([[2., 1., 3., 2.]])
     >>> plain.get_feature_names_out().tolist()
@@ -108,6 +113,7 @@ class GraphOfWordsVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_k
         "weighted": rules.BOOLEAN,
         "centrality": rules.one_of(*CENTRALITIES),
         "sublinear_tf": rules.BOOLEAN,
+        "lead_bonus": rules.NOT_NEGATIVE,
         "weighting": rules.one_of("idf", "icw", "icw_lw", None),
         "use_edges": rules.BOOLEAN,
         "b": rules.BELOW_ONE,
@@ -127,6 +133,7 @@ class GraphOfWordsVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_k
         weighted: bool = False,
         centrality: str = "degree",
         sublinear_tf: bool = True,
+        lead_bonus: float = 1.0,
         weighting: str | None = "idf",
         use_edges: bool = False,
         b: float = 0.003,
@@ -144,6 +151,7 @@ class GraphOfWordsVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_k
         self.weighted = weighted
         self.centrality = centrality
         self.sublinear_tf = sublinear_tf
+        self.lead_bonus = lead_bonus
         self.weighting = weighting
         self.use_edges = use_edges
         self.b = b

@@ -21,6 +21,7 @@ class WordGraphs:
 
     graph: np.ndarray  # (n_nodes,)
     word: np.ndarray  # (n_nodes,)
+    earliest: np.ndarray  # (n_nodes,) where the word first occurs
     offsets: np.ndarray  # (n_graphs + 1,)
     adjacency: sp.csr_array  # from row to column; symmetric unless directed
     directed: bool
@@ -31,7 +32,7 @@ class WordGraphs:
         weights = counts.data.astype(np.float64) if weighted else np.ones(counts.nnz)
         adjacency = sp.csr_array((weights, counts.indices, counts.indptr), counts.shape)
         offsets = offsets_of(np.bincount(links.graph, minlength=n_graphs))
-        return cls(links.graph, links.word, offsets, adjacency, directed)
+        return cls(links.graph, links.word, links.earliest, offsets, adjacency, directed)
 
     def centrality(self, kind: str) -> np.ndarray:
         """Return a value a node. A directed graph's degree and cores count edges both ways."""

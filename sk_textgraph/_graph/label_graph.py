@@ -7,13 +7,14 @@ import scipy.sparse as sp
 
 from sk_textgraph._graph.lookup import compact
 from sk_textgraph._graph.pmi import gcn_normalize, positive_pmi, strongest
+from sk_textgraph._graph.terms import lead_factors
 from sk_textgraph._graph.windows import count_windows
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import smoothed_idf
 
 _PRIOR_TEXTS = 2  # added to a word's counts by class, in the classes' proportions
 _LEAST_DIVERGENCE = 0.02  # so that a word that favours no class is still heard
-_LEAD, _LEAD_LENGTH = 2, 15  # a text's opening words count for more, as they tend to name its topic
+_LEAD_BONUS = 2
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class TextEdges:
     def attach(self, tokens: Tokens) -> tuple[sp.csr_array, np.ndarray]:
         """Return what texts hear of each word and of themselves. The words hear nothing back."""
         if self.degrees is None:
-            edges = _term_counts(tokens, 1 + _LEAD * np.exp(-tokens.positions / _LEAD_LENGTH))
+            edges = _term_counts(tokens, lead_factors(tokens.positions, _LEAD_BONUS))
             edges.data = (1 + np.log(edges.data)) * self.factors[edges.indices]
             return _unit_rows(edges, 2), np.ones(len(tokens))
         edges = _term_counts(tokens)

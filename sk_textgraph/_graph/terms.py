@@ -9,6 +9,8 @@ from sk_textgraph._graph.centrality import WordGraphs
 from sk_textgraph._graph.windows import count_links
 from sk_textgraph._text.tokens import Tokens
 
+_LEAD_LENGTH = 15  # tokens
+
 
 @dataclass(frozen=True)
 class TermGraphs:
@@ -48,6 +50,11 @@ class TermGraphs:
             others = (np.bincount(classes.word, degrees, len(best)) - best) / (n_classes - 1)
             ratios *= (best + 1) / (others + 1)  # smoothed, since a word may be in one class alone
         return np.log(ratios)
+
+
+def lead_factors(positions: np.ndarray, bonus: float) -> np.ndarray:
+    """Let a text's opening words count for more, as they tend to name its topic."""
+    return 1 + bonus * np.exp(-np.minimum(positions / _LEAD_LENGTH, 40))
 
 
 def text_edges(

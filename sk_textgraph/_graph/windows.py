@@ -39,6 +39,7 @@ class Links:
 
     graph: np.ndarray  # (n_nodes,)
     word: np.ndarray  # (n_nodes,)
+    earliest: np.ndarray  # (n_nodes,) the word's first position in any of the graph's texts
     counts: sp.csr_array  # (n_nodes, n_nodes) from the row's word to the column's; no loops
 
 
@@ -78,7 +79,9 @@ def count_links(
     """Link each token of text ``i`` to the next ``window - 1``, in graph ``graphs[i]``."""
     graph, word, node = _number_nodes(tokens, graphs, n_graphs, by_word=False)
     counts = _add_up(_links, [node, tokens.rows], len(word), tokens.lengths, window, n_jobs)
-    return Links(graph, word, counts)
+    earliest = np.full(len(word), len(node))
+    np.minimum.at(earliest, node, tokens.positions)
+    return Links(graph, word, earliest, counts)
 
 
 def _number_nodes(
