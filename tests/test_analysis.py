@@ -77,7 +77,7 @@ def test_edge_shares_count_steps():
         steps = [[graph.has_edge(*step) for step in pairwise(text.split())] for text in texts]
         expected[p, q] = np.mean([np.mean(each) for each in steps])
     assert_allclose(analysis.edge_shares(builder, [*X_NEW, "oil"], [*Y_NEW, "food"]), expected)
-    assert np.isnan(analysis.edge_shares(builder, ["oil"], ["food"])).all()
+    assert np.isnan(analysis.edge_shares(builder, ["oil"], ["tea"])).all()
 
 
 def test_what_cannot_work_is_refused():
@@ -87,7 +87,7 @@ def test_what_cannot_work_is_refused():
     with pytest.raises(ValueError, match="a row for each of the builder's 42 nodes"):
         analysis.class_similarity(builder, np.ones((5, 2)), X, y)
     with pytest.raises(ValueError, match="'tea' is not one of the classes"):
-        analysis.edge_shares(builder, ["oil"], ["tea"])
+        analysis.class_similarity(builder, np.ones((42, 2)), ["oil"], ["tea"])
     with pytest.raises(TypeError, match="must be a DiscriminativeGraphBuilder"):
         analysis.spectral_embedding(DGoWClassifier())
     with pytest.raises(ValueError, match="no edges"):

@@ -127,6 +127,11 @@ def test_spans_are_in_the_text_as_typed(text, settings, expected):
     assert [text[start:end] for start, end in spans] == expected
 
 
+def test_a_token_is_not_found_inside_a_stop_word():
+    model = DGoWClassifier(tokenizer=str.split, stop_words="english").fit(X[:6], y[:6])
+    assert model.explain(["Something or thing oil."])[0].spans.tolist() == [[13, 18], [19, 23]]
+
+
 class Page(HTMLParser):
     def __init__(self, source):
         super().__init__()

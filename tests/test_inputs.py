@@ -142,11 +142,11 @@ def test_memory_follows_the_tokens(make_any):
     if getattr(model, "sequence_model", None) == "bilstm":  # too slow for a test at this length
         model.set_params(sequence_model="conv")
     tracemalloc.start()  # sees NumPy's arrays, from which every tensor's shape comes
-    result = outputs(model.fit(texts, np.resize(y, 501)), texts)
+    result = outputs(model.fit(pl.Series(texts), np.resize(y, 501)), texts)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert np.isfinite(result).all()
-    assert peak < 8 * 501 * 200_000  # one padded array of ids
+    assert peak < 4 * 501 * 200_000  # one padded array of ids
 
 
 def test_a_long_text_may_be_read_one_class_at_a_time(monkeypatch):

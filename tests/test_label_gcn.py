@@ -126,8 +126,19 @@ def test_a_new_text_is_read_as_a_node_would_be(n_layers):
     assert_array_equal(model.transduction_[:-1], Y_NEW)
 
 
+@pytest.mark.parametrize("make", [quick, LabelGCNClassifier.from_paper])
+def test_words_that_no_label_can_reach_give_the_priors(make):
+    model = make().fit(X, y == "food", X_unlabeled=["zebra gnu", "gnu"])
+    both = [*model.label_distributions_, *model.predict_proba(["zebra"])]
+    assert_allclose(both, [[2 / 3, 1 / 3]] * 3)
+    with pytest.raises(TypeError, match=r"(?s)row 1 is None.*X_unlabeled"):
+        model.fit(X, y, X_unlabeled=["a", None])
+
+
 def test_the_posters_transduction_skips_its_validation_texts():
-    model = LabelGCNClassifier.from_paper(random_state=0).fit(X, y, X_unlabeled=[*X_NEW, "zebra"])
+    model = LabelGCNClassifier.from_paper(random_state=0).fit(
+        X, y, X_unlabeled=[*X_NEW, "oil zebra"]
+    )
     assert np.mean(model.transduction_[:-1] == Y_NEW) > 0.9
     assert "zebra" in model.words_
     assert model.fit(X, y).transduction_.shape == (0,)

@@ -12,9 +12,10 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pytest
+import torch
 from corpora import X_NEW, X, noise, y
 from estimators import ESTIMATORS, outputs
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from skorch.callbacks import Callback
@@ -68,6 +69,15 @@ def test_a_new_process_is_left_as_it_was_and_gets_the_same_models(tmp_path):
 def test_another_seed_gives_another_model(make, fitted):
     other = make(random_state=None).fit(X, y)
     assert not np.array_equal(other.predict_proba(X_NEW), fitted.predict_proba(X_NEW))
+
+
+def test_torchs_default_type_changes_nothing(make, fitted):
+    torch.set_default_dtype(torch.float64)
+    try:
+        result = make().fit(X, y).predict_proba(X_NEW)
+    finally:
+        torch.set_default_dtype(torch.float32)
+    assert_allclose(result, fitted.predict_proba(X_NEW), atol=1e-3)
 
 
 def test_several_threads_may_predict_at_once(fitted_any):

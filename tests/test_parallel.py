@@ -2,6 +2,8 @@
 
 import os
 import runpy
+import threading
+import time
 from functools import partial
 from pathlib import Path
 
@@ -57,6 +59,18 @@ def test_pieces_and_cores_change_nothing(name, backend, monkeypatch):
     assert_array_equal(shared, outputs(ESTIMATORS[name](n_jobs=1).fit(X, y), X_NEW))
     monkeypatch.undo()
     assert_allclose(shared, outputs(ESTIMATORS[name](n_jobs=1).fit(X, y), X_NEW), atol=1e-5)
+
+
+def test_a_tokenizer_need_not_pickle_or_be_safe_on_threads():
+    busy = threading.Lock()
+
+    def tokenizer(text):
+        assert busy.acquire(blocking=False)
+        time.sleep(0.001)
+        busy.release()
+        return text.split()
+
+    assert DGoWClassifier(tokenizer=tokenizer, n_jobs=2).fit(X, y).score(X, y) > 0.9
 
 
 def test_a_large_corpus_builds_only_the_folds_that_it_needs(monkeypatch):

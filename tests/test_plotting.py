@@ -11,6 +11,7 @@ from matplotlib import pyplot
 from matplotlib.text import Text
 from numpy.testing import assert_allclose
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from sk_textgraph import DGoWClassifier, DiscriminativeGraphBuilder, LabelGCNClassifier, plotting
 
@@ -72,6 +73,14 @@ def test_a_walks_edges_are_solid_and_its_strongest_stretch_is_shown():
     assert len(sources) == 7
     assert why.totals.argmax() in range(sources[0], sources[0] + 8)
     assert not plotting.WalkDisplay.from_estimator(dgow(), "").ax_[0].lines
+
+
+def test_a_pipelines_earlier_steps_are_applied():
+    body = FunctionTransformer(lambda texts: [text.split("|")[-1] for text in texts])
+    model = make_pipeline(body, DGoWClassifier(random_state=0)).fit(X, y)
+    ax = pyplot.figure().add_axes((0, 0, 1, 1))
+    display = plotting.WalkDisplay.from_estimator(model, "coach league goal|oil", ax=ax)
+    assert display.explanation.label == "energy"
 
 
 def test_the_names_of_52_classes_do_not_overlap():

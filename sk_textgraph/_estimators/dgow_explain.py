@@ -7,6 +7,7 @@ import torch
 from scipy.special import expit, log_expit
 
 from sk_textgraph._estimators.dgow_model import DGoWModel
+from sk_textgraph._estimators.texts import walk
 from sk_textgraph._explanation.explanation import Explanation
 from sk_textgraph._graph.evidence.shares import linear_shares
 from sk_textgraph._network.attribution import attribute
@@ -53,19 +54,20 @@ def explain(
     pairs = walked[np.stack([sources, targets], axis=1)] - tokens.offsets[rows[targets], None]
     edge_offsets = np.searchsorted(targets, offsets)
 
+    spans = _spans(walks)
+
     def one(row: int) -> Explanation:
         own, steps = slice(*tokens.offsets[row : row + 2]), slice(*edge_offsets[row : row + 2])
         lead, constant = (float(each[0, row] - each[1, row]) for each in (scores, bias))
-        text, spelled = walks.texts[row], tokens.spell(row)
         return Explanation(
-            text=text,
+            text=walks.texts[row],
             label=labels[classes[0, row]],
             against=labels[classes[1, row]],
             score=lead,
             bias=constant,
             remainder=float(lead - constant - word_scores[own].sum() - edge_scores[steps].sum()),
-            words=spelled,
-            spans=find_spans(text, spelled, walks.settings["lowercase"]),
+            words=tokens.spell(row),
+            spans=spans[row],
             word_scores=word_scores[own],
             edges=pairs[steps],
             edge_scores=edge_scores[steps],
@@ -73,6 +75,18 @@ def explain(
         )
 
     return [one(row) for row in range(len(tokens))]
+
+
+def _spans(walks: Walks) -> list[np.ndarray]:
+    """Place the stop words too, so that no token is looked for inside one, then drop them."""
+    everything = walk(walks, {**walks.settings, "stop_words": None}).tokens
+    kept = everything.lookup(dict.fromkeys(walks.tokens.words, 0))[everything.ids] == 0
+    return [
+        find_spans(text, everything.spell(row), walks.settings["lowercase"])[mask]
+        for row, (text, mask) in enumerate(
+            zip(walks.texts, np.split(kept, everything.offsets[1:]), strict=False)
+        )
+    ]
 
 
 def _shares(

@@ -84,7 +84,8 @@ class EvidenceSource:
         train, seed = task.train, int(task.rng.integers(2**31))
         n_tokens, window = len(train.tokens.ids), task.settings["window"]
         check_memory(
-            n_tokens * 100 * (window - 1) + 16 * len(train.y) * task.n_classes,
+            n_tokens * (16 + 4 * (window - 1) * params["use_edges"])
+            + 16 * len(train.y) * task.n_classes,
             f"The evidence of {n_tokens:,} tokens in {task.n_classes:,} classes at window {window}",
             "Lower window, or fit on a sample of the texts.",
         )

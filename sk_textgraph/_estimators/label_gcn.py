@@ -278,9 +278,12 @@ class LabelGCNClassifier(TextClassifier):
             The fitted classifier.
         """
         task, classes = self._prepare(X, y, sample_weight)
-        extra = (
-            [] if X_unlabeled is None else [walk(X_unlabeled, task.settings, self.n_jobs).tokens]
-        )
+        try:
+            unlabeled = walk([] if X_unlabeled is None else X_unlabeled, task.settings, self.n_jobs)
+        except (TypeError, ValueError) as error:
+            error.add_note("Here X is the argument X_unlabeled.")
+            raise
+        extra = [unlabeled.tokens] if len(unlabeled) else []
         training = replace(self._training(task), stops_on_loss=True)
         state, history, logits = train_model(task, extra, self._params(), training)
         self._finish(

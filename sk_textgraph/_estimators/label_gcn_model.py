@@ -8,7 +8,7 @@ import numpy as np
 from sk_textgraph._estimators.classifier import Task
 from sk_textgraph._estimators.limits import check_memory
 from sk_textgraph._estimators.plain import from_plain, to_plain
-from sk_textgraph._graph.label_graph import LabelGraph, TextEdges, Wiring
+from sk_textgraph._graph.label_graph import LabelGraph, TextEdges, Wiring, anchored_words
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 from sk_textgraph._text.walks import Walks
@@ -35,6 +35,13 @@ def train_model(
     tokens, vocabulary = Tokens.join([task.train.tokens, *inside, *unlabeled]), task.vocabulary
     if inside or unlabeled:
         vocabulary = Vocabulary.select(tokens, known["min_df"], known["max_features"])
+        # No label can reach the others, so they would be noise where the priors are due.
+        anchored = anchored_words(vocabulary.encode(tokens), len(y))
+        vocabulary = (
+            Vocabulary([vocabulary.words[i] for i in anchored])
+            if len(anchored)
+            else task.vocabulary
+        )
     widths = [*[params["hidden_size"]] * (params["n_layers"] - 1), task.n_classes]
     check_memory(
         24 * (len(vocabulary) + len(tokens)) * sum(widths),

@@ -36,10 +36,11 @@ def walk(X: Any, settings: dict[str, Any], n_jobs: int | None = 1) -> Walks:
     """Tokenise raw texts, or the texts of walks that were tokenised in another way."""
     if _is_tokenised(X, settings):
         return Walks(X.texts, X.tokens, settings)
-    texts = _texts_of(X)
+    texts = texts_of(X)
     rules = settings["tokenizer"], settings["lowercase"], _stop_list(settings["stop_words"])
     shards = [(shard, *rules) for shard in _split(texts, texts, _CHARACTERS_IN_A_SHARD)]
-    tokens = Tokens.join(list(share_out(tokenize, shards, n_jobs, prefer="processes")))
+    prefer = "processes" if settings["tokenizer"] is None else "threads"  # it may not pickle
+    tokens = Tokens.join(list(share_out(tokenize, shards, n_jobs, prefer)))
     return Walks(np.array(texts, dtype=object), tokens, settings)
 
 
@@ -50,7 +51,7 @@ def stream(
 
     ``work`` holds ``width`` numbers for a text however short it is. No texts make one chunk.
     """
-    texts = _texts_of(X)
+    texts = texts_of(X)
     parts = _split(X if _is_tokenised(X, settings) else texts, texts, _CHARACTERS_IN_A_CHUNK, width)
     return len(texts), share_out(_walk_and, [(work, part, settings) for part in parts], n_jobs)
 
@@ -81,7 +82,7 @@ def _walk_and(work: Callable[[Walks], T], X: Any, settings: dict[str, Any]) -> T
     return work(walk(X, settings))
 
 
-def _texts_of(X: Any) -> list[str]:
+def texts_of(X: Any) -> list[str]:
     return X.texts.tolist() if isinstance(X, Walks) else as_texts(X)
 
 

@@ -344,7 +344,10 @@ class GraphOfWordsVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_k
         return walks, TermGraphs(*shape, str(self.centrality))
 
     def _text_graphs(self, X: Any) -> tuple[WordGraphs, np.ndarray]:
-        walks, graphs = self._walk(X)
+        if self.__sklearn_is_fitted__():  # its settings may have been a builder's
+            walks, graphs = walk(X, self._state["settings"], self.n_jobs), self._loaded().graphs
+        else:
+            walks, graphs = self._walk(X)
         tokens = walks.tokens.in_spelling_order()
         return graphs.of_texts(tokens), np.array(tokens.words, dtype=object)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
 
 from sk_textgraph._graph.lookup import compact
 from sk_textgraph._graph.pmi import gcn_normalize, positive_pmi, strongest
@@ -86,6 +87,14 @@ class LabelGraph:
     @property
     def first_text(self) -> int:
         return self.n_words + self.n_labels
+
+
+def anchored_words(tokens: Tokens, n_labelled: int) -> np.ndarray:
+    """Return the words that some chain of texts and words ties to one of the first texts."""
+    counts = _term_counts(tokens)
+    both = sp.block_array([[None, counts], [counts.T, None]])
+    component = connected_components(both, directed=False)[1]
+    return np.flatnonzero(np.isin(component[len(tokens) :], component[:n_labelled]))
 
 
 def _symmetric(

@@ -46,7 +46,7 @@ def _split(network: DGoWNetwork, reading: Any) -> tuple[np.ndarray, np.ndarray]:
     n_walks, nodes = reading.classes.shape[1], network.nodes
     steps = Steps(np.tile(reading.lengths, n_walks), torch.device("cpu"))
     x, values = nodes(reading, steps)
-    shares, constants = torch.zeros(2, steps.n_rows), torch.zeros(len(steps.lengths))
+    shares, constants = x.new_zeros(2, steps.n_rows), x.new_zeros(len(steps.lengths))
     if isinstance(network.aggregator, Gated):
         terms = network.aggregator.terms(network.sequence(x, steps), steps, values)
         if isinstance(nodes, EvidenceNodes):

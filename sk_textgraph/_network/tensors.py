@@ -90,4 +90,4 @@ def _empty(build: Callable[[], M]) -> M:
     # Constructors draw from torch's global generator, except on the meta device.
     with torch.device("meta"):
         module = build()
-    return module.to_empty(device="cpu")
+    return module.to_empty(device="cpu").float()

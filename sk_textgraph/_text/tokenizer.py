@@ -1,5 +1,6 @@
 """The one tokeniser that every estimator uses."""
 
+import threading
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
@@ -31,6 +32,7 @@ TOKEN = regex.compile(
 )
 # Soft hyphens, direction marks, word joiners, emoji style selectors and byte-order marks.
 _INVISIBLE = regex.compile(r"[\u00ad\u200e\u200f\u202a-\u202e\u2060\ufe0e\ufe0f\ufeff]")
+_ONE_AT_A_TIME = threading.RLock()  # a user's tokeniser may not be safe on several threads
 
 
 def normalize(text: str, lowercase: bool) -> str:
@@ -55,7 +57,8 @@ def tokenize(
     if tokenizer is None:
         tokens = _split_pieces(_number(map(str.split, texts)), lowercase)
     else:
-        tokens = _number(_call(tokenizer, normalize(text, lowercase)) for text in texts)
+        with _ONE_AT_A_TIME:
+            tokens = _number(_call(tokenizer, normalize(text, lowercase)) for text in texts)
     if not stop_words:
         return tokens
     stop = {normalize(word, lowercase) for word in stop_words}

@@ -19,17 +19,16 @@ class Nodes:
         self.classes = getattr(builder, "classes_", None)
         self.n_graphs = 1 if self.classes is None else len(self.classes)
 
-    def by_class(self, X: Any, y: Any) -> list[tuple[int, Tokens]]:
-        """Return the graph and the texts of each class in ``y``, in sorted order."""
+    def by_class(self, X: Any, y: Any) -> dict[Any, Tokens]:
+        """Return the texts of each class in ``y``, in sorted order."""
         tokens = walk(X, self.settings).tokens
         labels, y = np.unique(as_labels(y, len(tokens)), return_inverse=True)
-        return [
-            (
-                0 if self.classes is None else class_index(self.classes, label),
-                tokens.take(np.flatnonzero(y == i)),
-            )
-            for i, label in enumerate(labels.tolist())
-        ]
+        return {
+            label: tokens.take(np.flatnonzero(y == i)) for i, label in enumerate(labels.tolist())
+        }
+
+    def graph_of(self, label: Any) -> int:
+        return 0 if self.classes is None else class_index(self.classes, label)
 
     def of_words(self, tokens: Tokens, graph: int) -> np.ndarray:
         """Return the node of each of ``tokens.words`` in a graph, or -1."""

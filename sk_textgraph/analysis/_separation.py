@@ -65,9 +65,9 @@ def class_similarity(
             f"shape {vectors.shape}."
         )
     sums, sizes = [], []
-    for graph, tokens in nodes.by_class(X, y):
+    for label, tokens in nodes.by_class(X, y).items():
         tokens = tokens.take(rng.permutation(len(tokens))[:n_texts])
-        ids = nodes.of_words(tokens, graph)[tokens.ids]
+        ids = nodes.of_words(tokens, nodes.graph_of(label))[tokens.ids]
         entries = np.ones(np.count_nonzero(ids >= 0)), (tokens.rows[ids >= 0], ids[ids >= 0])
         texts = sp.csr_array(entries, (len(tokens), len(vectors))) @ vectors
         lengths = np.linalg.norm(texts, axis=1)
@@ -108,7 +108,7 @@ def edge_shares(builder: DiscriminativeGraphBuilder, X: ArrayLike, y: ArrayLike)
     [[0.5, 0.0], [0.0, 0.5]]
     """
     nodes = Nodes(builder)
-    classes, adjacency = [tokens for _, tokens in nodes.by_class(X, y)], compact(nodes.adjacency)
+    classes, adjacency = list(nodes.by_class(X, y).values()), compact(nodes.adjacency)
     steps = [step_pairs(tokens, nodes.settings["window"]) for tokens in classes]
     result = np.full((len(classes), nodes.n_graphs), np.nan)
     for graph in range(nodes.n_graphs if classes else 0):

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.pipeline import Pipeline
 
+from sk_textgraph._estimators.texts import texts_of
 from sk_textgraph._support.optional import require
 
 # Okabe and Ito's colours, which stay apart under every common colour blindness.
@@ -39,9 +40,9 @@ class Display:
             ax = pyplot.subplots(1, n, figsize=self._size(), layout="constrained")[1]
         axes = list(np.ravel(ax))
         if len(axes) == 1 < n:
-            grid, figure = axes[0].get_subplotspec().subgridspec(1, n), axes[0].figure
-            axes[0].remove()
-            axes = [figure.add_subplot(cell) for cell in grid]
+            whole = axes[0]
+            whole.axis("off")
+            axes = [whole.inset_axes(((i + 0.1) / n, 0, 0.8 / n, 1)) for i in range(n)]
         if len(axes) != n:
             raise ValueError(f"{type(self).__name__} has {n} panels, but ax holds {len(axes)}.")
         self.ax_, self.figure_ = axes[0] if n == 1 else np.array(axes), axes[0].figure
@@ -56,11 +57,19 @@ class Display:
 
 
 def last_step(estimator: Any, method: str, expected: str) -> Any:
-    """Return a classifier, which may end a pipeline: it reads raw texts as its builder did."""
+    """Return a classifier, which may end a pipeline."""
     estimator = estimator[-1] if isinstance(estimator, Pipeline) else estimator
     if not hasattr(estimator, method):
         raise TypeError(f"This display needs a fitted {expected}; got {estimator!r:.80}.")
     return estimator
+
+
+def texts_for(estimator: Any, X: Any) -> list[str]:
+    """Return the texts that reach a pipeline's last step, which tokenises as its builder did."""
+    if isinstance(estimator, Pipeline):
+        for _, step in estimator.steps[:-1]:
+            X = X if step in (None, "passthrough") else step.transform(X)
+    return texts_of(X)
 
 
 def short(name: Any) -> str:

@@ -10,8 +10,7 @@ from sklearn.manifold import TSNE
 
 from sk_textgraph._estimators import parameters as rules
 from sk_textgraph._estimators.labels import as_labels
-from sk_textgraph._text.inputs import as_texts
-from sk_textgraph.plotting._display import COLOURS, Display, last_step, name_points
+from sk_textgraph.plotting._display import COLOURS, Display, last_step, name_points, texts_for
 
 _MARKERS = "os^vDPX<>p"  # ten, against seven colours, give seventy pairs before one repeats
 
@@ -72,7 +71,8 @@ class EmbeddingDisplay(Display):
         display : EmbeddingDisplay
         """
         rules.check_value("n_texts", n_texts, rules.integer(1))
-        model, texts = last_step(estimator, "embed_labels", "LabelGCNClassifier"), as_texts(X)
+        model = last_step(estimator, "embed_labels", "LabelGCNClassifier")
+        texts = texts_for(estimator, X)
         labels, rng = as_labels(y, len(texts)), rules.generator(random_state)
         _, classes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
         rows = np.argsort(rng.random(len(texts)) * sizes[classes])[:n_texts]

@@ -10,7 +10,16 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 from sk_textgraph._estimators import parameters as rules
 from sk_textgraph._estimators.labels import class_index
 from sk_textgraph._explanation.explanation import Explanation
-from sk_textgraph.plotting._display import AS_TYPED, BLUE, GREY, ORANGE, Display, last_step, short
+from sk_textgraph.plotting._display import (
+    AS_TYPED,
+    BLUE,
+    GREY,
+    ORANGE,
+    Display,
+    last_step,
+    short,
+    texts_for,
+)
 
 
 class ClassGraphDisplay(Display):
@@ -162,7 +171,8 @@ class WalkDisplay(Display):
         """
         rules.check_value("text", text, rules.instance("one string", str))
         rules.check_value("max_words", max_words, rules.integer(1))
-        (why,) = last_step(estimator, "explain", "DGoWClassifier").explain([text], against)
+        model = last_step(estimator, "explain", "DGoWClassifier")
+        (why,) = model.explain(texts_for(estimator, [text]), against)
         return cls(why, max_words).plot(ax)
 
     def _size(self) -> tuple[float, float]:
