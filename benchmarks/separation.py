@@ -67,7 +67,7 @@ def measure(method, name, windows):
 def report(method, windows):
     summary, columns, seconds = {}, [f"window {window}" for window in windows], 0
     for name in "r8", "ohsumed":
-        result = store.get(f"{method}/{name}", measure, method, name, windows)
+        result = Store(method).get(name, measure, method, name, windows)
         classes, rows, seconds = CLASSES[method, name], {}, seconds + result["seconds"]
         same = np.eye(len(classes), dtype=bool)
         for g, graph in enumerate(GRAPHS):

@@ -32,7 +32,13 @@ def test_spectral_vectors_are_the_dense_solvers(graph):
 
 def test_fastgae_reconstructs_the_edges():
     builder = DiscriminativeGraphBuilder().fit(*noise(30))
-    options = {"n_components": 32, "n_samples": 100, "random_state": 0, "device": "cpu"}
+    options = {
+        "n_components": 32,
+        "n_samples": 100,
+        "max_epochs": 200,
+        "random_state": 0,
+        "device": "cpu",
+    }
     vectors = analysis.fastgae_embedding(builder, **options)
     assert (
         roc_auc_score(builder.adjacency().toarray().ravel() > 0, (vectors @ vectors.T).ravel())

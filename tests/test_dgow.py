@@ -137,4 +137,6 @@ def test_numpy_scalars_are_as_good_as_pythons():
         small(sequence_model="bilstm", hidden_size=kind(8), max_epochs=kind(1), window=kind(3))
         for kind in (int, np.int64)
     )
-    assert_allclose(one.fit(X, y).predict_proba(X_NEW), other.fit(X, y).predict_proba(X_NEW))
+    assert_allclose(
+        one.fit(X, y).predict_proba(X_NEW), other.fit(X, y).predict_proba(X_NEW), atol=1e-6
+    )

@@ -176,7 +176,7 @@ def test_word_order_and_spelling_are_evidence():
 
 
 def test_n_jobs_does_not_change_the_model():
-    one, two = (DGoWClassifier(n_jobs=n, random_state=0).fit(X, y) for n in (1, 2))
+    one, two = (DGoWClassifier(n_jobs=n, random_state=0, device="cpu").fit(X, y) for n in (1, 2))
     assert_array_equal(one.predict_proba(X_NEW), two.predict_proba(X_NEW))
 
 

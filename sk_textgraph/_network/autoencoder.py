@@ -14,16 +14,17 @@ from sk_textgraph._network.trainer import Batch, Epochs, Training, train
 
 
 class Encoder(nn.Module):
-    """A two-layer GCN on one-hot nodes."""
+    """A two-layer GCN on one-hot nodes, over weights that are divided by the largest."""
 
     def __init__(self, adjacency: sp.csr_array, width: int) -> None:
         super().__init__()
-        self.adjacency = SparseMatrix(gcn_normalize(adjacency))
+        self.adjacency = SparseMatrix(gcn_normalize(adjacency / adjacency.max()))
         self.table = nn.Parameter(torch.empty(adjacency.shape[0], width))
-        self.linear = nn.Linear(width, width, bias=False)
+        self.bias = nn.Parameter(torch.empty(width))
+        self.linear = nn.Linear(width, width)
 
     def forward(self, nodes: np.ndarray) -> Tensor:
-        hidden = (self.adjacency @ self.table).relu_()
+        hidden = (self.adjacency @ self.table + self.bias).relu_()
         return self.linear(SparseMatrix(self.adjacency.matrix[nodes]) @ hidden)
 
 

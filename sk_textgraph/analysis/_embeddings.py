@@ -50,7 +50,7 @@ def fastgae_embedding(
     *,
     n_components: int = 256,
     n_samples: int = 1024,
-    max_epochs: int = 100,
+    max_epochs: int = 500,
     learning_rate: float = 0.01,
     device: str = "auto",
     random_state: Any = None,
@@ -66,10 +66,11 @@ def fastgae_embedding(
         The width of both layers of the GCN.
     n_samples : int, default=1024
         The nodes among which a step reconstructs the edges, drawn in proportion to degree.
-    max_epochs : int, default=100
+    max_epochs : int, default=500
         The steps. Each runs over the whole graph.
     learning_rate : float, default=0.01
-        Adam's learning rate.
+        Adam's learning rate at the peak of one cycle. With no warm-up, the first steps can
+        switch off every unit.
     device : str, default="auto"
         "cpu", "cuda", "cuda:N", or "auto" for a GPU if there is one.
     random_state : int, RandomState or Generator, default=None
@@ -106,5 +107,7 @@ def fastgae_embedding(
     adjacency, rng = Nodes(builder).adjacency, rules.generator(random_state)
     if not adjacency.nnz:
         raise ValueError("The graphs have no edges to learn from. Fit the builder on more text.")
-    training = Training(learning_rate, 0.0, max_epochs, None, None, verbose)
+    training = Training(
+        learning_rate, 0.0, max_epochs, None, None, verbose, lr_schedule="one_cycle"
+    )
     return encode(adjacency, int(n_components), n_samples, training, rng, resolve_device(device))
