@@ -43,7 +43,7 @@ class LabelGCNClassifier(TextClassifier):
     Words are joined by their PMI, texts to their words by TF-IDF, and each label to its training
     texts or to its words [1]_. A new text hears the words and changes nothing, so it needs no
     refit and does not depend on its batch. The defaults are ours. ``from_paper`` gives the
-    published model, which works best when the texts to classify are given to ``fit``.
+    published model, which was made for texts to classify that are given to ``fit``.
 
     Parameters
     ----------
