@@ -102,7 +102,12 @@ def test_a_failed_refit_leaves_the_last_model(fitted_any):
 
 class CtrlC(Callback):
     def on_batch_end(self, net, **kwargs):
-        signal.raise_signal(signal.SIGINT)
+        # A background job starts with the signal ignored.
+        previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            signal.raise_signal(signal.SIGINT)
+        finally:
+            signal.signal(signal.SIGINT, previous)
 
 
 def test_ctrl_c_leaves_the_last_model(fitted):
