@@ -194,7 +194,7 @@ def test_any_unicode_and_any_labels(make_any, texts, classes, new):
         (np.ones((2, 3)), "do not vectorise"),
         (sp.csr_array(np.ones((2, 1))), "csr_array"),
     ],
-    ids=lambda value: str(value)[:20],
+    ids=lambda value: type(value).__name__,  # a set prints in another order in each process
 )
 def test_what_is_not_text_is_refused(fitted_any, make_any, texts, message):
     for call in partial(outputs, fitted_any), partial(make_any().fit, y=[0, 1]):
