@@ -69,7 +69,7 @@ class Task:
 
 
 class TextClassifier(ClassifierMixin, TextEstimator):
-    """A subclass gives ``_train``, and a ``_load`` whose result has ``score(walks, device)``."""
+    """A subclass gives ``_train`` or ``fit``, and a ``_load`` with ``score(walks, device)``."""
 
     _rules: ClassVar[dict[str, rules.Rule]] = {
         **rules.TEXT_RULES,

@@ -49,7 +49,8 @@ def train_model(
         "Lower hidden_size or max_features, or raise min_df.",
         task.device,
     )
-    graph = LabelGraph.build(vocabulary.encode(tokens), y, task.n_classes, wiring, task.n_jobs)
+    tokens = vocabulary.encode(tokens)
+    graph = LabelGraph.build(tokens, y, task.n_classes, wiring, task.n_jobs)
     seed = int(task.rng.integers(2**31))
     network = initialized(lambda: LabelGCN(graph, widths, params["dropout"], task.rng), seed)
 
@@ -87,9 +88,9 @@ def train_model(
     loss = SoftmaxLoss(params["label_smoothing"])
     history = train(network, loss, epochs, validate if valid else None, training, task.device)
     state, logits = snapshot()
-    skipped = len(y) + sum(map(len, inside))
-    logits = logits[skipped - len(y) :].astype(np.float64)
-    logits[vocabulary.encode(tokens).lengths[skipped:] == 0] = task.log_prior
+    n_valid = sum(map(len, inside))
+    logits = logits[n_valid:].astype(np.float64)
+    logits[tokens.lengths[len(y) + n_valid :] == 0] = task.log_prior
     return state, history, logits
 
 

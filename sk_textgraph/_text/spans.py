@@ -28,7 +28,7 @@ def _locate(text: str, tokens: list[str]) -> list[Span]:
     words, spans = [match[0] for match in matches], [match.span() for match in matches]
     if words == tokens:
         return spans
-    # Stop words leave a subsequence, and a custom tokeniser usually leaves substrings.
+    # A custom tokeniser usually leaves a subsequence of those words, or else substrings.
     remaining = zip(words, spans, strict=True)
     kept = [next((span for word, span in remaining if word == token), None) for token in tokens]
     if None not in kept:
