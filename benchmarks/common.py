@@ -3,6 +3,7 @@
 import json
 import multiprocessing
 import os
+import pickle
 import platform
 import resource
 import sys
@@ -14,6 +15,8 @@ import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import LinearSVC
+
+from sk_textgraph.datasets import fetch_corpus
 
 RESULTS = Path(__file__).parent / "results"
 CORPORA = ["r8", "r52", "ohsumed", "mr", "20ng", "bbc", "imdb", "banking77"]
@@ -57,6 +60,25 @@ def peak_gb():
 def warm_up(model, corpus):
     """Pay for imports and compilation, which happen once a process. Return the seconds."""
     return timed(model.fit, corpus.X_train[::150], corpus.y_train[::150])[1]
+
+
+def measure_on_one_thread(name, model):
+    """For runs of an hour, which may share the machine: the times are processor seconds."""
+    import torch
+
+    torch.set_num_threads(1)
+    os.environ["TOKENIZERS_PARALLELISM"] = "false"
+    corpus = fetch_corpus(name)
+    started = time.process_time()
+    model.set_params(device="cpu", n_jobs=1).fit(corpus.X_train, corpus.y_train)
+    fitted = time.process_time()
+    return {
+        "accuracy": 100 * model.score(corpus.X_test, corpus.y_test),
+        "fit_s": fitted - started,
+        "texts_per_s": len(corpus.X_test) / (time.process_time() - fitted),
+        "peak_gb": peak_gb(),
+        "saved_mb": len(pickle.dumps(model)) / 1e6,
+    }
 
 
 def spread(values):

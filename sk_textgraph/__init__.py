@@ -1,9 +1,10 @@
 """Text classification with graphs of words, as scikit-learn estimators."""
 
-from sk_textgraph._estimators.builder import DiscriminativeGraphBuilder
-from sk_textgraph._estimators.dgow import DGoWClassifier
-from sk_textgraph._estimators.label_gcn import LabelGCNClassifier
-from sk_textgraph._estimators.vectorizer import GraphOfWordsVectorizer
+from sk_textgraph._estimators.builder.estimator import DiscriminativeGraphBuilder
+from sk_textgraph._estimators.dgow.estimator import DGoWClassifier
+from sk_textgraph._estimators.label_gcn.estimator import LabelGCNClassifier
+from sk_textgraph._estimators.rgcn_bert.estimator import RGCNBertClassifier
+from sk_textgraph._estimators.vectorizer.estimator import GraphOfWordsVectorizer
 from sk_textgraph._explanation.explanation import Explanation
 
 __version__ = "0.1.0.dev0"
@@ -14,6 +15,7 @@ __all__ = [
     "Explanation",
     "GraphOfWordsVectorizer",
     "LabelGCNClassifier",
+    "RGCNBertClassifier",
 ]
 
 # Pickles then name the public path, and the private modules are free to move.

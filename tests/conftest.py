@@ -1,4 +1,5 @@
 import pytest
+import tiny_encoder
 import torch
 from corpora import X, y
 from estimators import CLASSIFIERS, ESTIMATORS
@@ -9,6 +10,11 @@ from sklearn.pipeline import make_pipeline
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    if not hasattr(config, "workerinput"):  # once, before xdist's workers start
+        tiny_encoder.write()
 
 
 def pytest_runtest_setup(item):

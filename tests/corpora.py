@@ -13,6 +13,8 @@ TOPICS = {
     "sport": ["goal", "match", "striker", "league", "coach", "referee"],
 }
 FILLER = ["the", "a", "of", "was", "and", "today", "new", "said"]
+WORDS = [word for words in [*TOPICS.values(), FILLER] for word in words]
+VECTORS = dict(zip(WORDS, np.random.default_rng(0).normal(size=(len(WORDS), 24)), strict=True))
 
 token_lists = st.lists(st.lists(st.sampled_from("abcdefg"), max_size=30), min_size=1, max_size=8)
 

@@ -3,15 +3,18 @@
 from functools import partial
 
 import scipy.sparse as sp
+import tiny_encoder
 
 from sk_textgraph import (
     DGoWClassifier,
     DiscriminativeGraphBuilder,
     GraphOfWordsVectorizer,
     LabelGCNClassifier,
+    RGCNBertClassifier,
 )
 
 SEEDED = {"random_state": 0, "device": "cpu"}
+TINY = {"encoder": tiny_encoder.FOLDER, **SEEDED}
 CLASSIFIERS = {
     "dgow": partial(DGoWClassifier, **SEEDED),
     "dgow_paper": partial(
@@ -25,6 +28,10 @@ CLASSIFIERS = {
     "label_gcn": partial(LabelGCNClassifier, hidden_size=16, max_epochs=40, **SEEDED),
     "label_gcn_paper": partial(
         LabelGCNClassifier.from_paper, hidden_size=16, learning_rate=0.1, max_epochs=40, **SEEDED
+    ),
+    "rgcn_bert": partial(RGCNBertClassifier, learning_rate=0.03, max_epochs=4, **TINY),
+    "rgcn_bert_paper": partial(
+        RGCNBertClassifier.from_paper, learning_rate=0.03, max_epochs=5, alpha=0, cv=3, **TINY
     ),
 }
 # Both read labels, so that they can leak and can be given bad ones.

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from corpora import X_NEW, Y_NEW, X, y
+from corpora import VECTORS, X_NEW, Y_NEW, X, y
 from numpy.testing import assert_allclose
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -28,19 +28,31 @@ PARTS = [
 ]
 EVIDENCE_PARTS = [{"use_edges": False}, {"use_subwords": False}, {"cv": None}, {"n_candidates": 2}]
 small = partial(DGoWClassifier, alpha=0, learning_rate=0.02, batch_size=8, random_state=0)
+NODES = {
+    "evidence": {},
+    "one_hot": {"node_features": "one_hot"},
+    "vectors": {"node_features": "vectors", "word_vectors": VECTORS},
+}
 
 
 @cache
 def scores(node_features, **params):
-    model = small(node_features=node_features, **params)
+    model = small(**NODES[node_features], **params)
     model.fit([*X, "", "oils oiled", "oiling oiled"], [*y, "food", "energy", "energy"])
-    assert model.score(X_NEW, Y_NEW) > 0.65  # chance is a third; "mlp" alone reads two words
+    # Chance is a third. "mlp" alone reads two words, and a vector does not say which class has it.
+    assert model.score(X_NEW, Y_NEW) > (
+        0.45 if params.get("aggregator") == "mlp" and node_features == "vectors" else 0.65
+    )
     return model.decision_function(X_NEW)
 
 
 @pytest.mark.parametrize(
     ("node_features", "part"),
-    [*product(["evidence", "one_hot"], PARTS), *product(["evidence"], EVIDENCE_PARTS)],
+    [
+        *product(["evidence", "one_hot"], PARTS),
+        *product(["evidence"], EVIDENCE_PARTS),
+        *(("vectors", part) for part in PARTS if part != {"gnn": None}),
+    ],
     ids=str,
 )
 def test_each_part_learns_and_takes_effect(node_features, part):
@@ -93,7 +105,8 @@ def test_negatives_are_drawn_anew_each_epoch(negatives, share):
     weights = np.arange(500.0)  # they tell the texts apart
     epochs = batches.training_epochs(
         [batches.Lesson(OneHotWalks(graphs, tokens), labels, weights, np.ones(500))],
-        SimpleNamespace(n_classes=3, hidden_size=1, sequence_model="bilstm"),
+        SimpleNamespace(n_classes=3, width=1),
+        by_length=True,
         batch_size=500,
         negatives=negatives,
         rng=np.random.default_rng(0),

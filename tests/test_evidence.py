@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pytest
@@ -21,9 +22,9 @@ from sk_textgraph import DGoWClassifier, DiscriminativeGraphBuilder
 from sk_textgraph._graph import lookup
 from sk_textgraph._graph.evidence import linear, solver
 from sk_textgraph._graph.evidence.features import FeatureSpace
-from sk_textgraph._graph.evidence.graphs import EvidenceGraphs, cross_fit
+from sk_textgraph._graph.evidence.graphs import EvidenceGraphs
 from sk_textgraph._graph.evidence.walks import EvidenceWalks
-from sk_textgraph._graph.folds import assign_folds, hold_out
+from sk_textgraph._graph.folds import assign_folds, cross_fit, hold_out
 from sk_textgraph._text.tokenizer import tokenize
 from sk_textgraph._text.vocabulary import Vocabulary
 
@@ -96,7 +97,7 @@ def test_the_solver_converges_to_liblinears_svm(monkeypatch):
 
 def test_classes_can_be_fitted_a_few_at_a_time(monkeypatch):
     def scores():
-        graphs = EvidenceGraphs.build(encode(X), CODES, np.ones(len(X)), 3, 0)
+        graphs = EvidenceGraphs.build(encode(X), CODES, np.ones(len(X)), 0, np.arange(len(X)))
         return EvidenceWalks(graphs, encode(X), 4, None, 1).linear
 
     together = scores()
@@ -106,7 +107,7 @@ def test_classes_can_be_fitted_a_few_at_a_time(monkeypatch):
 
 def test_a_node_hears_its_neighbours_in_its_own_class():
     texts = encode(X, window=3)
-    graphs = EvidenceGraphs.build(texts, CODES, np.ones(len(X)), 3, 0)
+    graphs = EvidenceGraphs.build(texts, CODES, np.ones(len(X)), 0, np.arange(len(X)))
     words, adjacency = texts.tokens.words, np.eye(len(texts.tokens.words))
     for (a, b), pmi in slow_pmi([text.split() for text in X[1::3]], 3).items():
         adjacency[words.index(a), words.index(b)] = adjacency[words.index(b), words.index(a)] = pmi
@@ -121,7 +122,9 @@ def test_a_rows_label_does_not_reach_its_own_features():
     texts, folds = encode(X), np.arange(len(X)) % 5
 
     def read(labels, row):
-        _, held_out = cross_fit(texts, labels, np.ones(len(X)), 3, folds, 0, 2)
+        _, held_out = cross_fit(
+            partial(EvidenceGraphs.build, texts, labels, np.ones(len(X)), 0), len(X), folds, 2
+        )
         rows, graphs = held_out[folds[row]]
         walks = EvidenceWalks(graphs, texts.take(rows), 2, "gcn", 1)
         reading = walks.read(np.flatnonzero(rows == row), wanted=labels[[[row]]])

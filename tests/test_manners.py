@@ -128,7 +128,7 @@ def test_ctrl_c_stops_a_search(make):
 def test_diverging_raises_and_leaves_no_model(make, params):
     """The second case has one step, so that no loss is computed with the broken weights."""
     model = make(learning_rate=1e30, validation_fraction=None)
-    if getattr(model, "node_features", None) != "evidence":
+    if not getattr(model, "use_edges", False) or model.node_features != "evidence":
         params = {name: value for name, value in params.items() if name != "cv"}
     with pytest.raises(FloatingPointError, match="Lower learning_rate"):
         model.set_params(**params).fit(X, y)

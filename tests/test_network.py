@@ -10,12 +10,12 @@ from torch_geometric.nn import GCNConv
 
 from sk_textgraph._graph.neighbourhood import neighbourhood
 from sk_textgraph._graph.pmi import gcn_normalize
-from sk_textgraph._network import sequence
-from sk_textgraph._network.aggregators import Pooled, Product
 from sk_textgraph._network.batches import draw_negatives
-from sk_textgraph._network.gnn import GNN
+from sk_textgraph._network.dgow import sequence
+from sk_textgraph._network.dgow.aggregators import Pooled, Product
+from sk_textgraph._network.dgow.gnn import GNN
+from sk_textgraph._network.dgow.sequence import BiLSTM, Convolution
 from sk_textgraph._network.losses import NegativeSamplingLoss, Targets
-from sk_textgraph._network.sequence import BiLSTM, Convolution
 from sk_textgraph._network.steps import Steps
 
 LENGTHS = np.array([3, 0, 1, 40, 7, 2, 38, 4, 4, 5, 6, 3])

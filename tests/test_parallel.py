@@ -18,9 +18,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import GridSearchCV
 
 from sk_textgraph import DGoWClassifier
-from sk_textgraph._estimators import dgow_nodes, texts
+from sk_textgraph._estimators.common import texts
+from sk_textgraph._estimators.dgow import evidence
 from sk_textgraph._graph import windows
-from sk_textgraph._graph.evidence import graphs
+from sk_textgraph._graph.evidence.graphs import EvidenceGraphs
 from sk_textgraph._text.tokenizer import tokenize
 from sk_textgraph._text.tokens import Tokens
 
@@ -74,9 +75,9 @@ def test_a_tokenizer_need_not_pickle_or_be_safe_on_threads():
 
 
 def test_a_large_corpus_builds_only_the_folds_that_it_needs(monkeypatch):
-    sizes, build = [], graphs._build_on
-    monkeypatch.setattr(graphs, "_build_on", lambda *a: sizes.append(len(a[0])) or build(*a))
-    monkeypatch.setattr(dgow_nodes, "_ENOUGH_TEXTS", 30)
+    sizes, build = [], EvidenceGraphs.build
+    monkeypatch.setattr(EvidenceGraphs, "build", lambda *a: sizes.append(len(a[-1])) or build(*a))
+    monkeypatch.setattr(evidence, "_ENOUGH_TEXTS", 30)
     model = DGoWClassifier(random_state=0, n_jobs=1).fit(X, y)
     assert sizes == [90, 72, 72]
     assert model.history_

@@ -39,7 +39,7 @@ def test_the_code_in_the_docs_runs(page, tmp_path, monkeypatch):
     assert names["model"].score(names["corpus"].X_test, names["corpus"].y_test) > 0.7
 
 
-@pytest.mark.parametrize("name", ["DGoWClassifier", "LabelGCNClassifier"])
+@pytest.mark.parametrize("name", ["DGoWClassifier", "LabelGCNClassifier", "RGCNBertClassifier"])
 def test_the_examples_in_methods_run(name):
     """pytest misses them, because a public class names the package as its module."""
     _, *methods = doctest.DocTestFinder().find(getattr(sk_textgraph, name), module=False)

@@ -13,8 +13,9 @@ from corpora import X_NEW, X, y
 from estimators import ESTIMATORS, outputs
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from tiny_encoder import FOLDER
 
-from sk_textgraph._estimators.base import FORMAT_VERSION
+from sk_textgraph._estimators.common.base import FORMAT_VERSION
 
 SAVED = Path(__file__).parent / "saved"
 TEXTS = [*X_NEW[:8], "", "Oils and soups"]
@@ -25,7 +26,8 @@ TEXTS = [*X_NEW[:8], "", "Oils and soups"]
 def test_models_of_every_format_still_load(version, name):
     saved = joblib.load(SAVED / f"format_{version}" / f"{name}.joblib")
     assert_allclose(outputs(saved["model"], saved["texts"]), saved["expected"], atol=1e-5)
-    assert len(outputs(clone(saved["model"]).fit(X, y), X)) == len(X)
+    again = clone(saved["model"]).set_params(**{"encoder": FOLDER} if "bert" in name else {})
+    assert len(outputs(again.fit(X, y), X)) == len(X)
 
 
 def test_every_way_of_copying(fitted_any, tmp_path):
@@ -88,5 +90,6 @@ if __name__ == "__main__":
     for name, make in ESTIMATORS.items():
         if not (path := folder / f"{name}.joblib").exists():  # a released example never changes
             model = make().fit([*X, "oils oiled", "soups"], [*y, "energy", "food"])
+            model.set_params(**{"encoder": "tiny"} if "bert" in name else {})  # not this path
             saved = {"model": model, "texts": TEXTS, "expected": outputs(model, TEXTS)}
             joblib.dump(saved, path, compress=9)

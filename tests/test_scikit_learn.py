@@ -81,6 +81,9 @@ class DGoWClassifier(ClassifierOnNumbers, sk_textgraph.DGoWClassifier): ...
 class LabelGCNClassifier(ClassifierOnNumbers, sk_textgraph.LabelGCNClassifier): ...
 
 
+class RGCNBertClassifier(ClassifierOnNumbers, sk_textgraph.RGCNBertClassifier): ...
+
+
 class Builder(TransformerOnNumbers, DiscriminativeGraphBuilder): ...
 
 
@@ -103,6 +106,8 @@ ADAPTED = {
     ),
     "label_gcn": (LabelGCNClassifier, {"max_epochs": 12}, WEIGHTS),
     "label_gcn_paper": (LabelGCNClassifier, {"max_epochs": 12}, WEIGHTS),
+    "rgcn_bert": (RGCNBertClassifier, {"max_epochs": 2, "cv": 2}, WEIGHTS),
+    "rgcn_bert_paper": (RGCNBertClassifier, {"max_epochs": 3, "cv": 2}, WEIGHTS),
     "builder": (Builder, {}, {}),
     "vectorizer": (Vectorizer, {}, {}),
 }

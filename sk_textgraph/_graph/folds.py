@@ -1,8 +1,15 @@
 """Splitting training texts so that copies of a text stay together."""
 
+import math
+from collections.abc import Callable
+from typing import TypeVar
+
 import numpy as np
 
+from sk_textgraph._support.jobs import share_out
 from sk_textgraph._text.tokens import Tokens
+
+G = TypeVar("G")
 
 # With fewer distinct texts, a held-out score mostly tells which class the fold took a text from.
 FEWEST_TEXTS = 20
@@ -22,6 +29,30 @@ def assign_folds(
     folds = np.empty(len(firsts), np.int64)
     folds[np.lexsort((rng.random(len(firsts)), y[firsts]))] = np.arange(len(firsts)) % n_folds
     return folds[groups]
+
+
+def cross_fit(
+    build: Callable[[np.ndarray], G],
+    n_texts: int,
+    folds: np.ndarray | None,
+    n_jobs: int | None,
+    enough: float = math.inf,
+) -> tuple[G, list[tuple[np.ndarray, G]]]:
+    """Return what ``build`` makes of all rows, and each fold's rows with what it makes of the rest.
+
+    Every build starts from nothing, since one that started from another would inherit labels.
+    A fold that holds every text is left out, as are those after ``enough`` texts have been held.
+    With no folds, the texts get their own graphs.
+    """
+    held = [] if folds is None else [folds == fold for fold in np.unique(folds)]
+    held = [mask for mask in held if not mask.all()]
+    before = np.cumsum([0, *map(np.count_nonzero, held)])
+    held = held[: np.count_nonzero(before < enough)]
+    tasks = [(np.arange(n_texts),), *((np.flatnonzero(~mask),) for mask in held)]
+    whole, *others = share_out(build, tasks, n_jobs)
+    if folds is None:
+        return whole, [(np.arange(n_texts), whole)]
+    return whole, list(zip(map(np.flatnonzero, held), others, strict=True))
 
 
 def hold_out(

@@ -20,14 +20,18 @@ def neighbourhood(
     """Return the nodes within ``n_layers`` hops of ``nodes``, and the hops, farthest first."""
     hops = []
     for _ in range(n_layers):
-        rows = adjacency[nodes]
-        heard = np.zeros(adjacency.shape[1], dtype=bool)
-        heard[rows.indices] = heard[nodes] = True
-        senders = np.flatnonzero(heard)
-        column = np.empty(len(heard), dtype=np.int32)
-        column[senders] = np.arange(len(senders))
-        shape = (len(nodes), len(senders))
-        matrix = sp.csr_array((rows.data, column[rows.indices], rows.indptr), shape)
-        hops.append(Hop(matrix, column[nodes]))
-        nodes = senders
+        nodes, hop = hop_to(nodes, adjacency[nodes])
+        hops.append(hop)
     return nodes, hops[::-1]
+
+
+def hop_to(receivers: np.ndarray, rows: sp.csr_array) -> tuple[np.ndarray, Hop]:
+    """Return the receivers and the nodes that their rows name, and the rows in those columns."""
+    heard = np.zeros(rows.shape[1], dtype=bool)
+    heard[rows.indices] = heard[receivers] = True
+    senders = np.flatnonzero(heard)
+    column = np.empty(len(heard), dtype=np.int32)
+    column[senders] = np.arange(len(senders))
+    shape = (rows.shape[0], len(senders))
+    matrix = sp.csr_array((rows.data, column[rows.indices], rows.indptr), shape)
+    return senders, Hop(matrix, column[receivers])

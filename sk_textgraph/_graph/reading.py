@@ -1,7 +1,7 @@
 """What the network is given for a batch of texts."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -30,5 +30,5 @@ class Described(Protocol):
     n_walks: int  # the most class graphs that a text is walked in
     separable: bool  # whether a class's score needs only its own walk
 
-    def read(self, rows: np.ndarray, wanted: np.ndarray | None = None) -> Reading:
+    def read(self, rows: np.ndarray, wanted: np.ndarray | None = None) -> Any:
         """Walk some texts. ``wanted`` holds, for each, the only classes whose scores matter."""

@@ -1,14 +1,14 @@
-"""Feeding described texts to the DGoW network."""
+"""Feeding described texts to a network."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
 import torch
 
-from sk_textgraph._graph.reading import Described, Reading
-from sk_textgraph._network.dgow import Architecture, DGoWNetwork
+from sk_textgraph._graph.reading import Described
 from sk_textgraph._network.losses import Targets
 from sk_textgraph._network.steps import GAP
 from sk_textgraph._network.tensors import tensor
@@ -19,6 +19,15 @@ from sk_textgraph._text.ragged import chunks
 _TRAINING_ACTIVATIONS = 2**21
 _SCORING_ACTIVATIONS = 2**20
 _LONG_TEXT_ALLOWANCE = 8  # times that, since an LSTM reads few walks as slowly as many
+
+
+class Network(Protocol):
+    """Turns what described texts read into a row of logits a text."""
+
+    n_classes: int
+    width: int  # of a step's vector
+
+    def __call__(self, reading: Any) -> torch.Tensor: ...
 
 
 def draw_negatives(y: np.ndarray, shares: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -41,28 +50,33 @@ class Lesson:
 
 def training_epochs(
     lessons: list[Lesson],
-    plan: Architecture,
+    network: Network,
     *,
     batch_size: int,
-    negatives: str | None,
+    by_length: bool,
     rng: np.random.Generator,
     device: torch.device,
+    negatives: str | None = None,
 ) -> Epochs:
-    """Draw the texts, their order and their negative classes anew each epoch."""
+    """Draw the texts, their order and their negative classes anew each epoch.
+
+    ``by_length`` makes batches of like length, for a network that pads them.
+    """
     lessons = [lesson for lesson in lessons if lesson.rates.any()]
     n_draws = [math.ceil(lesson.rates.sum()) for lesson in lessons]
     n_batches = [math.ceil(n / batch_size) for n in n_draws]
-    shares = np.ones(plan.n_classes, np.int64)
+    shares = np.ones(network.n_classes, np.int64)
     if negatives == "frequency":
-        counts = sum(np.bincount(lesson.y, minlength=plan.n_classes) for lesson in lessons)
+        counts = sum(np.bincount(lesson.y, minlength=network.n_classes) for lesson in lessons)
         shares = np.maximum(shares, counts)
 
-    def parts(lesson: Lesson, rows: np.ndarray) -> Iterator[tuple[Reading, Targets]]:
+    def parts(lesson: Lesson, rows: np.ndarray) -> Iterator[tuple[Any, Targets]]:
         texts, y = lesson.texts, lesson.y[rows]
         classes = np.stack([y, draw_negatives(y, shares, rng)] if negatives else [y], axis=1)
         # Weighing a text by the inverse of its rate keeps the gradient unbiased.
         weights = lesson.weights[rows] / lesson.rates[rows] / len(rows)
-        sizes = (texts.lengths[rows] + GAP) * (2 if negatives else texts.n_walks) * plan.hidden_size
+        n_walks = 2 if negatives and texts.separable else texts.n_walks
+        sizes = (texts.lengths[rows] + GAP) * n_walks * network.width
         for part in chunks(sizes, _TRAINING_ACTIVATIONS):
             targets = Targets(tensor(classes[part], device), tensor(weights[part], device))
             yield texts.read(rows[part], classes[part] if negatives else None), targets
@@ -71,7 +85,7 @@ def training_epochs(
         batches = []
         for lesson, n, n_parts in zip(lessons, n_draws, n_batches, strict=True):
             rows = _sample(lesson.rates, n, rng)
-            if plan.sequence_model == "bilstm":  # batches of like length spare it padding
+            if by_length:
                 rows = rows[np.argsort(lesson.texts.lengths[rows] * rng.uniform(0.95, 1.05, n))]
             batches += [Batch(parts(lesson, x), len(x)) for x in np.array_split(rows, n_parts)]
         return (batches[i] for i in rng.permutation(len(batches)))
@@ -86,21 +100,19 @@ def _sample(rates: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
     return order[np.searchsorted(ends[:-1], (np.arange(n) + rng.random()) * ends[-1] / n, "right")]
 
 
-def scoring_batches(
-    network: DGoWNetwork, lengths: np.ndarray, n_walks: int
-) -> Iterator[np.ndarray]:
+def scoring_batches(width: int, lengths: np.ndarray) -> Iterator[np.ndarray]:
     """Group texts of like length, a bounded number of steps at a time."""
     order = np.argsort(lengths, kind="stable")
-    sizes = (lengths[order] + GAP) * n_walks * network.plan.hidden_size
+    sizes = (lengths[order] + GAP) * width
     return (order[chunk] for chunk in chunks(sizes, _SCORING_ACTIVATIONS))
 
 
 @torch.inference_mode()
-def score(network: DGoWNetwork, texts: Described) -> np.ndarray:
+def score(network: Network, texts: Described) -> np.ndarray:
     """Return every text's logits."""
-    logits = np.empty((len(texts.lengths), network.plan.n_classes))
-    for rows in scoring_batches(network, texts.lengths, texts.n_walks):
-        size = (texts.lengths[rows] + GAP).sum() * texts.n_walks * network.plan.hidden_size
+    logits = np.empty((len(texts.lengths), network.n_classes))
+    for rows in scoring_batches(network.width * texts.n_walks, texts.lengths):
+        size = (texts.lengths[rows] + GAP).sum() * texts.n_walks * network.width
         n_parts = min(math.ceil(size / _SCORING_ACTIVATIONS / _LONG_TEXT_ALLOWANCE), texts.n_walks)
         if n_parts == 1 or not texts.separable:
             logits[rows] = network(texts.read(rows)).cpu().numpy()

@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
@@ -30,6 +30,7 @@ class Training:
     validation_interval: int | None = None
     lr_schedule: str = "constant"
     stops_on_loss: bool = False  # and not on accuracy, which can stall for many small steps
+    pretrained: dict[str, float] = field(default_factory=dict)  # names' pattern: learning rate
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,10 @@ def train(
             optimizer=torch.optim.Adam,
             optimizer__weight_decay=float(training.weight_decay),
             optimizer__fused=True,
+            optimizer__param_groups=[
+                (pattern, {"lr": float(rate), "weight_decay": 0.0})
+                for pattern, rate in training.pretrained.items()
+            ],
             lr=float(training.learning_rate),
             max_epochs=training.max_epochs,
             train_split=None,
@@ -173,7 +178,7 @@ class _OneCycle(Callback):
         done = (self.step + 0.5) / self.n_steps
         self.step += 1
         for group in net.optimizer_.param_groups:
-            group["lr"] = net.lr * min(done / 0.2, (1 - done) / 0.8)
+            group["lr"] = group.setdefault("peak", group["lr"]) * min(done / 0.2, (1 - done) / 0.8)
 
 
 class _KeepBest(Callback):

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from sk_textgraph._estimators import parameters as rules
-from sk_textgraph._estimators.builder import DiscriminativeGraphBuilder
+from sk_textgraph._estimators.builder.estimator import DiscriminativeGraphBuilder
+from sk_textgraph._estimators.common import parameters as rules
 from sk_textgraph._graph.spectrum import lowest_eigenvectors
 from sk_textgraph.analysis._nodes import Nodes
 

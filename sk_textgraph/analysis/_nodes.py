@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from sk_textgraph._estimators.builder import DiscriminativeGraphBuilder
-from sk_textgraph._estimators.labels import as_labels, class_index
-from sk_textgraph._estimators.texts import walk
+from sk_textgraph._estimators.builder.estimator import DiscriminativeGraphBuilder
+from sk_textgraph._estimators.common.labels import as_labels, class_index
+from sk_textgraph._estimators.common.texts import walk
 from sk_textgraph._text.tokens import Tokens
 
 

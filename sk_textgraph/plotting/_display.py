@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from sk_textgraph._estimators.texts import texts_of
+from sk_textgraph._estimators.common.texts import texts_of
 from sk_textgraph._support.optional import require
 
 # Okabe and Ito's colours, which stay apart under every common colour blindness.

@@ -1,6 +1,5 @@
-"""Class graphs with evidence on their nodes and edges, whole and fold by fold."""
+"""Class graphs with evidence on their nodes and edges."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,7 +11,6 @@ from sk_textgraph._graph.evidence.linear import LinearWalk, fit_linear
 from sk_textgraph._graph.lookup import compact, entries, find
 from sk_textgraph._graph.pmi import gcn_normalize, positive_pmi
 from sk_textgraph._graph.windows import count_windows
-from sk_textgraph._support.jobs import share_out
 
 N_NODE_FEATURES = 5
 
@@ -28,8 +26,11 @@ class EvidenceGraphs:
 
     @classmethod
     def build(
-        cls, texts: Features, y: np.ndarray, weights: np.ndarray, n_classes: int, seed: int
+        cls, texts: Features, y: np.ndarray, weights: np.ndarray, seed: int, rows: np.ndarray
     ) -> "EvidenceGraphs":
+        """Build the graphs of some ``rows``. A class that they lack gets an empty one."""
+        n_classes = y.max() + 1
+        texts, y, weights = texts.take(rows), y[rows], weights[rows]
         linear = fit_linear(texts, y, weights / weights.mean(), n_classes, seed)
         known = np.flatnonzero(texts.word_ids >= 0)
         tokens = texts.tokens.select(known)
@@ -64,39 +65,3 @@ class EvidenceGraphs:
         """Whether two words are joined in ``classes[k, i]``."""
         found = [find(self.pmi, self.find(sources, c), self.find(targets, c)) for c in classes]
         return np.array(found) >= 0
-
-
-def cross_fit(
-    texts: Features,
-    y: np.ndarray,
-    weights: np.ndarray,
-    n_classes: int,
-    folds: np.ndarray | None,
-    seed: int,
-    n_jobs: int | None,
-    enough: float = math.inf,
-) -> tuple[EvidenceGraphs, list[tuple[np.ndarray, EvidenceGraphs]]]:
-    """Return the graphs of all the texts, and each fold's rows with graphs built without them.
-
-    Every fit starts from nothing, since one that started from another's would inherit labels.
-    A fold that holds every text is left out, as are those after ``enough`` texts have been held.
-    With no folds, the texts get their own graphs.
-    """
-    held = [] if folds is None else [folds == fold for fold in np.unique(folds)]
-    held = [mask for mask in held if not mask.all()]
-    before = np.cumsum([0, *map(np.count_nonzero, held)])
-    held = held[: np.count_nonzero(before < enough)]
-    tasks = [
-        (np.flatnonzero(~mask), texts, y, weights, n_classes, seed)
-        for mask in [np.zeros(len(y), dtype=bool), *held]
-    ]
-    whole, *others = share_out(_build_on, tasks, n_jobs)
-    if folds is None:
-        return whole, [(np.arange(len(y)), whole)]
-    return whole, list(zip(map(np.flatnonzero, held), others, strict=True))
-
-
-def _build_on(
-    rows: np.ndarray, texts: Features, y: np.ndarray, weights: np.ndarray, n_classes: int, seed: int
-) -> EvidenceGraphs:
-    return EvidenceGraphs.build(texts.take(rows), y[rows], weights[rows], n_classes, seed)

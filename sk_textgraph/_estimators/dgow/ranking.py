@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from sk_textgraph._estimators.dgow_model import DGoWModel
-from sk_textgraph._estimators.dgow_nodes import EvidenceSource, OneHotSource
+from sk_textgraph._estimators.dgow.evidence import EvidenceSource
+from sk_textgraph._estimators.dgow.model import DGoWModel
+from sk_textgraph._estimators.dgow.one_hot import OneHotSource
 from sk_textgraph._graph.evidence.shares import word_weights
 from sk_textgraph._graph.one_hot import OneHotWalks
 from sk_textgraph._network.batches import scoring_batches
@@ -67,7 +68,7 @@ def _logits(model: DGoWModel, source: OneHotSource, walks: np.ndarray, label: in
     )
     texts, logits = OneHotWalks(source.graphs, tokens), np.empty(len(walks))
     network = model.network(torch.device("cpu"))
-    for rows in scoring_batches(network, texts.lengths, 1):
+    for rows in scoring_batches(network.width, texts.lengths):
         logits[rows] = network(texts.read(rows, np.full((len(rows), 1), label)))[:, label].numpy()
     return logits
 

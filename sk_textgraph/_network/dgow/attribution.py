@@ -9,9 +9,9 @@ from torch import Tensor
 
 from sk_textgraph._graph.evidence.walks import EDGE_VALUES
 from sk_textgraph._graph.reading import Described
-from sk_textgraph._network.aggregators import Gated
 from sk_textgraph._network.batches import scoring_batches
-from sk_textgraph._network.dgow import DGoWNetwork, EvidenceNodes
+from sk_textgraph._network.dgow.aggregators import Gated
+from sk_textgraph._network.dgow.network import DGoWNetwork, EvidenceNodes
 from sk_textgraph._network.steps import Steps
 from sk_textgraph._text.ragged import offsets_of, ranges
 
@@ -29,7 +29,7 @@ def attribute(
     offsets, n_walks = offsets_of(texts.lengths), len(classes) if texts.separable else texts.n_walks
     shares = np.zeros((2, len(classes), offsets[-1]))
     constants = np.zeros(classes.shape)
-    for rows in scoring_batches(network, texts.lengths, n_walks):
+    for rows in scoring_batches(network.width * n_walks, texts.lengths):
         reading, lengths = texts.read(rows, classes.T[rows]), texts.lengths[rows]
         of_steps, of_walks = _split(network, reading)
         # A class that was not walked matches none, and gets nothing.

@@ -6,15 +6,14 @@ import numpy as np
 import torch
 from scipy.special import expit, log_expit
 
-from sk_textgraph._estimators.dgow_model import DGoWModel
-from sk_textgraph._estimators.texts import walk
+from sk_textgraph._estimators.common.texts import spans_of
+from sk_textgraph._estimators.dgow.model import DGoWModel
 from sk_textgraph._explanation.explanation import Explanation
 from sk_textgraph._graph.evidence.shares import linear_shares
-from sk_textgraph._network.attribution import attribute
 from sk_textgraph._network.batches import score
-from sk_textgraph._network.dgow import EvidenceNodes
+from sk_textgraph._network.dgow.attribution import attribute
+from sk_textgraph._network.dgow.network import EvidenceNodes
 from sk_textgraph._text.ragged import offsets_of
-from sk_textgraph._text.spans import find_spans
 from sk_textgraph._text.walks import Walks
 
 
@@ -54,7 +53,7 @@ def explain(
     pairs = walked[np.stack([sources, targets], axis=1)] - tokens.offsets[rows[targets], None]
     edge_offsets = np.searchsorted(targets, offsets)
 
-    spans = _spans(walks)
+    spans = spans_of(walks, walks.texts)
 
     def one(row: int) -> Explanation:
         own, steps = slice(*tokens.offsets[row : row + 2]), slice(*edge_offsets[row : row + 2])
@@ -75,18 +74,6 @@ def explain(
         )
 
     return [one(row) for row in range(len(tokens))]
-
-
-def _spans(walks: Walks) -> list[np.ndarray]:
-    """Place the stop words too, so that no token is looked for inside one, then drop them."""
-    everything = walk(walks, {**walks.settings, "stop_words": None}).tokens
-    kept = everything.lookup(dict.fromkeys(walks.tokens.words, 0))[everything.ids] == 0
-    return [
-        find_spans(text, everything.spell(row), walks.settings["lowercase"])[mask]
-        for row, (text, mask) in enumerate(
-            zip(walks.texts, np.split(kept, everything.offsets[1:]), strict=False)
-        )
-    ]
 
 
 def _shares(

@@ -1,13 +1,12 @@
 """Training a Label GCN, and reading new texts with one. Only training imports torch."""
 
-from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sk_textgraph._estimators.classifier import Task
-from sk_textgraph._estimators.limits import check_memory
-from sk_textgraph._estimators.plain import from_plain, to_plain
+from sk_textgraph._estimators.common.classifier import Task
+from sk_textgraph._estimators.common.limits import check_memory
+from sk_textgraph._estimators.common.plain import filled, from_plain, to_plain
 from sk_textgraph._graph.label_graph import LabelGraph, TextEdges, Wiring, anchored_words
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
@@ -29,7 +28,7 @@ def train_model(
     from sk_textgraph._network.trainer import train
 
     known, valid, y = {**params, **task.settings}, task.valid, task.train.y
-    wiring = Wiring(**{field.name: known[field.name] for field in fields(Wiring)})
+    wiring = filled(Wiring, known)
     # TextGCN's validation texts are nodes. Otherwise they are read as new texts will be.
     inside = [valid.tokens] if valid and wiring.propagation == "symmetric" else []
     tokens, vocabulary = Tokens.join([task.train.tokens, *inside, *unlabeled]), task.vocabulary
@@ -51,8 +50,7 @@ def train_model(
     )
     tokens = vocabulary.encode(tokens)
     graph = LabelGraph.build(tokens, y, task.n_classes, wiring, task.n_jobs)
-    seed = int(task.rng.integers(2**31))
-    network = initialized(lambda: LabelGCN(graph, widths, params["dropout"], task.rng), seed)
+    network = initialized(lambda: LabelGCN(graph, widths, params["dropout"], task.rng), task.seed())
 
     @torch.no_grad()
     def snapshot() -> tuple[dict[str, Any], np.ndarray]:

@@ -12,15 +12,15 @@ from scipy.special import log_softmax, softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from sk_textgraph._estimators import parameters as rules
-from sk_textgraph._estimators.base import TextEstimator
-from sk_textgraph._estimators.labels import (
+from sk_textgraph._estimators.common import parameters as rules
+from sk_textgraph._estimators.common.base import TextEstimator
+from sk_textgraph._estimators.common.labels import (
     as_labels,
     as_weights,
     encode_labels,
     weigh_classes,
 )
-from sk_textgraph._estimators.texts import stacked, stream, walk
+from sk_textgraph._estimators.common.texts import stacked, stream, walk
 from sk_textgraph._graph.folds import hold_out
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
@@ -36,12 +36,16 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    tokens: Tokens
+    walks: Walks
     y: np.ndarray
     weights: np.ndarray
 
+    @property
+    def tokens(self) -> Tokens:
+        return self.walks.tokens
+
     def take(self, rows: np.ndarray) -> "Examples":
-        return Examples(self.tokens.take(rows), self.y[rows], self.weights[rows])
+        return Examples(self.walks[rows], self.y[rows], self.weights[rows])
 
     def grade(self, scores: np.ndarray) -> tuple[float, float]:
         """Return the accuracy and the log loss of scores whose softmax is a probability."""
@@ -66,6 +70,9 @@ class Task:
     @property
     def n_classes(self) -> int:
         return len(self.log_prior)
+
+    def seed(self) -> int:
+        return int(self.rng.integers(2**31))
 
 
 class TextClassifier(ClassifierMixin, TextEstimator):
@@ -183,14 +190,14 @@ class TextClassifier(ClassifierMixin, TextEstimator):
         rules.check_parameters(self, self._rules)
         device, rng = resolve_device(self.device), rules.generator(self.random_state)
         settings = self._settings_for(X)
-        tokens = walk(X, settings, self.n_jobs).tokens
-        if not len(tokens):
+        walks = walk(X, settings, self.n_jobs)
+        if not len(walks):
             raise ValueError("X holds no texts.")
-        labels, weights = as_labels(y, len(tokens)), as_weights(sample_weight, len(tokens))
+        labels, weights = as_labels(y, len(walks)), as_weights(sample_weight, len(walks))
         used = np.flatnonzero(weights)
         classes, y = encode_labels(labels[used])
         weights = weigh_classes(self.class_weight, classes, y, weights[used])
-        examples = Examples(tokens.take(used), y, weights)
+        examples = Examples(walks[used], y, weights)
         held = hold_out(examples.tokens, y, self.validation_fraction or 0, rng)
         train = examples.take(np.flatnonzero(~held))
         valid = examples.take(np.flatnonzero(held)) if held.any() else None

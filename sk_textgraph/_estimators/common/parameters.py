@@ -1,7 +1,7 @@
 """Checking parameters against a table of what each accepts."""
 
 import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -52,6 +52,11 @@ def _is_word_list(value: Any) -> bool:
     return listed and all(isinstance(word, str) for word in value)
 
 
+def _is_lookup(value: Any) -> bool:
+    keyed = hasattr(value, "__contains__") and hasattr(value, "__getitem__")
+    return keyed and not isinstance(value, Sequence | np.ndarray)
+
+
 NONE = one_of(None)
 BOOLEAN = instance("True or False", bool, np.bool_)
 POSITIVE = number("a positive number", lambda value: value > 0)
@@ -59,6 +64,7 @@ NOT_NEGATIVE = number("a number of 0 or more", lambda value: value >= 0)
 N_JOBS = Rule("an integer other than 0", lambda v: _is_a(v, Integral) and v != 0) | NONE
 FRACTION = number("a number between 0 and 1", lambda value: 0 < value < 1)
 BELOW_ONE = number("a number of 0 or more, below 1", lambda value: 0 <= value < 1)
+LOOKUP = Rule("a mapping from word to vector", _is_lookup)
 WINDOW = integer(2, 1000)
 RANDOM_STATE = (
     integer(0, 2**32 - 1)

@@ -10,11 +10,11 @@ from sklearn.base import TransformerMixin
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
-from sk_textgraph._estimators import parameters as rules
-from sk_textgraph._estimators.base import TextEstimator
-from sk_textgraph._estimators.labels import as_labels, encode_labels
-from sk_textgraph._estimators.term_weights import TermWeights, fit_term_weights
-from sk_textgraph._estimators.texts import stream, walk
+from sk_textgraph._estimators.common import parameters as rules
+from sk_textgraph._estimators.common.base import TextEstimator
+from sk_textgraph._estimators.common.labels import as_labels, encode_labels
+from sk_textgraph._estimators.common.texts import stream, walk
+from sk_textgraph._estimators.vectorizer.term_weights import TermWeights, fit_term_weights
 from sk_textgraph._graph.centrality import CENTRALITIES, WordGraphs
 from sk_textgraph._graph.export import to_networkx
 from sk_textgraph._graph.terms import TermGraphs

@@ -1,5 +1,6 @@
 """The classifier on discriminative graphs of words."""
 
+import copy
 from collections.abc import Collection, Sequence
 from functools import partial
 from itertools import chain
@@ -8,12 +9,13 @@ from typing import Any, ClassVar, Self
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from sk_textgraph._estimators import parameters as rules
-from sk_textgraph._estimators.classifier import Task, TextClassifier
-from sk_textgraph._estimators.labels import class_index
+from sk_textgraph._estimators.common import parameters as rules
+from sk_textgraph._estimators.common.classifier import Task, TextClassifier
+from sk_textgraph._estimators.common.labels import class_index
 from sk_textgraph._explanation.explanation import Explanation, Explanations
 from sk_textgraph._text.tokenizer import Tokenizer
 from sk_textgraph._text.walks import Walks
+from sk_textgraph._text.word_vectors import rows_for
 
 _PAPER = {
     "node_features": "one_hot",
@@ -51,9 +53,14 @@ class DGoWClassifier(TextClassifier):
     window : int, default=None
         The tokens in a sliding window, from 2 to 1000. None is the builder's, or 2 for raw texts.
         It acts through the GNN, the edges' evidence and the "prod" aggregator.
-    node_features : {"evidence", "one_hot"}, default="evidence"
+    node_features : {"evidence", "one_hot", "vectors"}, default="evidence"
         Evidence is what a linear fit says of each node, edge and spelling, and the network
         corrects that fit's score. One-hot nodes each learn a vector, as in the paper.
+        "vectors" puts ``word_vectors`` on those nodes instead, as its GloVe ablation does.
+    word_vectors : mapping from str to vector, default=None
+        For "vectors": anything with ``in`` and ``[]``, such as a dict or gensim's
+        ``KeyedVectors``. A word that it lacks gets the mean of the vocabulary's vectors. Clones
+        share it, and a saved model keeps only the vocabulary's rows.
     use_edges : bool, default=True
         Whether the edges that a text takes are evidence. The GNN uses the edges regardless.
     use_subwords : bool, default=True
@@ -154,7 +161,8 @@ class DGoWClassifier(TextClassifier):
     _default_window = 2
     _rules: ClassVar[dict[str, rules.Rule]] = {
         **TextClassifier._rules,
-        "node_features": rules.one_of("evidence", "one_hot"),
+        "node_features": rules.one_of("evidence", "one_hot", "vectors"),
+        "word_vectors": rules.LOOKUP | rules.NONE,
         "use_edges": rules.BOOLEAN,
         "use_subwords": rules.BOOLEAN,
         "cv": rules.integer(2) | rules.NONE,
@@ -173,6 +181,7 @@ class DGoWClassifier(TextClassifier):
         *,
         window: int | None = None,
         node_features: str = "evidence",
+        word_vectors: Any = None,
         use_edges: bool = True,
         use_subwords: bool = True,
         cv: int | None = 5,
@@ -207,6 +216,7 @@ class DGoWClassifier(TextClassifier):
     ) -> None:
         self.window = window
         self.node_features = node_features
+        self.word_vectors = word_vectors
         self.use_edges = use_edges
         self.use_subwords = use_subwords
         self.cv = cv
@@ -344,13 +354,29 @@ class DGoWClassifier(TextClassifier):
         """
         return self._strongest(2, n)
 
+    def __sklearn_clone__(self) -> Self:
+        """Share ``word_vectors``, which can be gigabytes and is only read."""
+        light = copy.copy(self)
+        light.word_vectors = None
+        return (
+            super(DGoWClassifier, light)
+            .__sklearn_clone__()
+            .set_params(word_vectors=self.word_vectors)
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if "_state" in state and rules.LOOKUP.accepts(self.word_vectors):
+            state["word_vectors"] = rows_for(self.word_vectors, self._state["words"])
+        return state
+
     def _explain(self, against: int | None, walks: Walks) -> list[Explanation]:
-        from sk_textgraph._estimators.dgow_explain import explain
+        from sk_textgraph._estimators.dgow.explain import explain
 
         return explain(self._loaded(), self.classes_.tolist(), against, walks)
 
     def _strongest(self, length: int, n: int) -> dict[Any, Any]:
-        from sk_textgraph._estimators.dgow_ranking import strongest
+        from sk_textgraph._estimators.dgow.ranking import strongest
 
         rules.check_value("n", n, rules.integer(1))
         rankings = strongest(self._loaded(), length, n)
@@ -368,19 +394,31 @@ class DGoWClassifier(TextClassifier):
         return super()._settings_for(X)
 
     def _train(self, task: Task) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-        from sk_textgraph._estimators.dgow_model import train_model
+        from sk_textgraph._estimators.dgow.model import train_model
 
-        if self.node_features != "evidence":
-            usual = DGoWClassifier().get_params()
-            for name in "use_edges", "use_subwords", "cv", "n_candidates":
-                if getattr(self, name) != usual[name]:
-                    raise ValueError(
-                        f"{name}={getattr(self, name)!r} would have no effect with node_features="
-                        f"{self.node_features!r}. Leave it alone, or use node_features='evidence'."
-                    )
+        self._check_parts()
         return train_model(task, self._params(), self._training(task))
 
+    def _check_parts(self) -> None:
+        """Refuse a part that the node features would ignore, so that no ablation is flat."""
+        if (self.node_features == "vectors") != (self.word_vectors is not None):
+            raise ValueError(
+                "node_features='vectors' and word_vectors go together, but only one is set."
+            )
+        if self.node_features == "vectors" and self.gnn is None:
+            raise ValueError(
+                "node_features='vectors' needs a gnn: a word has one vector in every class, so "
+                "only its edges tell the classes apart."
+            )
+        usual = DGoWClassifier().get_params()
+        for name in "use_edges", "use_subwords", "cv", "n_candidates":
+            if self.node_features != "evidence" and getattr(self, name) != usual[name]:
+                raise ValueError(
+                    f"{name}={getattr(self, name)!r} would have no effect with node_features="
+                    f"{self.node_features!r}. Leave it alone, or use node_features='evidence'."
+                )
+
     def _load(self) -> Any:
-        from sk_textgraph._estimators.dgow_model import DGoWModel
+        from sk_textgraph._estimators.dgow.model import DGoWModel
 
         return DGoWModel(self._state)

@@ -1,6 +1,6 @@
 """From the ``X`` that users pass to tokens, in pieces that joblib can share out."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pickle import PicklingError
 from typing import Any, TypeVar
@@ -12,6 +12,7 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from sk_textgraph._support.jobs import share_out
 from sk_textgraph._text.inputs import as_texts
 from sk_textgraph._text.ragged import chunks
+from sk_textgraph._text.spans import find_spans
 from sk_textgraph._text.tokenizer import tokenize
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.walks import Walks
@@ -65,6 +66,18 @@ def stacked(n_rows: int, parts: Iterator[np.ndarray]) -> np.ndarray:
         result[done : done + len(part)] = part
         done += len(part)
     return result
+
+
+def spans_of(walks: Walks, texts: Iterable[str]) -> list[np.ndarray]:
+    """Return where each walk's tokens stand in its text, or in a text that reads the same."""
+    # The stop words are placed too, so that no token is looked for inside one.
+    everything = walk(walks, {**walks.settings, "stop_words": None}).tokens
+    kept = everything.lookup(dict.fromkeys(walks.tokens.words, 0))[everything.ids] == 0
+    masks = np.split(kept, everything.offsets[1:])
+    return [
+        find_spans(text, everything.spell(row), walks.settings["lowercase"])[masks[row]]
+        for row, text in enumerate(texts)
+    ]
 
 
 def same_setting(name: str, one: Any, other: Any) -> bool:

@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.utils.validation import check_is_fitted
 
-from sk_textgraph._estimators import parameters as rules
-from sk_textgraph._estimators.classifier import TextClassifier
-from sk_textgraph._estimators.label_gcn_model import LabelGCNModel, train_model
-from sk_textgraph._estimators.texts import stacked, walk
+from sk_textgraph._estimators.common import parameters as rules
+from sk_textgraph._estimators.common.classifier import TextClassifier
+from sk_textgraph._estimators.common.texts import stacked, walk
+from sk_textgraph._estimators.label_gcn.model import LabelGCNModel, train_model
 from sk_textgraph._text.tokenizer import Tokenizer
 from sk_textgraph._text.walks import Walks
 

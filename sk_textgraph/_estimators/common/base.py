@@ -7,8 +7,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from sk_textgraph._estimators.parameters import Rule
-from sk_textgraph._estimators.texts import UNSET, same_setting
+from sk_textgraph._estimators.common.parameters import Rule
+from sk_textgraph._estimators.common.texts import UNSET, same_setting
 from sk_textgraph._text.walks import Walks
 
 FORMAT_VERSION = 1

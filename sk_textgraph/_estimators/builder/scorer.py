@@ -1,14 +1,15 @@
 """The builder's ``output="scores"``."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from sk_textgraph._estimators.plain import from_plain, to_plain
+from sk_textgraph._estimators.common.plain import from_plain, to_plain
 from sk_textgraph._graph.evidence.features import FeatureSpace
-from sk_textgraph._graph.evidence.graphs import EvidenceGraphs, cross_fit
+from sk_textgraph._graph.evidence.graphs import EvidenceGraphs
 from sk_textgraph._graph.evidence.scores import SCORE_NAMES, class_scores
-from sk_textgraph._graph.folds import FEWEST_TEXTS, assign_folds, shares_of_one
+from sk_textgraph._graph.folds import FEWEST_TEXTS, assign_folds, cross_fit, shares_of_one
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 from sk_textgraph._text.walks import Walks
@@ -29,7 +30,8 @@ def fit_scorer(
     folds = None
     if cv is not None and round(shares_of_one(walks.tokens).sum()) >= FEWEST_TEXTS:
         folds = assign_folds(walks.tokens, y, cv, rng)
-    whole, held_out = cross_fit(texts, y, np.ones(len(y)), n_classes, folds, seed, n_jobs)
+    build = partial(EvidenceGraphs.build, texts, y, np.ones(len(y)), seed)
+    whole, held_out = cross_fit(build, len(y), folds, n_jobs)
     state = {"words": vocabulary.words, "space": to_plain(space), "evidence": to_plain(whole)}
     if cv is None:
         return state, None

@@ -1,6 +1,5 @@
 """Training a DGoW model, and scoring with one. Importing this module imports torch."""
 
-from dataclasses import fields
 from functools import partial
 from typing import Any
 
@@ -8,17 +7,25 @@ import numpy as np
 import torch
 from scipy.special import log_expit
 
-from sk_textgraph._estimators.classifier import Examples, Task
-from sk_textgraph._estimators.dgow_nodes import SOURCES
-from sk_textgraph._estimators.plain import from_plain, to_plain
+from sk_textgraph._estimators.common.classifier import Examples, Task
+from sk_textgraph._estimators.common.plain import filled, from_plain, to_plain
+from sk_textgraph._estimators.dgow.evidence import EvidenceSource
+from sk_textgraph._estimators.dgow.one_hot import OneHotSource
+from sk_textgraph._estimators.dgow.vectors import VectorSource
 from sk_textgraph._graph.reading import Described
 from sk_textgraph._network.batches import score, training_epochs
-from sk_textgraph._network.dgow import Architecture, DGoWNetwork
+from sk_textgraph._network.dgow.network import Architecture, DGoWNetwork
 from sk_textgraph._network.losses import LOSSES
 from sk_textgraph._network.tensors import initialized, restored, scoring_device, weights_of
 from sk_textgraph._network.trainer import Training, train
 from sk_textgraph._text.vocabulary import Vocabulary
 from sk_textgraph._text.walks import Walks
+
+SOURCES: dict[str, type[EvidenceSource | OneHotSource]] = {
+    "evidence": EvidenceSource,
+    "one_hot": OneHotSource,
+    "vectors": VectorSource,
+}
 
 
 def train_model(
@@ -26,9 +33,8 @@ def train_model(
 ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     """Return the state that ``DGoWModel`` reads, and the history."""
     source, lessons = SOURCES[params["node_features"]].fit(task, params)
-    known = {**params, **task.settings, "n_classes": task.n_classes, "n_nodes": source.n_nodes}
-    plan = Architecture(**{field.name: known[field.name] for field in fields(Architecture)})
-    network = initialized(lambda: DGoWNetwork(plan), int(task.rng.integers(2**31)))
+    plan = filled(Architecture, params, task.settings, source.sizes, {"n_classes": task.n_classes})
+    network = initialized(lambda: DGoWNetwork(plan), task.seed())
     source.start(network)
 
     def grade(valid: Examples) -> tuple[float, float]:
@@ -41,8 +47,9 @@ def train_model(
     if lessons:
         epochs = training_epochs(
             lessons,
-            plan,
+            network,
             batch_size=params["batch_size"],
+            by_length=plan.sequence_model == "bilstm",
             negatives=params["negatives"] if params["loss"] == "negative_sampling" else None,
             rng=task.rng,
             device=task.device,

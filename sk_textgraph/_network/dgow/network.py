@@ -14,12 +14,12 @@ from sk_textgraph._graph.evidence.walks import (
     is_fixed_gcn,
     n_step_features,
 )
-from sk_textgraph._graph.neighbourhood import neighbourhood
+from sk_textgraph._graph.neighbourhood import Hop, neighbourhood
 from sk_textgraph._graph.one_hot import OneHotGraphs
 from sk_textgraph._graph.reading import Reading
-from sk_textgraph._network.aggregators import Gated, Pooled, Product
-from sk_textgraph._network.gnn import GNN
-from sk_textgraph._network.sequence import SEQUENCE_MODELS
+from sk_textgraph._network.dgow.aggregators import Gated, Pooled, Product
+from sk_textgraph._network.dgow.gnn import GNN
+from sk_textgraph._network.dgow.sequence import SEQUENCE_MODELS
 from sk_textgraph._network.steps import Steps
 from sk_textgraph._network.tensors import restored, tensor
 
@@ -35,7 +35,6 @@ class Architecture:
 
     node_features: str
     n_classes: int
-    n_nodes: int  # of one-hot graphs
     window: int
     gnn: str | None
     n_layers: int
@@ -43,22 +42,36 @@ class Architecture:
     n_sequence_layers: int
     aggregator: str
     hidden_size: int
+    n_nodes: int = 0  # of the published graphs
+    n_words: int = 0  # of pretrained vectors
+    n_dimensions: int = 0
 
 
-class OneHotNodes(nn.Module):
-    """A learned vector a node, propagated by the GNN."""
+class TableNodes(nn.Module):
+    """A learned vector a node, or its word's pretrained one, propagated by the GNN."""
 
     def __init__(self, plan: Architecture) -> None:
         super().__init__()
         self.n_values, self.gated = plan.hidden_size, plan.aggregator == "gated"
         self.n_classes = plan.n_classes
-        self.table = nn.Parameter(torch.empty(plan.n_nodes, plan.hidden_size))
-        self.gnn = GNN(plan.gnn, plan.n_layers, None, plan.hidden_size)
+        self.table: Tensor
+        self.words: Tensor | None  # each node's row of the table
+        if plan.n_dimensions:
+            self.table = nn.Buffer(torch.empty(plan.n_words, plan.n_dimensions))
+            self.words = nn.Buffer(torch.empty(plan.n_nodes, dtype=torch.int64))
+        else:
+            self.table, self.words = nn.Parameter(torch.empty(plan.n_nodes, plan.hidden_size)), None
+        self.gnn = GNN(plan.gnn, plan.n_layers, plan.n_dimensions or None, plan.hidden_size)
+
+    def propagate(self, nodes: np.ndarray, hops: list[Hop]) -> Tensor:
+        rows = tensor(nodes, self.table.device)
+        rows = rows if self.words is None else self.words[rows]
+        return self.gnn(self.table.index_select(0, rows), hops)
 
     def forward(self, reading: Reading, steps: Steps) -> tuple[Tensor, Tensor | None]:
         """Return each step's vector, and its values for the gated aggregator."""
-        nodes = self.table.index_select(0, tensor(reading.nodes, steps.device))
-        x = self.gnn(nodes, reading.hops).index_select(0, steps.spread(reading.step_nodes))
+        x = self.propagate(reading.nodes, reading.hops)
+        x = x.index_select(0, steps.spread(reading.step_nodes))
         return x, torch.cat([x * steps.mask, steps.mask], dim=1) if self.gated else None
 
     def logits(self, reading: Reading, walked: Tensor) -> Tensor:
@@ -123,8 +136,8 @@ class DGoWNetwork(nn.Module):
 
     def __init__(self, plan: Architecture) -> None:
         super().__init__()
-        self.plan = plan
-        self.nodes = EvidenceNodes(plan) if plan.node_features == "evidence" else OneHotNodes(plan)
+        self.plan, self.n_classes, self.width = plan, plan.n_classes, plan.hidden_size
+        self.nodes = EvidenceNodes(plan) if plan.node_features == "evidence" else TableNodes(plan)
         self.sequence = SEQUENCE_MODELS[plan.sequence_model](
             plan.hidden_size, plan.n_sequence_layers
         )
@@ -151,13 +164,14 @@ class DGoWNetwork(nn.Module):
 
 @torch.no_grad()
 def propagated(network: DGoWNetwork, graphs: OneHotGraphs) -> tuple[DGoWNetwork, OneHotGraphs]:
-    """Run the GNN once for all nodes, so that prediction does not need it."""
-    _, hops = neighbourhood(graphs.adjacency, np.arange(graphs.n_nodes), graphs.n_layers)
+    """Run the GNN once for all nodes, so that prediction needs neither it nor its inputs."""
+    assert isinstance(network.nodes, TableNodes)
+    nodes, hops = neighbourhood(graphs.adjacency, np.arange(graphs.n_nodes), graphs.n_layers)
     weights = {
         name: value.cpu().numpy()
         for name, value in network.state_dict().items()
         if not name.startswith("nodes.")
     }
-    weights["nodes.table"] = network.nodes.gnn(network.nodes.table, hops).detach().cpu().numpy()
-    plan = replace(network.plan, gnn=None)
+    weights["nodes.table"] = network.nodes.propagate(nodes, hops).cpu().numpy()
+    plan = replace(network.plan, node_features="one_hot", gnn=None, n_words=0, n_dimensions=0)
     return restored(lambda: DGoWNetwork(plan), weights), replace(graphs, n_layers=0)

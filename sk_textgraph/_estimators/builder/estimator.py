@@ -11,12 +11,12 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from sk_textgraph._estimators import parameters as rules
-from sk_textgraph._estimators.base import TextEstimator
-from sk_textgraph._estimators.labels import as_labels, class_index, encode_labels
-from sk_textgraph._estimators.plain import from_plain, to_plain
-from sk_textgraph._estimators.scorer import Scorer, fit_scorer, score_names
-from sk_textgraph._estimators.texts import stacked, stream, walk
+from sk_textgraph._estimators.builder.scorer import Scorer, fit_scorer, score_names
+from sk_textgraph._estimators.common import parameters as rules
+from sk_textgraph._estimators.common.base import TextEstimator
+from sk_textgraph._estimators.common.labels import as_labels, class_index, encode_labels
+from sk_textgraph._estimators.common.plain import from_plain, to_plain
+from sk_textgraph._estimators.common.texts import stacked, stream, walk
 from sk_textgraph._graph.export import to_networkx
 from sk_textgraph._graph.pmi import positive_pmi
 from sk_textgraph._graph.windows import WindowCounts, count_windows

@@ -1,0 +1,1 @@
+"""``DiscriminativeGraphBuilder``, and the steps behind it."""

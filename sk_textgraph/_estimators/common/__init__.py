@@ -1,0 +1,1 @@
+"""What the estimators share: parameters, texts, labels and saved state."""

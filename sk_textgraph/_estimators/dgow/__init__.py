@@ -1,0 +1,1 @@
+"""``DGoWClassifier``, and the steps behind it."""

@@ -1,0 +1,37 @@
+"""A DGoW model's nodes with pretrained vectors on them. Importing this module imports torch."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from sk_textgraph._estimators.common.classifier import Task
+from sk_textgraph._estimators.dgow.one_hot import OneHotSource
+from sk_textgraph._network.batches import Lesson
+from sk_textgraph._network.dgow.network import DGoWNetwork
+from sk_textgraph._text.word_vectors import vector_table
+
+
+@dataclass(frozen=True, eq=False)
+class VectorSource(OneHotSource):
+    """The published graphs, with a word's vector on its node in each class."""
+
+    table: np.ndarray  # (n_words, n_dimensions)
+
+    @classmethod
+    def fit(cls, task: Task, params: dict[str, Any]) -> tuple["VectorSource", list[Lesson]]:
+        table = vector_table(params["word_vectors"], task.vocabulary.words)
+        source, lessons = OneHotSource.fit(task, params)
+        return cls(source.graphs, table), lessons
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        n_words, n_dimensions = self.table.shape
+        return {**super().sizes, "n_words": n_words, "n_dimensions": n_dimensions}
+
+    def start(self, network: DGoWNetwork) -> None:
+        n_words = self.graphs.n_words
+        words = np.append(self.graphs.keys % n_words, np.arange(n_words))
+        network.get_buffer("nodes.words").copy_(torch.from_numpy(words))
+        network.get_buffer("nodes.table").copy_(torch.from_numpy(self.table))

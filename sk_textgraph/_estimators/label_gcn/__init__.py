@@ -1,0 +1,1 @@
+"""``LabelGCNClassifier``, and the steps behind it."""

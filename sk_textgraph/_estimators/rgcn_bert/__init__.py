@@ -1,0 +1,1 @@
+"""``RGCNBertClassifier``, and the steps behind it."""

@@ -1,0 +1,1 @@
+"""``GraphOfWordsVectorizer``, and the steps behind it."""

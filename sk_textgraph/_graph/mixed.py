@@ -1,0 +1,120 @@
+"""Texts as RGCN-BERT reads them: an encoder's pieces, and walks in one typed graph."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from sk_textgraph._graph.evidence.features import Features
+from sk_textgraph._graph.evidence.linear import LinearWalk, fit_linear
+from sk_textgraph._graph.typed import TypedGraph, TypedHop
+from sk_textgraph._text.pieces import Pieces
+from sk_textgraph._text.ragged import ranges
+from sk_textgraph._text.tokens import Tokens
+
+
+@dataclass(frozen=True, eq=False)
+class MixedGraph:
+    """All that RGCN-BERT takes from the labels of some training texts."""
+
+    edges: TypedGraph
+    linear: LinearWalk | None  # with evidence
+
+    @classmethod
+    def build(
+        cls,
+        tokens: Tokens,
+        features: Features | None,
+        y: np.ndarray,
+        weights: np.ndarray,
+        window: int,
+        seed: int,
+        rows: np.ndarray,
+    ) -> "MixedGraph":
+        n_classes = y.max() + 1
+        edges = TypedGraph.build(tokens.take(rows), y[rows], n_classes, window)
+        if features is None:
+            return cls(edges, None)
+        costs = weights[rows] / weights[rows].mean()
+        return cls(edges, fit_linear(features.take(rows), y[rows], costs, n_classes, seed))
+
+    def node_features(self, words: np.ndarray) -> sp.csr_array:
+        """A row a word: its weight in each class, or without evidence its one-hot code."""
+        if self.linear is not None:
+            return self.linear.nodes.weights[words]
+        shape = len(words), self.edges.means.shape[1]
+        return sp.csr_array((np.ones(len(words)), words, np.arange(len(words) + 1)), shape)
+
+
+@dataclass(frozen=True, eq=False)
+class AlignedTexts:
+    """Texts in both tokenisations. No labels are used."""
+
+    tokens: Tokens
+    nodes: np.ndarray  # (n_tokens,) each token's word in the vocabulary, or -1
+    pieces: Pieces
+    alignment: sp.csr_array  # (n_tokens, n_pieces)
+    vectors: np.ndarray | None = None  # (n_pieces, width) from an encoder that is frozen
+
+
+@dataclass(frozen=True, eq=False)
+class GraphReading:
+    features: sp.csr_array  # the first layer's input
+    hops: list[TypedHop]
+    step_nodes: np.ndarray  # (n_tokens,) rows of the last layer's output, or -1
+    linear: np.ndarray | None  # (n_texts, n_classes)
+
+
+@dataclass(frozen=True, eq=False)
+class MixedReading:
+    """A batch of texts, laid end to end."""
+
+    n_tokens: np.ndarray  # (n_texts,)
+    n_pieces: np.ndarray  # (n_texts,)
+    ids: np.ndarray
+    vectors: np.ndarray | None
+    alignment: sp.csr_array
+    graph: GraphReading | None
+
+
+class MixedWalks:
+    """Some ``rows`` of aligned texts, which are all read in one graph or in none."""
+
+    n_walks, separable = 1, False
+
+    def __init__(
+        self,
+        texts: AlignedTexts,
+        rows: np.ndarray,
+        graph: MixedGraph | None,
+        features: Features | None,
+        n_layers: int,
+    ) -> None:
+        self.texts, self.rows, self.graph, self.n_layers = texts, rows, graph, n_layers
+        self.n_tokens, self.n_pieces = texts.tokens.lengths[rows], texts.pieces.lengths[rows]
+        self.lengths: np.ndarray = np.maximum(self.n_tokens, self.n_pieces)
+        self.blank: np.ndarray = self.lengths == 0
+        self.linear = None
+        if graph and graph.linear and features:
+            own, model = features.take(rows), graph.linear
+            self.linear = model.score(own, model.scales(own), model.spelled(own))
+
+    def read(self, rows: np.ndarray, wanted: np.ndarray | None = None) -> MixedReading:
+        texts, n_tokens, n_pieces = self.texts, self.n_tokens[rows], self.n_pieces[rows]
+        tokens = ranges(texts.tokens.offsets[self.rows[rows]], n_tokens)
+        pieces = ranges(texts.pieces.offsets[self.rows[rows]], n_pieces)
+        return MixedReading(
+            n_tokens,
+            n_pieces,
+            texts.pieces.ids[pieces],
+            None if texts.vectors is None else texts.vectors[pieces],
+            texts.alignment[tokens][:, pieces],
+            self._read_graph(self.graph, rows, texts.nodes[tokens]) if self.graph else None,
+        )
+
+    def _read_graph(self, graph: MixedGraph, rows: np.ndarray, nodes: np.ndarray) -> GraphReading:
+        walked = np.unique(nodes[nodes >= 0])
+        senders, hops = graph.edges.around(walked, self.n_layers)
+        step_nodes = np.where(nodes >= 0, np.searchsorted(walked, nodes), -1)
+        linear = None if self.linear is None else self.linear[rows]
+        return GraphReading(graph.node_features(senders), hops, step_nodes, linear)

@@ -1,0 +1,1 @@
+"""The DGoW network and its interchangeable parts."""

@@ -1,0 +1,1 @@
+"""A pretrained encoder joined to a relational GCN."""
