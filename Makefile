@@ -2,7 +2,7 @@ PYTHON ?= python3
 CORPUS ?= docstrings
 BIN := .venv/bin
 
-.PHONY: demo test test-install
+.PHONY: demo docs test test-install
 
 demo: .venv/.runtime
 	$(BIN)/python examples/demo.py $(CORPUS)
@@ -12,7 +12,10 @@ test: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadgroup
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadgroup --cov sk_textgraph
+
+docs: .venv/.dev
+	$(BIN)/sphinx-build -q -W --keep-going docs build/docs
 
 test-install:
 	PYTHON=$(PYTHON) .ci/install

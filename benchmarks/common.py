@@ -9,39 +9,21 @@ import resource
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.pipeline import make_pipeline, make_union
-from sklearn.svm import LinearSVC
 
 from sk_textgraph.datasets import fetch_corpus
 
 RESULTS = Path(__file__).parent / "results"
 CORPORA = ["r8", "r52", "ohsumed", "mr", "20ng", "bbc", "imdb", "banking77"]
 SEEDS = [0, 1, 2]
-# The words of NLTK's English stop list that have no apostrophe.
-STOP_WORDS = """
-a about above after again against ain all am an and any are aren as at be because been before
-being below between both but by can couldn d did didn do does doesn doing don down during each
-few for from further had hadn has hasn have haven having he her here hers herself him himself
-his how i if in into is isn it its itself just ll m ma me mightn more most mustn my myself needn
-no nor not now o of off on once only or other our ours ourselves out over own re s same shan she
-should shouldn so some such t than that the their theirs them themselves then there these they
-this those through to too under until up ve very was wasn we were weren what when where which
-while who whom why will with won wouldn y you your yours yourself yourselves
-""".split()  # noqa: SIM905
+NOT_RUN = "–"
+ABLATIONS = Path(__file__).parents[1] / "examples" / "ablations"
 
-
-def word_svm():
-    return make_pipeline(TfidfVectorizer(sublinear_tf=True), LinearSVC(random_state=0))
-
-
-def word_and_character_svm():
-    words = TfidfVectorizer(sublinear_tf=True, ngram_range=(1, 2))
-    pieces = TfidfVectorizer(sublinear_tf=True, analyzer="char_wb", ngram_range=(3, 5), min_df=2)
-    return make_pipeline(make_union(words, pieces), LinearSVC(random_state=0))
+sys.path.append(str(ABLATIONS))  # its scripts import their shared module
+STOP_WORDS = import_module("paper_split").STOP_WORDS
 
 
 def timed(function, *args, **kwargs):
@@ -58,8 +40,8 @@ def peak_gb():
 
 
 def warm_up(model, corpus):
-    """Pay for imports and compilation, which happen once a process. Return the seconds."""
-    return timed(model.fit, corpus.X_train[::150], corpus.y_train[::150])[1]
+    """Pay for imports and compilation, which happen once a process."""
+    model.fit(corpus.X_train[::150], corpus.y_train[::150])
 
 
 def measure_on_one_thread(name, model):
@@ -82,7 +64,8 @@ def measure_on_one_thread(name, model):
 
 
 def spread(values):
-    return f"{np.mean(values):.2f} ± {np.std(values, ddof=1):.2f}"
+    deviation = f" ± {np.std(values, ddof=1):.2f}" if len(values) > 1 else ""
+    return f"{np.mean(values):.2f}{deviation}"
 
 
 def calibration_error(probabilities, right, n_bins=15):
@@ -110,6 +93,8 @@ def table(title, columns, rows):
 class Store:
     """Measurements by name, in a JSON file. Delete an entry, or the file, to measure again."""
 
+    measures = True  # otherwise what is not stored is None
+
     def __init__(self, name):
         self.path = RESULTS / f"{name}.json"
 
@@ -119,7 +104,7 @@ class Store:
 
     def get(self, key, measure, *args):
         """Return the stored result, or measure it in a process of its own."""
-        if key not in self.data:
+        if self.measures and key not in self.data:
             context = multiprocessing.get_context("spawn")
             with ProcessPoolExecutor(1, mp_context=context) as pool:
                 result = pool.submit(measure, *args).result()
@@ -129,7 +114,7 @@ class Store:
             draft = self.path.with_suffix(f".{os.getpid()}")
             draft.write_text("{\n" + ",\n".join(rows) + "\n}\n")
             draft.replace(self.path)
-        return self.data[key]
+        return self.data.get(key)
 
 
 def describe_machine():

@@ -31,10 +31,14 @@ def compare(model, corpus):
     return result
 
 
-if __name__ == "__main__":
+def speed():
     store, rows = Store("gpu"), {}
     for title, model in MODELS.items():
         result = store.get(title, compare, model, fetch_corpus("r8"))
         pairs = zip(result["cpu"], result["cuda"], strict=True)
         rows[title] = [f"{cpu:.3g} / {gpu:.3g}" for cpu, gpu in pairs]
     table("CPU / GPU", ["fit, s", "predict the test set, s", "accuracy, %"], rows)
+
+
+if __name__ == "__main__":
+    speed()

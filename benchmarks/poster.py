@@ -1,9 +1,7 @@
 """Measure the three rows of the Label GCN's poster.
 
-Usage: python benchmarks/poster.py [r8] [r52] [ohsumed]
+Usage: python benchmarks/poster.py
 """
-
-import sys
 
 import numpy as np
 from common import SEEDS, STOP_WORDS, Store, spread, table
@@ -37,11 +35,15 @@ def measure(name, edges):
     return dict(zip(SETTINGS, np.transpose(rows).tolist(), strict=True))
 
 
-if __name__ == "__main__":
-    names, rows = sys.argv[1:] or list(PUBLISHED[None]), {}
+def accuracy():
+    names, rows = list(PUBLISHED[None]), {}
     for title, edges in EDGES.items():
         results = [store.get(f"{name}/{edges}", measure, name, edges) for name in names]
         rows[f"**{title}**: published"] = [PUBLISHED[edges][name] for name in names]
         for setting in SETTINGS:
             rows[f"{title}: {setting}"] = [spread(result[setting]) for result in results]
     table("Test accuracy, %", names, rows)
+
+
+if __name__ == "__main__":
+    accuracy()

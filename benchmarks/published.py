@@ -8,7 +8,7 @@ import time
 
 import numpy as np
 import torch
-from common import STOP_WORDS, Store, measure_on_one_thread, timed
+from common import STOP_WORDS, Store, measure_on_one_thread, table, timed
 from skorch.callbacks import Callback
 
 from sk_textgraph import DGoWClassifier
@@ -18,7 +18,16 @@ from sk_textgraph._text.tokenizer import tokenize
 from sk_textgraph.datasets import fetch_corpus
 
 LAYERS = {"r8": 3, "mr": 2, "bbc": 4, "ohsumed": 3, "r52": 3, "imdb": 2, "20ng": 2}
+REFERENCE_GFLOPS = 240  # of the machine that the authors' code was timed on
+SPEEDS = {
+    "step_s": ("Seconds a step of 64 (text, class) pairs", 7.7),
+    "texts_per_s": ("Texts predicted a second", 13),
+    "window_2_s": ("Seconds to build the class graphs from token ids, window 2", 0.9),
+    "window_20_s": ("The same, window 20", 16),
+}
 STEP_SECONDS = []  # outside the callback, which each fit copies
+
+store = Store("published")
 
 
 class StepTimer(Callback):
@@ -66,10 +75,20 @@ def measure_speed():
     }
 
 
+def speed():
+    result = store.get("speed", measure_speed)
+    slower, rows = REFERENCE_GFLOPS / result["gflops"], {}
+    for key, (title, authors) in SPEEDS.items():
+        scaled = result[key] * (slower if key == "texts_per_s" else 1 / slower)
+        rows[title] = [f"{result[key]:.3g}", f"{scaled:.2g}", authors]
+    table(
+        f"R8, at {result['gflops']:.0f} GFLOP/s", ["measured", "scaled", "the authors' code"], rows
+    )
+
+
 if __name__ == "__main__":
-    store = Store("published")
     for name in sys.argv[1:] or ["speed", *LAYERS]:
         if name == "speed":
-            print(name, store.get(name, measure_speed))
+            speed()
         else:
             print(name, store.get(name, measure_on_one_thread, name, published(name, verbose=1)))

@@ -1,14 +1,13 @@
 """Measure ``RGCNBertClassifier`` with and without its graph. Needs the bert extra.
 
-Usage: python benchmarks/rgcn_bert.py [step] [r8] [ohsumed] [mr] [mr_bert]
+Usage: python benchmarks/rgcn_bert.py [step] [accuracy]
 """
 
-import sys
 import time
 from dataclasses import replace
 
 import numpy as np
-from common import Store, measure_on_one_thread
+from common import NOT_RUN, Store, measure_on_one_thread, run, table
 from skorch.callbacks import Callback
 
 from sk_textgraph import RGCNBertClassifier
@@ -16,6 +15,14 @@ from sk_textgraph.datasets import fetch_corpus
 
 VARIANTS = {"with the graph": {}, "without it": {"use_graph": False}}
 STEP_CORPORA = ["mr", "r52", "ohsumed"]
+RUNS = {
+    "r8": ("frozen MiniLM", RGCNBertClassifier, "r8", 98.0),
+    "ohsumed": ("frozen MiniLM", RGCNBertClassifier, "ohsumed", 69.4),
+    "mr": ("frozen MiniLM", RGCNBertClassifier, "mr", NOT_RUN),
+    "mr_bert": ("`from_paper`", RGCNBertClassifier.from_paper, "mr", 85.3),
+}
+
+store = Store("rgcn_bert")
 
 
 class Timed(Exception):
@@ -49,14 +56,31 @@ def measure_step(name):
         return timed.args[0]
 
 
+def step():
+    rows = {}
+    for name in STEP_CORPORA:
+        if result := store.get(f"{name}/step", measure_step, name):
+            with_graph, without = result.values()
+            rows[name] = [f"{with_graph:.3f}", f"{without:.3f}", f"{with_graph / without - 1:.0%}"]
+    table("Seconds a fine-tuning step", [*VARIANTS, "the graph adds"], rows)
+
+
+def accuracy():
+    rows = {}
+    for key, (title, make, name, target) in RUNS.items():
+        models = {
+            each: make(random_state=0, verbose=1, **params) for each, params in VARIANTS.items()
+        }
+        results = [
+            store.get(f"{key}/{each}", measure_on_one_thread, name, model)
+            for each, model in models.items()
+        ]
+        cells = [
+            f"{one['accuracy']:.2f} / {one['fit_s']:.0f}" if one else NOT_RUN for one in results
+        ]
+        rows[f"{name}, {title}"] = [*cells, target]
+    table("Test accuracy, % / fit, s", [*VARIANTS, "target"], rows)
+
+
 if __name__ == "__main__":
-    store = Store("rgcn_bert")
-    for name in sys.argv[1:] or ["step", "r8", "ohsumed", "mr", "mr_bert"]:
-        if name == "step":
-            for corpus in STEP_CORPORA:
-                print(corpus, store.get(f"{corpus}/step", measure_step, corpus))
-            continue
-        make = RGCNBertClassifier.from_paper if name == "mr_bert" else RGCNBertClassifier
-        for title, params in VARIANTS.items():
-            job = name.removesuffix("_bert"), make(random_state=0, verbose=1, **params)
-            print(name, title, store.get(f"{name}/{title}", measure_on_one_thread, *job))
+    run(step, accuracy)

@@ -1,6 +1,6 @@
 """Reproduce the DGoW paper's class-separation study: tables 1 and 4, and tables 5 and 6.
 
-Usage: python benchmarks/separation.py [spectral] [fastgae] [held_out]
+Usage: python benchmarks/separation.py [spectral] [fastgae] [held_out] [pairs]
 """
 
 from collections import Counter
@@ -64,11 +64,11 @@ def measure(method, name, windows):
     return {**deltas, "seconds": seconds}
 
 
-def report(method, windows):
-    summary, columns, seconds = {}, [f"window {window}" for window in windows], 0
+def report(method, windows, each_pair=False):
+    summary, columns = {}, [f"window {window}" for window in windows]
     for name in "r8", "ohsumed":
         result = Store(method).get(name, measure, method, name, windows)
-        classes, rows, seconds = CLASSES[method, name], {}, seconds + result["seconds"]
+        classes, rows = CLASSES[method, name], {}
         same = np.eye(len(classes), dtype=bool)
         for g, graph in enumerate(GRAPHS):
             deltas = np.array(result[graph])
@@ -79,9 +79,9 @@ def report(method, windows):
                     f"{delta[cells].mean():z.0f} / {PAPER[method, name][window][2 * g + k]}"
                     for window, delta in zip(windows, deltas, strict=True)
                 ]
-        table(f"{name}, {method}", columns, rows)
+        if each_pair:
+            table(f"{name}, {method}", columns, rows)
     table("δ × 100: ours / the paper's", columns, summary)
-    print(f"Measured in {seconds:.0f} s.\n")
 
 
 def measure_held_out(name):
@@ -102,6 +102,11 @@ def fastgae():
     report("fastgae", [2, 10])
 
 
+def pairs():
+    for method in "spectral", "fastgae":
+        report(method, list(PAPER[method, "r8"]), each_pair=True)
+
+
 def held_out():
     rows = {
         name: [f"{share:.0%}" for share in store.get(f"held out/{name}", measure_held_out, name)]
@@ -112,4 +117,4 @@ def held_out():
 
 
 if __name__ == "__main__":
-    run(spectral, fastgae, held_out)
+    run(spectral, fastgae, held_out, pairs)

@@ -4,7 +4,8 @@ Usage: python benchmarks/vectorizer.py [accuracy] [speed]
 """
 
 import numpy as np
-from common import Store, run, table, timed, word_svm
+from common import Store, run, table, timed
+from peers import word_svm
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC

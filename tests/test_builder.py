@@ -10,7 +10,8 @@ from hypothesis import assume, given, settings
 from sklearn.model_selection import train_test_split
 
 from sk_textgraph import DiscriminativeGraphBuilder
-from sk_textgraph._graph import sorting, windows
+from sk_textgraph._graph import windows
+from sk_textgraph._support import sorting
 
 
 @pytest.mark.parametrize("window", range(2, 21))

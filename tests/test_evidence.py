@@ -19,12 +19,12 @@ from sklearn.svm import LinearSVC
 from skorch.callbacks import Callback
 
 from sk_textgraph import DGoWClassifier, DiscriminativeGraphBuilder
-from sk_textgraph._graph import lookup
 from sk_textgraph._graph.evidence import linear, solver
 from sk_textgraph._graph.evidence.features import FeatureSpace
 from sk_textgraph._graph.evidence.graphs import EvidenceGraphs
 from sk_textgraph._graph.evidence.walks import EvidenceWalks
 from sk_textgraph._graph.folds import assign_folds, cross_fit, hold_out
+from sk_textgraph._support import lookup
 from sk_textgraph._text.tokenizer import tokenize
 from sk_textgraph._text.vocabulary import Vocabulary
 

@@ -13,15 +13,16 @@ from estimators import CLASSIFIERS
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from skorch.callbacks import Callback
 from test_network import assert_same_function
 from torch.testing import assert_close
 from torch_geometric.nn import RGCNConv
+from transformers.models.bert.modeling_bert import BertIntermediate
 
 from sk_textgraph import RGCNBertClassifier
 from sk_textgraph._estimators.common.texts import UNSET, spans_of, walk
 from sk_textgraph._estimators.rgcn_bert import model as steps
-from sk_textgraph._graph.typed import TypedGraph
+from sk_textgraph._graph.relational.edges import TypedGraph
+from sk_textgraph._network.rgcn_bert import encoder as encoder_module
 from sk_textgraph._network.rgcn_bert import pretrained
 from sk_textgraph._network.rgcn_bert.encoder import Encoder
 from sk_textgraph._network.rgcn_bert.relational import RelationalLayer
@@ -214,19 +215,25 @@ def test_the_default_encoder_knows_words_that_the_training_texts_lack():
     texts = ["petroleum drilling", "a pasta recipe", "the goalkeeper saved a penalty"]
     assert model.predict(texts).tolist() == ["energy", "food", "sport"]
     found = pieces_by_word(
-        model._loaded().network(torch.device("cpu")).encoder.tokenizer, ["Naïve tokenisers 😀"]
+        model._loaded().network("cpu").encoder.tokenizer, ["Naïve tokenisers 😀"]
     )
     assert found == [("naïve", "naive"), ("tokenisers", "token ##iser ##s"), ("😀", "[UNK]")]
 
 
-@pytest.mark.gpu
-def test_fine_tuning_on_a_gpu_is_in_mixed_precision():
+@pytest.mark.parametrize("fine_tune", [False, True])
+@pytest.mark.parametrize("able", [False, True])
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_only_fit_is_in_mixed_precision(device, able, fine_tune, monkeypatch):
+    monkeypatch.setattr(encoder_module, "has_bfloat16", lambda device: able)
     kinds = set()
 
-    class Watch(Callback):
-        def on_train_begin(self, net, **kwargs):
-            layer = net.module_.encoder.model.encoder.layer[0].intermediate.dense
-            layer.register_forward_hook(lambda *args: kinds.add(args[2].dtype))
+    def watch(module, inputs, output):
+        if isinstance(module, BertIntermediate):
+            kinds.add(output.dtype)
 
-    small(fine_tune=True, device="cuda", callbacks=[Watch()]).fit(X, y)
-    assert kinds == {torch.bfloat16 if torch.cuda.is_bf16_supported(False) else torch.float32}
+    with torch.nn.modules.module.register_module_forward_hook(watch):
+        model = small(fine_tune=fine_tune, device=device, max_epochs=1).fit(X, y)
+        assert kinds == {torch.bfloat16 if able else torch.float32}
+        kinds.clear()
+        model.predict(X[:3])
+        assert kinds == {torch.float32}

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from sk_textgraph._graph.compiled import compiled
 from sk_textgraph._graph.windows import Links
+from sk_textgraph._support.compiled import compiled
 from sk_textgraph._text.ragged import offsets_of
 
 CENTRALITIES = ("degree", "in_degree", "out_degree", "pagerank", "core")

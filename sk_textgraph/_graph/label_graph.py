@@ -6,10 +6,10 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
-from sk_textgraph._graph.lookup import compact
 from sk_textgraph._graph.pmi import gcn_normalize, positive_pmi, strongest
 from sk_textgraph._graph.terms import lead_factors
 from sk_textgraph._graph.windows import count_windows
+from sk_textgraph._support.lookup import compact
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import smoothed_idf
 

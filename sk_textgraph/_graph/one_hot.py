@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from sk_textgraph._graph.lookup import compact, find
 from sk_textgraph._graph.neighbourhood import neighbourhood
 from sk_textgraph._graph.pmi import gcn_normalize, positive_pmi
 from sk_textgraph._graph.reading import Reading
 from sk_textgraph._graph.windows import count_windows
+from sk_textgraph._support.lookup import compact, find
 from sk_textgraph._text.ragged import ranges
 from sk_textgraph._text.tokens import Tokens
 

@@ -123,3 +123,12 @@ def score(network: Network, texts: Described) -> np.ndarray:
                 network(texts.read(rows, classes[None])).cpu().numpy()[0, classes]
             )
     return logits
+
+
+@torch.inference_mode()
+def score_in(network: Network, texts: Described, label: int) -> np.ndarray:
+    """Return every text's logit in one class, for texts that are ``separable``."""
+    logits = np.empty(len(texts.lengths))
+    for rows in scoring_batches(network.width, texts.lengths):
+        logits[rows] = network(texts.read(rows, np.full((len(rows), 1), label)))[:, label].numpy()
+    return logits

@@ -38,6 +38,12 @@ class LabelGCN(nn.Module):
             layers.append(self.adjacency @ (h @ matrix))
         return layers
 
+    @torch.no_grad()
+    def as_arrays(self) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """Return ``embeddings`` and the weights."""
+        layers = [layer.detach().cpu().numpy() for layer in self.embeddings()]
+        return layers, [weight.cpu().numpy() for weight in self.weights]
+
     def _first_layer(self) -> Tensor:
         """The costliest product. No dropout precedes it, so a validation's serves the next step."""
         table, kept, self.kept = self.weights[0], self.kept, None

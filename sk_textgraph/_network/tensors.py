@@ -1,43 +1,14 @@
 """Moving between NumPy and torch, and building modules without the global generator."""
 
-import warnings
 from collections.abc import Callable
 from typing import TypeVar
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import nn
 
 M = TypeVar("M", bound=nn.Module)
-
-
-def resolve_device(name: str | torch.device) -> torch.device:
-    if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    try:
-        device = torch.device(name)
-    except (RuntimeError, TypeError):
-        device = None
-    if device is None or device.type not in ("cpu", "cuda"):
-        raise ValueError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N'; got {name!r}.")
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
-        raise ValueError(
-            f"device={name!r} was asked for, but torch sees {torch.cuda.device_count()} GPUs. "
-            "Use device='auto', or install a CUDA build of torch on a machine with a GPU."
-        )
-    return device
-
-
-def scoring_device(name: str | torch.device) -> torch.device:
-    """As ``resolve_device``, but a model that was fitted on a GPU still works without one."""
-    if str(name).startswith("cuda") and not torch.cuda.is_available():
-        warnings.warn(
-            f"device={name!r}, but there is no GPU, so the CPU predicts. "
-            "set_params(device='auto') silences this.",
-            stacklevel=2,
-        )
-        return torch.device("cpu")
-    return resolve_device(name)
 
 
 def tensor(array: np.ndarray, device: torch.device) -> torch.Tensor:
@@ -78,6 +49,10 @@ def restored(build: Callable[[], M], weights: dict[str, np.ndarray]) -> M:
         {name: tensor(array, torch.device("cpu")) for name, array in weights.items()}
     )
     return module.eval()
+
+
+def set_buffer(module: nn.Module, name: str, values: ArrayLike) -> None:
+    module.get_buffer(name).copy_(torch.from_numpy(np.asarray(values)))
 
 
 def weights_of(module: nn.Module) -> dict[str, np.ndarray]:

@@ -1,1 +1,1 @@
-"""Plumbing that every layer may use."""
+"""What every layer may use: jobs, optional imports, and quick work on arrays."""

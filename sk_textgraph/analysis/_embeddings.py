@@ -97,7 +97,7 @@ def fastgae_embedding(
     True
     """
     from sk_textgraph._network.autoencoder import encode
-    from sk_textgraph._network.tensors import resolve_device
+    from sk_textgraph._network.devices import resolve_device
     from sk_textgraph._network.trainer import Training
 
     sizes = {"n_components": n_components, "n_samples": n_samples, "max_epochs": max_epochs}

@@ -1,7 +1,7 @@
 """What every classifier shares: the way from texts and labels to a fit, and on to predictions."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import partial
 from operator import methodcaller
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
@@ -27,8 +27,7 @@ from sk_textgraph._text.vocabulary import Vocabulary
 from sk_textgraph._text.walks import Walks
 
 if TYPE_CHECKING:
-    import torch
-
+    from sk_textgraph._network.devices import Device
     from sk_textgraph._network.trainer import Training
 
 T = TypeVar("T")
@@ -61,22 +60,32 @@ class Task:
     train: Examples
     valid: Examples | None
     vocabulary: Vocabulary
+    classes: np.ndarray
     log_prior: np.ndarray
     settings: dict[str, Any]
     rng: np.random.Generator
-    device: "torch.device"
+    device: "Device"
     n_jobs: int | None
 
     @property
     def n_classes(self) -> int:
-        return len(self.log_prior)
+        return len(self.classes)
 
     def seed(self) -> int:
         return int(self.rng.integers(2**31))
 
 
+@dataclass(frozen=True, eq=False)
+class Learned:
+    """What a classifier's training adds to the state, and to the public attributes."""
+
+    state: dict[str, Any]
+    history: list[dict[str, Any]]
+    attributes: dict[str, Any] = field(default_factory=dict)
+
+
 class TextClassifier(ClassifierMixin, TextEstimator):
-    """A subclass gives ``_train`` or ``fit``, and a ``_load`` with ``score(walks, device)``."""
+    """A subclass gives ``_train``, and a ``_load`` with ``score(walks, device)``."""
 
     _rules: ClassVar[dict[str, rules.Rule]] = {
         **rules.TEXT_RULES,
@@ -122,9 +131,7 @@ class TextClassifier(ClassifierMixin, TextEstimator):
         self : object
             The fitted classifier.
         """
-        task, classes = self._prepare(X, y, sample_weight)
-        self._finish(task, classes, *self._train(task))
-        return self
+        return self._fit(X, y, sample_weight)
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """Score each text in each class.
@@ -180,12 +187,23 @@ class TextClassifier(ClassifierMixin, TextEstimator):
             for name, value in self.get_params(deep=False).items()
         }
 
-    def _train(self, task: Task) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-        """Return the subclass's part of the state, and the history."""
+    def _fit(self, X: Any, y: Any, sample_weight: Any, **more_data: Any) -> Self:
+        task = self._prepare(X, y, sample_weight)
+        learned = self._train(task, **more_data)
+        state = {
+            "settings": task.settings,
+            "words": task.vocabulary.words,
+            "log_prior": task.log_prior,
+            **learned.state,
+        }
+        self._commit(state, classes_=task.classes, history_=learned.history, **learned.attributes)
+        return self
+
+    def _train(self, task: Task) -> Learned:
         raise NotImplementedError
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> tuple[Task, np.ndarray]:
-        from sk_textgraph._network.tensors import resolve_device
+    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> Task:
+        from sk_textgraph._network.devices import resolve_device
 
         rules.check_parameters(self, self._rules)
         device, rng = resolve_device(self.device), rules.generator(self.random_state)
@@ -203,28 +221,14 @@ class TextClassifier(ClassifierMixin, TextEstimator):
         valid = examples.take(np.flatnonzero(held)) if held.any() else None
         vocabulary = Vocabulary.select(train.tokens, settings["min_df"], settings["max_features"])
         log_prior = np.log(np.bincount(y, weights) / len(y))
-        task = Task(train, valid, vocabulary, log_prior, settings, rng, device, self.n_jobs)
-        return task, classes
-
-    def _finish(
-        self,
-        task: Task,
-        classes: np.ndarray,
-        state: dict[str, Any],
-        history: list[dict[str, Any]],
-        **attributes: Any,
-    ) -> None:
-        shared = {
-            "settings": task.settings,
-            "words": task.vocabulary.words,
-            "log_prior": task.log_prior,
-        }
-        self._commit({**shared, **state}, classes_=classes, history_=history, **attributes)
+        return Task(
+            train, valid, vocabulary, classes, log_prior, settings, rng, device, self.n_jobs
+        )
 
     def _training(self, task: Task) -> "Training":
         from sk_textgraph._network.trainer import Training
 
-        names = [field.name for field in fields(Training) if hasattr(self, field.name)]
+        names = [each.name for each in fields(Training) if hasattr(self, each.name)]
         # The penalty is a prior, so it counts for less the more texts there are.
         decay = self.alpha / len(task.train.y)
         return Training(weight_decay=decay, **{name: getattr(self, name) for name in names})

@@ -5,18 +5,16 @@ from typing import TYPE_CHECKING
 import psutil
 
 if TYPE_CHECKING:
-    import torch
+    from sk_textgraph._network.devices import Device
 
 
-def check_memory(
-    n_bytes: float, what: str, mend: str, device: "torch.device | None" = None
-) -> None:
+def check_memory(n_bytes: float, what: str, mend: str, device: "Device | None" = None) -> None:
     """Raise if ``n_bytes`` is more than the whole of the memory of the machine or the GPU."""
     total, holder = psutil.virtual_memory().total, "this machine"
     if device is not None and device.type == "cuda":
-        import torch
+        from sk_textgraph._network.devices import gpu_memory
 
-        total, holder = torch.cuda.get_device_properties(device).total_memory, "the GPU"
+        total, holder = gpu_memory(device), "the GPU"
     if n_bytes > total:
         raise MemoryError(
             f"{what} needs at least {n_bytes / 1e9:,.1f} GB to train, but {holder} has "

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from sk_textgraph._estimators.common import parameters as rules
-from sk_textgraph._estimators.common.classifier import Task, TextClassifier
+from sk_textgraph._estimators.common.classifier import Learned, Task, TextClassifier
 from sk_textgraph._estimators.common.labels import class_index
 from sk_textgraph._explanation.explanation import Explanation, Explanations
 from sk_textgraph._text.tokenizer import Tokenizer
@@ -393,7 +393,7 @@ class DGoWClassifier(TextClassifier):
             )
         return super()._settings_for(X)
 
-    def _train(self, task: Task) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    def _train(self, task: Task) -> Learned:
         from sk_textgraph._estimators.dgow.model import train_model
 
         self._check_parts()

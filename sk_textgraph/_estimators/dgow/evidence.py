@@ -15,6 +15,7 @@ from sk_textgraph._graph.evidence.walks import EvidenceWalks
 from sk_textgraph._graph.folds import FEWEST_TEXTS, assign_folds, cross_fit, shares_of_one
 from sk_textgraph._network.batches import Lesson
 from sk_textgraph._network.dgow.network import DGoWNetwork
+from sk_textgraph._network.tensors import set_buffer
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 
@@ -62,8 +63,8 @@ class EvidenceSource:
 
     def start(self, network: DGoWNetwork) -> None:
         """Begin as the calibrated linear model."""
-        network.get_buffer("nodes.trust").fill_(self.trust)
-        network.get_buffer("nodes.reach").fill_(self.reach)
+        set_buffer(network, "nodes.trust", self.trust)
+        set_buffer(network, "nodes.reach", self.reach)
 
     def for_scoring(self, network: DGoWNetwork) -> tuple["EvidenceSource", DGoWNetwork]:
         return self, network

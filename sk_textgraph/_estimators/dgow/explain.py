@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import torch
 from scipy.special import expit, log_expit
 
 from sk_textgraph._estimators.common.texts import spans_of
@@ -21,7 +20,7 @@ def explain(
     model: DGoWModel, labels: list[Any], against: int | None, walks: Walks
 ) -> list[Explanation]:
     """Explain each text's best class against ``against``, or else against the next best."""
-    tokens, network = walks.tokens, model.network(torch.device("cpu"))
+    tokens, network = walks.tokens, model.network("cpu")
     texts = model.source.describe(tokens, model.vocabulary)
     logits = score(network, texts)
     scores = model.scores_from(logits, texts)
@@ -80,7 +79,7 @@ def _shares(
     model: DGoWModel, texts: Any, classes: np.ndarray, exists: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Split two classes' logits among the steps' words, their edges by gap, and a constant."""
-    network = model.network(torch.device("cpu"))
+    network = model.network("cpu")
     words, into, bias = attribute(network, texts, classes)
     # The network sees the edges into a step as one sum, in which the nearer count for more.
     nearness = np.where(exists, 1 / np.arange(1, exists.shape[1] + 1), 0)

@@ -4,19 +4,19 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import torch
 from scipy.special import log_expit
 
-from sk_textgraph._estimators.common.classifier import Examples, Task
+from sk_textgraph._estimators.common.classifier import Examples, Learned, Task
 from sk_textgraph._estimators.common.plain import filled, from_plain, to_plain
 from sk_textgraph._estimators.dgow.evidence import EvidenceSource
 from sk_textgraph._estimators.dgow.one_hot import OneHotSource
 from sk_textgraph._estimators.dgow.vectors import VectorSource
 from sk_textgraph._graph.reading import Described
 from sk_textgraph._network.batches import score, training_epochs
+from sk_textgraph._network.devices import ByDevice
 from sk_textgraph._network.dgow.network import Architecture, DGoWNetwork
 from sk_textgraph._network.losses import LOSSES
-from sk_textgraph._network.tensors import initialized, restored, scoring_device, weights_of
+from sk_textgraph._network.tensors import initialized, restored, weights_of
 from sk_textgraph._network.trainer import Training, train
 from sk_textgraph._text.vocabulary import Vocabulary
 from sk_textgraph._text.walks import Walks
@@ -28,10 +28,7 @@ SOURCES: dict[str, type[EvidenceSource | OneHotSource]] = {
 }
 
 
-def train_model(
-    task: Task, params: dict[str, Any], training: Training
-) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-    """Return the state that ``DGoWModel`` reads, and the history."""
+def train_model(task: Task, params: dict[str, Any], training: Training) -> Learned:
     source, lessons = SOURCES[params["node_features"]].fit(task, params)
     plan = filled(Architecture, params, task.settings, source.sizes, {"n_classes": task.n_classes})
     network = initialized(lambda: DGoWNetwork(plan), task.seed())
@@ -63,7 +60,7 @@ def train_model(
         "weights": weights_of(reader),
         "source": to_plain(graphs),
     }
-    return state, history
+    return Learned(state, history)
 
 
 class DGoWModel:
@@ -74,17 +71,13 @@ class DGoWModel:
         self.vocabulary = Vocabulary(state["words"])
         self.plan = from_plain(Architecture, state["architecture"])
         self.source = from_plain(SOURCES[self.plan.node_features], state["source"])
-        self.networks: dict[torch.device, DGoWNetwork] = {}
-
-    def network(self, device: torch.device) -> DGoWNetwork:
-        if device not in self.networks:
-            network = restored(lambda: DGoWNetwork(self.plan), self.state["weights"])
-            self.networks[device] = network.to(device)
-        return self.networks[device]
+        self.network = ByDevice(
+            partial(restored, partial(DGoWNetwork, self.plan), state["weights"])
+        )
 
     def score(self, walks: Walks, device: str) -> np.ndarray:
         texts = self.source.describe(walks.tokens, self.vocabulary)
-        return self.scores_from(score(self.network(scoring_device(device)), texts), texts)
+        return self.scores_from(score(self.network(device), texts), texts)
 
     def scores_from(self, logits: np.ndarray, texts: Described) -> np.ndarray:
         return _scores(logits, texts, self.state["loss"], self.state["log_prior"])

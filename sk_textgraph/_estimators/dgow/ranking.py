@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 
 import numpy as np
-import torch
 
 from sk_textgraph._estimators.dgow.evidence import EvidenceSource
 from sk_textgraph._estimators.dgow.model import DGoWModel
 from sk_textgraph._estimators.dgow.one_hot import OneHotSource
 from sk_textgraph._graph.evidence.shares import word_weights
 from sk_textgraph._graph.one_hot import OneHotWalks
-from sk_textgraph._network.batches import scoring_batches
+from sk_textgraph._network.batches import score_in
 from sk_textgraph._text.tokens import Tokens
 
 _SEEDS = 200  # one-hot edges are tried only between this many of a class's best words
@@ -61,16 +60,11 @@ def _by_walking(model: DGoWModel, source: OneHotSource, length: int) -> Iterator
         yield walks, logits
 
 
-@torch.no_grad()
 def _logits(model: DGoWModel, source: OneHotSource, walks: np.ndarray, label: int) -> np.ndarray:
     tokens = Tokens(
         model.vocabulary.words, walks.ravel(), np.arange(len(walks) + 1) * walks.shape[1]
     )
-    texts, logits = OneHotWalks(source.graphs, tokens), np.empty(len(walks))
-    network = model.network(torch.device("cpu"))
-    for rows in scoring_batches(network.width, texts.lengths):
-        logits[rows] = network(texts.read(rows, np.full((len(rows), 1), label)))[:, label].numpy()
-    return logits
+    return score_in(model.network("cpu"), OneHotWalks(source.graphs, tokens), label)
 
 
 def _best(weights: np.ndarray, n: int) -> np.ndarray:

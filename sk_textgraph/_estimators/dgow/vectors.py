@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import torch
 
 from sk_textgraph._estimators.common.classifier import Task
 from sk_textgraph._estimators.dgow.one_hot import OneHotSource
 from sk_textgraph._network.batches import Lesson
 from sk_textgraph._network.dgow.network import DGoWNetwork
+from sk_textgraph._network.tensors import set_buffer
 from sk_textgraph._text.word_vectors import vector_table
 
 
@@ -33,5 +33,5 @@ class VectorSource(OneHotSource):
     def start(self, network: DGoWNetwork) -> None:
         n_words = self.graphs.n_words
         words = np.append(self.graphs.keys % n_words, np.arange(n_words))
-        network.get_buffer("nodes.words").copy_(torch.from_numpy(words))
-        network.get_buffer("nodes.table").copy_(torch.from_numpy(self.table))
+        set_buffer(network, "nodes.words", words)
+        set_buffer(network, "nodes.table", self.table)

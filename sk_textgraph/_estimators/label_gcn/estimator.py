@@ -7,11 +7,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import softmax
 from sklearn.utils.validation import check_is_fitted
 
 from sk_textgraph._estimators.common import parameters as rules
-from sk_textgraph._estimators.common.classifier import TextClassifier
+from sk_textgraph._estimators.common.classifier import Learned, Task, TextClassifier
 from sk_textgraph._estimators.common.texts import stacked, walk
 from sk_textgraph._estimators.label_gcn.model import LabelGCNModel, train_model
 from sk_textgraph._text.tokenizer import Tokenizer
@@ -277,24 +276,7 @@ class LabelGCNClassifier(TextClassifier):
         self : object
             The fitted classifier.
         """
-        task, classes = self._prepare(X, y, sample_weight)
-        try:
-            unlabeled = walk([] if X_unlabeled is None else X_unlabeled, task.settings, self.n_jobs)
-        except (TypeError, ValueError) as error:
-            error.add_note("Here X is the argument X_unlabeled.")
-            raise
-        extra = [unlabeled.tokens] if len(unlabeled) else []
-        training = replace(self._training(task), stops_on_loss=True)
-        state, history, logits = train_model(task, extra, self._params(), training)
-        self._finish(
-            task,
-            classes,
-            state,
-            history,
-            label_distributions_=softmax(logits, axis=1),
-            transduction_=classes[logits.argmax(axis=1)],
-        )
-        return self
+        return self._fit(X, y, sample_weight, X_unlabeled=X_unlabeled)
 
     @property
     def words_(self) -> np.ndarray:
@@ -379,6 +361,16 @@ class LabelGCNClassifier(TextClassifier):
                 self.classes_.tolist(), labels - labels.mean(0), strict=True
             )
         }
+
+    def _train(self, task: Task, X_unlabeled: Any = None) -> Learned:
+        try:
+            unlabeled = walk([] if X_unlabeled is None else X_unlabeled, task.settings, self.n_jobs)
+        except (TypeError, ValueError) as error:
+            error.add_note("Here X is the argument X_unlabeled.")
+            raise
+        extra = [unlabeled.tokens] if len(unlabeled) else []
+        training = replace(self._training(task), stops_on_loss=True)
+        return train_model(task, extra, self._params(), training)
 
     def _index_of(self, layer: int) -> int:
         check_is_fitted(self)

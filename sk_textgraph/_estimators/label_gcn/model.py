@@ -3,8 +3,9 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy.special import softmax
 
-from sk_textgraph._estimators.common.classifier import Task
+from sk_textgraph._estimators.common.classifier import Learned, Task
 from sk_textgraph._estimators.common.limits import check_memory
 from sk_textgraph._estimators.common.plain import filled, from_plain, to_plain
 from sk_textgraph._graph.label_graph import LabelGraph, TextEdges, Wiring, anchored_words
@@ -18,29 +19,18 @@ if TYPE_CHECKING:
 
 def train_model(
     task: Task, unlabeled: list[Tokens], params: dict[str, Any], training: "Training"
-) -> tuple[dict[str, Any], list[dict[str, Any]], np.ndarray]:
-    """Return the state that ``LabelGCNModel`` reads, the history, and the unlabelled's logits."""
-    import torch
-
+) -> Learned:
     from sk_textgraph._network.label_gcn import LabelGCN, training_epochs
     from sk_textgraph._network.losses import SoftmaxLoss
     from sk_textgraph._network.tensors import initialized
     from sk_textgraph._network.trainer import train
 
-    known, valid, y = {**params, **task.settings}, task.valid, task.train.y
-    wiring = filled(Wiring, known)
+    valid, y = task.valid, task.train.y
+    wiring = filled(Wiring, params, task.settings)
     # TextGCN's validation texts are nodes. Otherwise they are read as new texts will be.
     inside = [valid.tokens] if valid and wiring.propagation == "symmetric" else []
-    tokens, vocabulary = Tokens.join([task.train.tokens, *inside, *unlabeled]), task.vocabulary
-    if inside or unlabeled:
-        vocabulary = Vocabulary.select(tokens, known["min_df"], known["max_features"])
-        # No label can reach the others, so they would be noise where the priors are due.
-        anchored = anchored_words(vocabulary.encode(tokens), len(y))
-        vocabulary = (
-            Vocabulary([vocabulary.words[i] for i in anchored])
-            if len(anchored)
-            else task.vocabulary
-        )
+    tokens = Tokens.join([task.train.tokens, *inside, *unlabeled])
+    vocabulary = _reachable_words(task, tokens) if inside or unlabeled else task.vocabulary
     widths = [*[params["hidden_size"]] * (params["n_layers"] - 1), task.n_classes]
     check_memory(
         24 * (len(vocabulary) + len(tokens)) * sum(widths),
@@ -52,10 +42,8 @@ def train_model(
     graph = LabelGraph.build(tokens, y, task.n_classes, wiring, task.n_jobs)
     network = initialized(lambda: LabelGCN(graph, widths, params["dropout"], task.rng), task.seed())
 
-    @torch.no_grad()
     def snapshot() -> tuple[dict[str, Any], np.ndarray]:
-        layers = [layer.detach().cpu().numpy() for layer in network.embeddings()]
-        table, *matrices = (weight.cpu().numpy() for weight in network.weights)
+        layers, (table, *matrices) = network.as_arrays()
         state = {
             "words": vocabulary.words,
             "log_prior": task.log_prior,
@@ -89,7 +77,18 @@ def train_model(
     n_valid = sum(map(len, inside))
     logits = logits[n_valid:].astype(np.float64)
     logits[tokens.lengths[len(y) + n_valid :] == 0] = task.log_prior
-    return state, history, logits
+    attributes = {
+        "label_distributions_": softmax(logits, axis=1),
+        "transduction_": task.classes[logits.argmax(axis=1)],
+    }
+    return Learned(state, history, attributes)
+
+
+def _reachable_words(task: Task, tokens: Tokens) -> Vocabulary:
+    """No label can reach the other words, so they would be noise where the priors are due."""
+    vocabulary = Vocabulary.select(tokens, task.settings["min_df"], task.settings["max_features"])
+    anchored = anchored_words(vocabulary.encode(tokens), len(task.train.y))
+    return Vocabulary([vocabulary.words[i] for i in anchored]) if len(anchored) else task.vocabulary
 
 
 class LabelGCNModel:

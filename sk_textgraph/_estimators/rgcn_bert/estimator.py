@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import Any, ClassVar, Self
 
 from sk_textgraph._estimators.common import parameters as rules
-from sk_textgraph._estimators.common.classifier import Task, TextClassifier
+from sk_textgraph._estimators.common.classifier import Learned, Task, TextClassifier
 from sk_textgraph._text.tokenizer import Tokenizer
 
 _PAPER = {
@@ -93,7 +93,7 @@ class RGCNBertClassifier(TextClassifier):
         They are copied for each fit.
     device : str, default="auto"
         Where the network runs: "cpu", "cuda", "cuda:N", or "auto" for a GPU if there is one.
-        On a GPU that has bfloat16, ``fit`` runs the encoder in mixed precision.
+        On a GPU or CPU that has bfloat16, ``fit`` runs the encoder in mixed precision.
     random_state : int, RandomState or Generator, default=None
         Decides the splits, the first weights and the order of training.
     n_jobs : int, default=None
@@ -230,7 +230,7 @@ class RGCNBertClassifier(TextClassifier):
         """
         return cls(**{**_PAPER, **overrides})
 
-    def _train(self, task: Task) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    def _train(self, task: Task) -> Learned:
         from sk_textgraph._estimators.rgcn_bert.model import train_model
 
         return train_model(task, self._params(), self._training(task))

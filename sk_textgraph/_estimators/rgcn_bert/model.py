@@ -5,26 +5,25 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import torch
-from tqdm.auto import tqdm
 
-from sk_textgraph._estimators.common.classifier import Examples, Task
+from sk_textgraph._estimators.common.classifier import Examples, Learned, Task
 from sk_textgraph._estimators.common.limits import check_memory
 from sk_textgraph._estimators.common.plain import filled, from_plain, to_plain
 from sk_textgraph._estimators.common.texts import spans_of
 from sk_textgraph._graph.evidence.features import FeatureSpace
 from sk_textgraph._graph.evidence.trust import calibrate
 from sk_textgraph._graph.folds import assign_folds, cross_fit, shares_of_one
-from sk_textgraph._graph.mixed import AlignedTexts, MixedGraph, MixedWalks
-from sk_textgraph._network.batches import Lesson, score, scoring_batches, training_epochs
+from sk_textgraph._graph.relational.graphs import MixedGraph
+from sk_textgraph._graph.relational.walks import AlignedTexts, MixedWalks
+from sk_textgraph._network.batches import Lesson, score, training_epochs
+from sk_textgraph._network.devices import ByDevice
 from sk_textgraph._network.losses import SoftmaxLoss
 from sk_textgraph._network.rgcn_bert import pretrained
 from sk_textgraph._network.rgcn_bert.encoder import Encoder
 from sk_textgraph._network.rgcn_bert.network import Architecture, Head, RGCNBertNetwork
-from sk_textgraph._network.tensors import initialized, restored, scoring_device, weights_of
+from sk_textgraph._network.tensors import initialized, restored, weights_of
 from sk_textgraph._network.trainer import Training, train
 from sk_textgraph._text.pieces import Pieces, align, as_read
-from sk_textgraph._text.ragged import ranges
 from sk_textgraph._text.vocabulary import Vocabulary
 from sk_textgraph._text.walks import Walks
 
@@ -42,10 +41,7 @@ class Source:
         return MixedWalks(texts, np.arange(len(texts.tokens)), self.graph, features, self.n_layers)
 
 
-def train_model(
-    task: Task, params: dict[str, Any], training: Training
-) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-    """Return the state that ``RGCNBertModel`` reads, and the history."""
+def train_model(task: Task, params: dict[str, Any], training: Training) -> Learned:
     encoder, fine_tune = pretrained.fetch(params["encoder"], params["verbose"]), params["fine_tune"]
     if fine_tune:
         check_memory(
@@ -97,7 +93,7 @@ def train_model(
         "max_length": params["max_length"],
         "source": to_plain(source),
     }
-    return state, history
+    return Learned(state, history)
 
 
 class RGCNBertModel:
@@ -107,18 +103,15 @@ class RGCNBertModel:
         self.state = state
         self.vocabulary = Vocabulary(state["words"])
         self.source = from_plain(Source, state["source"])
-        self.networks: dict[torch.device, RGCNBertNetwork] = {}
+        self.network = ByDevice(self._build)
 
-    def network(self, device: torch.device) -> RGCNBertNetwork:
-        if device not in self.networks:
-            plan = from_plain(Architecture, self.state["architecture"])
-            head = restored(lambda: Head(plan), self.state["weights"])
-            encoder = pretrained.from_state(self.state["encoder"])
-            self.networks[device] = RGCNBertNetwork(encoder, head).to(device).eval()
-        return self.networks[device]
+    def _build(self) -> RGCNBertNetwork:
+        plan = from_plain(Architecture, self.state["architecture"])
+        head = restored(lambda: Head(plan), self.state["weights"])
+        return RGCNBertNetwork(pretrained.from_state(self.state["encoder"]), head)
 
     def score(self, walks: Walks, device: str) -> np.ndarray:
-        network = self.network(scoring_device(device))
+        network = self.network(device)
         texts = _aligned(walks, self.vocabulary, network.encoder, self.state["max_length"])
         described = self.source.describe(texts, self.vocabulary)
         return _scores(network, described, self.state["log_prior"])
@@ -137,22 +130,14 @@ def _aligned(
     return AlignedTexts(tokens, nodes, pieces, align(spans_of(walks, texts), pieces))
 
 
-@torch.inference_mode()
 def _encoded(texts: AlignedTexts, encoder: Encoder, verbose: int) -> AlignedTexts:
-    """Run a frozen encoder once, and keep its vectors in half precision."""
-    pieces, lengths = texts.pieces, texts.pieces.lengths
+    pieces = texts.pieces
     check_memory(
         2 * len(pieces.ids) * encoder.width,
         f"Keeping a frozen encoder's vectors for {len(pieces.ids):,} pieces",
         "Lower max_length, or fit on a sample of the texts.",
     )
-    vectors = np.empty((len(pieces.ids), encoder.width), np.float16)
-    with tqdm(total=len(vectors), desc="Encoding", unit="piece", disable=not verbose) as bar:
-        for rows in scoring_batches(encoder.width, lengths):
-            at = ranges(pieces.offsets[rows], lengths[rows])
-            vectors[at] = encoder(pieces.ids[at], lengths[rows], mixed=True).half().cpu().numpy()
-            bar.update(len(at))
-    return replace(texts, vectors=vectors)
+    return replace(texts, vectors=encoder.read_once(pieces, verbose))
 
 
 def _cross_fitted(

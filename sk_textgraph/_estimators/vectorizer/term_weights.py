@@ -8,8 +8,8 @@ import scipy.sparse as sp
 from sklearn.preprocessing import normalize
 
 from sk_textgraph._estimators.common.plain import from_plain, to_plain
-from sk_textgraph._graph.lookup import locate
 from sk_textgraph._graph.terms import TermGraphs, by_column, lead_factors, text_edges
+from sk_textgraph._support.lookup import locate
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary, document_frequency, smoothed_idf
 from sk_textgraph._text.walks import Walks

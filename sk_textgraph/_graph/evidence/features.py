@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from sk_textgraph._graph.lookup import locate
-from sk_textgraph._graph.sorting import distinct, starts_run
+from sk_textgraph._support.lookup import locate
+from sk_textgraph._support.sorting import distinct, starts_run
 from sk_textgraph._text.ragged import ranges
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary

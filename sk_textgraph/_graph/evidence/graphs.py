@@ -8,9 +8,9 @@ import scipy.sparse as sp
 
 from sk_textgraph._graph.evidence.features import Features
 from sk_textgraph._graph.evidence.linear import LinearWalk, fit_linear
-from sk_textgraph._graph.lookup import compact, entries, find
 from sk_textgraph._graph.pmi import gcn_normalize, positive_pmi
 from sk_textgraph._graph.windows import count_windows
+from sk_textgraph._support.lookup import compact, entries, find
 
 N_NODE_FEATURES = 5
 

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from sk_textgraph._graph.evidence.features import Features
 from sk_textgraph._graph.evidence.solver import solve
-from sk_textgraph._graph.lookup import compact, dense_product, pick
+from sk_textgraph._support.lookup import compact, dense_product, pick
 from sk_textgraph._text.vocabulary import smoothed_idf
 
 # The lengths of a text's nodes, edges and pieces, which make one together.

@@ -5,8 +5,8 @@ import scipy.sparse as sp
 
 from sk_textgraph._graph.evidence.features import Features
 from sk_textgraph._graph.evidence.graphs import EvidenceGraphs
-from sk_textgraph._graph.lookup import entries
-from sk_textgraph._graph.sorting import distinct
+from sk_textgraph._support.lookup import entries
+from sk_textgraph._support.sorting import distinct
 from sk_textgraph._text.tokens import Tokens
 
 SCORE_NAMES = ("walk_score", "edge_share", "mean_pmi")

@@ -6,7 +6,7 @@ import scipy.sparse as sp
 from sk_textgraph._graph.evidence.features import FeatureSpace
 from sk_textgraph._graph.evidence.graphs import EvidenceGraphs
 from sk_textgraph._graph.evidence.walks import EvidenceWalks
-from sk_textgraph._graph.lookup import entries, find, pick
+from sk_textgraph._support.lookup import entries, find, pick
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 

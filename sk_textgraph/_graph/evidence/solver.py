@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from llvmlite import ir
 from numba.extending import intrinsic
 
-from sk_textgraph._graph.compiled import compiled
+from sk_textgraph._support.compiled import compiled
 
 _N_PASSES = 5
 _TOLERANCE = 0.01  # of a margin

@@ -6,9 +6,9 @@ import numpy as np
 
 from sk_textgraph._graph.evidence.features import Features
 from sk_textgraph._graph.evidence.graphs import N_NODE_FEATURES, EvidenceGraphs
-from sk_textgraph._graph.lookup import entries, pick
 from sk_textgraph._graph.neighbourhood import Hop, neighbourhood
 from sk_textgraph._graph.reading import Reading
+from sk_textgraph._support.lookup import entries, pick
 from sk_textgraph._text.ragged import ranges
 
 N_VALUES = 7

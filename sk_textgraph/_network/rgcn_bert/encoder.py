@@ -5,8 +5,12 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from tqdm.auto import tqdm
 
+from sk_textgraph._network.batches import scoring_batches
+from sk_textgraph._network.devices import has_bfloat16
 from sk_textgraph._network.tensors import tensor
+from sk_textgraph._text.pieces import Pieces
 from sk_textgraph._text.ragged import offsets_of, ranges
 
 _PIECES_AT_ONCE = 4096
@@ -29,20 +33,30 @@ class Encoder(nn.Module):
         return super().train(False)
 
     def forward(self, ids: np.ndarray, lengths: np.ndarray, mixed: bool = False) -> Tensor:
-        """Encode texts laid end to end. ``mixed`` uses bfloat16 on a GPU that has it."""
+        """Encode texts laid end to end. ``mixed`` uses bfloat16 where the hardware has it."""
         device = self.model.device
         room = self.limit - len(self.before) - len(self.after)
         counts = -(-lengths // room)
         whole, n_chunks = np.repeat(lengths, counts), np.repeat(counts, counts)
         sizes = (whole + ranges(0 * counts, counts)) // n_chunks
         offsets, step = offsets_of(sizes), max(_PIECES_AT_ONCE // sizes.max(initial=1), 1)
-        mixed = mixed and device.type == "cuda" and torch.cuda.is_bf16_supported(False)
         vectors = [torch.zeros(0, self.width, dtype=torch.float32, device=device)]
-        with torch.autocast(device.type, torch.bfloat16, enabled=mixed):
+        with torch.autocast(device.type, torch.bfloat16, enabled=mixed and has_bfloat16(device)):
             for first in range(0, len(sizes), step):
                 some = sizes[first : first + step]
                 vectors.append(self._read(ids[offsets[first] : offsets[first + len(some)]], some))
         return torch.cat(vectors)
+
+    @torch.inference_mode()
+    def read_once(self, pieces: Pieces, verbose: int) -> np.ndarray:
+        """Return a frozen encoder's vectors for a whole corpus, in half precision."""
+        vectors, lengths = np.empty((len(pieces.ids), self.width), np.float16), pieces.lengths
+        with tqdm(total=len(vectors), desc="Encoding", unit="piece", disable=not verbose) as bar:
+            for rows in scoring_batches(self.width, lengths):
+                at = ranges(pieces.offsets[rows], lengths[rows])
+                vectors[at] = self(pieces.ids[at], lengths[rows], mixed=True).half().cpu().numpy()
+                bar.update(len(at))
+        return vectors
 
     def _read(self, ids: np.ndarray, sizes: np.ndarray) -> Tensor:
         start, device = len(self.before), self.model.device

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.utils import softmax
 
-from sk_textgraph._graph.mixed import GraphReading, MixedReading
+from sk_textgraph._graph.relational.walks import GraphReading, MixedReading
 from sk_textgraph._network.rgcn_bert.encoder import Encoder
 from sk_textgraph._network.rgcn_bert.relational import RelationalLayer
 from sk_textgraph._network.sparse import SparseMatrix

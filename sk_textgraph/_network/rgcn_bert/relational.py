@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from sk_textgraph._graph.typed import TypedHop
+from sk_textgraph._graph.relational.edges import TypedHop
 from sk_textgraph._network.sparse import SparseMatrix
 from sk_textgraph._network.tensors import tensor
 

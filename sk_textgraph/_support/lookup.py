@@ -3,8 +3,8 @@
 import numpy as np
 import scipy.sparse as sp
 
-from sk_textgraph._graph.compiled import compiled
-from sk_textgraph._graph.sorting import distinct
+from sk_textgraph._support.compiled import compiled
+from sk_textgraph._support.sorting import distinct
 
 
 def locate(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from sk_textgraph._graph.lookup import compact
 from sk_textgraph._graph.neighbourhood import Hop, hop_to
 from sk_textgraph._graph.pmi import positive_pmi
 from sk_textgraph._graph.windows import count_windows
+from sk_textgraph._support.lookup import compact
 from sk_textgraph._text.ragged import ranges
 from sk_textgraph._text.tokens import Tokens
 

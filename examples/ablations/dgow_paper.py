@@ -1,0 +1,49 @@
+"""The DGoW paper's ablations, at an eighth of its width. Needs the bert extra.
+
+Usage: python examples/ablations/dgow_paper.py [r8] [ohsumed] [mr]
+"""
+
+from paper_split import STOP_WORDS, main, search
+from transformers import AutoModel, AutoTokenizer
+
+from sk_textgraph import DGoWClassifier, DiscriminativeGraphBuilder
+
+
+class InputEmbeddings:
+    """A stand-in for GloVe: the mean of an encoder's input embeddings for a word's pieces."""
+
+    def __init__(self, name="sentence-transformers/all-MiniLM-L6-v2"):
+        self.tokenizer = AutoTokenizer.from_pretrained(name)
+        self.table = AutoModel.from_pretrained(name).get_input_embeddings().weight.detach().numpy()
+
+    def __contains__(self, word):
+        return bool(self.tokenizer.tokenize(word))
+
+    def __getitem__(self, word):
+        return self.table[self.tokenizer.encode(word, add_special_tokens=False)].mean(axis=0)
+
+
+def ablate(name, corpus, hidden_size=32, max_epochs=5):
+    grid = [
+        {},
+        {"graph__window": [5, 10]},  # table 8
+        {"clf__node_features": ["vectors"], "clf__word_vectors": [InputEmbeddings()]},  # table 9
+        {"clf__gnn": ["gat"]},  # table 10
+        {"clf__aggregator": ["mlp", "prod"]},  # table 11
+        {"clf__sequence_model": [None]},  # table 2
+        {"clf__gnn": [None]},
+    ]
+    builder = DiscriminativeGraphBuilder(min_df=2, stop_words=None if name == "mr" else STOP_WORDS)
+    classifier = DGoWClassifier.from_paper(
+        n_layers=2 if name == "mr" else 3,
+        hidden_size=hidden_size,
+        learning_rate=0.005,  # a narrow network needs a higher rate, and is checked once an epoch
+        validation_interval=None,
+        max_epochs=max_epochs,
+        random_state=0,
+    )
+    return search(builder, classifier, grid, corpus)
+
+
+if __name__ == "__main__":
+    main(ablate)

@@ -1,0 +1,1 @@
+"""RGCN-BERT's graph, and texts as it reads them."""
