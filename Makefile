@@ -1,6 +1,9 @@
 PYTHON ?= python3
 CORPUS ?= docstrings
 BIN := .venv/bin
+# Compiling every module would take most of an install, so each is compiled at its first import.
+unexport PYTHONDONTWRITEBYTECODE
+INSTALL := $(BIN)/pip install -q --no-compile -c constraints.txt
 
 .PHONY: demo docs test test-install
 
@@ -22,9 +25,9 @@ test-install:
 
 .venv/.runtime: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q -c constraints.txt -e .
+	$(INSTALL) -e .
 	touch $@
 
 .venv/.dev: .venv/.runtime
-	$(BIN)/pip install -q -c constraints.txt -e ".[dev]"
+	$(INSTALL) -e ".[dev]"
 	touch $@

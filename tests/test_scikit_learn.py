@@ -57,11 +57,12 @@ class ClassifierOnNumbers(OnNumbers):
     def predict(self, X):
         return super().predict(self.spell(X))
 
+    # The checks take their tolerance from the type, and the networks compute in single precision.
     def predict_proba(self, X):
-        return super().predict_proba(self.spell(X))
+        return super().predict_proba(self.spell(X)).astype(np.float32)
 
     def decision_function(self, X):
-        return super().decision_function(self.spell(X))
+        return super().decision_function(self.spell(X)).astype(np.float32)
 
 
 class TransformerOnNumbers(OnNumbers):
