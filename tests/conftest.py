@@ -1,9 +1,11 @@
+import joblib
 import pytest
 import tiny_encoder
 import torch
 from corpora import X, y
 from estimators import CLASSIFIERS, ESTIMATORS
 from hypothesis import settings
+from processes import warm_up
 from sklearn.base import is_classifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -20,6 +22,13 @@ def pytest_configure(config):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("needs a CUDA GPU")
+
+
+@pytest.fixture
+def _loky():
+    """Every array reaches the workers as a read-only map."""
+    with joblib.parallel_config("loky", max_nbytes=0, initializer=warm_up):
+        yield
 
 
 @pytest.fixture(params=CLASSIFIERS, scope="session")

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from corpora import X_NEW, Y_NEW, X, noise, y
 from numpy.testing import assert_allclose, assert_array_equal
+from processes import on_processes
 from scipy.special import expit, softmax
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -46,6 +47,7 @@ def test_a_setting_has_one_owner(make, name, value):
         make_pipeline(DiscriminativeGraphBuilder(), make(**{name: value})).fit(X, y)
 
 
+@on_processes
 def test_grid_search_in_processes(make):
     pipeline = Pipeline([("graph", DiscriminativeGraphBuilder()), ("clf", make())])
     search = partial(GridSearchCV, scoring="neg_log_loss", cv=2, error_score="raise")

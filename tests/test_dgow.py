@@ -9,6 +9,7 @@ import pytest
 import torch
 from corpora import VECTORS, X_NEW, Y_NEW, X, y
 from numpy.testing import assert_allclose
+from processes import on_processes
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
@@ -69,6 +70,7 @@ def test_the_parts_combine(node_features):
     assert len(np.unique(found, axis=0)) == 8
 
 
+@on_processes
 def test_grid_search_over_window_and_aggregator():
     grid = {"window": [2, 5], "aggregator": ["avg", "prod"]}
     search = GridSearchCV(

@@ -135,6 +135,7 @@ def test_a_tokenizer_is_honoured(make_model):
     assert make_model(tokenizer=str.split).fit(texts, labels).score(texts, labels) == 1
 
 
+@pytest.mark.no_cover
 def test_memory_follows_the_tokens(make_any):
     texts = [*np.resize(X, 500), " ".join(np.resize(" ".join(X).split(), 200_000))]
     model = make_any(window=20)

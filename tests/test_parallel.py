@@ -4,6 +4,7 @@ import os
 import runpy
 import threading
 import time
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from estimators import ESTIMATORS, outputs
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from processes import on_processes
 from sklearn.model_selection import GridSearchCV
 
 from sk_textgraph import DGoWClassifier
@@ -49,13 +51,11 @@ def test_shards_join_into_the_whole(rows, data):
     assert_array_equal(joined.offsets, whole.offsets)
 
 
-# loky takes a worker's import of torch for a leak. As an error, its warning would hang the pool.
-@pytest.mark.filterwarnings("ignore:A worker stopped")
-@pytest.mark.xdist_group("loky")
+@on_processes
 @pytest.mark.parametrize("backend", ["threading", "loky"])
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_pieces_and_cores_change_nothing(name, backend, monkeypatch):
-    with joblib.parallel_config(backend, **{"max_nbytes": 0} if backend == "loky" else {}):
+    with joblib.parallel_config(backend) if backend == "threading" else nullcontext():
         shared = outputs(ESTIMATORS[name](n_jobs=2).fit(X, y), X_NEW)
     assert_array_equal(shared, outputs(ESTIMATORS[name](n_jobs=1).fit(X, y), X_NEW))
     monkeypatch.undo()

@@ -8,6 +8,7 @@ import pytest
 from corpora import X_NEW, Y_NEW, X, noise, y
 from estimators import ESTIMATORS, TRANSFORMERS, outputs
 from numpy.testing import assert_allclose, assert_array_equal
+from processes import on_processes
 from sklearn import config_context
 from sklearn.base import clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
@@ -28,6 +29,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 import sk_textgraph
 from sk_textgraph import DiscriminativeGraphBuilder
+
+pytestmark = pytest.mark.no_cover  # many fits, which tracing would slow, of lines covered elsewhere
 
 
 class OnNumbers:
@@ -187,6 +190,7 @@ def test_weights_arrive_with_and_without_routing(make):
         assert_array_equal(search.predict_proba(X_NEW), expected)
 
 
+@on_processes
 @pytest.mark.parametrize("make", TRANSFORMERS.values(), ids=TRANSFORMERS)
 def test_a_transformer_is_searched(make):
     pipeline = make_pipeline(make(), LogisticRegression())
