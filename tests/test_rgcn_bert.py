@@ -16,18 +16,21 @@ from numpy.testing import assert_allclose, assert_array_equal
 from test_network import assert_same_function
 from torch.testing import assert_close
 from torch_geometric.nn import RGCNConv
+from transformers import XLNetConfig, XLNetModel
 from transformers.models.bert.modeling_bert import BertIntermediate
 
 from sk_textgraph import RGCNBertClassifier
 from sk_textgraph._estimators.common.texts import UNSET, spans_of, walk
 from sk_textgraph._estimators.rgcn_bert import model as steps
 from sk_textgraph._graph.relational.edges import TypedGraph
+from sk_textgraph._graph.relational.walks import MixedWalks
 from sk_textgraph._network.rgcn_bert import encoder as encoder_module
 from sk_textgraph._network.rgcn_bert import pretrained
 from sk_textgraph._network.rgcn_bert.encoder import Encoder
 from sk_textgraph._network.rgcn_bert.relational import RelationalLayer
 from sk_textgraph._text.pieces import Pieces, align, as_read
 from sk_textgraph._text.tokenizer import tokenize
+from sk_textgraph._text.vocabulary import Vocabulary
 
 small = CLASSIFIERS["rgcn_bert"]
 
@@ -201,6 +204,35 @@ def test_what_is_no_encoder_is_refused(tmp_path):
     for name in tmp_path, tmp_path / "absent", "not a name":
         with pytest.raises(ValueError, match=r"could not be loaded.*Hugging Face hub"):
             small(encoder=name).fit(X, y)
+
+
+def test_a_folder_without_a_tokeniser_is_refused(tmp_path):
+    for name in "config.json", "model.safetensors":
+        shutil.copy(f"{tiny_encoder.FOLDER}/{name}", tmp_path)
+    with pytest.raises(ValueError, match="has no tokeniser"):
+        small(encoder=tmp_path).fit(X, y)
+
+
+def test_an_encoder_with_no_limit_of_its_own_takes_its_tokenisers(tmp_path):
+    folder = shutil.copytree(tiny_encoder.FOLDER, tmp_path / "encoder")
+    config = XLNetConfig(vocab_size=200, d_model=8, n_layer=1, n_head=2, d_inner=8)
+    XLNetModel(config).save_pretrained(folder)
+    model = small(encoder=folder, max_epochs=1).fit(X, y)
+    assert model._state["encoder"]["limit"] == tiny_encoder.LIMIT
+    assert model.score(X_NEW, Y_NEW) > 0.65
+
+
+def test_a_rate_for_a_frozen_encoder_is_refused():
+    with pytest.raises(ValueError, match="no effect on a frozen encoder"):
+        small(encoder_learning_rate=0.01).fit(X, y)
+
+
+def test_a_batch_keeps_each_words_own_pieces(encoder):
+    walks = walk(["oil rose", "", "a goalkeeper won", "soup"], {**UNSET, "window": 2}, None)
+    texts = steps._aligned(walks, Vocabulary(["oil"]), encoder, max_length=5)
+    batch = MixedWalks(texts, np.array([3, 2, 1, 0]), None, None, 1).read(np.array([1, 2, 3, 0]))
+    means = texts.alignment @ texts.pieces.ids
+    assert_allclose(batch.alignment @ batch.ids, means[[2, 3, 4, 0, 1, 5]])
 
 
 def test_the_missing_extra_is_named(monkeypatch):

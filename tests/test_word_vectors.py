@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
+from sklearn.utils import estimator_html_repr
 from test_dgow import small
 
 from sk_textgraph import DiscriminativeGraphBuilder
@@ -64,6 +65,18 @@ def test_a_search_shares_the_table_and_a_saved_model_keeps_its_vocabularys_rows(
     assert loaded.score(X_NEW, Y_NEW) > 0.8
     assert_array_equal(loaded.predict_proba(X_NEW), model.predict_proba(X_NEW))
     assert_array_equal(clone(loaded).fit(X, y).predict_proba(X_NEW), model.predict_proba(X_NEW))
+
+
+def test_printing_a_pipeline_does_not_format_the_table():
+    class Unprintable:
+        def __repr__(self):
+            raise AssertionError("formatted")
+
+    table = {"oil": Unprintable()}
+    pipeline = make_pipeline(DiscriminativeGraphBuilder(), make(word_vectors=table))
+    assert "word_vectors=<1 word vectors>" in repr(pipeline)
+    assert "&lt;1 word vectors&gt;" in estimator_html_repr(pipeline)
+    assert pipeline[-1].get_params()["word_vectors"] == table
 
 
 def test_it_explains_and_ranks():

@@ -1,8 +1,22 @@
 """Looking words up in a user's table of vectors, which need only have ``in`` and ``[]``."""
 
+from collections import UserDict
 from typing import Any
 
 import numpy as np
+
+
+class BriefView(UserDict[str, Any]):
+    """A dict's own entries, not copied, under a repr that does not list them."""
+
+    @classmethod
+    def of(cls, table: dict[str, Any]) -> "BriefView":
+        view = cls()
+        view.data = table
+        return view
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} word vectors>"
 
 
 def rows_for(word_vectors: Any, words: list[str]) -> dict[str, np.ndarray]:

@@ -150,7 +150,7 @@ class TextClassifier(ClassifierMixin, TextEstimator):
         return self._predicted(X, _as_decisions)
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """Estimate each class's probability. A text with nothing known in it gets the priors.
+        """Estimate each class's probability. An empty text gets the classes' priors.
 
         Parameters
         ----------

@@ -15,7 +15,7 @@ from sk_textgraph._estimators.common.labels import class_index
 from sk_textgraph._explanation.explanation import Explanation, Explanations
 from sk_textgraph._text.tokenizer import Tokenizer
 from sk_textgraph._text.walks import Walks
-from sk_textgraph._text.word_vectors import rows_for
+from sk_textgraph._text.word_vectors import BriefView, rows_for
 
 _PAPER = {
     "node_features": "one_hot",
@@ -353,6 +353,25 @@ class DGoWClassifier(TextClassifier):
         ('oil', 'rose')
         """
         return self._strongest(2, n)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters. A dict of ``word_vectors`` comes as a view that prints briefly.
+
+        Parameters
+        ----------
+        deep : bool, default=True
+            As in scikit-learn.
+
+        Returns
+        -------
+        params : dict
+            Each parameter's value, by name.
+        """
+        params = super().get_params(deep)
+        # scikit-learn formats these in full for any repr, which would take minutes for GloVe.
+        if isinstance(self.word_vectors, dict):
+            params["word_vectors"] = BriefView.of(self.word_vectors)
+        return params
 
     def __sklearn_clone__(self) -> Self:
         """Share ``word_vectors``, which can be gigabytes and is only read."""

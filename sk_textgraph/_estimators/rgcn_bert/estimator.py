@@ -33,7 +33,8 @@ class RGCNBertClassifier(TextClassifier):
     Parameters
     ----------
     encoder : str or path, default="sentence-transformers/all-MiniLM-L6-v2"
-        A model's name on the Hugging Face hub, or a folder. The default knows only English.
+        A model's name on the Hugging Face hub, or a folder that holds a model and its tokeniser.
+        The default knows only English.
     fine_tune : bool, default=False
         Whether to train the encoder too. Frozen, it reads each text once, and two bytes for each
         piece and unit of width are kept during the fit.
@@ -49,7 +50,8 @@ class RGCNBertClassifier(TextClassifier):
     window : int, default=None
         The tokens in a sliding window, from 2 to 1000. None is the builder's, or 2 for raw texts.
     cv : int, default=5
-        The folds of the training texts. Copies of a text share a fold.
+        The folds of the training texts. Copies of a text share a fold. There is no None: in a
+        graph that holds it, a text's edges would tell its label.
     n_layers : int, default=1
         The relational GCN's depth.
     n_bases : int, default=4
@@ -62,7 +64,7 @@ class RGCNBertClassifier(TextClassifier):
     learning_rate : float, default=0.01
         Adam's learning rate at its peak, for all but the encoder.
     encoder_learning_rate : float, default=4e-5
-        The same for the encoder, when it is fine-tuned.
+        The same for the encoder. Changing it without ``fine_tune`` raises.
     alpha : float, default=1.0
         The L2 penalty on all weights but the encoder's. It is divided by the number of texts.
     lr_schedule : {"one_cycle", "constant"}, default="one_cycle"
@@ -98,7 +100,8 @@ class RGCNBertClassifier(TextClassifier):
         Decides the splits, the first weights and the order of training.
     n_jobs : int, default=None
         How many folds, or chunks of texts, joblib works on at once; -1 uses every core. It does
-        not change the result. The encoder uses torch's own threads.
+        not change the result. The default is one, since the encoder takes most of the time, and
+        torch's own threads already use every core.
     verbose : int, default=0
         Whether to show progress bars for downloading, encoding and training.
 
@@ -233,6 +236,12 @@ class RGCNBertClassifier(TextClassifier):
     def _train(self, task: Task) -> Learned:
         from sk_textgraph._estimators.rgcn_bert.model import train_model
 
+        usual = RGCNBertClassifier().encoder_learning_rate
+        if not self.fine_tune and self.encoder_learning_rate != usual:
+            raise ValueError(
+                f"encoder_learning_rate={self.encoder_learning_rate!r} would have no effect on a "
+                "frozen encoder. Leave it alone, or use fine_tune=True."
+            )
         return train_model(task, self._params(), self._training(task))
 
     def _load(self) -> Any:

@@ -9,7 +9,7 @@ from sk_textgraph._graph.evidence.features import Features
 from sk_textgraph._graph.relational.edges import TypedHop
 from sk_textgraph._graph.relational.graphs import MixedGraph
 from sk_textgraph._text.pieces import Pieces
-from sk_textgraph._text.ragged import ranges
+from sk_textgraph._text.ragged import offsets_of, ranges
 from sk_textgraph._text.tokens import Tokens
 
 
@@ -70,12 +70,16 @@ class MixedWalks:
         texts, n_tokens, n_pieces = self.texts, self.n_tokens[rows], self.n_pieces[rows]
         tokens = ranges(texts.tokens.offsets[self.rows[rows]], n_tokens)
         pieces = ranges(texts.pieces.offsets[self.rows[rows]], n_pieces)
+        # Indexing by column would take time in proportion to the whole corpus.
+        alignment = texts.alignment[tokens]
+        shifts = texts.pieces.offsets[self.rows[rows]] - offsets_of(n_pieces)[:-1]
+        columns = alignment.indices - shifts.repeat(n_tokens).repeat(np.diff(alignment.indptr))
         return MixedReading(
             n_tokens,
             n_pieces,
             texts.pieces.ids[pieces],
             None if texts.vectors is None else texts.vectors[pieces],
-            texts.alignment[tokens][:, pieces],
+            sp.csr_array((alignment.data, columns, alignment.indptr), (len(tokens), len(pieces))),
             self._read_graph(self.graph, rows, texts.nodes[tokens]) if self.graph else None,
         )
 

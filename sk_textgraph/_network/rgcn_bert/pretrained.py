@@ -33,8 +33,13 @@ def fetch(name: str | os.PathLike[str], verbose: int) -> Encoder:
             f"encoder={os.fspath(name)!r} is not supported. It must be an encoder alone, as BERT "
             "is, with a fast tokeniser, which gives the offsets that words are aligned by."
         )
-    # RoBERTa's first two positions are not for text.
-    positions = getattr(model.config, "max_position_embeddings", 512)
+    if set(tokenizer.get_vocab()) <= set(tokenizer.all_special_tokens):
+        raise ValueError(
+            f"encoder={os.fspath(name)!r} has no tokeniser, so every word would be unknown. Call "
+            "the tokeniser's save_pretrained on that folder too."
+        )
+    # XLNet gives -1 for no limit, and RoBERTa's first two positions are not for text.
+    positions = max(getattr(model.config, "max_position_embeddings", 0), 0) or 512
     limit = min(tokenizer.model_max_length, positions - 2 * (positions % 8 == 2))
     return Encoder(model, _splitter(tokenizer.backend_tokenizer.to_str()), limit)
 
