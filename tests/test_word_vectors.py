@@ -1,4 +1,4 @@
-"""DGoWClassifier(node_features="vectors")."""
+"""DGoWClassifier(word_vectors=...)."""
 
 import pickle
 from functools import partial
@@ -13,7 +13,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_html_repr
 from test_dgow import small
 
-from sk_textgraph import DiscriminativeGraphBuilder
+from sk_textgraph import DGoWClassifier, DiscriminativeGraphBuilder
+from sk_textgraph._estimators.dgow import evidence
 from sk_textgraph._text.word_vectors import vector_table
 
 make = partial(small, node_features="vectors")
@@ -79,7 +80,39 @@ def test_printing_a_pipeline_does_not_format_the_table():
     assert pipeline[-1].get_params()["word_vectors"] == table
 
 
-def test_it_explains_and_ranks():
+def test_beside_evidence_vectors_tell_how_far_to_trust_it():
+    """No word comes twice but the cue, and only a word's vector says whether it negates the cue."""
+    rows, noise = np.arange(400), np.random.default_rng(0).normal(size=(400, 3))
+    labels, negates = rows % 2, rows % 5 == 0
+    texts = [f"w{row} cue{labels[row] ^ negates[row]}" for row in rows]
+    telling = {f"w{row}": noise[row] + [6 * negates[row], 0, 0] for row in rows}
+
+    def loss(vectors):
+        words_only = {"use_edges": False, "use_subwords": False}
+        model = DGoWClassifier(word_vectors=vectors, alpha=0, random_state=0, **words_only)
+        return model.fit(texts, labels).history_[-1]["train_loss"]
+
+    best_from_the_cue = -0.8 * np.log(0.8) - 0.2 * np.log(0.2)
+    assert loss(telling) < best_from_the_cue < loss(dict(zip(telling, noise, strict=True)))
+
+
+@pytest.mark.parametrize("n_rare", [0, 400])
+def test_beside_evidence_the_saved_network_scores_as_the_trained_one(n_rare, monkeypatch):
+    texts = [
+        " ".join([text, *(f"w{i}" for i in range(row, n_rare, len(X)))])
+        for row, text in enumerate(X)
+    ]
+    rng = np.random.default_rng(0)
+    vectors = VECTORS | {f"w{i}": rng.normal(size=24) for i in range(n_rare)}
+    model = DGoWClassifier(word_vectors=vectors, validation_fraction=0.2, random_state=0)
+    new = [*X_NEW, *texts, "oil unheard"]
+    saved = pickle.loads(pickle.dumps(model.fit(texts, y))).decision_function(new)
+    monkeypatch.setattr(evidence, "projected", lambda network: network)
+    assert_allclose(saved, model.fit(texts, y).decision_function(new), atol=1e-4)
+
+
+@pytest.mark.parametrize("make", [make, partial(DGoWClassifier, random_state=0)])
+def test_it_explains_and_ranks(make):
     model = make(word_vectors=VECTORS).fit(X, y)
     (why,) = model.explain(["the soup and bread"])
     assert why.label == "food"
@@ -90,8 +123,8 @@ def test_it_explains_and_ranks():
 @pytest.mark.parametrize(
     ("params", "message"),
     [
-        ({}, "go together"),
-        ({"node_features": "evidence", "word_vectors": VECTORS}, "go together"),
+        ({}, "needs word_vectors"),
+        ({"node_features": "one_hot", "word_vectors": VECTORS}, "no effect"),
         ({"word_vectors": VECTORS, "gnn": None}, "needs a gnn"),
         ({"word_vectors": "glove.txt"}, "must be a mapping from word to vector"),
         ({"word_vectors": np.ones((9, 3))}, "must be a mapping from word to vector"),

@@ -58,9 +58,10 @@ class DGoWClassifier(TextClassifier):
         corrects that fit's score. One-hot nodes each learn a vector, as in the paper.
         "vectors" puts ``word_vectors`` on those nodes instead, as its GloVe ablation does.
     word_vectors : mapping from str to vector, default=None
-        For "vectors": anything with ``in`` and ``[]``, such as a dict or gensim's
-        ``KeyedVectors``. A word that it lacks gets the mean of the vocabulary's vectors. Clones
-        share it, and a saved model keeps only the vocabulary's rows.
+        Anything with ``in`` and ``[]``, such as a dict or gensim's ``KeyedVectors``. "vectors"
+        needs it, and with "evidence" the network reads each word's vector beside its evidence.
+        A word that it lacks gets the mean of the vocabulary's vectors. Clones share it, and a
+        saved model keeps only the vocabulary's rows.
     use_edges : bool, default=True
         Whether the edges that a text takes are evidence. The GNN uses the edges regardless.
     use_subwords : bool, default=True
@@ -420,9 +421,12 @@ class DGoWClassifier(TextClassifier):
 
     def _check_parts(self) -> None:
         """Refuse a part that the node features would ignore, so that no ablation is flat."""
-        if (self.node_features == "vectors") != (self.word_vectors is not None):
+        if self.node_features == "vectors" and self.word_vectors is None:
+            raise ValueError("node_features='vectors' needs word_vectors.")
+        if self.node_features == "one_hot" and self.word_vectors is not None:
             raise ValueError(
-                "node_features='vectors' and word_vectors go together, but only one is set."
+                "word_vectors would have no effect on one-hot nodes. Use node_features='vectors' "
+                "or 'evidence'."
             )
         if self.node_features == "vectors" and self.gnn is None:
             raise ValueError(

@@ -1,8 +1,8 @@
 """A DGoW model's nodes with evidence on them. Importing this module imports torch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -14,10 +14,11 @@ from sk_textgraph._graph.evidence.trust import USUAL_TRUST, calibrate, log_likel
 from sk_textgraph._graph.evidence.walks import EvidenceWalks
 from sk_textgraph._graph.folds import FEWEST_TEXTS, assign_folds, cross_fit, shares_of_one
 from sk_textgraph._network.batches import Lesson
-from sk_textgraph._network.dgow.network import DGoWNetwork
+from sk_textgraph._network.dgow.network import DGoWNetwork, projected
 from sk_textgraph._network.tensors import set_buffer
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
+from sk_textgraph._text.word_vectors import vector_table
 
 _ENOUGH_TEXTS = 30_000  # for a network this small; further folds would only cost time and memory
 _CLEAR_GAIN = 30.0  # nats over the priors, at which held-out scores are plainly better than chance
@@ -32,8 +33,7 @@ class EvidenceSource:
     trust: float
     reach: float  # the share of its usual correction that the network may make
     reading: dict[str, Any]  # the arguments of EvidenceWalks
-
-    sizes: ClassVar[dict[str, int]] = {}  # no node has parameters of its own
+    table: np.ndarray | None = None  # pretrained vectors, by their words' frequency
 
     @classmethod
     def fit(cls, task: Task, params: dict[str, Any]) -> tuple["EvidenceSource", list[Lesson]]:
@@ -47,13 +47,22 @@ class EvidenceSource:
         )
         kinds = params["use_edges"], params["use_subwords"]
         space = FeatureSpace.learn(train.tokens, task.vocabulary, window, *kinds)
+        table = None
+        if params["word_vectors"] is not None:
+            table = vector_table(params["word_vectors"], task.vocabulary.words)
+            table = table[np.argsort(space.ranks)] / np.sqrt(table.shape[1], dtype=np.float32)
         texts = space.encode(train.tokens, task.vocabulary)
         folds = params["cv"] and assign_folds(train.tokens, train.y, params["cv"], task.rng)
         build = partial(EvidenceGraphs.build, texts, train.y, train.weights, seed)
         whole, held_out = cross_fit(build, len(train.y), folds, task.n_jobs, _ENOUGH_TEXTS)
         reading = {name: params[name] for name in ("n_candidates", "gnn", "n_layers")}
         trust, reach, lessons = _lessons(texts, task, held_out, reading)
-        return cls(space, whole, trust, reach, reading), lessons
+        return cls(space, whole, trust, reach, reading, table), lessons
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        n_words, n_dimensions = (0, 0) if self.table is None else self.table.shape
+        return {"n_words": n_words, "n_dimensions": n_dimensions}
 
     def describe(self, tokens: Tokens, vocabulary: Vocabulary) -> EvidenceWalks:
         return EvidenceWalks(self.graphs, self.space.encode(tokens, vocabulary), **self.reading)
@@ -65,9 +74,13 @@ class EvidenceSource:
         """Begin as the calibrated linear model."""
         set_buffer(network, "nodes.trust", self.trust)
         set_buffer(network, "nodes.reach", self.reach)
+        if self.table is not None:
+            set_buffer(network, "nodes.table", np.pad(self.table, [(0, 1), (0, 0)]))
 
     def for_scoring(self, network: DGoWNetwork) -> tuple["EvidenceSource", DGoWNetwork]:
-        return self, network
+        if self.table is None:
+            return self, network
+        return replace(self, table=None), projected(network)
 
 
 def _lessons(

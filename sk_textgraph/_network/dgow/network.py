@@ -21,7 +21,7 @@ from sk_textgraph._network.dgow.aggregators import Gated, Pooled, Product
 from sk_textgraph._network.dgow.gnn import GNN
 from sk_textgraph._network.dgow.sequence import SEQUENCE_MODELS
 from sk_textgraph._network.steps import Steps
-from sk_textgraph._network.tensors import restored, tensor
+from sk_textgraph._network.tensors import restored, tensor, weights_of
 
 # In SVM margins. The network trains on held-out texts alone, so it can only guess about texts
 # that the graphs know well. Bounded, it cannot overturn a linear lead of twice this.
@@ -44,7 +44,7 @@ class Architecture:
     hidden_size: int
     n_nodes: int = 0  # of the published graphs
     n_words: int = 0  # of pretrained vectors
-    n_dimensions: int = 0
+    n_dimensions: int = 0  # zero once they have been projected
 
 
 class TableNodes(nn.Module):
@@ -87,7 +87,12 @@ class EvidenceNodes(nn.Module):
         super().__init__()
         self.n_values, width = N_VALUES, plan.hidden_size
         self.project = nn.Linear(n_step_features(plan.gnn, plan.n_layers), width)
-        self.words = nn.Parameter(torch.empty(_COMMON_WORDS + 1, width))
+        n_rows = plan.n_words if plan.n_words and not plan.n_dimensions else _COMMON_WORDS
+        self.words = nn.Parameter(torch.empty(n_rows + 1, width))
+        self.project_table = None
+        if plan.n_dimensions:
+            self.table = nn.Buffer(torch.empty(plan.n_words + 1, plan.n_dimensions))
+            self.project_table = nn.Linear(plan.n_dimensions, width, bias=False)
         kind = None if is_fixed_gcn(plan.gnn, plan.n_layers) else plan.gnn
         self.gnn = GNN(kind, plan.n_layers, N_NODE_FEATURES, width)
         self.trust = nn.Buffer(torch.zeros(()))  # the linear scores' scale as logits
@@ -100,10 +105,17 @@ class EvidenceNodes(nn.Module):
     def start(self) -> None:
         self.words.mul_(0.25)
 
+    def embed(self, ranks: Tensor) -> Tensor:
+        """Return words' vectors. Those that a table does not reach, and -1, get its last row."""
+        words = self.words.index_select(0, ranks.clamp(max=len(self.words) - 1) % len(self.words))
+        if self.project_table is None:
+            return words
+        distinct, inverse = ranks.unique(return_inverse=True)
+        return words + self.project_table(self.table[distinct]).index_select(0, inverse)
+
     def forward(self, reading: EvidenceReading, steps: Steps) -> tuple[Tensor, Tensor]:
         features = steps.spread(reading.steps.reshape(len(reading.steps), -1).T)
-        ranks = np.where(reading.words < 0, _COMMON_WORDS, np.minimum(reading.words, _COMMON_WORDS))
-        words = self.words.index_select(0, Steps(reading.lengths, steps.device).spread(ranks))
+        words = self.embed(Steps(reading.lengths, steps.device).spread(reading.words))
         x = (self.project(features).view(-1, *words.shape) + words).flatten(0, 1)
         if reading.hops and len(reading.nodes):
             heard = self.gnn(tensor(reading.nodes, steps.device), reading.hops)
@@ -175,3 +187,14 @@ def propagated(network: DGoWNetwork, graphs: OneHotGraphs) -> tuple[DGoWNetwork,
     weights["nodes.table"] = network.nodes.propagate(nodes, hops).cpu().numpy()
     plan = replace(network.plan, node_features="one_hot", gnn=None, n_words=0, n_dimensions=0)
     return restored(lambda: DGoWNetwork(plan), weights), replace(graphs, n_layers=0)
+
+
+@torch.no_grad()
+def projected(network: DGoWNetwork) -> DGoWNetwork:
+    """Add each word's pretrained vector to its learned one, so that prediction needs no table."""
+    assert isinstance(network.nodes, EvidenceNodes)
+    weights = weights_of(network)
+    del weights["nodes.table"], weights["nodes.project_table.weight"]
+    ranks = tensor(np.append(np.arange(network.plan.n_words), -1), network.nodes.words.device)
+    weights["nodes.words"] = network.nodes.embed(ranks).cpu().numpy()
+    return restored(lambda: DGoWNetwork(replace(network.plan, n_dimensions=0)), weights)
