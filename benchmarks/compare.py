@@ -57,8 +57,8 @@ COSTS = {
 store = Store("compare")
 
 
-def measure(name, model):
-    corpus = fetch_corpus(name)
+def measure(name, make, seed):
+    corpus, model = fetch_corpus(name), make(random_state=seed)
     warm_up(model, corpus)
     result = {"fit_s": timed(model.fit, corpus.X_train, corpus.y_train)[1]}
     if isinstance(model, DGoWClassifier):
@@ -85,10 +85,7 @@ def figures(title, name, key):
         runs = [Store(source).data.get(pattern.format(name))]
     else:
         make, seeds = MODELS[title]
-        runs = [
-            store.get(f"{name}/{title}/{seed}", measure, name, make(random_state=seed))
-            for seed in seeds
-        ]
+        runs = [store.get(f"{name}/{title}/{seed}", measure, name, make, seed) for seed in seeds]
     return [one[key] for one in runs if one and key in one]
 
 
