@@ -63,7 +63,7 @@ def plot():
 def picture():
     corpus = fetch_corpus("mr")
     model = DGoWClassifier(random_state=0).fit(corpus.X_train, corpus.y_train)
-    text = "A fine cast, but the film is too long and not very funny"
+    text = "A fine cast, but the film is too long and the jokes fall flat"
     plotting.WalkDisplay.from_estimator(model, text).figure_.savefig(IMAGES / "walk.png", dpi=90)
 
 
