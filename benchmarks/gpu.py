@@ -20,9 +20,9 @@ MODELS = {
 }
 
 
-def compare(model, corpus):
+def compare(model):
     """Return the seconds to fit and to predict, and the accuracy, on the CPU and on the GPU."""
-    result = {}
+    corpus, result = fetch_corpus("r8"), {}
     for device in "cpu", "cuda":
         warm_up(model.set_params(device=device, random_state=0), corpus)
         fit_s = timed(model.fit, corpus.X_train, corpus.y_train)[1]
@@ -34,7 +34,7 @@ def compare(model, corpus):
 def speed():
     store, rows = Store("gpu"), {}
     for title, model in MODELS.items():
-        result = store.get(title, compare, model, fetch_corpus("r8"))
+        result = store.get(title, compare, model)
         pairs = zip(result["cpu"], result["cuda"], strict=True)
         rows[title] = [f"{cpu:.3g} / {gpu:.3g}" for cpu, gpu in pairs]
     table("CPU / GPU", ["fit, s", "predict the test set, s", "accuracy, %"], rows)

@@ -86,7 +86,8 @@ def test_the_ablation_examples(script, n_candidates, monkeypatch):
     assert len(set(accuracies.values())) > 1
 
 
-def test_the_tables_in_the_docs_are_the_stored_ones():
+def test_the_tables_in_the_docs_are_the_stored_ones(tmp_path, monkeypatch):
+    monkeypatch.setenv("SK_TEXTGRAPH_DATA", str(tmp_path))
     check = """
 import report
 for page in report.PAGES:
@@ -95,6 +96,7 @@ for page in report.PAGES:
     assert report.BLOCK.sub(report.printed, text) == text, "run benchmarks/report.py"
 """
     subprocess.run([sys.executable, "-c", check], cwd=ROOT / "benchmarks", check=True)
+    assert not list(tmp_path.iterdir()), "printing a stored table must not fetch a corpus"
 
 
 def test_the_reference_has_every_public_name():
