@@ -42,7 +42,7 @@ def measure_speed():
     for kind in "degree", "pagerank", "core":
         models[kind] = GraphOfWordsVectorizer(centrality=kind).fit(texts[:9])
         models[kind].transform(texts[:9])  # compiles the kernel
-    turns = [[timed(model.fit_transform, texts)[1] for model in models.values()] for _ in range(3)]
+    turns = [[timed(model.fit_transform, texts)[1] for model in models.values()] for _ in range(9)]
     return dict(zip(models, np.median(turns, axis=0), strict=True))
 
 
