@@ -1,11 +1,12 @@
 """Text classification with graphs of words, as scikit-learn estimators."""
 
-from sk_textgraph._estimators.builder.estimator import DiscriminativeGraphBuilder
-from sk_textgraph._estimators.dgow.estimator import DGoWClassifier
-from sk_textgraph._estimators.label_gcn.estimator import LabelGCNClassifier
-from sk_textgraph._estimators.rgcn_bert.estimator import RGCNBertClassifier
-from sk_textgraph._estimators.vectorizer.estimator import GraphOfWordsVectorizer
+from sk_textgraph._builder.estimator import DiscriminativeGraphBuilder
+from sk_textgraph._dgow.estimator import DGoWClassifier
 from sk_textgraph._explanation.explanation import Explanation
+from sk_textgraph._label_gcn.estimator import LabelGCNClassifier
+from sk_textgraph._rgcn_bert.estimator import RGCNBertClassifier
+from sk_textgraph._utils.pickling import _restore  # noqa: F401
+from sk_textgraph._vectorizer.estimator import GraphOfWordsVectorizer
 
 __version__ = "0.1.0.dev0"
 
@@ -17,7 +18,3 @@ __all__ = [
     "LabelGCNClassifier",
     "RGCNBertClassifier",
 ]
-
-# Pickles then name the public path, and the private modules are free to move.
-for _name in __all__:
-    globals()[_name].__module__ = __name__

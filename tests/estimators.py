@@ -41,6 +41,18 @@ TRANSFORMERS = {
 }
 ESTIMATORS = CLASSIFIERS | TRANSFORMERS
 
+# Changes to one part of DGoWClassifier's network, and a model that shows their effect.
+PARTS = [
+    *({"gnn": gnn} for gnn in ["gat", "gatv2", "sage", "gin", None]),
+    *({"sequence_model": model} for model in ["bilstm", None]),
+    *({"aggregator": aggregator} for aggregator in ["avg", "mlp", "prod", "sum"]),
+    {"window": 4},
+    {"n_layers": 2},
+    {"n_sequence_layers": 2},
+    {"loss": "negative_sampling"},
+]
+small = partial(DGoWClassifier, alpha=0, learning_rate=0.02, batch_size=8, random_state=0)
+
 
 def outputs(model, texts):
     """A dense row for each text, from any estimator."""

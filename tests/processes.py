@@ -7,7 +7,7 @@ import pytest
 
 def warm_up():
     """Import before the first task, or loky takes the imports for a leak and restarts."""
-    import_module("sk_textgraph._estimators.rgcn_bert.model")
+    import_module("sk_textgraph._rgcn_bert.model")
     import_module("transformers.models.bert.modeling_bert")
 
 

@@ -1,7 +1,5 @@
-"""The docs, the examples and the layers."""
+"""The docs and the examples."""
 
-import ast
-import doctest
 import re
 import runpy
 import subprocess
@@ -14,17 +12,6 @@ import sk_textgraph
 from sk_textgraph.datasets import load_docstrings
 
 ROOT = Path(__file__).parents[1]
-LAYERS = [
-    "_support",
-    "_text",
-    "_graph",
-    "_network",
-    "_explanation",
-    "_estimators",
-    "analysis",
-    "plotting",
-    "datasets",
-]
 PAGES = [
     pytest.param(
         str(page.relative_to(ROOT)), marks=[pytest.mark.download] * (page.stem == "pretrained")
@@ -41,15 +28,6 @@ def test_the_code_in_the_docs_runs(page, tmp_path, monkeypatch):
     names = {}
     exec("\n".join(blocks), names)
     assert names["model"].score(names["corpus"].X_test, names["corpus"].y_test) > 0.7
-
-
-@pytest.mark.parametrize("name", ["DGoWClassifier", "LabelGCNClassifier", "RGCNBertClassifier"])
-def test_the_examples_in_methods_run(name):
-    """pytest misses them, because a public class names the package as its module."""
-    _, *methods = doctest.DocTestFinder().find(getattr(sk_textgraph, name), module=False)
-    results = [doctest.DocTestRunner().run(method) for method in methods]
-    assert sum(result.attempted for result in results) > 0
-    assert not any(result.failed for result in results)
 
 
 def test_the_pictures_example(tmp_path, monkeypatch):
@@ -102,28 +80,3 @@ for page in report.PAGES:
 def test_the_reference_has_every_public_name():
     listed = re.findall(r"autoclass:: sk_textgraph\.(\w+)", (ROOT / "docs" / "api.md").read_text())
     assert sorted(listed) == sk_textgraph.__all__
-
-
-def imports(layer):
-    """The modules that a layer imports, other than for its annotations."""
-    todo = [ast.parse(path.read_bytes()) for path in (ROOT / "sk_textgraph" / layer).rglob("*.py")]
-    for node in todo:
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
-        elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
-            todo.extend(ast.iter_child_nodes(node))
-
-
-@pytest.mark.parametrize("layer", LAYERS)
-def test_layers_import_one_way(layer):
-    used = {name.split(".")[1] for name in imports(layer) if name.startswith("sk_textgraph.")}
-    assert used or layer == LAYERS[0]
-    assert used <= set(LAYERS[: LAYERS.index(layer) + 1])
-
-
-@pytest.mark.parametrize("layer", LAYERS)
-def test_only_the_network_imports_torch(layer):
-    uses_torch = any(name.startswith(("torch", "skorch")) for name in imports(layer))
-    assert uses_torch == (layer == "_network")

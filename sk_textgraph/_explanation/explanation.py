@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sk_textgraph._explanation.rendering import as_html, as_text
-from sk_textgraph._support.optional import require
+from sk_textgraph._utils.optional import require
+from sk_textgraph._utils.pickling import PublicPickle
 
 if TYPE_CHECKING:
     import pandas
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Explanation:
+class Explanation(PublicPickle):
     """What each word and edge of a text added to one class's lead over another.
 
     ``score`` equals ``word_scores.sum() + edge_scores.sum() + bias + remainder``. It prints as a

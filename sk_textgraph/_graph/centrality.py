@@ -7,8 +7,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from sk_textgraph._graph.windows import Links
-from sk_textgraph._support.compiled import compiled
-from sk_textgraph._text.ragged import offsets_of
+from sk_textgraph._utils.compiled import compiled
+from sk_textgraph._utils.ragged import offsets_of
 
 CENTRALITIES = ("degree", "in_degree", "out_degree", "pagerank", "core")
 _DAMPING = 0.85

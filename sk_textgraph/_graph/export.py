@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import scipy.sparse as sp
 
-from sk_textgraph._support.optional import require
+from sk_textgraph._utils.optional import require
 
 if TYPE_CHECKING:
     import networkx

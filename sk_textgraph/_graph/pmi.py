@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from sk_textgraph._graph.windows import WindowCounts
-from sk_textgraph._text.ragged import offsets_of
+from sk_textgraph._utils.ragged import offsets_of
 
 
 def positive_pmi(counts: WindowCounts) -> sp.csr_array:

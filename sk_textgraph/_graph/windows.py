@@ -8,9 +8,9 @@ from functools import reduce
 import numpy as np
 import scipy.sparse as sp
 
-from sk_textgraph._support.jobs import share_out
-from sk_textgraph._support.sorting import distinct, stable_order
 from sk_textgraph._text.tokens import Tokens
+from sk_textgraph._utils.jobs import share_out
+from sk_textgraph._utils.sorting import distinct, stable_order
 
 _PAIRS_AT_ONCE = 4_000_000
 

@@ -9,8 +9,8 @@ from itertools import count
 import numpy as np
 import regex
 
-from sk_textgraph._text.ragged import offsets_of, ranges
 from sk_textgraph._text.tokens import Tokens
+from sk_textgraph._utils.ragged import offsets_of, ranges
 
 Tokenizer = Callable[[str], Iterable[str]]
 

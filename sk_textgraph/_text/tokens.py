@@ -8,7 +8,7 @@ from itertools import repeat
 
 import numpy as np
 
-from sk_textgraph._text.ragged import offsets_of, ranges
+from sk_textgraph._utils.ragged import offsets_of, ranges
 
 
 @dataclass(frozen=True, eq=False)

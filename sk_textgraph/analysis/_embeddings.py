@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from sk_textgraph._estimators.builder.estimator import DiscriminativeGraphBuilder
-from sk_textgraph._estimators.common import parameters as rules
+from sk_textgraph._base import parameters as rules
+from sk_textgraph._builder.estimator import DiscriminativeGraphBuilder
 from sk_textgraph._graph.spectrum import lowest_eigenvectors
 from sk_textgraph.analysis._nodes import Nodes
 
@@ -96,9 +96,9 @@ def fastgae_embedding(
     >>> bool(oil @ rose > 0 > oil @ goal)
     True
     """
-    from sk_textgraph._network.autoencoder import encode
-    from sk_textgraph._network.devices import resolve_device
-    from sk_textgraph._network.trainer import Training
+    from sk_textgraph._nn.devices import resolve_device
+    from sk_textgraph._nn.trainer import Training
+    from sk_textgraph.analysis._autoencoder import encode
 
     sizes = {"n_components": n_components, "n_samples": n_samples, "max_epochs": max_epochs}
     for name, value in sizes.items():

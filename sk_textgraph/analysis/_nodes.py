@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from sk_textgraph._estimators.builder.estimator import DiscriminativeGraphBuilder
-from sk_textgraph._estimators.common.labels import as_labels, class_index
-from sk_textgraph._estimators.common.texts import walk
+from sk_textgraph._base.labels import as_labels, class_index
+from sk_textgraph._builder.estimator import DiscriminativeGraphBuilder
+from sk_textgraph._text.texts import tokenize_texts
 from sk_textgraph._text.tokens import Tokens
 
 
@@ -21,7 +21,7 @@ class Nodes:
 
     def by_class(self, X: Any, y: Any) -> dict[Any, Tokens]:
         """Return the texts of each class in ``y``, in sorted order."""
-        tokens = walk(X, self.settings).tokens
+        tokens = tokenize_texts(X, self.settings).tokens
         labels, y = np.unique(as_labels(y, len(tokens)), return_inverse=True)
         return {
             label: tokens.take(np.flatnonzero(y == i)) for i, label in enumerate(labels.tolist())

@@ -6,10 +6,10 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from sk_textgraph._estimators.builder.estimator import DiscriminativeGraphBuilder
-from sk_textgraph._estimators.common import parameters as rules
-from sk_textgraph._graph.evidence.scores import step_pairs
-from sk_textgraph._support.lookup import compact, find
+from sk_textgraph._base import parameters as rules
+from sk_textgraph._builder.estimator import DiscriminativeGraphBuilder
+from sk_textgraph._builder.scores import step_pairs
+from sk_textgraph._utils.lookup import compact, find
 from sk_textgraph.analysis._nodes import Nodes
 
 

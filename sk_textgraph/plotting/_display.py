@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from sk_textgraph._estimators.common.texts import texts_of
-from sk_textgraph._support.optional import require
+from sk_textgraph._text.texts import texts_of
+from sk_textgraph._utils.optional import require
 
 # Okabe and Ito's colours, which stay apart under every common colour blindness.
 BLUE, ORANGE, GREY = "#0072B2", "#E69F00", "#999999"

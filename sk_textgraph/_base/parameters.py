@@ -1,0 +1,110 @@
+"""Checking parameters against a table of what each accepts."""
+
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Rule(NamedTuple):
+    description: str
+    accepts: Callable[[Any], bool]
+
+    def __or__(self, other: "Rule") -> "Rule":
+        return Rule(
+            f"{self.description}, or {other.description}",
+            lambda value: self.accepts(value) or other.accepts(value),
+        )
+
+
+def one_of(*choices: str | None) -> Rule:
+    return Rule(
+        ("one of " if len(choices) > 1 else "") + ", ".join(map(repr, choices)),
+        lambda value: isinstance(value, str | None) and value in choices,
+    )
+
+
+def integer(low: int, high: float = math.inf) -> Rule:
+    return Rule(
+        f"an integer from {low} to {high}" if high < math.inf else f"an integer of {low} or more",
+        lambda value: _is_a(value, Integral) and low <= value <= high,
+    )
+
+
+def number(description: str, accepts: Callable[[float], bool]) -> Rule:
+    return Rule(
+        description, lambda value: _is_a(value, Real) and math.isfinite(value) and accepts(value)
+    )
+
+
+def instance(description: str, *kinds: type) -> Rule:
+    return Rule(description, lambda value: isinstance(value, kinds))
+
+
+def _is_a(value: Any, kind: type) -> bool:
+    return isinstance(value, kind) and not isinstance(value, bool)
+
+
+def _is_word_list(value: Any) -> bool:
+    listed = isinstance(value, Collection) and not isinstance(value, str)
+    return listed and all(isinstance(word, str) for word in value)
+
+
+def _is_lookup(value: Any) -> bool:
+    keyed = hasattr(value, "__contains__") and hasattr(value, "__getitem__")
+    return keyed and not isinstance(value, Sequence | np.ndarray)
+
+
+NONE = one_of(None)
+BOOLEAN = instance("True or False", bool, np.bool_)
+POSITIVE = number("a positive number", lambda value: value > 0)
+NOT_NEGATIVE = number("a number of 0 or more", lambda value: value >= 0)
+N_JOBS = Rule("an integer other than 0", lambda v: _is_a(v, Integral) and v != 0) | NONE
+FRACTION = number("a number between 0 and 1", lambda value: 0 < value < 1)
+BELOW_ONE = number("a number of 0 or more, below 1", lambda value: 0 <= value < 1)
+LOOKUP = Rule("a mapping from word to vector", _is_lookup)
+WINDOW = integer(2, 1000)
+RANDOM_STATE = (
+    integer(0, 2**32 - 1)
+    | instance("a NumPy RandomState or Generator", np.random.RandomState, np.random.Generator)
+    | NONE
+)
+TEXT_RULES = {
+    "tokenizer": Rule("a function from a text to its tokens", callable) | NONE,
+    "lowercase": BOOLEAN,
+    "stop_words": Rule("a list of words", _is_word_list) | one_of("english") | NONE,
+    "min_df": integer(1) | number("a share of the texts from 0 to 1", lambda v: 0 <= v <= 1),
+    "max_features": integer(1) | NONE,
+}
+NETWORK_RULES = {
+    "hidden_size": integer(1),
+    "n_layers": integer(1),
+    "lr_schedule": one_of("one_cycle", "constant"),
+    "learning_rate": POSITIVE,
+    "alpha": NOT_NEGATIVE,
+    "max_epochs": integer(1),
+    "batch_size": integer(1),
+    "validation_fraction": FRACTION | NONE,
+    "n_iter_no_change": integer(1) | NONE,
+    "callbacks": instance("a list of skorch callbacks", list, tuple) | NONE,
+    "verbose": integer(0) | BOOLEAN,
+}
+
+
+def check_parameters(estimator: Any, rules: Mapping[str, Rule]) -> None:
+    for name, rule in rules.items():
+        check_value(f"{type(estimator).__name__}'s {name}", getattr(estimator, name), rule)
+
+
+def check_value(name: str, value: Any, rule: Rule) -> None:
+    if not rule.accepts(value):
+        raise ValueError(f"{name} must be {rule.description}; got {value!r:.80}.")
+
+
+def generator(random_state: Any) -> np.random.Generator:
+    """Return a generator of our own. ``None`` does not touch NumPy's global state."""
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31)
+    return np.random.default_rng(random_state)

@@ -1,0 +1,325 @@
+"""The transformer that builds a graph of words for each class."""
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike
+from sklearn.base import TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from sk_textgraph._base import parameters as rules
+from sk_textgraph._base.estimator import TextEstimator
+from sk_textgraph._base.labels import as_labels, class_index, encode_labels
+from sk_textgraph._base.plain import from_plain, to_plain
+from sk_textgraph._builder.scorer import Scorer, fit_scorer, score_names
+from sk_textgraph._graph.export import to_networkx
+from sk_textgraph._graph.pmi import positive_pmi
+from sk_textgraph._graph.windows import WindowCounts, count_windows
+from sk_textgraph._text.texts import stacked, stream, tokenize_texts
+from sk_textgraph._text.tokenized import TokenizedTexts
+from sk_textgraph._text.tokenizer import Tokenizer
+from sk_textgraph._text.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    import networkx
+    from torch_geometric.data import Data
+
+
+class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator):
+    """Build a graph of words for each class, and turn texts into walks.
+
+    Two words of a class are joined when their pointwise mutual information (PMI), counted over
+    sliding windows of that class's texts, is positive. A classifier placed after the builder
+    takes its tokens and settings but counts its own graphs, from the rows it is trained on, so
+    labels cannot leak wherever the data is split.
+
+    With ``output="scores"``, ``fit_transform(X, y)`` differs from ``fit(X, y).transform(X)``, as
+    in scikit-learn's ``TargetEncoder``: it scores each text in graphs built without its fold.
+    Train the next estimator on the former, as ``Pipeline`` does.
+
+    Parameters
+    ----------
+    window : int, default=2
+        The number of tokens in a window, from 2 to 1000.
+    graph : {"discriminative", "mixed"}, default="discriminative"
+        A graph for each class, or one for the whole corpus, which needs no labels.
+    output : {"walks", "scores"}, default="walks"
+        Walks are for this package's classifiers. Scores are for any estimator, and are three
+        columns a class: the linear walk score, the share of the text's steps that are edges of
+        the class's graph, and their mean PMI, with zero for a step that is no edge.
+    cv : int, default=5
+        The folds for cross-fitting scores. Copies of a text share a fold. Fewer than 20 distinct
+        texts are too few to cross-fit, and are scored in their own graphs.
+    tokenizer : callable, default=None
+        Splits a normalised text into tokens. The default keeps words, numbers and emoji, and
+        splits scripts that have no spaces into characters.
+    lowercase : bool, default=True
+        Whether to lower the case before tokenising.
+    stop_words : "english" or list of str, default=None
+        Tokens to remove. scikit-learn's English list includes negations.
+    min_df : int or float, default=1
+        The least number, or share, of texts that a word must be in to be a node.
+    max_features : int, default=None
+        Keep only this many of the most frequent words.
+    random_state : int, RandomState or Generator, default=None
+        Decides the folds and the solver's order, for scores.
+    n_jobs : int, default=None
+        How many folds, or chunks of texts, joblib works on at once; -1 uses every core.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, in the order of their graphs. A mixed graph has none.
+    node_words_ : ndarray of shape (n_nodes,)
+        The word of each row of ``adjacency()``.
+    node_classes_ : ndarray of shape (n_nodes,)
+        The class of each row of ``adjacency()``. A mixed graph has none.
+
+    References
+    ----------
+    .. [1] Abbahaddou, Lutzeyer and Vazirgiannis, "Graph Neural Networks on Discriminative
+       Graphs of Words", 2023.
+
+    Examples
+    --------
+    >>> from sk_textgraph import DiscriminativeGraphBuilder
+    >>> texts = ["oil rose", "gas fell", "late goal"]
+    >>> builder = DiscriminativeGraphBuilder().fit(texts, ["energy", "energy", "sport"])
+    >>> matrix, words = builder.class_graph("energy")
+    >>> words.tolist()
+    ['fell', 'gas', 'oil', 'rose']
+    >>> matrix.toarray()[2].round(2)
+    array([0.  , 0.  , 0.  , 0.69])
+    >>> builder.transform(["Oil slid"])[0]
+    ['oil', 'slid']
+    """
+
+    _rules: ClassVar[dict[str, rules.Rule]] = {
+        **rules.TEXT_RULES,
+        "window": rules.WINDOW,
+        "graph": rules.one_of("discriminative", "mixed"),
+        "output": rules.one_of("walks", "scores"),
+        "cv": rules.integer(2),
+        "random_state": rules.RANDOM_STATE,
+        "n_jobs": rules.N_JOBS,
+    }
+
+    classes_: np.ndarray
+    node_words_: np.ndarray
+
+    def __init__(
+        self,
+        *,
+        window: int = 2,
+        graph: str = "discriminative",
+        output: str = "walks",
+        cv: int = 5,
+        tokenizer: Tokenizer | None = None,
+        lowercase: bool = True,
+        stop_words: Collection[str] | str | None = None,
+        min_df: float = 1,
+        max_features: int | None = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.window = window
+        self.graph = graph
+        self.output = output
+        self.cv = cv
+        self.tokenizer = tokenizer
+        self.lowercase = lowercase
+        self.stop_words = stop_words
+        self.min_df = min_df
+        self.max_features = max_features
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = self.graph != "mixed"
+        tags.transformer_tags.preserves_dtype = []
+        return tags
+
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+        """Count the windows of each graph.
+
+        Parameters
+        ----------
+        X : iterable of str
+            The texts.
+        y : array-like of shape (n_texts,), default=None
+            A label for each text. A mixed graph ignores them.
+
+        Returns
+        -------
+        self : object
+            The fitted builder.
+        """
+        self._fit(X, y, describe=False)
+        return self
+
+    def fit_transform(
+        self, X: ArrayLike, y: ArrayLike | None = None
+    ) -> TokenizedTexts | np.ndarray:
+        """Count the windows of each graph, and transform the training texts.
+
+        Parameters
+        ----------
+        X : iterable of str
+            The texts.
+        y : array-like of shape (n_texts,), default=None
+            A label for each text. A mixed graph ignores them.
+
+        Returns
+        -------
+        output : TokenizedTexts, or ndarray of shape (n_texts, 3 * n_classes)
+            As from ``transform``, except that scores are cross-fitted.
+        """
+        return self._fit(X, y, describe=True)
+
+    def _fit(self, X: Any, y: Any, describe: bool) -> Any:
+        self._check_params()
+        if self.output == "scores" and self.graph == "mixed":
+            raise ValueError("output='scores' needs a graph for each class, but graph='mixed'.")
+        walks = tokenize_texts(X, {**self._own_settings(), "graph": self.graph}, self.n_jobs)
+        vocabulary = Vocabulary.select(walks.tokens, self.min_df, self.max_features)
+        if self.graph == "mixed":
+            classes, graphs = np.zeros(1), np.zeros(len(walks), np.int64)
+        else:
+            classes, graphs = encode_labels(as_labels(y, len(walks)), self.output == "walks")
+        tokens = vocabulary.encode(walks.tokens)
+        counts = count_windows(tokens, graphs, len(classes), self.window, n_jobs=self.n_jobs)
+        attributes = {"node_words_": np.array(vocabulary.words, dtype=object)[counts.word]}
+        if self.graph != "mixed":
+            attributes |= {"classes_": classes, "node_classes_": classes[counts.graph]}
+        state, output = {"settings": walks.settings, "counts": to_plain(counts)}, walks
+        if self.output == "scores":
+            rng = rules.generator(self.random_state)
+            scorer, output = fit_scorer(
+                walks, vocabulary, graphs, self.cv if describe else None, rng, self.n_jobs
+            )
+            state |= scorer
+        self._commit(state, **attributes)
+        return output
+
+    def transform(self, X: ArrayLike) -> TokenizedTexts | np.ndarray:
+        """Turn texts into walks, or score them in each class's graph.
+
+        Parameters
+        ----------
+        X : iterable of str
+            The texts.
+
+        Returns
+        -------
+        output : TokenizedTexts, or ndarray of shape (n_texts, 3 * n_classes)
+            Walks are a sequence that splitters can slice. ``walks[i]`` lists a text's tokens,
+            unseen ones too, and ``walks.texts`` holds the texts as they were given.
+        """
+        check_is_fitted(self)
+        settings = self._state["settings"]
+        if "evidence" not in self._state:
+            return tokenize_texts(X, settings, self.n_jobs)
+        return stacked(*stream(self._score, X, settings, 3 * len(self.classes_), self.n_jobs))
+
+    def _score(self, walks: TokenizedTexts) -> np.ndarray:
+        return self._cached("scorer", lambda: Scorer(self._state)).score(walks.tokens)
+
+    # Without this method, scikit-learn does not try to put walks in a data frame.
+    @available_if(lambda self: self.output == "scores")
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name the columns of ``output="scores"``.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            Ignored.
+
+        Returns
+        -------
+        names : ndarray of shape (3 * n_classes,)
+            ``walk_score_<label>``, ``edge_share_<label>`` and ``mean_pmi_<label>`` for each class.
+        """
+        check_is_fitted(self)
+        return score_names(self.classes_)
+
+    def adjacency(self) -> sp.csr_array:
+        """Return all the graphs as one block-diagonal matrix.
+
+        Returns
+        -------
+        matrix : sparse array of shape (n_nodes, n_nodes)
+            Symmetric positive PMI. ``node_words_`` and ``node_classes_`` name its rows.
+        """
+        return self._loaded().copy()
+
+    def class_graph(self, label: Any) -> tuple[sp.csr_array, np.ndarray]:
+        """Return one class's graph.
+
+        Parameters
+        ----------
+        label : object
+            One of ``classes_``.
+
+        Returns
+        -------
+        matrix : sparse array of shape (n_words, n_words)
+            Symmetric positive PMI.
+        words : ndarray of shape (n_words,)
+            The class's words, sorted.
+        """
+        check_is_fitted(self)
+        if not hasattr(self, "classes_"):
+            raise ValueError("A mixed graph has no classes. Use adjacency() and node_words_.")
+        nodes = np.flatnonzero(self._state["counts"]["graph"] == class_index(self.classes_, label))
+        return self._loaded()[nodes][:, nodes], self.node_words_[nodes]
+
+    def to_pyg(self, label: Any = None) -> "Data":
+        """Return the graphs, or one class's, for PyTorch Geometric.
+
+        Parameters
+        ----------
+        label : object, default=None
+            One of ``classes_``, or None for all the graphs.
+
+        Returns
+        -------
+        data : torch_geometric.data.Data
+            Has ``edge_index`` (both directions), ``edge_weight`` and ``words``. With all the
+            graphs, ``y`` is each node's index in ``classes_``.
+        """
+        from sk_textgraph._nn.export import to_data
+
+        if label is not None:
+            matrix, words = self.class_graph(label)
+            return to_data(matrix, words.tolist())
+        return to_data(self._loaded(), self.node_words_.tolist(), y=self._state["counts"]["graph"])
+
+    def to_networkx(self, label: Any = None) -> "networkx.Graph":
+        """Return the graphs, or one class's, for NetworkX.
+
+        Parameters
+        ----------
+        label : object, default=None
+            One of ``classes_``, or None for all the graphs.
+
+        Returns
+        -------
+        graph : networkx.Graph
+            Edges have a ``weight``. Nodes are words, or ``(label, word)`` pairs when several
+            classes' graphs are returned.
+        """
+        matrix, words = (
+            (self._loaded(), self.node_words_) if label is None else self.class_graph(label)
+        )
+        names = words.tolist()
+        if label is None and hasattr(self, "node_classes_"):
+            names = list(zip(self.node_classes_.tolist(), names, strict=True))
+        return to_networkx(matrix, names)
+
+    def _load(self) -> sp.csr_array:
+        return positive_pmi(from_plain(WindowCounts, self._state["counts"]))

@@ -1,0 +1,453 @@
+"""The classifier on discriminative graphs of words."""
+
+import copy
+from collections.abc import Collection, Sequence
+from functools import partial
+from itertools import chain
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from sk_textgraph._base import parameters as rules
+from sk_textgraph._base.classifier import Learned, Task, TextClassifier
+from sk_textgraph._base.labels import class_index
+from sk_textgraph._explanation.explanation import Explanation, Explanations
+from sk_textgraph._text.tokenized import TokenizedTexts
+from sk_textgraph._text.tokenizer import Tokenizer
+from sk_textgraph._text.word_vectors import BriefView, rows_for
+
+_PAPER = {
+    "node_features": "one_hot",
+    "gnn": "gcn",
+    "n_layers": 2,
+    "sequence_model": "bilstm",
+    "n_sequence_layers": 2,
+    "aggregator": "avg",
+    "hidden_size": 256,
+    "loss": "negative_sampling",
+    "negatives": "frequency",
+    "learning_rate": 0.001,
+    "alpha": 0.0,
+    "lr_schedule": "constant",
+    "batch_size": 32,
+    "max_epochs": 5,
+    "validation_fraction": 0.1,
+    "validation_interval": 40,
+    "n_iter_no_change": 4,
+}
+
+
+class DGoWClassifier(TextClassifier):
+    """Classify a text by how well it walks in each class's graph of words.
+
+    A text is read in each class's graph by one pipeline: node features, a graph neural network
+    (GNN), a sequence model and an aggregator. The defaults are ours, and need no tuning.
+    ``from_paper`` gives the published model [1]_, which is slower and less accurate.
+
+    After a ``DiscriminativeGraphBuilder``, ``window`` and the text settings are the builder's.
+    Setting one of them differently here raises.
+
+    Parameters
+    ----------
+    window : int, default=None
+        The tokens in a sliding window, from 2 to 1000. None is the builder's, or 2 for raw texts.
+        It acts through the GNN, the edges' evidence and the "prod" aggregator.
+    node_features : {"evidence", "one_hot", "vectors"}, default="evidence"
+        Evidence is what a linear fit says of each node, edge and spelling, and the network
+        corrects that fit's score. One-hot nodes each learn a vector, as in the paper.
+        "vectors" puts ``word_vectors`` on those nodes instead, as its GloVe ablation does.
+    word_vectors : mapping from str to vector, default=None
+        Anything with ``in`` and ``[]``, such as a dict or gensim's ``KeyedVectors``. "vectors"
+        needs it, and with "evidence" the network reads each word's vector beside its evidence.
+        A word that it lacks gets the mean of the vocabulary's vectors. Clones share it, and a
+        saved model keeps only the vocabulary's rows.
+    use_edges : bool, default=True
+        Whether the edges that a text takes are evidence. The GNN uses the edges regardless.
+    use_subwords : bool, default=True
+        Whether the runs of 4 and 5 characters in a word are evidence, also for unseen words.
+    cv : int or None, default=5
+        With evidence, the network trains on texts read in graphs built without their fold.
+        None reads them in the graphs that they are in, which is quicker and overconfident. On a
+        large corpus, only the folds that it takes to hold out 30,000 texts are built.
+    n_candidates : int, default=4
+        With evidence, how many of a text's best classes the network reads it in. The others
+        keep their linear score.
+    gnn : {"gcn", "gat", "gatv2", "sage", "gin"} or None, default="gcn"
+        The graph layer; only the GCN reads the edges' weights. None does not propagate.
+    n_layers : int, default=1
+        The GNN's depth.
+    sequence_model : {"conv", "bilstm"} or None, default="conv"
+        What gives each step its context: a convolution over five steps, or a Bi-LSTM.
+    n_sequence_layers : int, default=1
+        The sequence model's depth.
+    aggregator : {"gated", "avg", "mlp", "prod", "sum"}, default="gated"
+        What turns the steps into a score: a gated sum; an MLP on their mean, their first and
+        last, or their sum; or a product over the pairs that share a window.
+    hidden_size : int, default=16
+        The width of the GNN and of the sequence model.
+    loss : {"softmax", "negative_sampling"}, default="softmax"
+        Cross-entropy over all classes, or binary cross-entropy on a text's own class and on one
+        other, drawn anew each epoch.
+    negatives : {"frequency", "uniform"}, default="frequency"
+        How negative sampling draws the other class.
+    learning_rate : float, default=0.008
+        Adam's learning rate, at its peak.
+    alpha : float, default=5.0
+        The L2 penalty on the network's weights. It is divided by the number of texts.
+    lr_schedule : {"one_cycle", "constant"}, default="one_cycle"
+        One cycle raises the rate over the first fifth of training, then lowers it to zero.
+    batch_size : int, default=32
+        The texts in a step. Under negative sampling each gives two (text, class) pairs.
+    max_epochs : int, default=6
+        The passes over the texts. With evidence, a pass skips most of the texts that the linear
+        score is already sure of.
+    validation_fraction : float, default=None
+        The share of each class, rounded down, to keep out of the graphs and to stop early on.
+        The weights of the most accurate check are restored.
+    validation_interval : int, default=None
+        The steps between validation checks. There is at least one check an epoch.
+    n_iter_no_change : int or None, default=4
+        Stop after this many checks without a gain. None never stops early.
+    class_weight : dict or "balanced", default=None
+        Each class's weight in the loss, as in scikit-learn.
+    tokenizer : callable, default=None
+        Splits a normalised text into tokens. The default keeps words, numbers and emoji, and
+        splits scripts that have no spaces into characters.
+    lowercase : bool, default=True
+        Whether to lower the case before tokenising.
+    stop_words : "english" or list of str, default=None
+        Tokens to remove. scikit-learn's English list includes negations.
+    min_df : int or float, default=1
+        The least number, or share, of texts that a word must be in to be a node. Other words
+        count as unseen: by their spelling with evidence, and otherwise not at all.
+    max_features : int, default=None
+        Keep only this many of the most frequent words as nodes.
+    callbacks : list of skorch callbacks, default=None
+        They are copied for each fit.
+    device : str, default="auto"
+        Where the network runs: "cpu", "cuda", "cuda:N", or "auto" for a GPU if there is one.
+    random_state : int, RandomState or Generator, default=None
+        Decides the splits, the first weights and the order of training.
+    n_jobs : int, default=-1
+        How many folds, or chunks of texts, joblib works on at once; -1 uses every core. Each
+        takes memory. It does not change the result. The network uses torch's own threads.
+    verbose : int, default=0
+        Whether to show a progress bar while the network trains.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    history_ : list of dict
+        A row an epoch, with ``epoch``, ``train_loss`` and ``dur`` in seconds. With validation it
+        also has the last ``valid_acc`` and ``valid_loss``, and all the epoch's ``checks``. It is
+        empty if fewer than 20 distinct texts could be cross-fitted: there is then no network to
+        train, and the linear score is used alone.
+
+    References
+    ----------
+    .. [1] Abbahaddou, Lutzeyer and Vazirgiannis, "Graph Neural Networks on Discriminative
+       Graphs of Words", 2023.
+
+    Examples
+    --------
+    >>> from sk_textgraph import DGoWClassifier
+    >>> texts = ["oil prices rose", "crude oil fell", "a late goal won it", "the match was won"]
+    >>> model = DGoWClassifier(random_state=0).fit(texts, ["energy", "energy", "sport", "sport"])
+    >>> model.predict(["the price of oil", "who won?"]).tolist()
+    ['energy', 'sport']
+    """
+
+    _default_window = 2
+    _paper = _PAPER
+    _rules: ClassVar[dict[str, rules.Rule]] = {
+        **TextClassifier._rules,
+        **rules.NETWORK_RULES,
+        "node_features": rules.one_of("evidence", "one_hot", "vectors"),
+        "word_vectors": rules.LOOKUP | rules.NONE,
+        "use_edges": rules.BOOLEAN,
+        "use_subwords": rules.BOOLEAN,
+        "cv": rules.integer(2) | rules.NONE,
+        "n_candidates": rules.integer(2),
+        "gnn": rules.one_of("gcn", "gat", "gatv2", "sage", "gin", None),
+        "sequence_model": rules.one_of("conv", "bilstm", None),
+        "n_sequence_layers": rules.integer(1),
+        "aggregator": rules.one_of("gated", "avg", "mlp", "prod", "sum"),
+        "loss": rules.one_of("softmax", "negative_sampling"),
+        "negatives": rules.one_of("frequency", "uniform"),
+        "validation_interval": rules.integer(1) | rules.NONE,
+    }
+
+    def __init__(
+        self,
+        *,
+        window: int | None = None,
+        node_features: str = "evidence",
+        word_vectors: Any = None,
+        use_edges: bool = True,
+        use_subwords: bool = True,
+        cv: int | None = 5,
+        n_candidates: int = 4,
+        gnn: str | None = "gcn",
+        n_layers: int = 1,
+        sequence_model: str | None = "conv",
+        n_sequence_layers: int = 1,
+        aggregator: str = "gated",
+        hidden_size: int = 16,
+        loss: str = "softmax",
+        negatives: str = "frequency",
+        learning_rate: float = 0.008,
+        alpha: float = 5.0,
+        lr_schedule: str = "one_cycle",
+        batch_size: int = 32,
+        max_epochs: int = 6,
+        validation_fraction: float | None = None,
+        validation_interval: int | None = None,
+        n_iter_no_change: int | None = 4,
+        class_weight: dict[Any, float] | str | None = None,
+        tokenizer: Tokenizer | None = None,
+        lowercase: bool = True,
+        stop_words: Collection[str] | str | None = None,
+        min_df: float = 1,
+        max_features: int | None = None,
+        callbacks: Sequence[Any] | None = None,
+        device: str = "auto",
+        random_state: Any = None,
+        n_jobs: int | None = -1,
+        verbose: int = 0,
+    ) -> None:
+        self.window = window
+        self.node_features = node_features
+        self.word_vectors = word_vectors
+        self.use_edges = use_edges
+        self.use_subwords = use_subwords
+        self.cv = cv
+        self.n_candidates = n_candidates
+        self.gnn = gnn
+        self.n_layers = n_layers
+        self.sequence_model = sequence_model
+        self.n_sequence_layers = n_sequence_layers
+        self.aggregator = aggregator
+        self.hidden_size = hidden_size
+        self.loss = loss
+        self.negatives = negatives
+        self.learning_rate = learning_rate
+        self.alpha = alpha
+        self.lr_schedule = lr_schedule
+        self.batch_size = batch_size
+        self.max_epochs = max_epochs
+        self.validation_fraction = validation_fraction
+        self.validation_interval = validation_interval
+        self.n_iter_no_change = n_iter_no_change
+        self.class_weight = class_weight
+        self.tokenizer = tokenizer
+        self.lowercase = lowercase
+        self.stop_words = stop_words
+        self.min_df = min_df
+        self.max_features = max_features
+        self.callbacks = callbacks
+        self.device = device
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @classmethod
+    def from_paper(cls, **overrides: Any) -> Self:
+        """Return the published DGoW-GNN.
+
+        The text settings stay at their defaults, so that a builder can own them. The paper
+        drops rare words (``min_df=2``) and, except on MR, NLTK's stop words. It has two layers
+        on MR, 20NG and IMDB, three on R8, R52 and Ohsumed, and four on BBC.
+
+        Parameters
+        ----------
+        **overrides : dict
+            Parameters to change.
+
+        Returns
+        -------
+        classifier : DGoWClassifier
+            An unfitted classifier.
+
+        Examples
+        --------
+        >>> from sk_textgraph import DGoWClassifier
+        >>> model = DGoWClassifier.from_paper(n_layers=3, min_df=2)
+        >>> model.sequence_model, model.hidden_size, model.n_layers
+        ('bilstm', 256, 3)
+        """
+        return cls(**{**_PAPER, **overrides})
+
+    def explain(self, X: ArrayLike, against: Any = None) -> list[Explanation]:
+        """Say what each word and edge of each text added to its predicted class's lead.
+
+        With the gated aggregator the account is exact. With the others the network's part is
+        shared out by integrated gradients, and what they miss is reported. It runs on the CPU.
+
+        Parameters
+        ----------
+        X : iterable of str, or the walks of a DiscriminativeGraphBuilder
+            The texts.
+        against : object, default=None
+            The class to compare with. None is each text's runner-up, which is also used for a
+            text that is predicted to be in ``against``.
+
+        Returns
+        -------
+        explanations : list of Explanation
+            One for each text.
+
+        Examples
+        --------
+        >>> from sk_textgraph import DGoWClassifier
+        >>> model = DGoWClassifier().fit(["oil rose", "a late goal"], ["energy", "sport"])
+        >>> (why,) = model.explain(["Oil fell"])
+        >>> why.label, why.against, why.words, why.word_scores.astype(bool).tolist()
+        ('energy', 'sport', ['oil', 'fell'], [True, False])
+        """
+        check_is_fitted(self)
+        index = None if against is None else class_index(self.classes_, against)
+        _, parts = self._streamed(partial(self._explain, index), X)
+        return Explanations(chain.from_iterable(parts))
+
+    def top_words(self, n: int = 10) -> dict[Any, list[tuple[str, float]]]:
+        """List the words of each class's graph that count most towards it.
+
+        Parameters
+        ----------
+        n : int, default=10
+            The most words for a class.
+
+        Returns
+        -------
+        words : dict
+            For each of ``classes_``, ``(word, weight)`` pairs, strongest first. With evidence, it
+            is the weight in the linear score. With one-hot nodes, it is the word's own logit.
+
+        Examples
+        --------
+        >>> from sk_textgraph import DGoWClassifier
+        >>> model = DGoWClassifier().fit(["oil rose", "oil fell", "a goal"], [0, 0, 1])
+        >>> model.top_words(1)[0][0][0]
+        'oil'
+        """
+        return self._strongest(1, n)
+
+    def top_edges(self, n: int = 10) -> dict[Any, list[tuple[str, str, float]]]:
+        """List the edges that count most towards each class.
+
+        Parameters
+        ----------
+        n : int, default=10
+            The most edges for a class.
+
+        Returns
+        -------
+        edges : dict
+            For each of ``classes_``, ``(source, target, weight)`` triples, weighed as in
+            ``top_words``. With one-hot nodes, only edges between its best 200 words are tried.
+
+        Examples
+        --------
+        >>> from sk_textgraph import DGoWClassifier
+        >>> model = DGoWClassifier().fit(["oil rose", "as oil rose", "a goal"], [0, 0, 1])
+        >>> model.top_edges(1)[0][0][:2]
+        ('oil', 'rose')
+        """
+        return self._strongest(2, n)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters. A dict of ``word_vectors`` comes as a view that prints briefly.
+
+        Parameters
+        ----------
+        deep : bool, default=True
+            As in scikit-learn.
+
+        Returns
+        -------
+        params : dict
+            Each parameter's value, by name.
+        """
+        params = super().get_params(deep)
+        # scikit-learn formats these in full for any repr, which would take minutes for GloVe.
+        if isinstance(self.word_vectors, dict):
+            params["word_vectors"] = BriefView.of(self.word_vectors)
+        return params
+
+    def __sklearn_clone__(self) -> Self:
+        """Share ``word_vectors``, which can be gigabytes and is only read."""
+        light = copy.copy(self)
+        light.word_vectors = None
+        return (
+            super(DGoWClassifier, light)
+            .__sklearn_clone__()
+            .set_params(word_vectors=self.word_vectors)
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if "_state" in state and rules.LOOKUP.accepts(self.word_vectors):
+            state["word_vectors"] = rows_for(self.word_vectors, self._state["words"])
+        return state
+
+    def _explain(self, against: int | None, walks: TokenizedTexts) -> list[Explanation]:
+        from sk_textgraph._dgow.explain import explain
+
+        return explain(self._loaded(), self.classes_.tolist(), against, walks)
+
+    def _strongest(self, length: int, n: int) -> dict[Any, Any]:
+        from sk_textgraph._dgow.ranking import strongest
+
+        rules.check_value("n", n, rules.integer(1))
+        rankings = strongest(self._loaded(), length, n)
+        return {
+            label: [(*words, weight) for words, weight in ranking]
+            for label, ranking in zip(self.classes_.tolist(), rankings, strict=True)
+        }
+
+    def _settings_for(self, X: Any) -> dict[str, Any]:
+        if isinstance(X, TokenizedTexts) and X.settings["graph"] == "mixed":
+            raise ValueError(
+                "DGoWClassifier needs a graph for each class, but the builder before it has "
+                "graph='mixed'. Use graph='discriminative'."
+            )
+        return super()._settings_for(X)
+
+    def _train(self, task: Task) -> Learned:
+        from sk_textgraph._dgow.model import train_model
+
+        self._check_parts()
+        return train_model(task, self._params())
+
+    def _check_parts(self) -> None:
+        """Refuse a part that the node features would ignore, so that no ablation is flat."""
+        if self.node_features == "vectors" and self.word_vectors is None:
+            raise ValueError("node_features='vectors' needs word_vectors.")
+        if self.node_features == "one_hot" and self.word_vectors is not None:
+            raise ValueError(
+                "word_vectors would have no effect on one-hot nodes. Use node_features='vectors' "
+                "or 'evidence'."
+            )
+        if self.node_features == "vectors" and self.gnn is None:
+            raise ValueError(
+                "node_features='vectors' needs a gnn: a word has one vector in every class, so "
+                "only its edges tell the classes apart."
+            )
+        usual = DGoWClassifier().get_params()
+        for name in "use_edges", "use_subwords", "cv", "n_candidates":
+            if self.node_features != "evidence" and getattr(self, name) != usual[name]:
+                raise ValueError(
+                    f"{name}={getattr(self, name)!r} would have no effect with node_features="
+                    f"{self.node_features!r}. Leave it alone, or use node_features='evidence'."
+                )
+
+    def _scores(self, texts: TokenizedTexts) -> np.ndarray:
+        return self._loaded().score(texts, self.device)
+
+    def _load(self) -> Any:
+        from sk_textgraph._dgow.model import DGoWModel
+
+        return DGoWModel(self._state)

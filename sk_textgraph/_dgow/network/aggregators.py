@@ -1,0 +1,74 @@
+"""Aggregators, which turn the steps of a walk into one logit."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from sk_textgraph._dgow.network.steps import Steps
+from sk_textgraph._nn.tensors import tensor
+from sk_textgraph._utils.ragged import ranges
+
+
+class Gated(nn.Module):
+    """A sum over the steps of their values, each times a gate that the context sets.
+
+    It starts at zero, and it is additive, so every step has an exact share in the result.
+    """
+
+    def __init__(self, n_in: int, n_values: int) -> None:
+        super().__init__()
+        self.gates = nn.Linear(n_in, n_values + 1)
+
+    def start(self) -> None:
+        self.gates.weight.zero_()
+
+    def forward(self, x: Tensor, steps: Steps, values: Tensor) -> Tensor:
+        """``values`` has a last column of ones, and is zero on the blank rows."""
+        each = (self.gates(x) * values).sum(1)
+        total = each.new_zeros(len(steps.lengths)).index_add(0, steps.walk, each)
+        return total / steps.sizes[:, 0].sqrt()
+
+    def terms(self, x: Tensor, steps: Steps, values: Tensor) -> Tensor:
+        """Return what each value of each step adds to its walk's result."""
+        return self.gates(x) * values / steps.sizes.sqrt()[steps.walk]
+
+
+class Pooled(nn.Module):
+    """A small MLP on the steps' mean (``avg``), their sum, or the first and last (``mlp``)."""
+
+    def __init__(self, kind: str, n_in: int, width: int) -> None:
+        super().__init__()
+        self.kind = kind
+        n_in *= 2 if kind == "mlp" else 1
+        self.head = nn.Sequential(nn.Linear(n_in, width), nn.ReLU(), nn.Linear(width, 1))
+
+    def forward(self, x: Tensor, steps: Steps, values: Tensor | None = None) -> Tensor:
+        if self.kind == "mlp":
+            ends = np.stack([steps.starts, steps.starts + np.maximum(steps.lengths - 1, 0)], 1)
+            pooled = (x * steps.mask).index_select(0, tensor(ends.ravel(), x.device))
+            pooled = pooled.view(len(ends), -1)
+        else:
+            pooled = steps.sum(x) / steps.sizes if self.kind == "avg" else steps.sum(x)
+        return self.head(pooled)[:, 0]
+
+
+class Product(nn.Module):
+    """The product of ``σ(h_i · h_j)`` over the pairs of steps that share a window.
+
+    It is taken in logs, since it would underflow. A walk of one step pairs it with itself.
+    """
+
+    def __init__(self, n_in: int, width: int, window: int) -> None:
+        super().__init__()
+        self.window = window
+        self.project = nn.Linear(n_in, width)
+
+    def forward(self, x: Tensor, steps: Steps, values: Tensor | None = None) -> Tensor:
+        h, log_p = self.project(x), x.new_zeros(len(steps.lengths))
+        for gap in range(min(self.window, max(int(steps.lengths.max()), 1))):
+            n_pairs = np.maximum(steps.lengths - gap, 0) if gap else 1 * (steps.lengths == 1)
+            left = tensor(ranges(steps.starts, n_pairs), x.device)
+            dots = (h.index_select(0, left) * h.index_select(0, left + gap)).sum(1)
+            log_p = log_p.index_add(0, steps.walk[left], nn.functional.logsigmoid(dots))
+        log_p = log_p - 1e-6  # keeps the logit of a certain walk finite
+        return log_p - torch.log(-torch.expm1(log_p))

@@ -1,0 +1,1 @@
+"""The published DGoW-GNN."""

@@ -1,1 +1,0 @@
-"""The public estimators: parameters, labels, fitting and saved state."""

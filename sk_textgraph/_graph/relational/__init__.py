@@ -1,1 +1,0 @@
-"""RGCN-BERT's graph, and texts as it reads them."""

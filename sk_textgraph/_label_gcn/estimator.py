@@ -1,0 +1,389 @@
+"""The classifier on one graph of texts, words and labels."""
+
+from collections.abc import Collection, Sequence
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from sk_textgraph._base import parameters as rules
+from sk_textgraph._base.classifier import Learned, Task, TextClassifier
+from sk_textgraph._label_gcn.model import LabelGCNModel, train_model
+from sk_textgraph._text.texts import stacked, tokenize_texts
+from sk_textgraph._text.tokenized import TokenizedTexts
+from sk_textgraph._text.tokenizer import Tokenizer
+
+_PAPER = {
+    "label_edges": "text",
+    "label_weight": 1.0,
+    "label_loss_weight": 1.0,
+    "label_focus": 0.0,
+    "propagation": "symmetric",
+    "n_neighbors": None,
+    "n_layers": 2,
+    "hidden_size": 200,
+    "dropout": 0.5,
+    "label_smoothing": 0.0,
+    "learning_rate": 0.02,
+    "alpha": 0.0,
+    "lr_schedule": "constant",
+    "max_epochs": 200,
+    "validation_fraction": 0.1,
+    "n_iter_no_change": 10,
+}
+
+
+class LabelGCNClassifier(TextClassifier):
+    """Classify a text by a GCN over one graph of texts, words and labels.
+
+    Words are joined by their PMI, texts to their words by TF-IDF, and each label to its training
+    texts or to its words [1]_. A new text hears the words and changes nothing, so it needs no
+    refit and does not depend on its batch. The defaults are ours. ``from_paper`` gives the
+    published model, which was made for texts to classify that are given to ``fit``.
+
+    Parameters
+    ----------
+    label_edges : {"text", "word", "both"} or None, default="text"
+        What a label's node is joined to. None has no label nodes, as in TextGCN [2]_.
+    label_weight : float, default=1.0
+        Multiplies the label edges. An edge to a text starts at one, and an edge to a word at
+        how much likelier the word makes the class.
+    label_loss_weight : float, default=1.0
+        λ: how many texts each label node counts as in the loss, where its class is itself.
+    label_focus : float, default=0.5
+        Text-word edges are multiplied by this power of how far the word's classes diverge from
+        the corpus's. Zero keeps the labels out of them.
+    propagation : {"directed", "symmetric"}, default="directed"
+        Directed, a text hears only words, by one path in training and in prediction, and it
+        sends to its label without hearing it back. Symmetric is TextGCN's graph, where each text
+        in it also has a learned vector.
+    window : int, default=None
+        The tokens in a sliding window, from 2 to 1000. None is the builder's, or 20 for raw texts.
+    n_neighbors : int or None, default=32
+        How many of its strongest PMI edges a word keeps. None keeps them all.
+    n_layers : int, default=2
+        The GCN's depth. The last layer has a unit a class.
+    hidden_size : int, default=64
+        The width of the other layers.
+    dropout : float, default=0.5
+        The share of hidden units that each step of training drops.
+    label_smoothing : float, default=0.05
+        The share of each target that is spread over all the classes. It lowers the confidence.
+    learning_rate : float, default=0.05
+        Adam's learning rate, at its peak.
+    alpha : float, default=1.0
+        The L2 penalty on the weights. It is divided by the number of texts.
+    lr_schedule : {"one_cycle", "constant"}, default="one_cycle"
+        One cycle raises the rate over the first fifth of training, then lowers it to zero.
+    batch_size : int, default=None
+        The texts in a step's loss; None is all of them. Every step runs over the whole graph.
+    max_epochs : int, default=60
+        The passes over the texts.
+    validation_fraction : float, default=None
+        The share of each class, rounded down, whose labels are kept out of the graph and the
+        loss, to stop early on. The weights of the most accurate epoch are restored.
+    n_iter_no_change : int or None, default=None
+        Stop after this many epochs without a new lowest validation loss. None never stops early.
+    class_weight : dict or "balanced", default=None
+        Each class's weight in the loss, as in scikit-learn.
+    tokenizer : callable, default=None
+        Splits a normalised text into tokens. The default keeps words, numbers and emoji, and
+        splits scripts that have no spaces into characters.
+    lowercase : bool, default=True
+        Whether to lower the case before tokenising.
+    stop_words : "english" or list of str, default=None
+        Tokens to remove. scikit-learn's English list includes negations.
+    min_df : int or float, default=1
+        The least number, or share, of texts that a word must be in to be a node.
+    max_features : int, default=None
+        Keep only this many of the most frequent words as nodes.
+    callbacks : list of skorch callbacks, default=None
+        They are copied for each fit.
+    device : str, default="auto"
+        Where it trains: "cpu", "cuda", "cuda:N", or "auto" for a GPU if there is one.
+        Prediction is a sparse product a layer, and runs on the CPU.
+    random_state : int, RandomState or Generator, default=None
+        Decides the validation split, the first weights and the dropout.
+    n_jobs : int, default=-1
+        How many chunks of texts joblib works on at once; -1 uses every core. It does not change
+        the result. The network uses torch's own threads.
+    verbose : int, default=0
+        Whether to show a progress bar while the network trains.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    words_ : ndarray of shape (n_words,)
+        The words that are nodes, sorted.
+    history_ : list of dict
+        A row an epoch, with ``epoch``, ``train_loss`` and ``dur`` in seconds, and with
+        validation ``valid_acc`` and ``valid_loss``.
+    label_distributions_ : ndarray of shape (n_unlabeled, n_classes)
+        The probabilities of the texts in ``X_unlabeled``, as nodes of the graph.
+    transduction_ : ndarray of shape (n_unlabeled,)
+        Their most probable classes.
+
+    References
+    ----------
+    .. [1] Xin, Xu, Guo, Li, Sheng and Zhou, "Label Incorporated Graph Neural Networks for Text
+       Classification", ICPR 2020.
+    .. [2] Yao, Mao and Luo, "Graph Convolutional Networks for Text Classification", 2019.
+
+    Examples
+    --------
+    >>> from sk_textgraph import LabelGCNClassifier
+    >>> texts = ["oil prices rose", "crude oil fell", "a late goal won it", "the match was won"]
+    >>> labels = ["energy", "energy", "sport", "sport"]
+    >>> model = LabelGCNClassifier(random_state=0).fit(texts, labels, X_unlabeled=["crude rose"])
+    >>> model.transduction_.tolist(), model.predict(["who won?"]).tolist()
+    (['energy'], ['sport'])
+    >>> model.embed_texts(["who won?"]).shape, model.embed_labels().shape
+    ((1, 64), (2, 64))
+    """
+
+    _default_window = 20
+    _paper = _PAPER
+    _rules: ClassVar[dict[str, rules.Rule]] = {
+        **TextClassifier._rules,
+        **rules.NETWORK_RULES,
+        "label_edges": rules.one_of("text", "word", "both", None),
+        "label_weight": rules.POSITIVE,
+        "label_loss_weight": rules.NOT_NEGATIVE,
+        "label_focus": rules.number("a number from 0 to 4", lambda value: 0 <= value <= 4),
+        "propagation": rules.one_of("directed", "symmetric"),
+        "n_neighbors": rules.integer(1) | rules.NONE,
+        "dropout": rules.BELOW_ONE,
+        "label_smoothing": rules.BELOW_ONE,
+        "batch_size": rules.integer(1) | rules.NONE,
+    }
+
+    def __init__(
+        self,
+        *,
+        label_edges: str | None = "text",
+        label_weight: float = 1.0,
+        label_loss_weight: float = 1.0,
+        label_focus: float = 0.5,
+        propagation: str = "directed",
+        window: int | None = None,
+        n_neighbors: int | None = 32,
+        n_layers: int = 2,
+        hidden_size: int = 64,
+        dropout: float = 0.5,
+        label_smoothing: float = 0.05,
+        learning_rate: float = 0.05,
+        alpha: float = 1.0,
+        lr_schedule: str = "one_cycle",
+        batch_size: int | None = None,
+        max_epochs: int = 60,
+        validation_fraction: float | None = None,
+        n_iter_no_change: int | None = None,
+        class_weight: dict[Any, float] | str | None = None,
+        tokenizer: Tokenizer | None = None,
+        lowercase: bool = True,
+        stop_words: Collection[str] | str | None = None,
+        min_df: float = 1,
+        max_features: int | None = None,
+        callbacks: Sequence[Any] | None = None,
+        device: str = "auto",
+        random_state: Any = None,
+        n_jobs: int | None = -1,
+        verbose: int = 0,
+    ) -> None:
+        self.label_edges = label_edges
+        self.label_weight = label_weight
+        self.label_loss_weight = label_loss_weight
+        self.label_focus = label_focus
+        self.propagation = propagation
+        self.window = window
+        self.n_neighbors = n_neighbors
+        self.n_layers = n_layers
+        self.hidden_size = hidden_size
+        self.dropout = dropout
+        self.label_smoothing = label_smoothing
+        self.learning_rate = learning_rate
+        self.alpha = alpha
+        self.lr_schedule = lr_schedule
+        self.batch_size = batch_size
+        self.max_epochs = max_epochs
+        self.validation_fraction = validation_fraction
+        self.n_iter_no_change = n_iter_no_change
+        self.class_weight = class_weight
+        self.tokenizer = tokenizer
+        self.lowercase = lowercase
+        self.stop_words = stop_words
+        self.min_df = min_df
+        self.max_features = max_features
+        self.callbacks = callbacks
+        self.device = device
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @classmethod
+    def from_paper(cls, **overrides: Any) -> Self:
+        """Return the published Label-incorporated GCN, with TextGCN's settings.
+
+        The edge weights and λ are not published, and are ours; the "subgraph module" is left
+        out. The text settings stay at their defaults, so that a builder can own them. TextGCN
+        drops NLTK's stop words and rare words (``min_df=5`` is close), except on MR.
+
+        Parameters
+        ----------
+        **overrides : dict
+            Parameters to change. ``label_edges=None`` gives TextGCN.
+
+        Returns
+        -------
+        classifier : LabelGCNClassifier
+            An unfitted classifier.
+
+        Examples
+        --------
+        >>> from sk_textgraph import LabelGCNClassifier
+        >>> model = LabelGCNClassifier.from_paper(min_df=5)
+        >>> model.label_edges, model.propagation, model.hidden_size
+        ('text', 'symmetric', 200)
+        """
+        return cls(**{**_PAPER, **overrides})
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        X_unlabeled: ArrayLike | None = None,
+    ) -> Self:
+        """Build the graph and train the network.
+
+        Parameters
+        ----------
+        X : iterable of str, or the walks of a DiscriminativeGraphBuilder
+            The training texts.
+        y : array-like of shape (n_texts,)
+            A label for each text.
+        sample_weight : array-like of shape (n_texts,), default=None
+            Each text's weight in the loss; only the ratios matter. Weights do not change the
+            graph, except that a text of weight zero is left out altogether.
+        X_unlabeled : iterable of str, default=None
+            More texts, which become nodes with no label edge. Their predictions are kept in
+            ``transduction_`` and ``label_distributions_``.
+
+        Returns
+        -------
+        self : object
+            The fitted classifier.
+        """
+        return self._fit(X, y, sample_weight, X_unlabeled=X_unlabeled)
+
+    @property
+    def words_(self) -> np.ndarray:
+        check_is_fitted(self)
+        return np.array(self._state["words"], dtype=object)
+
+    def embed_texts(self, X: ArrayLike, layer: int = 1) -> np.ndarray:
+        """Give texts' vectors, in one space with those of the words and the labels.
+
+        Parameters
+        ----------
+        X : iterable of str, or the walks of a DiscriminativeGraphBuilder
+            The texts. Each is read as a new one.
+        layer : int, default=1
+            From 1 to ``n_layers``. The last layer's vectors are the logits.
+
+        Returns
+        -------
+        vectors : ndarray of shape (n_texts, hidden_size) or (n_texts, n_classes)
+            A text with no known word gets zeros.
+        """
+        return stacked(*self._streamed(partial(self._embed, self._index_of(layer)), X))
+
+    def embed_words(self, layer: int = 1) -> np.ndarray:
+        """Give the word nodes' vectors.
+
+        Parameters
+        ----------
+        layer : int, default=1
+            From 1 to ``n_layers``.
+
+        Returns
+        -------
+        vectors : ndarray of shape (n_words, hidden_size) or (n_words, n_classes)
+            The rows follow ``words_``.
+        """
+        index = self._index_of(layer)
+        return np.array(self._state["word_vectors"][index])
+
+    def embed_labels(self, layer: int = 1) -> np.ndarray:
+        """Give the label nodes' vectors.
+
+        Parameters
+        ----------
+        layer : int, default=1
+            From 1 to ``n_layers``.
+
+        Returns
+        -------
+        vectors : ndarray of shape (n_classes, hidden_size) or (n_classes, n_classes)
+            The rows follow ``classes_``.
+        """
+        index = self._index_of(layer)
+        vectors = np.array(self._state["label_vectors"][index])
+        if not len(vectors):
+            raise ValueError("This model has no label nodes: it was fitted with label_edges=None.")
+        return vectors
+
+    def nearest_words(self, n: int = 10, layer: int = 1) -> dict[Any, list[str]]:
+        """List the words that lie furthest in each label's direction.
+
+        The direction is from the mean of the labels to that label. A word's length counts, since
+        rare words point anywhere and are short.
+
+        Parameters
+        ----------
+        n : int, default=10
+            The words for each label.
+        layer : int, default=1
+            From 1 to ``n_layers``.
+
+        Returns
+        -------
+        words : dict
+            For each of ``classes_``, its words, nearest first.
+        """
+        rules.check_value("n", n, rules.integer(1))
+        labels, words, names = self.embed_labels(layer), self.embed_words(layer), self.words_
+        return {
+            label: names[np.argsort(-(words @ direction), kind="stable")[:n]].tolist()
+            for label, direction in zip(
+                self.classes_.tolist(), labels - labels.mean(0), strict=True
+            )
+        }
+
+    def _train(self, task: Task, X_unlabeled: Any = None) -> Learned:
+        try:
+            unlabeled = tokenize_texts(
+                [] if X_unlabeled is None else X_unlabeled, task.settings, self.n_jobs
+            )
+        except (TypeError, ValueError) as error:
+            error.add_note("Here X is the argument X_unlabeled.")
+            raise
+        extra = [unlabeled.tokens] if len(unlabeled) else []
+        return train_model(task, extra, self._params())
+
+    def _index_of(self, layer: int) -> int:
+        check_is_fitted(self)
+        rules.check_value("layer", layer, rules.integer(1, len(self._state["word_vectors"])))
+        return layer - 1
+
+    def _embed(self, index: int, walks: TokenizedTexts) -> np.ndarray:
+        return self._loaded().embed(walks.tokens)[index]
+
+    def _scores(self, texts: TokenizedTexts) -> np.ndarray:
+        return self._loaded().logits(texts.tokens)
+
+    def _load(self) -> LabelGCNModel:
+        return LabelGCNModel(self._state)

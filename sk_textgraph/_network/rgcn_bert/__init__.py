@@ -1,1 +1,0 @@
-"""A pretrained encoder joined to a relational GCN."""

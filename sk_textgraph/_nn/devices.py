@@ -1,0 +1,66 @@
+"""Choosing where a network runs."""
+
+import warnings
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+import torch
+from torch import nn
+
+M = TypeVar("M", bound=nn.Module)
+Device = torch.device
+
+
+def resolve_device(name: str | torch.device) -> torch.device:
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        device = torch.device(name)
+    except (RuntimeError, TypeError):
+        device = None
+    if device is None or device.type not in ("cpu", "cuda"):
+        raise ValueError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N'; got {name!r}.")
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise ValueError(
+            f"device={name!r} was asked for, but torch sees {torch.cuda.device_count()} GPUs. "
+            "Use device='auto', or install a CUDA build of torch on a machine with a GPU."
+        )
+    return device
+
+
+def _scoring_device(name: str | torch.device) -> torch.device:
+    """As ``resolve_device``, but a model that was fitted on a GPU still works without one."""
+    if str(name).startswith("cuda") and not torch.cuda.is_available():
+        warnings.warn(
+            f"device={name!r}, but there is no GPU, so the CPU predicts. "
+            "set_params(device='auto') silences this.",
+            stacklevel=2,
+        )
+        return torch.device("cpu")
+    return resolve_device(name)
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether the hardware multiplies it. Emulated, it is slower than single precision."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def gpu_memory(device: torch.device) -> int | None:
+    """Return the bytes that a GPU has, or None for the CPU."""
+    return torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else None
+
+
+class ByDevice(Generic[M]):
+    """A fitted network, which is built on each device when that is first asked for."""
+
+    def __init__(self, build: Callable[[], M]) -> None:
+        self.build = build
+        self.built: dict[torch.device, M] = {}
+
+    def __call__(self, name: str) -> M:
+        device = _scoring_device(name)
+        if device not in self.built:
+            self.built[device] = self.build().to(device).eval()
+        return self.built[device]

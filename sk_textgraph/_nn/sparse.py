@@ -1,0 +1,51 @@
+"""Multiplying tensors by SciPy's sparse matrices."""
+
+from functools import cached_property, partial
+from typing import Any
+
+import scipy.sparse as sp
+import torch
+from torch import Tensor, nn
+
+from sk_textgraph._nn.tensors import tensor
+
+# A large matrix reads each row of x many times, and a few columns at a time stay in the cache.
+_MANY_ENTRIES, _COLUMNS_IN_CACHE = 2_000_000, 64
+
+
+class SparseMatrix:
+    """A constant matrix for ``matrix @ x``. It moves to ``x``'s device once, on first use."""
+
+    def __init__(self, matrix: sp.csr_array) -> None:
+        self.matrix = matrix
+        self.tensors: dict[torch.device, list[Tensor]] = {}
+
+    @cached_property
+    def transposed(self) -> "SparseMatrix":
+        return SparseMatrix(self.matrix.T.tocsr())
+
+    def __matmul__(self, x: Tensor) -> Tensor:
+        return _Product.apply(self, x)
+
+
+class _Product(torch.autograd.Function):
+    """A weighted embedding bag, which is the fastest sparse product that torch has."""
+
+    @staticmethod
+    def forward(ctx: Any, left: SparseMatrix, x: Tensor) -> Tensor:
+        ctx.left, matrix = left, left.matrix
+        if x.device not in left.tensors:
+            arrays = matrix.indices, matrix.indptr, matrix.data
+            left.tensors[x.device] = [tensor(array, x.device) for array in arrays]
+        indices, indptr, data = left.tensors[x.device]
+        bag = partial(nn.functional.embedding_bag, mode="sum", include_last_offset=True)
+        narrow = x.device.type == "cpu" and matrix.nnz > _MANY_ENTRIES
+        products = [
+            bag(indices, columns.contiguous(), indptr, per_sample_weights=data)
+            for columns in x.detach().split(_COLUMNS_IN_CACHE if narrow else x.shape[1], dim=1)
+        ]
+        return products[0] if len(products) == 1 else torch.cat(products, dim=1)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[None, Tensor]:
+        return None, ctx.left.transposed @ gradients[0]

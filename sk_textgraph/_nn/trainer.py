@@ -1,0 +1,235 @@
+"""The one skorch net, through which every classifier trains."""
+
+import copy
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any
+
+import torch
+from skorch import NeuralNet
+from skorch.callbacks import Callback, EarlyStopping
+from torch import Tensor, nn
+from torch.utils.data import IterableDataset
+from tqdm.auto import tqdm
+
+from sk_textgraph._base.plain import filled
+from sk_textgraph._nn.devices import gpu_memory, resolve_device
+
+Validate = Callable[[], tuple[float, float]]  # gives the accuracy and the loss
+
+
+@dataclass(frozen=True)
+class Training:
+    """The estimator parameters that steer training."""
+
+    device: torch.device
+    learning_rate: float
+    weight_decay: float
+    max_epochs: int
+    n_iter_no_change: int | None
+    callbacks: Sequence[Any] | None
+    verbose: int
+    validation_interval: int | None = None
+    lr_schedule: str = "constant"
+    stops_on_loss: bool = False  # and not on accuracy, which can stall for many small steps
+    pretrained: dict[str, float] = field(default_factory=dict)  # names' pattern: learning rate
+
+    @classmethod
+    def from_params(cls, params: dict[str, Any], n_texts: int) -> "Training":
+        # The penalty is a prior, so it counts for less the more texts there are.
+        derived = {
+            "device": resolve_device(params["device"]),
+            "weight_decay": params["alpha"] / n_texts,
+        }
+        return filled(cls, params, derived)
+
+    @property
+    def gpu_bytes(self) -> int | None:
+        return gpu_memory(self.device)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """One step's texts, as pairs of inputs and targets whose losses and gradients add up."""
+
+    parts: Iterable[tuple[Any, Any]]
+    size: int
+
+    def __len__(self) -> int:
+        return self.size
+
+
+class Epochs(IterableDataset):
+    """``n_steps`` batches, drawn anew each time they are iterated."""
+
+    def __init__(self, draw: Callable[[], Iterator[Batch]], n_steps: int) -> None:
+        self.draw, self.n_steps = draw, n_steps
+
+    def __iter__(self) -> Iterator[Batch]:
+        return self.draw()
+
+    def __len__(self) -> int:
+        return self.n_steps
+
+
+def train(
+    module: nn.Module,
+    criterion: nn.Module,
+    epochs: Epochs,
+    validate: Validate | None,
+    training: Training,
+) -> list[dict[str, Any]]:
+    """Train ``module`` in place, leave it with its best weights, and return a row an epoch."""
+    n_steps = len(epochs) * training.max_epochs
+    with tqdm(total=n_steps, desc="Training", unit="step", disable=not training.verbose) as bar:
+        callbacks: list[Any] = [_Progress(bar)]
+        if training.lr_schedule == "one_cycle":
+            callbacks.append(_OneCycle(n_steps))
+        if validate is not None:
+            callbacks.append(_KeepBest(validate, training, len(epochs)))
+        net = _Net(
+            module,
+            criterion,
+            optimizer=torch.optim.Adam,
+            optimizer__weight_decay=float(training.weight_decay),
+            optimizer__fused=True,
+            optimizer__param_groups=[
+                (pattern, {"lr": float(rate), "weight_decay": 0.0})
+                for pattern, rate in training.pretrained.items()
+            ],
+            lr=float(training.learning_rate),
+            max_epochs=training.max_epochs,
+            train_split=None,
+            callbacks=callbacks + copy.deepcopy(list(training.callbacks or [])),
+            callbacks__print_log=None,
+            device=training.device,
+            verbose=0,
+        )
+        try:
+            net.fit(epochs)
+        except _Interrupted:
+            raise KeyboardInterrupt from None
+    # No loss follows the last step. A weight's square must be finite for two layers to multiply.
+    if not all(torch.isfinite(weight.detach().norm()) for weight in module.parameters()):
+        raise net.divergence("the weights overflow")
+    module.eval()
+    return [
+        {key: value for key, value in row.items() if isinstance(value, Real) or key == "checks"}
+        for row in net.history
+    ]
+
+
+class _Interrupted(BaseException):
+    """Carries Ctrl-C past skorch, which would swallow it and return a half-trained net."""
+
+
+class _Net(NeuralNet):
+    """Takes batches that are already on the device, and lets a callback end training."""
+
+    stopping = False
+
+    def get_iterator(self, dataset: Epochs, training: bool = False) -> Epochs:
+        return dataset
+
+    def train_step_single(self, batch: Batch, **fit_params: Any) -> dict[str, Tensor]:
+        self.module_.train()
+        total = torch.zeros((), device=self.device)
+        for inputs, targets in batch.parts:
+            loss = self.criterion_(self.module_(inputs), targets)
+            loss.backward()
+            total += loss.detach()
+        if not torch.isfinite(total):
+            raise self.divergence(f"the loss is {total.item()}")
+        return {"loss": total}
+
+    def divergence(self, sign: str) -> FloatingPointError:
+        return FloatingPointError(
+            f"Training diverged: {sign} in epoch {len(self.history)}. "
+            f"Lower learning_rate, which is {self.lr}."
+        )
+
+    def run_single_epoch(self, iterator: Epochs | None, *args: Any, **kwargs: Any) -> None:
+        if iterator is not None:
+            super().run_single_epoch(self._until_stopped(iterator), *args, **kwargs)
+
+    def _until_stopped(self, epochs: Epochs) -> Iterator[Batch]:
+        for batch in epochs:
+            yield batch
+            if self.stopping:
+                return
+
+    def fit_loop(self, X: Epochs, y: None = None, epochs: None = None, **fit_params: Any) -> "_Net":
+        try:
+            while len(self.history) < self.max_epochs and not self.stopping:
+                super().fit_loop(X, y, epochs=1, **fit_params)
+        except KeyboardInterrupt:
+            # skorch's own EarlyStopping stops by raising the same exception as Ctrl-C.
+            stoppers = [each for _, each in self.callbacks_ if isinstance(each, EarlyStopping)]
+            if not any(each.misses_ >= each.patience for each in stoppers):
+                raise _Interrupted from None
+        return self
+
+
+class _Progress(Callback):
+    def __init__(self, bar: tqdm) -> None:
+        self.bar = bar
+
+    def on_batch_end(self, net: _Net, **kwargs: Any) -> None:
+        self.bar.update()
+
+    def on_epoch_end(self, net: _Net, **kwargs: Any) -> None:
+        row = net.history[-1]
+        self.bar.set_postfix({key: row[key] for key in ("train_loss", "valid_acc") if key in row})
+
+
+class _OneCycle(Callback):
+    """Raise the learning rate over the first fifth of training, then lower it to zero."""
+
+    def __init__(self, n_steps: int) -> None:
+        self.n_steps, self.step = n_steps, 0
+
+    def on_batch_begin(self, net: _Net, **kwargs: Any) -> None:
+        done = (self.step + 0.5) / self.n_steps
+        self.step += 1
+        for group in net.optimizer_.param_groups:
+            group["lr"] = group.setdefault("peak", group["lr"]) * min(done / 0.2, (1 - done) / 0.8)
+
+
+class _KeepBest(Callback):
+    """Validate at intervals, stop when that no longer improves, and restore the best weights."""
+
+    def __init__(self, validate: Validate, training: Training, steps_per_epoch: int) -> None:
+        self.validate = validate
+        self.interval = min(training.validation_interval or steps_per_epoch, steps_per_epoch)
+        self.last_step = steps_per_epoch * training.max_epochs
+        self.patience = training.n_iter_no_change or math.inf
+        self.stops_on_loss, self.least_loss = training.stops_on_loss, math.inf
+        self.step = self.misses = 0
+        self.best = (-math.inf, -math.inf)
+        self.weights: dict[str, Tensor] | None = None
+
+    def on_epoch_begin(self, net: _Net, **kwargs: Any) -> None:
+        net.history.record("checks", [])
+
+    def on_batch_end(self, net: _Net, **kwargs: Any) -> None:
+        self.step += 1
+        if self.step % self.interval and self.step < self.last_step:
+            return
+        net.module_.eval()
+        accuracy, loss = self.validate()
+        scores = {"valid_acc": accuracy, "valid_loss": loss}
+        net.history[-1].update(scores)
+        net.history[-1]["checks"].append({"step": self.step, **scores})
+        is_best = (accuracy, -loss) > self.best
+        gains = loss < self.least_loss if self.stops_on_loss else is_best
+        self.misses, self.least_loss = 0 if gains else self.misses + 1, min(loss, self.least_loss)
+        if is_best:
+            self.best = accuracy, -loss
+            self.weights = copy.deepcopy(net.module_.state_dict())
+        net.stopping = self.misses >= self.patience
+
+    def on_train_end(self, net: _Net, **kwargs: Any) -> None:
+        if self.weights is not None:
+            net.module_.load_state_dict(self.weights)

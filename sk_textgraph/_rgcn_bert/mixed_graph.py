@@ -1,0 +1,44 @@
+"""The mixed graph, with features on its nodes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from sk_textgraph._linear.evidence import LinearWalk, fit_linear
+from sk_textgraph._linear.features import Features
+from sk_textgraph._rgcn_bert.typed_graph import TypedGraph
+from sk_textgraph._text.tokens import Tokens
+
+
+@dataclass(frozen=True, eq=False)
+class MixedGraph:
+    """All that RGCN-BERT takes from the labels of some training texts."""
+
+    edges: TypedGraph
+    linear: LinearWalk | None  # with evidence
+
+    @classmethod
+    def build(
+        cls,
+        tokens: Tokens,
+        features: Features | None,
+        y: np.ndarray,
+        weights: np.ndarray,
+        window: int,
+        seed: int,
+        rows: np.ndarray,
+    ) -> "MixedGraph":
+        n_classes = y.max() + 1
+        edges = TypedGraph.build(tokens.take(rows), y[rows], n_classes, window)
+        if features is None:
+            return cls(edges, None)
+        costs = weights[rows] / weights[rows].mean()
+        return cls(edges, fit_linear(features.take(rows), y[rows], costs, n_classes, seed))
+
+    def node_features(self, words: np.ndarray) -> sp.csr_array:
+        """A row a word: its weight in each class, or without evidence its one-hot code."""
+        if self.linear is not None:
+            return self.linear.nodes.weights[words]
+        shape = len(words), self.edges.means.shape[1]
+        return sp.csr_array((np.ones(len(words)), words, np.arange(len(words) + 1)), shape)

@@ -1,0 +1,106 @@
+"""Reading from sorted keys and from sparse matrices in bulk. An index of -1 means absent."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from sk_textgraph._utils.compiled import compiled
+from sk_textgraph._utils.sorting import distinct
+
+
+def locate(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Return the index of each wanted value in the sorted, non-negative ``keys``."""
+    if not len(keys):
+        return np.full(wanted.shape, -1, np.int32)
+    # Searching in order is several times kinder to the cache.
+    values, inverse = distinct(wanted.ravel())
+    at = np.searchsorted(keys, values).astype(np.int32)
+    return np.where(keys.take(at, mode="clip") == values, at, -1)[inverse].reshape(wanted.shape)
+
+
+def pick(values: np.ndarray, at: np.ndarray) -> np.ndarray:
+    """Return ``values[at]``, with zeros for what is absent."""
+    if not len(values):
+        return np.zeros(at.shape + values.shape[1:], values.dtype)
+    picked = values.take(at, axis=0)
+    picked *= (at >= 0).reshape(at.shape + (1,) * (values.ndim - 1))
+    return picked
+
+
+def find(matrix: sp.csr_array, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Return where the entries ``rows[i], columns[..., i]`` are in a compact matrix's data."""
+    found = np.empty(np.atleast_2d(columns).shape, np.int64)
+    _search(*map(_one_type, (matrix.indptr, matrix.indices, rows, np.atleast_2d(columns))), found)
+    return found.reshape(columns.shape)
+
+
+def entries(matrix: sp.csr_array, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Return the values at the entries that ``find`` finds, and zeros elsewhere."""
+    return pick(matrix.data, find(matrix, rows, columns))
+
+
+def dense_product(
+    left: sp.csr_array, right: sp.csr_array, rows: np.ndarray | None = None
+) -> np.ndarray:
+    """Return ``left @ right[rows]`` as an array, for compact matrices."""
+    out = np.zeros((left.shape[0], right.shape[1]), np.float32)
+    indices = left.indices if rows is None else rows[left.indices]
+    structure = map(_one_type, (left.indptr, indices, right.indptr, right.indices))
+    _multiply(*structure, _one_type(left.data, np.float32), _one_type(right.data, np.float32), out)
+    return out
+
+
+def compact(matrix: sp.sparray) -> sp.csr_array:
+    """Return the matrix with float32 values and sorted int32 indices."""
+    matrix = matrix.tocsr()
+    matrix.sort_indices()
+    if matrix.dtype == np.float32 and matrix.indices.dtype == np.int32:
+        return matrix
+    indices, indptr = sp.safely_cast_index_arrays(matrix, np.int32)
+    return sp.csr_array((matrix.data.astype(np.float32, copy=False), indices, indptr), matrix.shape)
+
+
+def _one_type(array: np.ndarray, dtype: type = np.int32) -> np.ndarray:
+    """Make arrays alike, memory-mapped ones too, so that a kernel is compiled once."""
+    view: np.ndarray = np.ascontiguousarray(array, dtype).view()
+    view.flags.writeable = False
+    return view
+
+
+@compiled
+def _search(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    found: np.ndarray,
+) -> None:
+    for i, row in enumerate(rows):
+        for k in range(len(columns)):
+            column, found[k, i] = columns[k, i], -1
+            if row < 0 or column < 0:
+                continue
+            at, size = indptr[row], indptr[row + 1] - indptr[row]
+            while size > 1:
+                half = size >> 1
+                at += half * (indices[np.uint32(at + half)] <= column)
+                size -= half
+            if size and indices[at] == column:
+                found[k, i] = at
+
+
+@compiled
+def _multiply(
+    left_indptr: np.ndarray,
+    left_indices: np.ndarray,
+    right_indptr: np.ndarray,
+    right_indices: np.ndarray,
+    left_data: np.ndarray,
+    right_data: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for row in range(len(out)):
+        for i in range(left_indptr[row], left_indptr[row + 1]):
+            inner = left_indices[i]
+            if inner >= 0:
+                for j in range(right_indptr[inner], right_indptr[inner + 1]):
+                    out[row, right_indices[j]] += left_data[i] * right_data[j]

@@ -1,0 +1,366 @@
+"""The transformer that weighs a text's terms by their place in its graph of words."""
+
+from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike, DTypeLike
+from sklearn.base import TransformerMixin
+from sklearn.utils import Tags, check_array
+from sklearn.utils.validation import check_is_fitted
+
+from sk_textgraph._base import parameters as rules
+from sk_textgraph._base.estimator import TextEstimator
+from sk_textgraph._base.labels import as_labels, encode_labels
+from sk_textgraph._graph.centrality import CENTRALITIES, WordGraphs
+from sk_textgraph._graph.export import to_networkx
+from sk_textgraph._text.texts import stream, tokenize_texts
+from sk_textgraph._text.tokenized import TokenizedTexts
+from sk_textgraph._text.tokenizer import Tokenizer
+from sk_textgraph._vectorizer.features import TermGraphs
+from sk_textgraph._vectorizer.model import TermWeights, fit_term_weights
+
+if TYPE_CHECKING:
+    import networkx
+    from torch_geometric.data import Data
+
+
+# The output is sparse, which a data frame cannot hold.
+class GraphOfWordsVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """Weigh each term by its centrality in the text's graph of words, in place of its count.
+
+    A text's graph joins each token to the next ``window - 1``, without loops. Words outside the
+    vocabulary are in the graph too, and only get no column. A term's value is its weight in
+    the text times its weight in the corpus, as in ``TfidfVectorizer``, which this can replace.
+
+    Parameters
+    ----------
+    window : int, default=None
+        The tokens in a window, from 2 to 1000. None is the builder's, or 4 for raw texts.
+    directed : bool, default=False
+        Whether edges point in reading order.
+    weighted : bool, default=False
+        Whether an edge weighs as much as the times that it is taken, or one.
+    centrality : {"degree", "in_degree", "out_degree", "pagerank", "core"}, default="degree"
+        A term's weight in a text. In- and out-degree need ``directed``. PageRank is multiplied
+        by the number of nodes. The others count as at least one, so no word is erased.
+    sublinear_tf : bool, default=True
+        Whether to raise that weight to the power 0.75.
+    lead_bonus : float, default=1.0
+        Favours a text's opening: a word first met at position p is multiplied by
+        ``1 + lead_bonus * exp(-p / 15)``. Zero leaves the centrality alone.
+    weighting : {"idf", "icw", "icw_lw"} or None, default="idf"
+        A term's weight in the corpus. IDF is scikit-learn's smoothed one. ICW is the log of the
+        sum of all centralities in the training corpus's graph over the term's [2]_. ICW-LW
+        needs labels: it multiplies that ratio by the term's highest degree in a class's graph
+        over its mean in the others, each plus one.
+    use_edges : bool, default=False
+        Whether each edge that is in two training texts or more gets a column too. Its value is
+        its weight over ``window - 1``, times its IDF unless ``weighting`` is None.
+    b : float, default=0.003
+        Rows are divided by ``1 - b + b * length / mean length`` [1]_, which a ``norm`` cancels.
+    norm : {"l2", "l1"} or None, default="l2"
+        The norm that each row is scaled to one in.
+    dtype : {numpy.float64, numpy.float32}, default=numpy.float64
+        The type of the result.
+    tokenizer : callable, default=None
+        Splits a normalised text into tokens. The default keeps words, numbers and emoji, and
+        splits scripts that have no spaces into characters.
+    lowercase : bool, default=True
+        Whether to lower the case before tokenising.
+    stop_words : "english" or list of str, default=None
+        Tokens to remove before the graph is built.
+    min_df : int or float, default=1
+        The least number, or share, of texts that a word must be in to get a column.
+    max_features : int, default=None
+        Keep only this many of the most frequent words.
+    n_jobs : int, default=None
+        How many chunks of texts joblib works on at once; -1 uses every core.
+
+    Attributes
+    ----------
+    vocabulary_ : dict
+        The column of each feature. Words come first, sorted.
+    idf_ : ndarray of shape (n_features,)
+        Each feature's weight in the corpus, by whichever ``weighting`` was chosen.
+
+    References
+    ----------
+    .. [1] Rousseau and Vazirgiannis, "Graph-of-word and TW-IDF", 2013.
+    .. [2] Skianis, Malliaros and Vazirgiannis, "Fusing Document, Collection and Label
+       Graph-based Representations with Word Embeddings for Text Classification", 2018.
+
+    Examples
+    --------
+    >>> from sk_textgraph import GraphOfWordsVectorizer
+    >>> plain = GraphOfWordsVectorizer(
+    ...     window=2, sublinear_tf=False, lead_bonus=0, weighting=None, norm=None
+    ... )
+    >>> plain.fit_transform(["oil rose as oil fell"]).toarray()
+    array([[2., 1., 3., 2.]])
+    >>> plain.get_feature_names_out().tolist()
+    ['as', 'fell', 'oil', 'rose']
+    >>> plain.keywords(["oil rose as oil fell"])
+    [['oil', 'as', 'rose']]
+    """
+
+    _default_window = 4
+    _rules: ClassVar[dict[str, rules.Rule]] = {
+        **rules.TEXT_RULES,
+        "window": rules.WINDOW | rules.NONE,
+        "directed": rules.BOOLEAN,
+        "weighted": rules.BOOLEAN,
+        "centrality": rules.one_of(*CENTRALITIES),
+        "sublinear_tf": rules.BOOLEAN,
+        "lead_bonus": rules.NOT_NEGATIVE,
+        "weighting": rules.one_of("idf", "icw", "icw_lw", None),
+        "use_edges": rules.BOOLEAN,
+        "b": rules.BELOW_ONE,
+        "norm": rules.one_of("l2", "l1", None),
+        "dtype": rules.Rule(
+            "numpy.float64 or numpy.float32",
+            lambda value: value in (float, np.float64, np.float32, "float64", "float32"),
+        ),
+        "n_jobs": rules.N_JOBS,
+    }
+
+    def __init__(
+        self,
+        *,
+        window: int | None = None,
+        directed: bool = False,
+        weighted: bool = False,
+        centrality: str = "degree",
+        sublinear_tf: bool = True,
+        lead_bonus: float = 1.0,
+        weighting: str | None = "idf",
+        use_edges: bool = False,
+        b: float = 0.003,
+        norm: str | None = "l2",
+        dtype: DTypeLike = np.float64,
+        tokenizer: Tokenizer | None = None,
+        lowercase: bool = True,
+        stop_words: Collection[str] | str | None = None,
+        min_df: float = 1,
+        max_features: int | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.window = window
+        self.directed = directed
+        self.weighted = weighted
+        self.centrality = centrality
+        self.sublinear_tf = sublinear_tf
+        self.lead_bonus = lead_bonus
+        self.weighting = weighting
+        self.use_edges = use_edges
+        self.b = b
+        self.norm = norm
+        self.dtype = dtype
+        self.tokenizer = tokenizer
+        self.lowercase = lowercase
+        self.stop_words = stop_words
+        self.min_df = min_df
+        self.max_features = max_features
+        self.n_jobs = n_jobs
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = self.weighting == "icw_lw"
+        tags.transformer_tags.preserves_dtype = []
+        return tags
+
+    @property
+    def vocabulary_(self) -> dict[str, int]:
+        return self._cached(
+            "columns", lambda: {name: i for i, name in enumerate(self._loaded().names)}
+        )
+
+    @property
+    def idf_(self) -> np.ndarray:
+        return self._loaded().factors.copy()
+
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+        """Learn the vocabulary and each term's weight in the corpus.
+
+        Parameters
+        ----------
+        X : iterable of str
+            The texts.
+        y : array-like of shape (n_texts,), default=None
+            Labels, which only ``weighting="icw_lw"`` reads.
+
+        Returns
+        -------
+        self : object
+            The fitted vectoriser.
+        """
+        self._fit(X, y)
+        return self
+
+    def fit_transform(self, X: ArrayLike, y: ArrayLike | None = None) -> sp.csr_matrix:
+        """Fit, and transform the same texts without tokenising them again.
+
+        Parameters
+        ----------
+        X : iterable of str
+            The texts.
+        y : array-like of shape (n_texts,), default=None
+            Labels, which only ``weighting="icw_lw"`` reads.
+
+        Returns
+        -------
+        matrix : sparse matrix of shape (n_texts, n_features)
+            The terms' weights.
+        """
+        return self._transform(self._fit(X, y))
+
+    def transform(self, X: ArrayLike) -> sp.csr_matrix:
+        """Weigh the terms of each text.
+
+        Parameters
+        ----------
+        X : iterable of str
+            The texts.
+
+        Returns
+        -------
+        matrix : sparse matrix of shape (n_texts, n_features)
+            The terms' weights.
+        """
+        return self._transform(X)
+
+    def inverse_transform(self, X: ArrayLike) -> list[np.ndarray]:
+        """Name the terms that each row holds.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_texts, n_features)
+            Rows as from ``transform``.
+
+        Returns
+        -------
+        terms : list of ndarray
+            The names of each row's features that are not zero.
+        """
+        names = self.get_feature_names_out()
+        matrix = sp.csr_array(check_array(X, accept_sparse="csr", ensure_min_samples=0) != 0)
+        if matrix.shape[1] != len(names):
+            raise ValueError(f"X has {matrix.shape[1]} columns, but there are {len(names)} terms.")
+        return np.split(names[matrix.indices], matrix.indptr[1:])[:-1]
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name the columns.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            Ignored.
+
+        Returns
+        -------
+        names : ndarray of shape (n_features,)
+            The words, then any edges as ``"a -- b"``, or ``"a -> b"`` if directed.
+        """
+        return np.array(self._loaded().names, dtype=object)
+
+    def keywords(self, X: ArrayLike) -> list[list[str]]:
+        """Give the main core of each text's graph. This needs no fit.
+
+        The main core is the words of the highest core number. Set ``stop_words``, or function
+        words will be among them.
+
+        Parameters
+        ----------
+        X : iterable of str
+            The texts.
+
+        Returns
+        -------
+        keywords : list of list of str
+            Each text's main core, by falling degree and then by spelling.
+        """
+        graphs, words = self._text_graphs(X)
+        cores, degrees = graphs.centrality("core"), graphs.centrality("degree")
+        highest = np.zeros(len(graphs.offsets) - 1)
+        np.maximum.at(highest, graphs.graph, cores)
+        main = np.flatnonzero(cores == highest[graphs.graph])
+        main = main[np.lexsort((-degrees[main], graphs.graph[main]))]
+        ends = np.searchsorted(graphs.graph[main], np.arange(len(highest)), side="right")
+        return [part.tolist() for part in np.split(words[graphs.word[main]], ends)[:-1]]
+
+    def to_pyg(self, X: ArrayLike) -> list["Data"]:
+        """Give each text's graph for PyTorch Geometric. This needs no fit.
+
+        Parameters
+        ----------
+        X : iterable of str
+            The texts.
+
+        Returns
+        -------
+        graphs : list of torch_geometric.data.Data
+            Each has ``edge_index``, ``edge_weight`` and ``words``.
+        """
+        from sk_textgraph._nn.export import to_data
+
+        return [to_data(matrix, words) for matrix, words in self._blocks(X)]
+
+    def to_networkx(self, X: ArrayLike) -> list["networkx.Graph"]:
+        """Give each text's graph for NetworkX. This needs no fit.
+
+        Parameters
+        ----------
+        X : iterable of str
+            The texts.
+
+        Returns
+        -------
+        graphs : list of networkx.Graph, or of networkx.DiGraph if directed
+            Nodes are words, and edges have a ``weight``.
+        """
+        return [to_networkx(matrix, words, self.directed) for matrix, words in self._blocks(X)]
+
+    def _fit(self, X: Any, y: Any) -> TokenizedTexts:
+        walks, graphs = self._walk(X)
+        classes = None
+        if self.weighting == "icw_lw":
+            classes = encode_labels(as_labels(y, len(walks)))[1]
+        state = fit_term_weights(walks, graphs, classes, self.get_params(deep=False))
+        self._commit({"settings": walks.settings, **state})
+        return walks
+
+    def _transform(self, X: Any) -> sp.csr_matrix:
+        check_is_fitted(self)
+        _, parts = stream(self._weigh, X, self._state["settings"], 1, self.n_jobs)
+        return sp.vstack(list(parts), "csr")
+
+    def _walk(self, X: Any) -> tuple[TokenizedTexts, TermGraphs]:
+        self._check_params()
+        if self.centrality in ("in_degree", "out_degree") and not self.directed:
+            raise ValueError(f"centrality={self.centrality!r} needs directed=True.")
+        walks = tokenize_texts(X, self._settings_for(X), self.n_jobs)
+        shape = int(walks.settings["window"]), bool(self.directed), bool(self.weighted)
+        return walks, TermGraphs(*shape, str(self.centrality))
+
+    def _text_graphs(self, X: Any) -> tuple[WordGraphs, np.ndarray]:
+        if self.__sklearn_is_fitted__():  # its settings may have been a builder's
+            walks, graphs = (
+                tokenize_texts(X, self._state["settings"], self.n_jobs),
+                self._loaded().graphs,
+            )
+        else:
+            walks, graphs = self._walk(X)
+        tokens = walks.tokens.in_spelling_order()
+        return graphs.of_texts(tokens), np.array(tokens.words, dtype=object)
+
+    def _blocks(self, X: Any) -> Iterator[tuple[sp.csr_array, list[str]]]:
+        graphs, words = self._text_graphs(X)
+        for matrix, ids in map(graphs.block, range(len(graphs.offsets) - 1)):
+            yield matrix, words[ids].tolist()
+
+    def _weigh(self, walks: TokenizedTexts) -> sp.csr_matrix:
+        return self._loaded().weigh(walks.tokens)
+
+    def _load(self) -> TermWeights:
+        return TermWeights(self._state)

@@ -1,0 +1,285 @@
+"""Inputs as users hold them, for every estimator: the same result as clean data, or the cause."""
+
+import tracemalloc
+import unicodedata
+from functools import partial
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import psutil
+import pytest
+import scipy.sparse as sp
+from corpora import X_NEW, X, noise, y
+from estimators import CLASSIFIERS, outputs
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import is_classifier
+from sklearn.exceptions import NotFittedError
+
+from sk_textgraph._nn import batches
+
+
+@pytest.mark.parametrize(
+    "hold",
+    [
+        tuple,
+        iter,
+        np.array,
+        partial(np.array, dtype=object),
+        lambda texts: pd.Series(texts, index=range(len(texts), 0, -1)),
+        lambda texts: pd.DataFrame({"text": texts}),
+        pl.Series,
+        lambda texts: pl.DataFrame({"text": texts}),
+    ],
+)
+def test_any_container_of_texts(fitted_any, make_any, hold):
+    assert_array_equal(outputs(fitted_any, hold(X_NEW)), outputs(fitted_any, X_NEW))
+    held, plain = (make_any().fit(texts, y[:6]) for texts in (hold(X[:6]), X[:6]))
+    assert_array_equal(outputs(held, X_NEW), outputs(plain, X_NEW))
+
+
+@pytest.mark.parametrize(
+    "retype",
+    [
+        lambda text: text.replace(" ", "\r\n"),
+        lambda text: text.replace(" ", "\t"),
+        lambda text: text.replace(" ", "\u00a0"),
+        lambda text: "\ufeff" + text,
+        lambda text: text.replace("'", "’").upper(),
+        partial(unicodedata.normalize, "NFD"),
+    ],
+)
+def test_text_that_reads_the_same_gives_the_same(make_any, retype):
+    texts = [text.replace("oil", "café").replace("goal", "don't") for text in X[:30]]
+    model = make_any().fit(texts, y[:30])
+    assert_array_equal(outputs(model, map(retype, texts)), outputs(model, texts))
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        np.where(y == "food", -1, 1),
+        np.where(y == "food", 7.0, 3.0),
+        (y == "food").tolist(),
+        pd.Series(y, dtype=pd.CategoricalDtype(["unused", "sport", "food", "energy"])),
+        pl.Series(y.tolist()),
+    ],
+)
+def test_labels_come_back_as_they_were_given(make_model, labels):
+    model = make_model().fit(X, labels)
+    assert repr(model.classes_.tolist()) == repr(sorted(set(np.asarray(labels).tolist())))
+    assert model.score(X, labels) > 0.9
+
+
+def test_a_row_does_not_depend_on_its_batch(fitted_any):
+    texts = list(X_NEW)
+    expected = outputs(fitted_any, texts)
+    beside = outputs(fitted_any, [X_NEW[0], "oil " * 10_000, "", "   ", "🦓", "zzzz"])
+    assert texts == X_NEW
+    assert_array_equal(outputs(fitted_any, texts), expected)
+    assert_allclose(outputs(fitted_any, X_NEW[::-1])[::-1], expected, atol=1e-5)
+    assert_allclose(outputs(fitted_any, X_NEW[:1]), expected[:1], atol=1e-5)
+    assert_allclose(beside[0], expected[0], atol=1e-5)
+    assert np.isfinite(beside).all()
+    assert outputs(fitted_any, []).shape == (0, expected.shape[1])
+
+
+def test_one_word_many_times(fitted):
+    texts = ["oil " * 10_000]
+    probabilities = fitted.predict_proba(texts)
+    assert probabilities.min() >= 0
+    assert probabilities.sum() == pytest.approx(1)
+    assert fitted.predict(texts) == fitted.classes_[probabilities.argmax()]
+    assert fitted.predict([]).shape == (0,)
+
+
+def test_a_second_fit_leaves_nothing_of_the_first(make_any, fitted_any):
+    model = make_any().fit(*noise(20))
+    outputs(model, X_NEW)
+    assert_array_equal(outputs(model.fit(X, y), X_NEW), outputs(fitted_any, X_NEW))
+
+
+def test_texts_with_nothing_known_get_the_priors(make):
+    model = make().fit([*X, *[""] * 10], [*y, *["food"] * 10])
+    unknown = [] if hasattr(model, "encoder") else ["🦓", "zzzz qqqq"]  # it reads any word
+    for texts in ["", "   ", *unknown], [""]:
+        assert_allclose(model.predict_proba(texts), [[0.3, 0.4, 0.3]] * len(texts))
+
+
+TINY = {
+    "no edges": (["hi", "go go go"], [0, 1]),
+    "eight texts": (X[:8], y[:8]),
+    "every text twice": (X[:20] * 2, [*y[:20]] * 2),
+    "sorted, with a class of one": ([*X[0:30:3], *X[1:30:3], X[2]], [*"a" * 10, *"b" * 10, "c"]),
+    "blank texts": ([*X[:30], "", "  ", "🦓"], [*y[:30], *["food"] * 3]),
+    "negation": (["good", "not good", "very nice", "not very nice"], [1, 0, 1, 0]),
+    "Chinese": (["我喜欢这部电影", "非常喜欢", "讨厌这部电影", "真让人讨厌"], [1, 1, 0, 0]),
+    "Japanese": (["この映画が好き", "大好きです", "この映画は嫌い", "大嫌いです"], [1, 1, 0, 0]),
+    "Thai": (["หนังดีมาก", "ดีจริง", "หนังแย่มาก", "แย่จริง"], [1, 1, 0, 0]),
+}
+
+
+@pytest.mark.parametrize("corpus", TINY)
+def test_tiny_corpora_are_learned(make_model, corpus):
+    model = make_model()
+    if hasattr(model, "max_epochs"):
+        model.set_params(max_epochs=40, validation_fraction=None)
+    assert model.fit(*TINY[corpus]).score(*TINY[corpus]) > 0.9
+
+
+def test_a_tokenizer_is_honoured(make_model):
+    texts, labels = ["a,b", "a,b a,b", "a;b", "a;b a;b"], [0, 0, 1, 1]  # the default sees a and b
+    assert make_model(tokenizer=str.split).fit(texts, labels).score(texts, labels) == 1
+
+
+@pytest.mark.no_cover
+def test_memory_follows_the_tokens(make_any):
+    texts = [*np.resize(X, 500), " ".join(np.resize(" ".join(X).split(), 200_000))]
+    model = make_any(window=20)
+    if is_classifier(model):
+        model.set_params(max_epochs=1, batch_size=501)
+    if getattr(model, "sequence_model", None) == "bilstm":  # too slow for a test at this length
+        model.set_params(sequence_model="conv")
+    tracemalloc.start()  # sees NumPy's arrays, from which every tensor's shape comes
+    result = outputs(model.fit(pl.Series(texts), np.resize(y, 501)), texts)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert np.isfinite(result).all()
+    assert peak < 4 * 501 * 200_000  # one padded array of ids
+
+
+def test_a_long_text_may_be_read_one_class_at_a_time(monkeypatch):
+    model = CLASSIFIERS["dgow_paper"]().fit(X, y)
+    expected = model.predict_proba(X_NEW)
+    monkeypatch.setattr(batches, "_SCORING_ACTIVATIONS", 1)
+    assert_allclose(model.predict_proba(X_NEW), expected, atol=1e-5)
+
+
+ANY_TEXT = st.text(st.characters(), max_size=30)
+ANY_CLASSES = st.one_of(
+    st.lists(kind, min_size=2, max_size=4, unique=True)
+    for kind in (ANY_TEXT, st.integers(-(2**63), 2**63 - 1), st.booleans())
+)
+
+
+@settings(max_examples=12)
+@given(st.lists(ANY_TEXT, min_size=4, max_size=30), ANY_CLASSES, st.lists(ANY_TEXT, max_size=5))
+def test_any_unicode_and_any_labels(make_any, texts, classes, new):
+    texts = ["a word", *texts]
+    labels = [classes[i % len(classes)] for i in range(len(texts))]
+    model = make_any()
+    model.set_params(**{"max_epochs": 2} if is_classifier(model) else {}).fit(texts, labels)
+    result = outputs(model, texts + new)
+    assert len(result) == len(texts + new)
+    assert np.isfinite(result).all()
+    if is_classifier(model):
+        assert repr(model.classes_.tolist()) == repr(sorted(classes))
+        assert_allclose(result.sum(axis=1), 1)
+        assert_array_equal(model.predict(texts + new), model.classes_[result.argmax(axis=1)])
+
+
+@pytest.mark.parametrize(
+    ("texts", "message"),
+    [
+        ("hello", "list of texts is expected"),
+        (["a", None], "row 1 is None"),
+        (pd.Series(["a", "b", np.nan]), "row 2 is nan"),
+        (["a", 7], "row 1 is 7"),
+        (["a", "b" * (10**7 + 1)], "Row 1 has 10,000,001 characters"),
+        ([b"a"], "row 0 is b'a'.*Decode"),
+        ([["a", "b"]], "Join its tokens"),
+        ({"a", "b"}, "X is a set"),
+        (pd.DataFrame({"a": ["x"], "b": ["y"]}), r"DataFrame of shape \(1, 2\)"),
+        (np.ones((2, 3)), "do not vectorise"),
+        (sp.csr_array(np.ones((2, 1))), "csr_array"),
+    ],
+    ids=lambda value: type(value).__name__,  # a set prints in another order in each process
+)
+def test_what_is_not_text_is_refused(fitted_any, make_any, texts, message):
+    for call in partial(outputs, fitted_any), partial(make_any().fit, y=[0, 1]):
+        with pytest.raises((TypeError, ValueError), match=message):
+            call(texts)
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        (None, "requires y"),
+        (["a", np.nan, "b"], "row 1 is missing"),
+        (pd.Series([1, 2, None], dtype="Int64"), "row 2 is missing"),
+        ([0.5, 1, 2], "continuous"),
+        (["a", 1, "b"], "mixes strings and numbers"),
+        (["a"] * 3, "at least two classes"),
+        ([0, 1], "3 texts and 2 labels"),
+        (np.eye(3), "OneVsRestClassifier"),
+        ([["a"], ["a", "b"], []], "OneVsRestClassifier"),
+    ],
+)
+def test_bad_labels_are_refused(make_any, labels, message):
+    with pytest.raises(ValueError, match=message):
+        make_any().fit(X[:3], labels)
+
+
+@pytest.mark.parametrize(
+    ("weights", "message"),
+    [([1, -1, 1], "not negative"), ([0, 0, 0], "zero for all"), ([1, 1], "there are 3 texts")],
+)
+def test_bad_weights_are_refused(make, weights, message):
+    with pytest.raises(ValueError, match=message):
+        make().fit(X[:3], [0, 1, 1], sample_weight=weights)
+
+
+def test_too_many_classes_are_refused(make_any):
+    with pytest.raises(ValueError, match="10,001 classes, and the limit is 10,000"):
+        make_any().fit(["a"] * 10_001, range(10_001))
+
+
+def test_what_cannot_fit_in_memory_is_refused(make, monkeypatch):
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=5000))
+    with pytest.raises(MemoryError, match=r"needs at least .* GB.*[Ll]ower"):
+        make().fit(X, y)
+
+
+def test_a_huge_one_hot_table_is_refused_without_being_tried():
+    with pytest.raises(MemoryError, match=r"one-hot nodes of width .* node_features='evidence'"):
+        CLASSIFIERS["dgow_paper"](hidden_size=10**11).fit(X, y)
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"window": 1}, "window must be an integer from 2 to 1000.*; got 1"),
+        ({"window": 1001}, "window must be.*got 1001"),
+        ({"n_jobs": 0}, "n_jobs must be"),
+        ({"window": 2.5}, "window must be.*got 2.5"),
+        ({"window": True}, "window must be.*got True"),
+        ({"stop_words": "french"}, "stop_words must be.*'english'"),
+        ({"min_df": 500}, "vocabulary is empty.*Lower min_df"),
+        ({"stop_words": " ".join(X).split()}, "vocabulary is empty.*stop_words"),
+    ],
+)
+def test_bad_parameters_are_refused(make_any, params, message):
+    with pytest.raises(ValueError, match=message):
+        make_any(**params).fit(X, y)
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"learning_rate": float("nan")}, "learning_rate must be a positive number; got nan"),
+        ({"class_weight": {"food": -1}}, "class_weight must hold positive"),
+        ({"device": "cuda:99"}, "CUDA build"),
+        ({"device": "gpu"}, "device must be"),
+    ],
+)
+def test_bad_training_parameters_are_refused(make, params, message):
+    with pytest.raises(ValueError, match=message):
+        make(**params).fit(X, y)
+
+
+def test_an_unfitted_estimator_says_so(make_any):
+    with pytest.raises(NotFittedError):
+        outputs(make_any(), X)

@@ -1,0 +1,132 @@
+"""Saved models. Run this file to write the current format's examples into ``tests/saved``."""
+
+import copy
+import inspect
+import io
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import joblib
+import pytest
+from corpora import X_NEW, X, y
+from estimators import ESTIMATORS, outputs
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from tiny_encoder import FOLDER
+
+from sk_textgraph import DGoWClassifier
+from sk_textgraph._base.saving import FORMAT_VERSION
+
+SAVED = Path(__file__).parents[1] / "saved"
+TEXTS = [*X_NEW[:8], "", "Oils and soups"]
+
+
+@pytest.mark.parametrize(
+    "path", sorted(SAVED.glob("*/*.joblib")), ids=lambda path: f"{path.parent.name}/{path.stem}"
+)
+def test_models_of_every_format_load_print_clone_and_refit(path):
+    saved = joblib.load(path)
+    model, texts = saved["model"], saved["texts"]
+    for each in model, pickle.loads(pickle.dumps(model)):
+        if path.stem == "builder_walks":
+            assert list(each.transform(texts)) == saved["expected"]
+        else:
+            assert_allclose(outputs(each, texts), saved["expected"], atol=1e-5)
+    if "totals" in saved:
+        for why, totals in zip(model.explain(texts), saved["totals"], strict=True):
+            assert_allclose(why.totals, totals, atol=1e-4)
+        for name in "top_words", "top_edges":
+            for label, ranking in saved[name].items():
+                found = getattr(model, name)(max(len(ranking), 1))[label]
+                assert_allclose([row[-1] for row in found], [row[-1] for row in ranking], atol=1e-5)
+                assert [row[:-1] for row in found] == [row[:-1] for row in ranking]
+    assert repr(model).startswith(type(model).__name__)
+    again = clone(model).set_params(**{"encoder": FOLDER} if "bert" in path.stem else {})
+    assert len(outputs(again.fit(X, y), X)) == len(X)
+
+
+def test_a_parameter_that_is_newer_than_the_file_gets_its_default(fitted_any):
+    saved, loaded = fitted_any.__getstate__(), type(fitted_any).__new__(type(fitted_any))
+    del saved["lowercase"]
+    loaded.__setstate__(saved)
+    assert loaded.get_params() == fitted_any.get_params()
+
+
+class Subclass(DGoWClassifier):
+    pass
+
+
+def test_a_users_subclass_comes_back_as_itself():
+    assert type(pickle.loads(pickle.dumps(Subclass()))) is Subclass
+
+
+def test_the_source_of_a_public_class_can_be_shown(make_any):
+    kind = type(make_any())
+    assert inspect.getsource(kind).startswith(f"class {kind.__name__}(")
+
+
+def test_every_way_of_copying(fitted_any, tmp_path):
+    expected = outputs(fitted_any, TEXTS)
+    joblib.dump(fitted_any, tmp_path / "plain")
+    joblib.dump(fitted_any, tmp_path / "small", compress=3)
+    copies = [
+        copy.deepcopy(fitted_any),
+        pickle.loads(pickle.dumps(fitted_any)),
+        joblib.load(tmp_path / "small"),
+        joblib.load(tmp_path / "plain", mmap_mode="r"),
+    ]
+    for model in [*copies, pickle.loads(pickle.dumps(copies[-1]))]:
+        assert_allclose(outputs(model, TEXTS), expected, atol=1e-6)
+
+
+def test_a_new_process_predicts_the_same(tmp_path):
+    models = [make().fit(X, y) for make in ESTIMATORS.values()]
+    joblib.dump((models, TEXTS), tmp_path / "models")
+    code = (
+        "import joblib, sys; models, X = joblib.load(sys.argv[1], mmap_mode='r'); "
+        "from estimators import outputs; joblib.dump([outputs(m, X) for m in models], sys.argv[2])"
+    )
+    command = [sys.executable, "-W", "error::UserWarning", "-c", code]
+    subprocess.run([*command, tmp_path / "models", tmp_path / "out"], cwd=SAVED.parent, check=True)
+    for model, result in zip(models, joblib.load(tmp_path / "out"), strict=True):
+        assert_allclose(result, outputs(model, TEXTS), atol=1e-6)
+
+
+def test_the_saved_state_is_plain(fitted_any):
+    modules = set()
+
+    class Watcher(pickle.Unpickler):
+        def find_class(self, module, name):
+            modules.add("numpy" if module.startswith("numpy") else module)
+            return super().find_class(module, name)
+
+    expected, saved = outputs(fitted_any, TEXTS), pickle.dumps(fitted_any)
+    assert_array_equal(outputs(Watcher(io.BytesIO(saved)).load(), TEXTS), expected)
+    assert modules == {"numpy", "sk_textgraph"}
+    assert X[0].encode() not in saved
+
+
+def test_a_newer_format_is_refused(fitted_any):
+    with pytest.raises(ValueError, match=rf"format 99.*up to {FORMAT_VERSION}"):
+        clone(fitted_any).__setstate__({**fitted_any.__getstate__(), "format_version": 99})
+
+
+def test_a_model_that_asks_for_a_missing_gpu_predicts_on_the_cpu(monkeypatch):
+    model = ESTIMATORS["dgow"]().fit(X, y)
+    expected = model.predict_proba(TEXTS)
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    with pytest.warns(UserWarning, match="there is no GPU"):
+        assert_array_equal(model.set_params(device="cuda").predict_proba(TEXTS), expected)
+
+
+if __name__ == "__main__":
+    folder = SAVED / f"format_{FORMAT_VERSION}"
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, make in ESTIMATORS.items():
+        if not (path := folder / f"{name}.joblib").exists():  # a released example never changes
+            model = make().fit([*X, "oils oiled", "soups"], [*y, "energy", "food"])
+            model.set_params(**{"encoder": "tiny"} if "bert" in name else {})  # not this path
+            saved = {"model": model, "texts": TEXTS, "expected": outputs(model, TEXTS)}
+            joblib.dump(saved, path, compress=9)

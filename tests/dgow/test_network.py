@@ -1,0 +1,151 @@
+from itertools import combinations
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+import torch
+from gradients import assert_same_function
+from torch import nn
+from torch.testing import assert_close
+from torch_geometric.nn import GCNConv
+
+from sk_textgraph._dgow.network import sequence
+from sk_textgraph._dgow.network.aggregators import Pooled, Product
+from sk_textgraph._dgow.network.gnn import GNN
+from sk_textgraph._dgow.network.sequence import BiLSTM, Convolution
+from sk_textgraph._dgow.network.steps import Steps
+from sk_textgraph._graph.neighbourhood import neighbourhood
+from sk_textgraph._graph.pmi import gcn_normalize
+from sk_textgraph._nn.batches import draw_negatives
+from sk_textgraph._nn.losses import NegativeSamplingLoss, Targets
+
+LENGTHS = np.array([3, 0, 1, 40, 7, 2, 38, 4, 4, 5, 6, 3])
+WANTED = np.array([2, 7, 29])
+
+
+@pytest.fixture(autouse=True)
+def seed():
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def graph():
+    upper = sp.triu(sp.random_array((30, 30), density=0.1, rng=0), k=1)
+    matrix = (upper + upper.T).tocoo()
+    edges = torch.tensor(np.stack([matrix.row, matrix.col])).long()
+    return gcn_normalize(matrix.tocsr()), edges, torch.tensor(matrix.data).float()
+
+
+def walks():
+    """Steps, their matrix, and each walk apart. The blank rows hold noise, which must not count."""
+    steps = Steps(LENGTHS, torch.device("cpu"))
+    x = torch.randn(steps.n_rows, 4, requires_grad=True)
+    return steps, x, [x[start : start + n] for start, n in zip(steps.starts, LENGTHS, strict=True)]
+
+
+@pytest.mark.parametrize("n_layers", [1, 2, 3])
+def test_gcn_on_a_neighbourhood_equals_pyg_on_the_whole_graph(graph, n_layers):
+    normalised, edges, weights = graph
+    x, gnn = torch.randn(30, 5, requires_grad=True), GNN("gcn", n_layers, 5, 5)
+    expected = x
+    for depth, layer in enumerate(gnn.layers):
+        nn.init.normal_(layer.bias)
+        conv = GCNConv(5, 5)
+        conv.lin.weight, conv.bias = layer.linear.weight, layer.bias
+        expected = conv(expected.relu() if depth else expected, edges, weights)
+    nodes, hops = neighbourhood(normalised, WANTED, n_layers)
+    inputs = [x, *gnn.parameters()]
+    assert_same_function(gnn(x[nodes], hops), expected[WANTED], inputs, inputs)
+
+
+def test_an_embedding_is_a_first_layer_on_one_hot_nodes(graph):
+    normalised, edges, weights = graph
+    conv = GCNConv(30, 5)
+    nodes, hops = neighbourhood(normalised, WANTED, 1)
+    ours = GNN("gcn", 1, None, 5)(conv.lin.weight.T[nodes], hops)
+    theirs = conv(torch.eye(30), edges, weights)[WANTED]
+    assert_same_function(ours, theirs, conv.lin.weight, conv.lin.weight)
+
+
+@pytest.mark.parametrize("kind", ["gat", "gatv2", "sage", "gin"])
+def test_other_layers_on_a_neighbourhood_equal_the_whole_graph(graph, kind):
+    normalised, edges, _ = graph
+    if kind.startswith("gat"):
+        edges = torch.cat([edges, torch.arange(30).expand(2, -1)], dim=1)
+    x, gnn = torch.randn(30, 5, requires_grad=True), GNN(kind, 2, 5, 5)
+    expected = gnn.layers[1].conv(gnn.layers[0].conv(x, edges).relu(), edges)
+    nodes, hops = neighbourhood(normalised, WANTED, 2)
+    assert_same_function(gnn(x[nodes], hops), expected[WANTED], x, x)
+
+
+@pytest.mark.parametrize("n_layers", [1, 2])
+def test_batched_bilstm_equals_torchs_on_one_text_at_a_time(n_layers, monkeypatch):
+    monkeypatch.setattr(sequence, "_LSTM_ACTIVATIONS", 2000)  # several slices a walk
+    steps, x, apart = walks()
+    ours, theirs = BiLSTM(4, n_layers), nn.LSTM(4, 4, n_layers, bidirectional=True)
+    our_weights, their_weights = [x], [x]
+    for suffix, layers in ("", ours.ahead), ("_reverse", ours.back):
+        for depth, layer in enumerate(layers):
+            for name, weight in layer.named_parameters():
+                twin = getattr(theirs, name.replace("l0", f"l{depth}{suffix}"))
+                twin.data.copy_(weight)
+                our_weights.append(weight)
+                their_weights.append(twin)
+    expected = torch.cat([theirs(walk)[0] for walk in apart if len(walk)])
+    assert_same_function(ours(x, steps)[steps.real], expected, our_weights, their_weights)
+
+
+def test_convolution_does_not_read_across_walks():
+    steps, x, apart = walks()
+    ours, expected = Convolution(4, 2), []
+    inputs = [x, *ours.parameters()]
+    for h in filter(len, apart):
+        for layer in ours.layers:
+            h = h + nn.functional.conv1d(h.T, layer.weight, layer.bias, padding=2).T.relu()
+        expected.append(h)
+    assert_same_function(ours(x, steps)[steps.real], torch.cat(expected), inputs, inputs)
+
+
+@pytest.mark.parametrize(
+    ("kind", "pool"),
+    [
+        ("avg", lambda h: h.mean(0)),
+        ("sum", lambda h: h.sum(0)),
+        ("mlp", lambda h: h[[0, -1]].ravel()),
+    ],
+)
+def test_pooled_aggregators(kind, pool):
+    steps, x, apart = walks()
+    ours = Pooled(kind, 4, 6)
+    expected = torch.cat([ours.head(pool(walk)) for walk in apart if len(walk)])
+    assert_close(ours(x, steps)[LENGTHS > 0], expected)
+
+
+@pytest.mark.parametrize("window", [2, 4])
+def test_product_aggregator_does_not_underflow(window):
+    steps, x, apart = walks()
+    ours, expected = Product(4, 6, window), []
+    for walk in filter(len, apart):
+        h = ours.project(walk).double()
+        pairs = [(i, j) for i, j in combinations(range(len(h)), 2) if j - i < window] or [(0, 0)]
+        expected.append(torch.stack([(h[i] @ h[j]).sigmoid() for i, j in pairs]).prod().log())
+    found = nn.functional.logsigmoid(ours(x, steps))[LENGTHS > 0]
+    assert_close(found, torch.stack(expected).float())
+    assert ours(100 * x, steps).isfinite().all()
+
+
+def test_negative_sampling_loss_is_binary_cross_entropy():
+    logits = torch.tensor([[0.5, 9.0, -1.0]])
+    loss = NegativeSamplingLoss()(logits, Targets(torch.tensor([[2, 0]]), torch.tensor([3.0])))
+    expected = nn.BCEWithLogitsLoss()(torch.tensor([-1.0, 0.5]), torch.tensor([1.0, 0.0]))
+    assert_close(loss, 3 * expected)
+
+
+@pytest.mark.parametrize(
+    ("shares", "expected"),
+    [([6, 3, 1, 1], [0.75, 0, 0.125, 0.125]), ([1] * 4, [1 / 3, 0, 1 / 3, 1 / 3])],
+)
+def test_negatives_follow_the_other_classes_shares(shares, expected):
+    drawn = draw_negatives(np.ones(20_000, int), np.array(shares), np.random.default_rng(0))
+    assert 1 not in drawn
+    np.testing.assert_allclose(np.bincount(drawn) / len(drawn), expected, atol=0.01)

@@ -1,0 +1,273 @@
+"""What is particular to RGCNBertClassifier. The shared contract is tested with the others."""
+
+import pickle
+import shutil
+import sys
+
+import numpy as np
+import pytest
+import tiny_encoder
+import torch
+from corpora import X_NEW, Y_NEW, X, slow_pmi, token_lists, y
+from estimators import CLASSIFIERS
+from gradients import assert_same_function
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from torch.testing import assert_close
+from torch_geometric.nn import RGCNConv
+from transformers import XLNetConfig, XLNetModel
+from transformers.models.bert.modeling_bert import BertIntermediate
+
+from sk_textgraph import RGCNBertClassifier
+from sk_textgraph._rgcn_bert import encoder as encoder_module
+from sk_textgraph._rgcn_bert import model as steps
+from sk_textgraph._rgcn_bert import pretrained
+from sk_textgraph._rgcn_bert.encoder import Encoder
+from sk_textgraph._rgcn_bert.features import MixedWalks
+from sk_textgraph._rgcn_bert.relational import RelationalLayer
+from sk_textgraph._rgcn_bert.typed_graph import TypedGraph
+from sk_textgraph._rgcn_bert.wordpieces import Pieces, align, as_read
+from sk_textgraph._text.texts import UNSET, spans_of, tokenize_texts
+from sk_textgraph._text.tokenizer import tokenize
+from sk_textgraph._text.vocabulary import Vocabulary
+
+small = CLASSIFIERS["rgcn_bert"]
+
+
+@pytest.fixture(scope="module")
+def encoder():
+    return pretrained.fetch(tiny_encoder.FOLDER, verbose=0)
+
+
+def typed_edges(graph):
+    """(receiver, sender, relation) for every edge."""
+    entries = graph.means.tocoo()
+    receivers = np.repeat(np.arange(len(graph.offsets) - 1), np.diff(graph.offsets))
+    return np.stack([receivers[entries.row], entries.col, graph.relations[entries.row]], axis=1)
+
+
+@given(token_lists, st.integers(2, 4))
+def test_an_edge_has_the_type_of_each_class_that_joins_its_words(rows, window):
+    tokens, labels = tokenize(map(" ".join, rows)), np.arange(len(rows)) % 3
+    found = typed_edges(TypedGraph.build(tokens, labels, 3, window))
+    expected = {
+        (*pair[::way], label)
+        for label in range(3)
+        for pair in slow_pmi(rows[label::3], window)
+        for way in (1, -1)
+    }
+    assert {(tokens.words[i], tokens.words[j], label) for i, j, label in found} == expected
+
+
+@pytest.mark.parametrize("n_layers", [1, 2])
+def test_relational_layers_on_a_neighbourhood_equal_pyg_on_the_whole_graph(n_layers):
+    torch.manual_seed(0)
+    tokens = tokenize([*X[:12], "alone", "far away"])
+    graph = TypedGraph.build(tokens, np.arange(14) % 3, 4, 2)  # the last relation has no edge
+    receivers, senders, relations = torch.tensor(typed_edges(graph)).long().T
+    wanted = np.array([0, 5, tokens.words.index("alone")])
+    nodes, hops = graph.around(wanted, n_layers)
+    assert tokens.words.index("far") not in nodes
+
+    x = torch.randn(len(tokens.words), 5, requires_grad=True)
+    ours, theirs, our_inputs, their_inputs = x[nodes], x, [x], [x]
+    for hop in hops:
+        layer, conv = RelationalLayer(5, 4, 2), RGCNConv(5, 5, 4, num_bases=2)
+        layer.mixtures = conv.comp
+        layer.bases.data = conv.weight.data.flatten(0, 1)
+        conv.root.data, conv.bias = layer.root.weight.data.T, layer.root.bias
+        ours, theirs = layer(ours, hop), conv(theirs, torch.stack([senders, receivers]), relations)
+        our_inputs.append(layer.mixtures)
+        their_inputs.append(conv.comp)
+    assert_same_function(ours, theirs[wanted], our_inputs, their_inputs)
+
+
+def pieces_by_word(tokenizer, texts, most=None, **settings):
+    walks, texts = tokenize_texts(texts, {**UNSET, **settings}), list(map(as_read, texts))
+    pieces = Pieces.split(tokenizer, texts, most)
+    matrix = align(spans_of(walks, texts), pieces).toarray()
+    assert_allclose(matrix.sum(axis=1), matrix.any(axis=1), atol=1e-6)
+    spelled = [" ".join(map(tokenizer.id_to_token, pieces.ids[row > 0])) for row in matrix]
+    return list(zip([word for row in walks for word in row], spelled, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("texts", "expected"),
+    [
+        (["Oils, gas"], [("oils", "oil ##s"), ("gas", "gas")]),
+        (
+            ["Ça öil", "", "so\u0308up gas"],
+            [("ça", "c ##a"), ("öil", "oil"), ("söup", "soup"), ("gas", "gas")],
+        ),
+        (
+            ["👩‍👩‍👧 oil 👍🏽 gas"],
+            [("👩‍👩‍👧", "[UNK]"), ("oil", "oil"), ("👍🏽", "[UNK]"), ("gas", "gas")],
+        ),
+        (["oil🦓gas"], [("oil", "[UNK]"), ("🦓", "[UNK]"), ("gas", "[UNK]")]),
+        (["\ufeffİ’d ﬂour\ud800\r\ngas"], [("i'd", "i ' d"), ("flour", "flour"), ("gas", "gas")]),
+        (["[SEP]"], [("sep", "s ##e ##p")]),
+    ],
+    ids=["split", "accents", "emoji", "one piece for three words", "typography", "a special token"],
+)
+def test_words_are_aligned_with_their_pieces(encoder, texts, expected):
+    assert pieces_by_word(encoder.tokenizer, texts) == expected
+
+
+def test_alignment_passes_over_stop_words_and_what_is_cut_off(encoder):
+    found = pieces_by_word(encoder.tokenizer, ["the oils gas", "soup"], 2, stop_words=["the"])
+    assert found == [("oils", "oil"), ("gas", ""), ("soup", "soup")]
+
+
+@torch.no_grad()
+def test_batches_and_chunks_equal_transformers_on_each_chunk_alone(encoder):
+    lengths = np.array([3, 0, 65, 32, 1])  # 32 fit beside the two special tokens
+    ids = np.random.default_rng(0).integers(5, 60, lengths.sum())
+    expected = [
+        encoder.model(torch.tensor([[2, *chunk, 3]])).last_hidden_state[0, 1:-1]
+        for chunk in np.split(ids, np.cumsum([3, 21, 22, 22, 32]))
+    ]
+    assert_close(encoder(ids, lengths), torch.cat(expected), atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("params", "learns"),
+    [
+        ({"max_length": 40, "use_graph": False, "min_df": 1.0}, False),
+        ({"max_length": None, "use_graph": False, "min_df": 1.0}, True),
+        ({"max_length": 40, "node_features": "one_hot"}, True),
+    ],
+    ids=["truncated", "in chunks", "truncated, with the graph"],
+)
+def test_the_end_of_a_long_text_is_read_in_chunks_or_by_the_graph(params, learns):
+    def late(texts):
+        return ["the " * 40 + f"{text} " * 6 for text in texts]
+
+    assert (small(**params).fit(late(X), y).score(late(X_NEW), Y_NEW) > 0.6) == learns
+
+
+@pytest.mark.parametrize("node_features", ["evidence", "one_hot"])
+def test_a_training_text_reads_no_edge_that_it_typed(node_features, monkeypatch):
+    seen, epochs = [], steps.training_epochs
+    monkeypatch.setattr(
+        steps, "training_epochs", lambda *a, **k: seen.extend(a[0]) or epochs(*a, **k)
+    )
+    texts = [f"a{i} b{i} c{i}" for i in range(15)] * 2  # only a text's copy shares its edges
+    model = small(node_features=node_features, max_epochs=1).fit(texts, np.arange(30) % 15 % 2)
+    assert sum(len(training_set.y) for training_set in seen) == 30
+    for training_set in seen:
+        graph = training_set.texts.read(np.arange(len(training_set.y))).graph
+        assert graph.hops[0].hop.matrix.nnz == 0 < training_set.texts.graph.edges.means.nnz
+        assert graph.linear is None or not np.ptp(graph.linear, axis=0).any()
+    assert model._loaded().source.graph.edges.means.nnz == 15 * 4
+
+
+def test_a_frozen_encoder_reads_each_text_once_and_does_not_change(encoder, monkeypatch):
+    read, forward = [], Encoder.forward
+    monkeypatch.setattr(Encoder, "forward", lambda *a, **k: read.extend(a[2]) or forward(*a, **k))
+    frozen = small(validation_fraction=0.2).fit(X, y)
+    assert len(read) == len(X)
+    tuned = small(fine_tune=True, max_epochs=1, batch_size=90, cv=2, lr_schedule="constant")
+    name, first = "embeddings.word_embeddings.weight", encoder.model.state_dict()
+    assert_array_equal(frozen._state["encoder"]["weights"][name], first[name])
+    # The classifier starts at zero, so only the second of the two steps reaches the encoder.
+    moved = np.abs(tuned.fit(X, y)._state["encoder"]["weights"][name] - first[name].numpy())
+    assert 0.5 < moved.max() / tuned.encoder_learning_rate < 1.1
+    assert not moved[4].any()  # [MASK] is never read, and the penalty spares it
+
+
+def test_each_part_takes_effect():
+    parts = [{}, {"n_layers": 2}, {"n_bases": 1}, {"window": 3}, {"cv": 2}, {"dropout": 0.5}]
+    parts += [{"use_graph": False}, {"node_features": "one_hot"}, {"max_length": 3}]
+    models = [small(**part).fit(X, y) for part in parts]
+    assert min(model.score(X_NEW, Y_NEW) for model in models) > 0.65
+    assert len(np.unique([model.predict_proba(X_NEW) for model in models], axis=0)) == len(parts)
+
+
+def test_a_saved_model_needs_no_encoder_files(tmp_path):
+    folder = shutil.copytree(tiny_encoder.FOLDER, tmp_path / "encoder")
+    model = small(encoder=folder, fine_tune=True, max_epochs=1).fit(X, y)
+    shutil.rmtree(folder)
+    loaded = pickle.loads(pickle.dumps(model))
+    assert_array_equal(loaded.predict_proba(X_NEW), model.predict_proba(X_NEW))
+    assert str(folder).encode() not in pickle.dumps(model._state)
+
+
+def test_a_saved_encoder_that_lacks_a_weight_is_refused():
+    model = small(max_epochs=1).fit(X, y)
+    del model._state["encoder"]["weights"]["embeddings.LayerNorm.bias"]
+    with pytest.raises(ValueError, match="lacks 1 of its weights"):
+        model.predict(X)
+
+
+def test_what_is_no_encoder_is_refused(tmp_path):
+    for name in tmp_path, tmp_path / "absent", "not a name":
+        with pytest.raises(ValueError, match=r"could not be loaded.*Hugging Face hub"):
+            small(encoder=name).fit(X, y)
+
+
+def test_a_folder_without_a_tokeniser_is_refused(tmp_path):
+    for name in "config.json", "model.safetensors":
+        shutil.copy(f"{tiny_encoder.FOLDER}/{name}", tmp_path)
+    with pytest.raises(ValueError, match="has no tokeniser"):
+        small(encoder=tmp_path).fit(X, y)
+
+
+def test_an_encoder_with_no_limit_of_its_own_takes_its_tokenisers(tmp_path):
+    folder = shutil.copytree(tiny_encoder.FOLDER, tmp_path / "encoder")
+    config = XLNetConfig(vocab_size=200, d_model=8, n_layer=1, n_head=2, d_inner=8)
+    XLNetModel(config).save_pretrained(folder)
+    model = small(encoder=folder, max_epochs=1).fit(X, y)
+    assert model._state["encoder"]["limit"] == tiny_encoder.LIMIT
+    assert model.score(X_NEW, Y_NEW) > 0.65
+
+
+def test_a_rate_for_a_frozen_encoder_is_refused():
+    with pytest.raises(ValueError, match="no effect on a frozen encoder"):
+        small(encoder_learning_rate=0.01).fit(X, y)
+
+
+def test_a_batch_keeps_each_words_own_pieces(encoder):
+    walks = tokenize_texts(
+        ["oil rose", "", "a goalkeeper won", "soup"], {**UNSET, "window": 2}, None
+    )
+    texts = steps._aligned(walks, Vocabulary(["oil"]), encoder, max_length=5)
+    batch = MixedWalks(texts, np.array([3, 2, 1, 0]), None, None, 1).read(np.array([1, 2, 3, 0]))
+    means = texts.alignment @ texts.pieces.ids
+    assert_allclose(batch.alignment @ batch.ids, means[[2, 3, 4, 0, 1, 5]])
+
+
+def test_the_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    with pytest.raises(ImportError, match=r"bert extra.*pip install transformers"):
+        small().fit(X, y)
+
+
+@pytest.mark.download
+def test_the_default_encoder_knows_words_that_the_training_texts_lack():
+    model = RGCNBertClassifier(random_state=0).fit(X, y)
+    texts = ["petroleum drilling", "a pasta recipe", "the goalkeeper saved a penalty"]
+    assert model.predict(texts).tolist() == ["energy", "food", "sport"]
+    found = pieces_by_word(
+        model._loaded().network("cpu").encoder.tokenizer, ["Naïve tokenisers 😀"]
+    )
+    assert found == [("naïve", "naive"), ("tokenisers", "token ##iser ##s"), ("😀", "[UNK]")]
+
+
+@pytest.mark.parametrize("fine_tune", [False, True])
+@pytest.mark.parametrize("able", [False, True])
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_only_fit_is_in_mixed_precision(device, able, fine_tune, monkeypatch):
+    monkeypatch.setattr(encoder_module, "has_bfloat16", lambda device: able)
+    kinds = set()
+
+    def watch(module, inputs, output):
+        if isinstance(module, BertIntermediate):
+            kinds.add(output.dtype)
+
+    with torch.nn.modules.module.register_module_forward_hook(watch):
+        model = small(fine_tune=fine_tune, device=device, max_epochs=1).fit(X, y)
+        assert kinds == {torch.bfloat16 if able else torch.float32}
+        kinds.clear()
+        model.predict(X[:3])
+        assert kinds == {torch.float32}

@@ -1,0 +1,68 @@
+"""The rules of docs/architecture.md that a machine can check."""
+
+import ast
+from graphlib import TopologicalSorter
+from pathlib import Path
+
+import pytest
+
+PACKAGE = Path(__file__).parents[1] / "sk_textgraph"
+FOLDERS = [
+    "_utils",
+    "_text",
+    "_graph",
+    "_base",
+    "_nn",
+    "_explanation",
+    "_linear",
+    "_dgow",
+    "_label_gcn",
+    "_rgcn_bert",
+    "_builder",
+    "_vectorizer",
+    "analysis",
+    "plotting",
+    "datasets",
+]
+MODULES = {
+    ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path
+    for path in PACKAGE.glob("*/**/*.py")
+}
+
+
+def imported_by(module):
+    """Every import counts: those in functions, and those that only annotations need."""
+    for node in ast.walk(ast.parse(MODULES[module].read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield node.module
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def imported_in(folder):
+    modules = [module for module in MODULES if module.split(".")[1] == folder]
+    return {name for module in modules for name in imported_by(module)}
+
+
+def test_every_folder_has_its_place():
+    assert {module.split(".")[1] for module in MODULES} == set(FOLDERS)
+
+
+@pytest.mark.parametrize("folder", FOLDERS)
+def test_imports_point_up_the_list(folder):
+    used = {name.split(".")[1] for name in imported_in(folder) if name.startswith("sk_textgraph.")}
+    assert used <= set(FOLDERS[: FOLDERS.index(folder) + 1])
+
+
+def test_imports_form_no_cycle():
+    graph = {module: set(imported_by(module)) & set(MODULES) for module in MODULES}
+    assert len(list(TopologicalSorter(graph).static_order())) == len(MODULES)
+
+
+@pytest.mark.parametrize(
+    "folder", ["_utils", "_text", "_graph", "_base", "_explanation", "_linear"]
+)
+def test_folders_that_know_nothing_of_torch(folder):
+    names = imported_in(folder)
+    assert not {name for name in names if name.startswith(("torch", "skorch", "sk_textgraph._nn"))}

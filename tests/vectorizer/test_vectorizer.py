@@ -1,0 +1,157 @@
+"""The vectoriser, against NetworkX."""
+
+import math
+from functools import partial
+
+import networkx as nx
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from corpora import X_NEW, X, token_lists, y
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+from sk_textgraph import GraphOfWordsVectorizer
+from sk_textgraph._text.tokenizer import tokenize
+from sk_textgraph._vectorizer.features import TermGraphs
+
+plain = partial(
+    GraphOfWordsVectorizer, weighting=None, sublinear_tf=False, lead_bonus=0, norm=None, b=0
+)
+windows, flags = st.integers(2, 6), st.booleans()
+
+
+def slow_graph(texts, window, directed=False, weighted=False):
+    graph = nx.DiGraph() if directed else nx.Graph()
+    for tokens in texts:
+        graph.add_nodes_from(tokens)
+        for i, a in enumerate(tokens):
+            for b in tokens[i + 1 : i + window]:
+                if a != b:
+                    before = graph.get_edge_data(a, b, {"weight": 0})["weight"]
+                    graph.add_edge(a, b, weight=1 + before * weighted)
+    return graph
+
+
+def slow_cores(graph):
+    """NetworkX's ignores weights."""
+    graph, cores, level = graph.copy(), {}, 0
+    while graph:
+        node, degree = min(graph.degree(weight="weight"), key=lambda pair: pair[1])
+        cores[node] = level = max(level, degree)
+        graph.remove_node(node)
+    return cores
+
+
+def slow_centrality(graph, kind, weighted):
+    if kind == "pagerank":
+        return nx.pagerank(graph, tol=1e-10, max_iter=1000)
+    if kind == "core":
+        return slow_cores(graph) if weighted else nx.core_number(graph)
+    return dict(getattr(graph, kind)(weight="weight"))
+
+
+@pytest.mark.parametrize("kind", ["degree", "in_degree", "out_degree", "pagerank", "core"])
+@given(token_lists, windows, flags, flags)
+def test_centralities_equal_networkxs(kind, texts, window, directed, weighted):
+    assume(any(texts))
+    directed |= "_" in kind
+    joined = [" ".join(text) for text in texts]
+    tokens = tokenize(joined)
+    graphs = TermGraphs(window, directed, weighted, kind).of_texts(tokens)
+    raw = graphs.centrality(kind)
+    model = plain(window=window, directed=directed, weighted=weighted, centrality=kind)
+    matrix = model.fit_transform(joined)
+    for row, text in enumerate(texts):
+        expected = slow_centrality(slow_graph([text], window, directed, weighted), kind, weighted)
+        nodes = np.flatnonzero(graphs.graph == row)
+        found = {tokens.words[graphs.word[node]]: raw[node] for node in nodes}
+        assert found == pytest.approx(expected, abs=1e-6)
+        assert matrix[row].nnz == len(expected)
+        for word, value in expected.items():
+            value = value * len(expected) if kind == "pagerank" else max(value, 1)
+            assert matrix[row, model.vocabulary_[word]] == pytest.approx(value, abs=1e-5)
+
+
+@given(token_lists, windows, flags, flags)
+def test_graphs_and_keywords(texts, window, directed, weighted):
+    model = plain(window=window, directed=directed, weighted=weighted)
+    joined = [" ".join(text) for text in texts]
+    outputs = model.to_networkx(joined), model.to_pyg(joined), model.keywords(joined)
+    for text, graph, data, keywords in zip(texts, *outputs, strict=True):
+        expected = slow_graph([text], window, directed, weighted)
+        assert graph.is_directed() == directed
+        assert nx.utils.graphs_equal(graph, expected)
+        edges = zip(*data.edge_index.tolist(), data.edge_weight.tolist(), strict=True)
+        assert {(data.words[a], data.words[b], weight) for a, b, weight in edges} == set(
+            expected.to_directed().edges(data="weight")
+        )
+        cores = slow_centrality(expected, "core", weighted)
+        main = [word for word in cores if cores[word] == max(cores.values())]
+        assert keywords == sorted(main, key=lambda w: (-expected.degree(w, weight="weight"), w))
+
+
+def test_tw_idf_by_hand():
+    model = plain(window=2, weighting="idf", b=0.5, sublinear_tf=True).fit(["a b c", "a"])
+    rare = math.log(3 / 2) + 1
+    # "z" has no column, but it is a neighbour, and it lengthens the text to twice the mean.
+    expected = np.array([[1, 2**0.75 * rare, 2**0.75 * rare]]) / 1.5
+    assert_allclose(model.transform(["a b c z"]).toarray(), expected)
+    reference = TfidfVectorizer(token_pattern=r"\w+", min_df=13).fit(X)
+    model = GraphOfWordsVectorizer(min_df=13).fit(X)
+    assert_allclose(model.idf_, reference.idf_)
+    assert model.vocabulary_ == reference.vocabulary_
+
+
+def test_a_words_first_position_sets_its_bonus():
+    row = plain(window=2, lead_bonus=2).fit_transform(["c", "b a b"]).toarray()[1]
+    assert_allclose(row, [1 + 2 * math.exp(-1 / 15), 3, 0])
+
+
+def test_icw_and_its_supervised_form():
+    texts = np.array([text.split() for text in X], dtype=object)
+    whole = slow_graph(texts, 4)
+    classes = [slow_graph(texts[y == label], 4) for label in set(y)]
+    icw, icw_lw = (plain(weighting=name).fit(X, y) for name in ("icw", "icw_lw"))
+    for word, column in icw.vocabulary_.items():
+        ratio = 2 * whole.number_of_edges() / whole.degree(word)
+        *others, best = sorted(graph.degree(word) if word in graph else 0 for graph in classes)
+        assert icw.idf_[column] == pytest.approx(math.log(ratio))
+        lean = (best + 1) / (np.mean(others) + 1)
+        assert icw_lw.idf_[column] == pytest.approx(math.log(ratio * lean))
+
+
+@pytest.mark.parametrize(("directed", "edge", "value"), [(False, "a -- b", 3), (True, "b -> a", 2)])
+def test_edges_as_features(directed, edge, value):
+    model = plain(window=2, use_edges=True, weighted=True, directed=directed).fit(["b a c", "b a"])
+    assert model.get_feature_names_out().tolist() == ["a", "b", "c", edge]
+    matrix = model.transform(["b a b a", "c", ""])
+    assert matrix[:, 3].toarray().ravel().tolist() == [value, 0, 0]
+    for held in matrix, matrix.toarray():
+        terms = [each.tolist() for each in model.inverse_transform(held)]
+        assert terms == [["a", "b", edge], ["c"], []]
+
+
+@pytest.mark.parametrize(("norm", "order"), [("l1", 1), ("l2", 2)])
+def test_the_output_is_as_tfidfvectorizers(norm, order):
+    model = GraphOfWordsVectorizer(norm=norm, dtype=np.float32, use_edges=True)
+    matrix = model.fit_transform(X)
+    assert isinstance(matrix, sp.csr_matrix)
+    assert (matrix.dtype, matrix.indices.dtype) == (np.float32, np.int32)
+    assert_allclose(np.linalg.norm(matrix.toarray(), order, axis=1), 1, rtol=1e-5)
+    assert_array_equal(matrix.toarray(), model.transform(X).toarray())
+    assert model.transform([]).shape == (0, matrix.shape[1])
+    assert model.transform(["", "zzz"]).nnz == 0
+
+
+def test_what_cannot_work_is_refused():
+    with pytest.raises(ValueError, match="needs directed=True"):
+        plain(centrality="in_degree").fit(X)
+    with pytest.raises(ValueError, match="requires y"):
+        plain(weighting="icw_lw").fit(X)
+    with pytest.raises(ValueError, match=r"dtype must be numpy\.float64"):
+        plain(dtype=int).fit(X)
+    with pytest.raises(ValueError, match="2 columns, but there are 26 terms"):
+        plain().fit(X_NEW + X).inverse_transform(np.ones((1, 2)))
