@@ -4,6 +4,7 @@ from sk_textgraph._builder.estimator import DiscriminativeGraphBuilder
 from sk_textgraph._dgow.estimator import DGoWClassifier
 from sk_textgraph._explanation.explanation import Explanation
 from sk_textgraph._label_gcn.estimator import LabelGCNClassifier
+from sk_textgraph._linear.estimator import LinearDGoWClassifier
 from sk_textgraph._rgcn_bert.estimator import RGCNBertClassifier
 from sk_textgraph._utils.pickling import _restore  # noqa: F401
 from sk_textgraph._vectorizer.estimator import GraphOfWordsVectorizer
@@ -16,5 +17,6 @@ __all__ = [
     "Explanation",
     "GraphOfWordsVectorizer",
     "LabelGCNClassifier",
+    "LinearDGoWClassifier",
     "RGCNBertClassifier",
 ]

@@ -69,6 +69,13 @@ class Task:
     def seed(self) -> int:
         return int(self.rng.integers(2**31))
 
+    def validator(
+        self, score: Callable[[Tokens], np.ndarray]
+    ) -> Callable[[], tuple[float, float]] | None:
+        """Return what grades ``score`` on the validation texts, or None if there are none."""
+        valid = self.valid
+        return None if valid is None else lambda: valid.grade(score(valid.tokens))
+
 
 @dataclass(frozen=True, eq=False)
 class Learned:
@@ -89,16 +96,18 @@ class TextClassifier(ClassifierMixin, TextEstimator):
         "n_jobs": rules.N_JOBS,
     }
 
+    _needs_class_graphs: ClassVar[bool] = False
+
     classes_: np.ndarray
     class_weight: Any
     random_state: Any
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Build the graphs and train the network.
+        """Build the graphs and fit the model.
 
         Parameters
         ----------
-        X : iterable of str, or the walks of a DiscriminativeGraphBuilder
+        X : iterable of str, or the output of a DiscriminativeGraphBuilder
             The training texts.
         y : array-like of shape (n_texts,)
             A label for each text.
@@ -118,7 +127,7 @@ class TextClassifier(ClassifierMixin, TextEstimator):
 
         Parameters
         ----------
-        X : iterable of str, or the walks of a DiscriminativeGraphBuilder
+        X : iterable of str, or the output of a DiscriminativeGraphBuilder
             The texts.
 
         Returns
@@ -134,7 +143,7 @@ class TextClassifier(ClassifierMixin, TextEstimator):
 
         Parameters
         ----------
-        X : iterable of str, or the walks of a DiscriminativeGraphBuilder
+        X : iterable of str, or the output of a DiscriminativeGraphBuilder
             The texts.
 
         Returns
@@ -149,7 +158,7 @@ class TextClassifier(ClassifierMixin, TextEstimator):
 
         Parameters
         ----------
-        X : iterable of str, or the walks of a DiscriminativeGraphBuilder
+        X : iterable of str, or the output of a DiscriminativeGraphBuilder
             The texts.
 
         Returns
@@ -174,6 +183,15 @@ class TextClassifier(ClassifierMixin, TextEstimator):
 
     def _train(self, task: Task) -> Learned:
         raise NotImplementedError
+
+    def _settings_for(self, X: Any) -> dict[str, Any]:
+        is_mixed = isinstance(X, TokenizedTexts) and X.settings["graph"] == "mixed"
+        if is_mixed and self._needs_class_graphs:
+            raise ValueError(
+                f"{type(self).__name__} needs a graph for each class, but the builder before it "
+                "has graph='mixed'. Use graph='discriminative'."
+            )
+        return super()._settings_for(X)
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any) -> Task:
         self._check_params()

@@ -10,6 +10,7 @@ from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._utils.jobs import share_out
 
 G = TypeVar("G")
+Split = tuple[np.ndarray, np.ndarray]  # the rows to fit to, and the rows to hold out
 
 # With fewer distinct texts, a held-out score mostly tells which class the fold took a text from.
 FEWEST_TEXTS = 20
@@ -31,28 +32,28 @@ def assign_folds(
     return folds[groups]
 
 
+def splits_of(folds: np.ndarray, enough: float = math.inf) -> list[Split]:
+    """Hold out each fold in turn, until ``enough`` texts have been. No fold may be all of them."""
+    splits = []
+    n_held = 0
+    for fold in np.unique(folds):
+        held = folds == fold
+        if n_held < enough and not held.all():
+            splits.append((np.flatnonzero(~held), np.flatnonzero(held)))
+            n_held += np.count_nonzero(held)
+    return splits
+
+
 def cross_fit(
-    build: Callable[[np.ndarray], G],
-    n_texts: int,
-    folds: np.ndarray | None,
-    n_jobs: int | None,
-    enough: float = math.inf,
-) -> tuple[G, list[tuple[np.ndarray, G]]]:
-    """Return what ``build`` makes of all rows, and each fold's rows with what it makes of the rest.
+    build: Callable[[np.ndarray], G], n_texts: int, splits: list[Split], n_jobs: int | None
+) -> tuple[G, list[G]]:
+    """Return what ``build`` makes of all the rows, and of each split's training rows.
 
     Every build starts from nothing, since one that started from another would inherit labels.
-    A fold that holds every text is left out, as are those after ``enough`` texts have been held.
-    With no folds, the texts get their own graphs.
     """
-    held = [] if folds is None else [folds == fold for fold in np.unique(folds)]
-    held = [mask for mask in held if not mask.all()]
-    before = np.cumsum([0, *map(np.count_nonzero, held)])
-    held = held[: np.count_nonzero(before < enough)]
-    tasks = [(np.arange(n_texts),), *((np.flatnonzero(~mask),) for mask in held)]
-    whole, *others = share_out(build, tasks, n_jobs)
-    if folds is None:
-        return whole, [(np.arange(n_texts), whole)]
-    return whole, list(zip(map(np.flatnonzero, held), others, strict=True))
+    parts = [(rows,) for rows, _ in splits if len(rows) < n_texts]
+    whole, *others = share_out(build, [(np.arange(n_texts),), *parts], n_jobs)
+    return whole, [others.pop(0) if len(rows) < n_texts else whole for rows, _ in splits]
 
 
 def hold_out(

@@ -5,6 +5,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.utils import column_or_1d
 from sklearn.utils.class_weight import compute_class_weight
 
@@ -72,6 +73,11 @@ def encode_labels(labels: np.ndarray, allow_one: bool = False) -> tuple[np.ndarr
             f"{classes.tolist()}."
         )
     return classes, y
+
+
+def indicator(y: np.ndarray, n_classes: int) -> sp.csr_array:
+    """Return a row a text, which is true in the column of its class."""
+    return sp.csr_array((np.ones(len(y), bool), y, np.arange(len(y) + 1)), (len(y), n_classes))
 
 
 def class_index(classes: np.ndarray, label: Any) -> int:

@@ -17,22 +17,20 @@ def to_plain(value: Any) -> Any:
     return {field.name: to_plain(getattr(value, field.name)) for field in fields(value)}
 
 
-def from_plain(kind: type[T], values: dict[str, Any]) -> T:
+def from_plain(kind: type[T], values: Any) -> T:
+    """Undo ``to_plain``. The annotations say what each field was."""
+    if isinstance(kind, UnionType) and values is not None:  # something, or None
+        return from_plain(get_args(kind)[0], values)
+    if kind is sp.csr_array:
+        return kind(values["csr"], values["shape"])  # type: ignore[call-arg]
+    if not (isinstance(kind, type) and is_dataclass(kind)):
+        return values
     kinds = get_type_hints(kind)
-    return kind(**{name: _field(kinds[name], value) for name, value in values.items()})
+    return kind(**{name: from_plain(kinds[name], value) for name, value in values.items()})
 
 
-def filled(kind: Any, *sources: dict[str, Any]) -> Any:
+def filled(kind: type[T], *sources: dict[str, Any]) -> T:
     """Make a dataclass from the values that it names. Later sources win."""
     known = {name: value for source in sources for name, value in source.items()}
-    return kind(**{field.name: known[field.name] for field in fields(kind) if field.name in known})
-
-
-def _field(kind: Any, value: Any) -> Any:
-    if value is None:
-        return None
-    if isinstance(kind, UnionType):  # something, or None
-        kind = get_args(kind)[0]
-    if kind is sp.csr_array:
-        return sp.csr_array(value["csr"], value["shape"])
-    return from_plain(kind, value) if isinstance(kind, type) and is_dataclass(kind) else value
+    names = [field.name for field in fields(kind)]  # type: ignore[arg-type]
+    return kind(**{name: known[name] for name in names if name in known})

@@ -1,1 +1,1 @@
-"""``DiscriminativeGraphBuilder``, and the steps behind it."""
+"""``DiscriminativeGraphBuilder``: the class graphs themselves, for pipelines and for analysis."""

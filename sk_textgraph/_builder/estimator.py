@@ -15,6 +15,8 @@ from sk_textgraph._base import parameters as rules
 from sk_textgraph._base.estimator import TextEstimator
 from sk_textgraph._base.labels import as_labels, class_index, encode_labels
 from sk_textgraph._base.plain import from_plain, to_plain
+from sk_textgraph._base.saving import Migration
+from sk_textgraph._builder.migration import from_format_1
 from sk_textgraph._builder.scorer import Scorer, fit_scorer, score_names
 from sk_textgraph._graph.export import to_networkx
 from sk_textgraph._graph.pmi import positive_pmi
@@ -98,6 +100,7 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator):
     ['oil', 'slid']
     """
 
+    _migrations: ClassVar[dict[int, Migration]] = {1: from_format_1}
     _rules: ClassVar[dict[str, rules.Rule]] = {
         **rules.TEXT_RULES,
         "window": rules.WINDOW,
@@ -109,7 +112,6 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator):
     }
 
     classes_: np.ndarray
-    node_words_: np.ndarray
 
     def __init__(
         self,
@@ -138,6 +140,16 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    @property
+    def node_words_(self) -> np.ndarray:
+        self._counts()
+        return self._state["node_words"]
+
+    @property
+    def node_classes_(self) -> np.ndarray:
+        check_is_fitted(self)
+        return self.classes_[self._counts().graph]
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = self.graph != "mixed"
@@ -159,7 +171,7 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator):
         self : object
             The fitted builder.
         """
-        self._fit(X, y, describe=False)
+        self._fit(X, y, cross_fit=False)
         return self
 
     def fit_transform(
@@ -179,31 +191,29 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator):
         output : TokenizedTexts, or ndarray of shape (n_texts, 3 * n_classes)
             As from ``transform``, except that scores are cross-fitted.
         """
-        return self._fit(X, y, describe=True)
+        return self._fit(X, y, cross_fit=True)
 
-    def _fit(self, X: Any, y: Any, describe: bool) -> Any:
+    def _fit(self, X: Any, y: Any, cross_fit: bool) -> Any:
         self._check_params()
         if self.output == "scores" and self.graph == "mixed":
             raise ValueError("output='scores' needs a graph for each class, but graph='mixed'.")
-        walks = tokenize_texts(X, {**self._own_settings(), "graph": self.graph}, self.n_jobs)
-        vocabulary = Vocabulary.select(walks.tokens, self.min_df, self.max_features)
-        if self.graph == "mixed":
-            classes, graphs = np.zeros(1), np.zeros(len(walks), np.int64)
-        else:
-            classes, graphs = encode_labels(as_labels(y, len(walks)), self.output == "walks")
-        tokens = vocabulary.encode(walks.tokens)
-        counts = count_windows(tokens, graphs, len(classes), self.window, n_jobs=self.n_jobs)
-        attributes = {"node_words_": np.array(vocabulary.words, dtype=object)[counts.word]}
+        texts = tokenize_texts(X, {**self._own_settings(), "graph": self.graph}, self.n_jobs)
+        vocabulary = Vocabulary.select(texts.tokens, self.min_df, self.max_features)
+        attributes = {}
+        graphs = np.zeros(len(texts), np.int64)
         if self.graph != "mixed":
-            attributes |= {"classes_": classes, "node_classes_": classes[counts.graph]}
-        state, output = {"settings": walks.settings, "counts": to_plain(counts)}, walks
+            labels = as_labels(y, len(texts))
+            attributes["classes_"], graphs = encode_labels(labels, allow_one=self.output == "walks")
+        state: dict[str, Any] = {"settings": texts.settings}
+        output: Any = texts
         if self.output == "scores":
             rng = rules.generator(self.random_state)
-            scorer, output = fit_scorer(
-                walks, vocabulary, graphs, self.cv if describe else None, rng, self.n_jobs
-            )
-            state |= scorer
+            cv = self.cv if cross_fit else None
+            scorer, output = fit_scorer(texts, vocabulary, graphs, cv, rng, self.n_jobs)
+            state["scorer"] = to_plain(scorer)
         self._commit(state, **attributes)
+        # A classifier after the builder counts its own graphs, so these wait until they are read.
+        self._cache["uncounted"] = (vocabulary.encode(texts.tokens), graphs)
         return output
 
     def transform(self, X: ArrayLike) -> TokenizedTexts | np.ndarray:
@@ -222,12 +232,13 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator):
         """
         check_is_fitted(self)
         settings = self._state["settings"]
-        if "evidence" not in self._state:
+        if "scorer" not in self._state:
             return tokenize_texts(X, settings, self.n_jobs)
         return stacked(*stream(self._score, X, settings, 3 * len(self.classes_), self.n_jobs))
 
-    def _score(self, walks: TokenizedTexts) -> np.ndarray:
-        return self._cached("scorer", lambda: Scorer(self._state)).score(walks.tokens)
+    def _score(self, texts: TokenizedTexts) -> np.ndarray:
+        scorer = self._cached("scorer", lambda: from_plain(Scorer, self._state["scorer"]))
+        return scorer.score(texts.tokens)
 
     # Without this method, scikit-learn does not try to put walks in a data frame.
     @available_if(lambda self: self.output == "scores")
@@ -275,7 +286,7 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator):
         check_is_fitted(self)
         if not hasattr(self, "classes_"):
             raise ValueError("A mixed graph has no classes. Use adjacency() and node_words_.")
-        nodes = np.flatnonzero(self._state["counts"]["graph"] == class_index(self.classes_, label))
+        nodes = np.flatnonzero(self._counts().graph == class_index(self.classes_, label))
         return self._loaded()[nodes][:, nodes], self.node_words_[nodes]
 
     def to_pyg(self, label: Any = None) -> "Data":
@@ -297,7 +308,7 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator):
         if label is not None:
             matrix, words = self.class_graph(label)
             return to_data(matrix, words.tolist())
-        return to_data(self._loaded(), self.node_words_.tolist(), y=self._state["counts"]["graph"])
+        return to_data(self._loaded(), self.node_words_.tolist(), y=self._counts().graph)
 
     def to_networkx(self, label: Any = None) -> "networkx.Graph":
         """Return the graphs, or one class's, for NetworkX.
@@ -313,13 +324,43 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator):
             Edges have a ``weight``. Nodes are words, or ``(label, word)`` pairs when several
             classes' graphs are returned.
         """
-        matrix, words = (
-            (self._loaded(), self.node_words_) if label is None else self.class_graph(label)
-        )
+        if label is None:
+            matrix = self._loaded()
+            words = self.node_words_
+        else:
+            matrix, words = self.class_graph(label)
         names = words.tolist()
         if label is None and hasattr(self, "node_classes_"):
             names = list(zip(self.node_classes_.tolist(), names, strict=True))
         return to_networkx(matrix, names)
 
+    def _unused_params(self) -> dict[str, str]:
+        # random_state is left out, since it is often set on every step of a pipeline.
+        return {} if self.output == "scores" else {"cv": "with output='walks'"}
+
+    def _counts(self) -> WindowCounts:
+        """Count the windows when they are first needed, and let go of the tokens."""
+        check_is_fitted(self)
+        uncounted = self._cache.get("uncounted")
+        if uncounted is not None:
+            tokens, graphs = uncounted
+            window = self._state["settings"]["window"]
+            counts = count_windows(tokens, graphs, graphs.max() + 1, window, n_jobs=self.n_jobs)
+            self._state["node_words"] = np.array(tokens.words, dtype=object)[counts.word]
+            self._state["counts"] = to_plain(counts)
+            self._cache.pop("uncounted", None)
+        return from_plain(WindowCounts, self._state["counts"])
+
     def _load(self) -> sp.csr_array:
-        return positive_pmi(from_plain(WindowCounts, self._state["counts"]))
+        return positive_pmi(self._counts())
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self.__sklearn_is_fitted__():
+            self._counts()  # a saved builder holds counts, and never its training texts
+        return super().__getstate__()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "node_words_" in state:  # format 1 had these as attributes
+            self._state["node_words"] = vars(self).pop("node_words_")
+            vars(self).pop("node_classes_", None)

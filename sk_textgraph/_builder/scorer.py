@@ -1,56 +1,68 @@
-"""The builder's ``output="scores"``."""
+"""The builder's ``output="scores"``: three numbers a class for how well a text walks in it."""
 
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
-from sk_textgraph._base.folds import FEWEST_TEXTS, assign_folds, cross_fit, shares_of_one
-from sk_textgraph._base.plain import from_plain, to_plain
+from sk_textgraph._base.folds import (
+    FEWEST_TEXTS,
+    assign_folds,
+    cross_fit,
+    shares_of_one,
+    splits_of,
+)
+from sk_textgraph._base.labels import indicator
 from sk_textgraph._builder.scores import SCORE_NAMES, class_scores
-from sk_textgraph._linear.features import FeatureSpace
-from sk_textgraph._linear.graphs import EvidenceGraphs
+from sk_textgraph._linear.features import FeatureExtractor, Features
+from sk_textgraph._linear.graphs import ClassGraphs
+from sk_textgraph._linear.svm import fit_svm
 from sk_textgraph._text.tokenized import TokenizedTexts
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 
 
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    extractor: FeatureExtractor
+    graphs: ClassGraphs
+
+    def score(self, tokens: Tokens) -> np.ndarray:
+        return class_scores(self.graphs, self.extractor.transform(tokens))
+
+
 def fit_scorer(
-    walks: TokenizedTexts,
+    texts: TokenizedTexts,
     vocabulary: Vocabulary,
     y: np.ndarray,
     cv: int | None,
     rng: np.random.Generator,
     n_jobs: int | None,
-) -> tuple[dict[str, Any], Any]:
-    """Return the state that ``Scorer`` reads and, given ``cv``, the cross-fitted scores."""
-    n_classes, seed = y.max() + 1, int(rng.integers(2**31))
-    space = FeatureSpace.learn(walks.tokens, vocabulary, walks.settings["window"])
-    texts = space.encode(walks.tokens, vocabulary)
-    folds = None
-    if cv is not None and round(shares_of_one(walks.tokens).sum()) >= FEWEST_TEXTS:
-        folds = assign_folds(walks.tokens, y, cv, rng)
-    build = partial(EvidenceGraphs.build, texts, y, np.ones(len(y)), seed)
-    whole, held_out = cross_fit(build, len(y), folds, n_jobs)
-    state = {"words": vocabulary.words, "space": to_plain(space), "evidence": to_plain(whole)}
+) -> tuple[Scorer, np.ndarray | None]:
+    """Return the scorer and, given ``cv``, the training texts' cross-fitted scores."""
+    n_classes = y.max() + 1
+    seed = int(rng.integers(2**31))
+    extractor = FeatureExtractor.learn(texts.tokens, vocabulary, texts.settings["window"])
+    features = extractor.transform(texts.tokens)
+    rows = np.arange(len(y))
+    splits = [(rows, rows)]
+    if cv is not None and round(shares_of_one(texts.tokens).sum()) >= FEWEST_TEXTS:
+        splits = splits_of(assign_folds(texts.tokens, y, cv, rng))
+    build = partial(_graphs, features, indicator(y, n_classes), seed)
+    whole, by_split = cross_fit(build, len(y), splits, n_jobs)
     if cv is None:
-        return state, None
-    scores = np.zeros((len(y), n_classes, len(SCORE_NAMES)))
-    for rows, graphs in held_out:
-        scores[rows] = class_scores(graphs, texts.take(rows))
-    return state, scores.reshape(len(y), -1)
+        return Scorer(extractor, whole), None
+    scores = np.zeros((len(y), n_classes * len(SCORE_NAMES)))
+    for (_, held_out), graphs in zip(splits, by_split, strict=True):
+        scores[held_out] = class_scores(graphs, features.take(held_out))
+    return Scorer(extractor, whole), scores
 
 
 def score_names(classes: np.ndarray) -> np.ndarray:
     return np.array([f"{name}_{label}" for label in classes for name in SCORE_NAMES], dtype=object)
 
 
-class Scorer:
-    def __init__(self, state: dict[str, Any]) -> None:
-        self.vocabulary = Vocabulary(state["words"])
-        self.space = from_plain(FeatureSpace, state["space"])
-        self.graphs = from_plain(EvidenceGraphs, state["evidence"])
-
-    def score(self, tokens: Tokens) -> np.ndarray:
-        scores = class_scores(self.graphs, self.space.encode(tokens, self.vocabulary))
-        return scores.reshape(len(tokens), scores.shape[1] * len(SCORE_NAMES))
+def _graphs(features: Features, members: sp.csr_array, seed: int, rows: np.ndarray) -> ClassGraphs:
+    svm = fit_svm(features.take(rows), members[rows], np.ones(len(rows)), seed)
+    return ClassGraphs.build(svm, features, members, rows)

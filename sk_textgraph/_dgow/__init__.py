@@ -1,1 +1,1 @@
-"""``DGoWClassifier``, and the steps behind it."""
+"""``DGoWClassifier``: the default model and the published one, and the network that they share."""

@@ -2,21 +2,22 @@
 
 import copy
 from collections.abc import Collection, Sequence
-from functools import partial
-from itertools import chain
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
 
 from sk_textgraph._base import parameters as rules
 from sk_textgraph._base.classifier import Learned, Task, TextClassifier
-from sk_textgraph._base.labels import class_index
-from sk_textgraph._explanation.explanation import Explanation, Explanations
+from sk_textgraph._base.plain import from_plain, to_plain
+from sk_textgraph._base.saving import Migration
+from sk_textgraph._dgow.migration import from_format_1
+from sk_textgraph._explanation.classifier import ExplainableClassifier
 from sk_textgraph._text.tokenized import TokenizedTexts
 from sk_textgraph._text.tokenizer import Tokenizer
 from sk_textgraph._text.word_vectors import BriefView, rows_for
+
+if TYPE_CHECKING:
+    from sk_textgraph._dgow.model import DGoWModel
 
 _PAPER = {
     "node_features": "one_hot",
@@ -39,7 +40,7 @@ _PAPER = {
 }
 
 
-class DGoWClassifier(TextClassifier):
+class DGoWClassifier(ExplainableClassifier):
     """Classify a text by how well it walks in each class's graph of words.
 
     A text is read in each class's graph by one pipeline: node features, a graph neural network
@@ -47,7 +48,8 @@ class DGoWClassifier(TextClassifier):
     ``from_paper`` gives the published model [1]_, which is slower and less accurate.
 
     After a ``DiscriminativeGraphBuilder``, ``window`` and the text settings are the builder's.
-    Setting one of them differently here raises.
+    Setting one of them differently here raises. A parameter that the others leave with no effect
+    warns or raises.
 
     Parameters
     ----------
@@ -55,8 +57,8 @@ class DGoWClassifier(TextClassifier):
         The tokens in a sliding window, from 2 to 1000. None is the builder's, or 2 for raw texts.
         It acts through the GNN, the edges' evidence and the "prod" aggregator.
     node_features : {"evidence", "one_hot", "vectors"}, default="evidence"
-        Evidence is what a linear fit says of each node, edge and spelling, and the network
-        corrects that fit's score. One-hot nodes each learn a vector, as in the paper.
+        Evidence is what ``LinearDGoWClassifier`` says of each node, edge and subword, and the
+        network corrects its score. One-hot nodes each learn a vector, as in the paper.
         "vectors" puts ``word_vectors`` on those nodes instead, as its GloVe ablation does.
     word_vectors : mapping from str to vector, default=None
         Anything with ``in`` and ``[]``, such as a dict or gensim's ``KeyedVectors``. "vectors"
@@ -161,7 +163,9 @@ class DGoWClassifier(TextClassifier):
     """
 
     _default_window = 2
+    _needs_class_graphs = True
     _paper = _PAPER
+    _migrations: ClassVar[dict[int, Migration]] = {1: from_format_1}
     _rules: ClassVar[dict[str, rules.Rule]] = {
         **TextClassifier._rules,
         **rules.NETWORK_RULES,
@@ -280,84 +284,6 @@ class DGoWClassifier(TextClassifier):
         """
         return cls(**{**_PAPER, **overrides})
 
-    def explain(self, X: ArrayLike, against: Any = None) -> list[Explanation]:
-        """Say what each word and edge of each text added to its predicted class's lead.
-
-        With the gated aggregator the account is exact. With the others the network's part is
-        shared out by integrated gradients, and what they miss is reported. It runs on the CPU.
-
-        Parameters
-        ----------
-        X : iterable of str, or the walks of a DiscriminativeGraphBuilder
-            The texts.
-        against : object, default=None
-            The class to compare with. None is each text's runner-up, which is also used for a
-            text that is predicted to be in ``against``.
-
-        Returns
-        -------
-        explanations : list of Explanation
-            One for each text.
-
-        Examples
-        --------
-        >>> from sk_textgraph import DGoWClassifier
-        >>> model = DGoWClassifier().fit(["oil rose", "a late goal"], ["energy", "sport"])
-        >>> (why,) = model.explain(["Oil fell"])
-        >>> why.label, why.against, why.words, why.word_scores.astype(bool).tolist()
-        ('energy', 'sport', ['oil', 'fell'], [True, False])
-        """
-        check_is_fitted(self)
-        index = None if against is None else class_index(self.classes_, against)
-        _, parts = self._streamed(partial(self._explain, index), X)
-        return Explanations(chain.from_iterable(parts))
-
-    def top_words(self, n: int = 10) -> dict[Any, list[tuple[str, float]]]:
-        """List the words of each class's graph that count most towards it.
-
-        Parameters
-        ----------
-        n : int, default=10
-            The most words for a class.
-
-        Returns
-        -------
-        words : dict
-            For each of ``classes_``, ``(word, weight)`` pairs, strongest first. With evidence, it
-            is the weight in the linear score. With one-hot nodes, it is the word's own logit.
-
-        Examples
-        --------
-        >>> from sk_textgraph import DGoWClassifier
-        >>> model = DGoWClassifier().fit(["oil rose", "oil fell", "a goal"], [0, 0, 1])
-        >>> model.top_words(1)[0][0][0]
-        'oil'
-        """
-        return self._strongest(1, n)
-
-    def top_edges(self, n: int = 10) -> dict[Any, list[tuple[str, str, float]]]:
-        """List the edges that count most towards each class.
-
-        Parameters
-        ----------
-        n : int, default=10
-            The most edges for a class.
-
-        Returns
-        -------
-        edges : dict
-            For each of ``classes_``, ``(source, target, weight)`` triples, weighed as in
-            ``top_words``. With one-hot nodes, only edges between its best 200 words are tried.
-
-        Examples
-        --------
-        >>> from sk_textgraph import DGoWClassifier
-        >>> model = DGoWClassifier().fit(["oil rose", "as oil rose", "a goal"], [0, 0, 1])
-        >>> model.top_edges(1)[0][0][:2]
-        ('oil', 'rose')
-        """
-        return self._strongest(2, n)
-
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters. A dict of ``word_vectors`` comes as a view that prints briefly.
 
@@ -393,37 +319,8 @@ class DGoWClassifier(TextClassifier):
             state["word_vectors"] = rows_for(self.word_vectors, self._state["words"])
         return state
 
-    def _explain(self, against: int | None, walks: TokenizedTexts) -> list[Explanation]:
-        from sk_textgraph._dgow.explain import explain
-
-        return explain(self._loaded(), self.classes_.tolist(), against, walks)
-
-    def _strongest(self, length: int, n: int) -> dict[Any, Any]:
-        from sk_textgraph._dgow.ranking import strongest
-
-        rules.check_value("n", n, rules.integer(1))
-        rankings = strongest(self._loaded(), length, n)
-        return {
-            label: [(*words, weight) for words, weight in ranking]
-            for label, ranking in zip(self.classes_.tolist(), rankings, strict=True)
-        }
-
-    def _settings_for(self, X: Any) -> dict[str, Any]:
-        if isinstance(X, TokenizedTexts) and X.settings["graph"] == "mixed":
-            raise ValueError(
-                "DGoWClassifier needs a graph for each class, but the builder before it has "
-                "graph='mixed'. Use graph='discriminative'."
-            )
-        return super()._settings_for(X)
-
-    def _train(self, task: Task) -> Learned:
-        from sk_textgraph._dgow.model import train_model
-
-        self._check_parts()
-        return train_model(task, self._params())
-
-    def _check_parts(self) -> None:
-        """Refuse a part that the node features would ignore, so that no ablation is flat."""
+    def _check_params(self) -> None:
+        super()._check_params()
         if self.node_features == "vectors" and self.word_vectors is None:
             raise ValueError("node_features='vectors' needs word_vectors.")
         if self.node_features == "one_hot" and self.word_vectors is not None:
@@ -444,10 +341,37 @@ class DGoWClassifier(TextClassifier):
                     f"{self.node_features!r}. Leave it alone, or use node_features='evidence'."
                 )
 
+    def _unused_params(self) -> dict[str, str]:
+        unused = {}
+        if self.gnn is None:
+            unused["n_layers"] = "with gnn=None"
+        if self.sequence_model is None:
+            unused["n_sequence_layers"] = "with sequence_model=None"
+        if self.loss != "negative_sampling":
+            unused["negatives"] = f"with loss={self.loss!r}"
+        if self.validation_fraction is None:
+            unused["validation_interval"] = "without validation_fraction"
+            unused["n_iter_no_change"] = "without validation_fraction"
+        has_edges = self.node_features == "evidence" and self.use_edges
+        if self.gnn is None and not has_edges and self.aggregator != "prod":
+            unused["window"] = "with no GNN, no edges as evidence and no 'prod' aggregator"
+        return unused
+
+    def _train(self, task: Task) -> Learned:
+        model, history = _model_class(self.node_features).fit(task, self._params())
+        state = {"node_features": self.node_features, "model": to_plain(model)}
+        return Learned(state, {"history_": history})
+
+    def _load(self) -> "DGoWModel":
+        return from_plain(_model_class(self._state["node_features"]), self._state["model"])
+
     def _scores(self, texts: TokenizedTexts) -> np.ndarray:
-        return self._loaded().score(texts, self.device)
+        return self._loaded().scores(texts.tokens, self.device)
 
-    def _load(self) -> Any:
-        from sk_textgraph._dgow.model import DGoWModel
 
-        return DGoWModel(self._state)
+def _model_class(node_features: str) -> "type[DGoWModel]":
+    """The one place that knows which model the parameters name. Both import torch."""
+    from sk_textgraph._dgow.default.model import DefaultModel
+    from sk_textgraph._dgow.published.model import PublishedModel
+
+    return DefaultModel if node_features == "evidence" else PublishedModel

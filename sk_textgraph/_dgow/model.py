@@ -1,91 +1,129 @@
-"""Training a DGoW model, and scoring with one. Importing this module imports torch."""
+"""What the default model and the published one share: a network, and the way to its scores."""
 
-from functools import partial
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
-from scipy.special import log_expit
+from scipy.special import expit, log_expit
 
-from sk_textgraph._base.classifier import Examples, Learned, Task
-from sk_textgraph._base.plain import filled, from_plain, to_plain
-from sk_textgraph._dgow.default.model import EvidenceSource
-from sk_textgraph._dgow.network.module import Architecture, DGoWNetwork
-from sk_textgraph._dgow.published.model import OneHotSource
-from sk_textgraph._dgow.vectors import VectorSource
-from sk_textgraph._nn.batches import EncodedTexts, score, training_epochs
+from sk_textgraph._base.classifier import Task
+from sk_textgraph._dgow.network.module import DGoWNetwork
+from sk_textgraph._explanation.contributions import (
+    Contributions,
+    Ranking,
+    choose_classes,
+    of_classes,
+)
+from sk_textgraph._nn.batches import EncodedTexts, TrainingSet, score, training_epochs
 from sk_textgraph._nn.devices import ByDevice
 from sk_textgraph._nn.losses import LOSSES
-from sk_textgraph._nn.tensors import initialized, restored, weights_of
+from sk_textgraph._nn.tensors import restored
 from sk_textgraph._nn.trainer import Training, train
-from sk_textgraph._text.tokenized import TokenizedTexts
+from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 
-SOURCES: dict[str, type[EvidenceSource | OneHotSource]] = {
-    "evidence": EvidenceSource,
-    "one_hot": OneHotSource,
-    "vectors": VectorSource,
-}
+History = list[dict[str, Any]]
 
 
-def train_model(task: Task, params: dict[str, Any]) -> Learned:
-    training = Training.from_params(params, len(task.train.y))
-    source, training_sets = SOURCES[params["node_features"]].fit(task, params)
-    plan = filled(Architecture, params, task.settings, source.sizes, {"n_classes": task.n_classes})
-    network = initialized(lambda: DGoWNetwork(plan), task.seed())
-    source.start(network)
+@dataclass(frozen=True, eq=False)
+class DGoWModel(ABC):
+    """A fitted model. Its fields are what is saved."""
 
-    def grade(valid: Examples) -> tuple[float, float]:
-        graphs, reader = source.for_scoring(network)
-        texts = graphs.describe(valid.tokens, task.vocabulary)
-        logits = score(reader.to(training.device), texts)
-        return valid.grade(_scores(logits, texts, params["loss"], task.log_prior))
+    weights: dict[str, np.ndarray]
+    loss: str
+    log_prior: np.ndarray
 
-    history = []
-    if training_sets:
-        epochs = training_epochs(
-            training_sets,
-            network,
-            batch_size=params["batch_size"],
-            by_length=plan.sequence_model == "bilstm",
-            negatives=params["negatives"] if params["loss"] == "negative_sampling" else None,
-            rng=task.rng,
-            device=training.device,
-        )
-        validate = None if task.valid is None else partial(grade, task.valid)
-        history = train(network, LOSSES[params["loss"]](), epochs, validate, training)
-    graphs, reader = source.for_scoring(network)
-    state = {
-        "loss": params["loss"],
-        "architecture": to_plain(reader.plan),
-        "weights": weights_of(reader),
-        "source": to_plain(graphs),
-    }
-    return Learned(state, {"history_": history})
+    @classmethod
+    @abstractmethod
+    def fit(cls, task: Task, params: dict[str, Any]) -> tuple[Self, History]: ...
+
+    @property
+    @abstractmethod
+    def vocabulary(self) -> Vocabulary: ...
+
+    @abstractmethod
+    def build_network(self) -> DGoWNetwork:
+        """Return a network that ``weights`` fit."""
+
+    @abstractmethod
+    def encode(self, tokens: Tokens) -> EncodedTexts: ...
+
+    @abstractmethod
+    def split(self, tokens: Tokens, texts: Any, classes: np.ndarray) -> Contributions:
+        """Split the logits of ``classes`` among the steps of the ``texts`` from ``encode``."""
+
+    @abstractmethod
+    def joins(
+        self, sources: np.ndarray, targets: np.ndarray, classes: np.ndarray
+    ) -> np.ndarray: ...
+
+    @abstractmethod
+    def rank_words(self) -> Iterator[Ranking]: ...
+
+    @abstractmethod
+    def rank_edges(self) -> Iterator[Ranking]: ...
+
+    @cached_property
+    def network(self) -> ByDevice[DGoWNetwork]:
+        return ByDevice(lambda: restored(self.build_network, self.weights))
+
+    def scores(self, tokens: Tokens, device: str) -> np.ndarray:
+        """Return scores whose softmax is each text's probabilities."""
+        texts = self.encode(tokens)
+        return self._scores(score(self.network(device), texts), texts.blank)
+
+    def contributions(
+        self, tokens: Tokens, against: int | None
+    ) -> tuple[np.ndarray, Contributions]:
+        texts = self.encode(tokens)
+        logits = score(self.network("cpu"), texts)
+        scores = self._scores(logits, texts.blank)
+        classes = choose_classes(scores, against)
+        parts = self.split(tokens, texts, classes)
+        if self.loss == "negative_sampling":
+            parts = _through_sigmoid(parts, of_classes(logits, classes), tokens.rows[parts.steps])
+        return scores, parts
+
+    def _scores(self, logits: np.ndarray, blank: np.ndarray) -> np.ndarray:
+        if self.loss == "negative_sampling":  # each class has its own sigmoid
+            logits = log_expit(logits)
+        return np.where(blank[:, None], self.log_prior, logits)
 
 
-class DGoWModel:
-    """A saved state, ready to score texts."""
+def train_network(
+    network: DGoWNetwork,
+    training_sets: list[TrainingSet],
+    snapshot: Callable[[], DGoWModel],
+    task: Task,
+    params: dict[str, Any],
+    training: Training,
+) -> History:
+    """Train in place. ``snapshot`` gives the model as it stands, which validation then scores."""
+    epochs = training_epochs(
+        training_sets,
+        network,
+        batch_size=params["batch_size"],
+        by_length=params["sequence_model"] == "bilstm",
+        negatives=params["negatives"] if params["loss"] == "negative_sampling" else None,
+        rng=task.rng,
+        device=training.device,
+    )
+    validate = task.validator(lambda tokens: snapshot().scores(tokens, str(training.device)))
+    return train(network, LOSSES[params["loss"]](), epochs, validate, training)
 
-    def __init__(self, state: dict[str, Any]) -> None:
-        self.state = state
-        self.vocabulary = Vocabulary(state["words"])
-        self.plan = from_plain(Architecture, state["architecture"])
-        self.source = from_plain(SOURCES[self.plan.node_features], state["source"])
-        self.network = ByDevice(
-            partial(restored, partial(DGoWNetwork, self.plan), state["weights"])
-        )
 
-    def score(self, walks: TokenizedTexts, device: str) -> np.ndarray:
-        texts = self.source.describe(walks.tokens, self.vocabulary)
-        return self.scores_from(score(self.network(device), texts), texts)
-
-    def scores_from(self, logits: np.ndarray, texts: EncodedTexts) -> np.ndarray:
-        return _scores(logits, texts, self.state["loss"], self.state["log_prior"])
-
-
-def _scores(
-    logits: np.ndarray, texts: EncodedTexts, loss: str, log_prior: np.ndarray
-) -> np.ndarray:
-    if loss == "negative_sampling":  # each class has its own sigmoid
-        logits = log_expit(logits)
-    return np.where(texts.blank[:, None], log_prior, logits)
+def _through_sigmoid(parts: Contributions, logits: np.ndarray, rows: np.ndarray) -> Contributions:
+    """Turn shares of logits into shares of their log-sigmoids, in proportion."""
+    rise = log_expit(logits) - log_expit(parts.bias)
+    run = logits - parts.bias
+    tangents = expit(-parts.bias)
+    slopes = np.divide(rise, run, out=tangents, where=np.abs(run) > 1e-9)[:, rows]
+    return replace(
+        parts,
+        words=parts.words * slopes,
+        edges=parts.edges * slopes[..., None],
+        bias=log_expit(parts.bias),
+    )

@@ -1,10 +1,9 @@
 """Why a text was given its class."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import numpy as np
-
+from sk_textgraph._explanation.account import Account
 from sk_textgraph._explanation.rendering import as_html, as_text
 from sk_textgraph._utils.optional import require
 from sk_textgraph._utils.pickling import PublicPickle
@@ -14,7 +13,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Explanation(PublicPickle):
+class Explanation(PublicPickle, Account):
     """What each word and edge of a text added to one class's lead over another.
 
     ``score`` equals ``word_scores.sum() + edge_scores.sum() + bias + remainder``. It prints as a
@@ -56,25 +55,6 @@ class Explanation(PublicPickle):
     ('energy', 'OIL', [True, False])
     """
 
-    text: str
-    label: Any
-    against: Any
-    score: float
-    bias: float
-    remainder: float
-    words: list[str]
-    spans: np.ndarray
-    word_scores: np.ndarray
-    edges: np.ndarray
-    edge_scores: np.ndarray
-    in_graph: np.ndarray
-
-    @property
-    def totals(self) -> np.ndarray:
-        """Each token's score, plus half that of each edge that it is on."""
-        halves = np.repeat(self.edge_scores / 2, 2)
-        return self.word_scores + np.bincount(self.edges.ravel(), halves, len(self.words))
-
     def to_frame(self) -> "pandas.DataFrame":
         """Give a row for each word and edge, then the bias and the remainder. Needs pandas.
 
@@ -85,7 +65,8 @@ class Explanation(PublicPickle):
             and ``in_against_graph``. The scores add up to ``score``.
         """
         pandas = require("pandas", "to_frame")
-        (sources, targets), spans = self.edges.T, self.spans
+        sources, targets = self.edges.T
+        spans = self.spans
         terms = [f"{self.words[a]} → {self.words[b]}" for a, b in self.edges]
         words = {"term": self.words, "start": spans[:, 0], "end": spans[:, 1]}
         edges = {"term": terms, "start": spans[sources, 0], "end": spans[targets, 1]}

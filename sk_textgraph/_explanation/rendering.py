@@ -1,24 +1,22 @@
 """Explanations as plain text and as HTML."""
 
-from __future__ import annotations
-
 import html
 from collections import Counter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from sk_textgraph._explanation.explanation import Explanation
+from sk_textgraph._explanation.account import Account
 
 _N_TERMS = 10
 _BAR = 16  # characters
 # Okabe and Ito's blue and orange. Translucent, they suit light and dark pages alike.
-_FOR, _AGAINST = "0,114,178", "230,120,0"
+_FOR = "0,114,178"
+_AGAINST = "230,120,0"
 _EDGE = "border-bottom:2px solid rgba(128,128,128,.8);"
 
 
-def as_text(why: Explanation) -> str:
+def as_text(why: Account) -> str:
     """A summary, with the repeats of a word or an edge added up."""
     terms: Counter[str] = Counter()
     for word, score in zip(why.words, why.word_scores, strict=True):
@@ -39,9 +37,11 @@ def as_text(why: Explanation) -> str:
     return "\n".join(map(_printable, lines))
 
 
-def as_html(why: Explanation) -> str:
+def as_html(why: Account) -> str:
     """The text as typed. Shading is a word's total, and a line joins an edge of the class."""
-    totals, parts, at = why.totals, [], 0
+    totals = why.totals
+    parts = []
+    at = 0
     strengths = np.abs(totals) / max(np.abs(totals).max(initial=0), 1e-9)
     steps = {b: i for i, (a, b) in enumerate(why.edges.tolist()) if b == a + 1}
     for i, (start, end) in enumerate(why.spans.tolist()):
@@ -70,7 +70,7 @@ def as_html(why: Explanation) -> str:
     )
 
 
-def _sum(why: Explanation) -> str:
+def _sum(why: Account) -> str:
     parts = {"words": why.word_scores.sum(), "edges": why.edge_scores.sum(), "bias": why.bias}
     if abs(why.remainder) >= 0.005:
         parts["remainder"] = why.remainder

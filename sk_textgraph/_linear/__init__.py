@@ -1,1 +1,1 @@
-"""The default node features: what each node and edge says for its class against the others."""
+"""``LinearDGoWClassifier``: a weight on every node, edge and subword of every class graph."""

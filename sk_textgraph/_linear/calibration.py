@@ -1,22 +1,40 @@
-"""How far to trust linear walk scores, judged on texts that they were not fitted to."""
+"""From SVM margins to probabilities, judged on texts that the SVMs were not fitted to."""
+
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
-USUAL_TRUST = 3.0  # logits per unit of SVM margin, where the data do not say otherwise
+USUAL_LOGIT_SCALE = 3.0  # logits per unit of margin, where the data do not say otherwise
 
 
-def log_likelihoods(scores: np.ndarray, y: np.ndarray, trust: float) -> np.ndarray:
-    return log_softmax(np.float32(trust) * scores, axis=1)[np.arange(len(y)), y].astype(float)
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    logit_scale: float
+    bias: np.ndarray  # (n_classes,)
+
+    @classmethod
+    def usual(cls, n_classes: int) -> "Calibration":
+        return cls(USUAL_LOGIT_SCALE, np.zeros(n_classes, np.float32))
+
+    def logits(self, scores: np.ndarray) -> np.ndarray:
+        return np.float32(self.logit_scale) * scores + self.bias
 
 
-def calibrate(scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
-    """Return the factor that best turns scores into logits, shrunk towards the usual one."""
+def log_likelihoods(logits: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return log_softmax(logits, axis=1)[np.arange(len(y)), y].astype(float)
+
+
+def calibrate(scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Calibration:
+    """Find the likeliest scale, under a prior that keeps it near the usual one."""
+    bias = np.zeros(scores.shape[1], np.float32)
+
+    def at(log_ratio: float) -> Calibration:
+        return Calibration(float(USUAL_LOGIT_SCALE * np.exp(log_ratio)), bias)
 
     def cost(log_ratio: float) -> float:
-        fit = (weights * log_likelihoods(scores, y, USUAL_TRUST * np.exp(log_ratio))).sum()
+        fit = (weights * log_likelihoods(at(log_ratio).logits(scores), y)).sum()
         return 2 * log_ratio**2 - fit
 
-    best = minimize_scalar(cost, bounds=(-4, 2), method="bounded", options={"xatol": 0.01})
-    return float(USUAL_TRUST * np.exp(best.x))
+    return at(minimize_scalar(cost, bounds=(-4, 2), method="bounded", options={"xatol": 0.01}).x)

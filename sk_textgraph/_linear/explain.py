@@ -1,42 +1,84 @@
-"""The linear walk score, taken apart."""
+"""The linear score, taken apart: by token and edge in a text, and by feature in a class."""
+
+from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 import scipy.sparse as sp
 
-from sk_textgraph._dgow.default.features import EvidenceWalks
-from sk_textgraph._linear.features import FeatureSpace
-from sk_textgraph._linear.graphs import EvidenceGraphs
-from sk_textgraph._text.tokens import Tokens
-from sk_textgraph._text.vocabulary import Vocabulary
-from sk_textgraph._utils.lookup import entries, find, pick
+from sk_textgraph._explanation.contributions import Ranking
+from sk_textgraph._linear.features import FeatureExtractor, Features, nearness
+from sk_textgraph._linear.svm import EDGES, NODES, SUBWORDS, LinearScores, LinearSVM
+from sk_textgraph._utils.lookup import entries, find, locate, pick
 
 
-def linear_shares(walks: EvidenceWalks, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return what each token and each of ``step_edges`` adds to its text's class in ``classes``."""
-    texts, model = walks.texts, walks.graphs.linear
-    rows, spellings = texts.tokens.rows, texts.tokens.ids
-    scales, classes = walks.scales[rows].astype(np.float64), classes[rows]
-    words = entries(model.nodes.weights, texts.word_ids[spellings], classes) * scales[:, 0]
-    words += entries(walks.spelled, spellings, classes) * scales[:, 2]
-    words *= _portions(texts.words, rows, spellings, np.ones(len(rows)))
-
-    edges = np.zeros((len(rows), texts.space.window - 1))
-    steps, back = np.nonzero(texts.step_edges >= 0)
-    taken = texts.step_edges[steps, back]
-    edges[steps, back] = entries(model.edges.weights, taken, classes[steps]) * scales[steps, 1]
-    edges[steps, back] *= _portions(texts.edges, rows[steps], taken, 1 / (back + 1))
-    return words, edges
+def word_shares(
+    svm: LinearSVM, features: Features, linear: LinearScores, classes: np.ndarray
+) -> np.ndarray:
+    """Return what each token adds, by its node and its subwords, to its text's ``classes``."""
+    rows = features.tokens.rows
+    ids = features.tokens.ids
+    scales = linear.scales[rows].astype(np.float64)
+    by_node = entries(svm.nodes.weights, features.word_ids[ids], classes[:, rows])
+    by_subwords = entries(linear.spelled, ids, classes[:, rows])
+    weights = by_node * scales[:, NODES] + by_subwords * scales[:, SUBWORDS]
+    return weights * _portions(features.words, rows, ids, np.ones(len(rows)))
 
 
-def word_weights(
-    graphs: EvidenceGraphs, space: FeatureSpace, vocabulary: Vocabulary
-) -> sp.csr_array:
-    """Return each node's weight, its spelling's included, by word and class."""
-    n_words, model = len(vocabulary), graphs.linear
-    texts = space.encode(
-        Tokens(vocabulary.words, np.arange(n_words), np.arange(n_words + 1)), vocabulary
-    )
-    return (model.nodes.weights + model.spelled(texts)) * model.nodes.counts.sign()
+def edge_shares(
+    svm: LinearSVM, features: Features, linear: LinearScores, classes: np.ndarray
+) -> np.ndarray:
+    """Return what the edges into each token, by their gap, add to its text's ``classes``."""
+    steps, back = np.nonzero(features.step_edges >= 0)
+    edges = features.step_edges[steps, back]
+    rows = features.tokens.rows[steps]
+    weights = entries(svm.edges.weights, edges, classes[:, rows]) * linear.scales[rows, EDGES]
+    shares = np.zeros((len(classes), len(features.tokens.ids), features.extractor.window - 1))
+    shares[:, steps, back] = weights * _portions(features.edges, rows, edges, nearness(back))
+    return shares
+
+
+def rank_words(svm: LinearSVM, extractor: FeatureExtractor) -> Iterator[Ranking]:
+    """A word's weight includes that of its subwords, in the classes whose graphs hold it."""
+    spelled = svm.spelled(extractor.spell(extractor.words))
+    weights = (svm.nodes.weights + spelled) * svm.nodes.counts.sign()
+    return _by_class(np.arange(len(extractor.words))[:, None], weights)
+
+
+def rank_edges(svm: LinearSVM, extractor: FeatureExtractor) -> Iterator[Ranking]:
+    ends = extractor.edge_ends()
+    between_words = np.flatnonzero(ends[:, 0] < len(extractor.words))  # not from a text's start
+    return _by_class(ends[between_words], svm.edges.weights[between_words])
+
+
+def coefficients(svm: LinearSVM) -> sp.csr_array:
+    """Return the weights, with a row a class and a column for each of ``feature_names``."""
+    return sp.vstack([svm.nodes.weights, svm.edges.weights, svm.subword_weights]).T.tocsr()
+
+
+def feature_names(extractor: FeatureExtractor) -> list[str]:
+    """Name the words, then the edges, then the subwords."""
+    sources = [*(f"{word} " for word in extractor.words), ""]
+    edges = [f"{sources[a]}→ {extractor.words[b]}" for a, b in extractor.edge_ends().tolist()]
+
+    # Only the subwords' hashes are saved, so their spellings are found again in the vocabulary.
+    _, keys = extractor.subword_rule.hashes(extractor.words)
+    runs = np.array(extractor.subword_rule.runs(extractor.words), dtype=object)
+    columns = locate(extractor.subword_keys, keys)
+    subwords = np.empty(len(extractor.subword_keys), dtype=object)
+    subwords[columns[columns >= 0]] = runs[columns >= 0]
+    # An ellipsis marks each end at which the word goes on.
+    subwords = [f"…{run}…".removeprefix("… ").removesuffix(" …") for run in subwords]
+    return [*extractor.words, *edges, *subwords]
+
+
+def _by_class(terms: np.ndarray, weights: sp.csr_array) -> Iterator[Ranking]:
+    """Yield each class's terms of positive weight."""
+    by_class = weights.T.tocsr()
+    for start, stop in pairwise(by_class.indptr):
+        ids = by_class.indices[start:stop]
+        values = by_class.data[start:stop]
+        yield Ranking(terms[ids[values > 0]], values[values > 0])
 
 
 def _portions(

@@ -1,48 +1,45 @@
-"""What a walk passes: its nodes, its edges and the pieces of its words. No labels are used."""
+"""From tokens to counts of nodes, edges and subwords. No labels are used."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
 
+from sk_textgraph._linear.subwords import SubwordRule
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
-from sk_textgraph._utils.lookup import locate
+from sk_textgraph._utils.lookup import compact, find, locate
 from sk_textgraph._utils.ragged import ranges
-from sk_textgraph._utils.sorting import distinct, starts_run
-
-_NO_EDGE = 0
-_PIECE_SIZES = (4, 5)
-_LONGEST_SPELLING = 40  # past this a token is an address or a code, and its pieces are noise
-_HASH_BASE = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """The features of some texts. Their words need not be in the vocabulary."""
+    """The damped counts of some texts. Their words need not be in the vocabulary."""
 
-    space: "FeatureSpace"
+    extractor: "FeatureExtractor"
     tokens: Tokens
     word_ids: np.ndarray  # (n_words,) each of tokens.words in the vocabulary, or -1
-    step_edges: np.ndarray  # (n_tokens, reach) the edges from 1, 2, ... tokens back, or -1
-    words: sp.csr_array  # (n_texts, n_words) damped counts
-    edges: sp.csr_array  # (n_texts, n_edges) damped counts
-    spelling: sp.csr_array  # (n_words, n_pieces); a text's pieces are words @ spelling
+    step_edges: np.ndarray  # (n_tokens, window - 1) the edges from 1, 2, ... tokens back, or -1
+    words: sp.csr_array  # (n_texts, n_words)
+    edges: sp.csr_array  # (n_texts, n_edges)
+    spelling: sp.csr_array  # (n_words, n_subwords); a text's subwords are words @ spelling
 
     @property
     def nodes(self) -> sp.csr_array:
         """``words``, with a column for each word of the vocabulary instead."""
         known = np.flatnonzero(self.word_ids >= 0)
         words = self.words[:, known] if len(known) < len(self.word_ids) else self.words
-        parts = (words.data, self.word_ids[known][words.indices], words.indptr)
-        return sp.csr_array(parts, (len(self.tokens), len(self.space.ranks)))
+        columns = self.word_ids[known][words.indices]
+        shape = (words.shape[0], len(self.extractor.words))
+        return sp.csr_array((words.data, columns, words.indptr), shape)
 
     def take(self, rows: np.ndarray) -> "Features":
         tokens = self.tokens.take(rows)
         used = np.flatnonzero(tokens.counts)
         return Features(
-            self.space,
+            self.extractor,
             tokens.select(used),
             self.word_ids[used],
             self.step_edges[ranges(self.tokens.offsets[rows], tokens.lengths)],
@@ -53,13 +50,15 @@ class Features:
 
 
 @dataclass(frozen=True, eq=False)
-class FeatureSpace:
-    """The edges and pieces of the training texts, as sorted keys."""
+class FeatureExtractor:
+    """The words, edges and subwords of the training texts, each of which is a column."""
 
     window: int
-    ranks: np.ndarray  # each vocabulary word's rank by frequency
-    edge_keys: np.ndarray
-    piece_keys: np.ndarray
+    words: list[str]
+    # Entry i is edge i, from its row's word to its column's. The last row is a text's start.
+    edges: sp.csr_array
+    subword_keys: np.ndarray  # sorted
+    subword_rule: SubwordRule
 
     @classmethod
     def learn(
@@ -69,85 +68,77 @@ class FeatureSpace:
         window: int,
         use_edges: bool = True,
         use_subwords: bool = True,
-    ) -> "FeatureSpace":
+    ) -> "FeatureExtractor":
+        n_words = len(vocabulary)
         ids = tokens.lookup(vocabulary.index)[tokens.ids]
-        counts = np.bincount(ids[ids >= 0], minlength=len(vocabulary))
-        ranks = np.argsort(np.argsort(-counts, kind="stable")).astype(np.int32)
-        gaps = _edge_keys(ids, tokens.positions, len(vocabulary), window if use_edges else 1)
-        edges = [_once(np.sort(keys[keys != _NO_EDGE])) for keys in gaps]
-        pieces = np.sort(_pieces(vocabulary.words if use_subwords else [])[1])
-        shared = pieces[1:][pieces[1:] == pieces[:-1]]  # a piece of one word adds nothing to it
-        return cls(
-            window, ranks, _once(np.sort(np.concatenate([ranks[:0], *edges]))), _once(shared)
-        )
+        edges = sp.csr_array((n_words + 1, n_words), dtype=bool)
+        for sources in _sources(ids, tokens.positions, n_words, window if use_edges else 1):
+            known = (sources >= 0) & (ids >= 0)
+            edges += sp.csr_array((known[known], (sources[known], ids[known])), edges.shape)
 
-    def encode(self, tokens: Tokens, vocabulary: Vocabulary) -> Features:
+        # A subword of only one word adds nothing to that word's own weight.
+        rule = SubwordRule()
+        _, keys = rule.hashes(vocabulary.words if use_subwords else [])
+        keys, counts = np.unique(keys, return_counts=True)
+        return cls(window, vocabulary.words, edges, keys[counts > 1], rule)
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.words)
+
+    def transform(self, tokens: Tokens) -> Features:
         # Sorted, so that sums run in one order whatever the texts were tokenised along with.
         tokens = tokens.in_spelling_order()
-        word_ids, rows = tokens.lookup(vocabulary.index), tokens.rows
+        word_ids = tokens.lookup(self.vocabulary.index)
+        rows = tokens.rows
         words = _damped(np.ones(len(rows)), rows, tokens.ids, (len(tokens), len(word_ids)))
 
-        window = self.window if len(self.edge_keys) else 1
-        gaps = _edge_keys(word_ids[tokens.ids], tokens.positions, len(self.ranks), window)
-        step_edges = np.empty((len(rows), window - 1), np.int32)
-        for column, keys in zip(step_edges.T, gaps, strict=True):
-            column[:] = locate(self.edge_keys, keys)
+        step_edges = self._step_edges(word_ids[tokens.ids], tokens.positions)
         steps, back = np.nonzero(step_edges >= 0)
-        nearness = 1 / (back + 1)  # words that are further apart say less about each other
-        shape = (len(tokens), len(self.edge_keys))
-        edges = _damped(nearness, rows[steps], step_edges[steps, back], shape)
-        return Features(self, tokens, word_ids, step_edges, words, edges, self._spell(tokens.words))
+        shape = (len(tokens), self.edges.nnz)
+        edges = _damped(nearness(back), rows[steps], step_edges[steps, back], shape)
+        return Features(self, tokens, word_ids, step_edges, words, edges, self.spell(tokens.words))
+
+    def spell(self, words: list[str]) -> sp.csr_array:
+        """Return each word's known subwords. All of a word's, known or not, have length one."""
+        owners, keys = self.subword_rule.hashes(words if len(self.subword_keys) else [])
+        values = np.bincount(owners)[owners] ** -0.5
+        columns = locate(self.subword_keys, keys)
+        known = columns >= 0
+        shape = (len(words), len(self.subword_keys))
+        return _damped(values[known], owners[known], columns[known], shape)
 
     def edge_ends(self) -> np.ndarray:
         """Return each edge's source and target. A source past the vocabulary is a text's start."""
-        return np.stack(np.divmod(self.edge_keys - 1, len(self.ranks)), axis=1)
+        return np.transpose(self.edges.nonzero())
 
-    def _spell(self, words: list[str]) -> sp.csr_array:
-        owners, keys = _pieces(words if len(self.piece_keys) else [])
-        shares, pieces = np.bincount(owners)[owners] ** -0.5, locate(self.piece_keys, keys)
-        known, shape = pieces >= 0, (len(words), len(self.piece_keys))
-        return _damped(shares[known], owners[known], pieces[known], shape)
+    def _step_edges(self, ids: np.ndarray, positions: np.ndarray) -> np.ndarray:
+        window = self.window if self.edges.nnz else 1
+        step_edges = np.empty((len(ids), window - 1), np.int32)
+        for back, sources in enumerate(_sources(ids, positions, len(self.words), window)):
+            step_edges[:, back] = find(self.edges, sources, ids)
+        return step_edges
 
 
-def _edge_keys(
-    ids: np.ndarray, positions: np.ndarray, n_nodes: int, window: int
+def nearness(back: np.ndarray) -> np.ndarray:
+    """What an edge over ``back`` other tokens counts as: far words say less about each other."""
+    return 1 / (back + 1)
+
+
+def _sources(
+    ids: np.ndarray, positions: np.ndarray, start: int, window: int
 ) -> Iterator[np.ndarray]:
-    """Key the directed edge into each token from one token back, then from two, and so on."""
-    targets = ids.astype(np.int64)
+    """Yield the word one token before each token, then two before, and so on, or -1."""
     for gap in range(1, window):
         # A text's start acts as a word before its first.
-        sources = np.where(positions >= gap, np.roll(targets, gap), n_nodes if gap == 1 else -1)
-        yield np.where((sources >= 0) & (targets >= 0), sources * n_nodes + targets + 1, _NO_EDGE)
-
-
-def _pieces(words: list[str]) -> tuple[np.ndarray, np.ndarray]:
-    """Return the word and the hash of each run of 4 or 5 characters, with spaces at the ends."""
-    padded = [f" {word[:_LONGEST_SPELLING]} " for word in words]
-    codes = np.frombuffer("".join(padded).encode("utf-32-le", "surrogatepass"), np.uint32)
-    owner = np.repeat(np.arange(len(words)), np.fromiter(map(len, padded), int, len(words)))
-    hashes, owners, keys = np.ones(len(codes), np.uint64), [], []
-    for size in range(1, max(_PIECE_SIZES) + 1):
-        last = slice(size - 1, None)
-        hashes = (hashes[: len(codes[last])] + codes[last]) * _HASH_BASE
-        hashes ^= hashes >> np.uint64(29)
-        if size in _PIECE_SIZES:
-            inside = owner[: len(hashes)] == owner[last]
-            owners.append(owner[last][inside])
-            keys.append((hashes[inside] >> np.uint64(1)).astype(np.int64))
-    return np.concatenate(owners), np.concatenate(keys)
-
-
-def _once(ordered: np.ndarray) -> np.ndarray:
-    return ordered[starts_run(ordered)]
+        before_text = start if gap == 1 else -1
+        yield np.where(positions >= gap, np.roll(ids, gap), before_text)
 
 
 def _damped(
     values: np.ndarray, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]
 ) -> sp.csr_array:
     """Add up values by entry, and let a sum above one grow by its logarithm."""
-    width = max(shape[1], 1)
-    keys, entry = distinct(rows.astype(np.int64) * width + columns)
-    sums = np.bincount(entry, values, len(keys)).astype(np.float32)
-    damped = np.minimum(sums, 1) + np.log(np.maximum(sums, 1))
-    indptr = np.searchsorted(keys, np.arange(shape[0] + 1) * width).astype(np.int32)
-    return sp.csr_array((damped, (keys % width).astype(np.int32), indptr), shape)
+    sums = compact(sp.csr_array((values.astype(np.float32), (rows, columns)), shape))
+    sums.data = np.minimum(sums.data, 1) + np.log(np.maximum(sums.data, 1))
+    return sums

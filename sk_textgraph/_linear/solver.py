@@ -1,50 +1,58 @@
 """One-against-rest linear SVMs that share each pass over the texts."""
 
-from typing import Any
+from typing import NamedTuple
 
-import numba
 import numpy as np
 import scipy.sparse as sp
-from llvmlite import ir
-from numba.extending import intrinsic
 
+from sk_textgraph._linear.simd import LANES, add_product
 from sk_textgraph._utils.compiled import compiled
+from sk_textgraph._utils.sparse import squared
 
 _N_PASSES = 5
 _TOLERANCE = 0.01  # of a margin
-_LANES = 8  # classes in one vector instruction
 _INTERCEPT_VARIANCE = 0.1  # any larger, and the intercept's jitter slows convergence
 
-Csr = tuple[np.ndarray, np.ndarray, np.ndarray]
+Csr = tuple[np.ndarray, np.ndarray, np.ndarray]  # indptr, indices and data
+
+
+class Design(NamedTuple):
+    """The texts' features are ``direct + words @ spelling``. The product is never stored."""
+
+    direct: sp.csr_array
+    words: sp.csr_array
+    spelling: sp.csr_array
+
+    def mean_squares(self) -> np.ndarray:
+        """Each feature's mean square, as if no two words of a text shared a subword."""
+        of_subwords = squared(self.words).sum(axis=0) @ squared(self.spelling)
+        return (squared(self.direct).sum(axis=0) + of_subwords) / self.direct.shape[0]
 
 
 def solve(
-    direct: sp.csr_array,
-    words: sp.csr_array,
-    spelling: sp.csr_array,
-    y: np.ndarray,
-    costs: np.ndarray,
-    variances: np.ndarray,
-    seed: int,
+    design: Design, positive: np.ndarray, costs: np.ndarray, variances: np.ndarray, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Fit squared-hinge SVMs by dual coordinate descent (Hsieh et al., 2008).
 
-    A text's features are ``direct + words @ spelling``; the product is never stored. Column
-    ``c`` of the result tells texts with ``y == c`` from the rest. Its weight for feature ``f`` is
-    penalised by ``1 / variances[f, c]``, which is the same as scaling that feature by the root.
+    SVM ``c`` tells the texts with ``positive[:, c]`` from the rest. Its weight for feature ``f``
+    is penalised by ``1 / variances[f, c]``, which is the same as scaling that feature by the root.
     Returns the weights, of the shape of ``variances``, and the intercepts.
     """
-    rng, (n_features, n_classes) = np.random.default_rng(seed), variances.shape
-    order = np.concatenate([rng.permutation(len(y)) for _ in range(_N_PASSES)])
+    n_features, n_classes = variances.shape
+    rng = np.random.default_rng(seed)
+    order = np.concatenate([rng.permutation(len(costs)) for _ in range(_N_PASSES)])
     # The intercept is one more feature, and the classes are padded to whole vectors.
-    padded = np.zeros((n_features + 1, n_classes + -n_classes % _LANES), np.float32)
-    padded[:-1, :n_classes], padded[-1] = variances, _INTERCEPT_VARIANCE
+    padded = np.zeros((n_features + 1, n_classes + -n_classes % LANES), np.float32)
+    padded[:-1, :n_classes] = variances
+    padded[-1] = _INTERCEPT_VARIANCE
     weights = np.zeros_like(padded)
     matrices = [
         (m.indptr.astype(np.int64), m.indices.astype(np.uint32), m.data.astype(np.float32))
-        for m in (direct, words, spelling)
+        for m in design
     ]
-    _descend(*matrices, y.astype(np.int64), 0.5 / costs, n_classes, order, padded, weights)
+    # In the dual, the squared hinge adds this to the diagonal in place of an upper bound.
+    diagonal = 0.5 / costs
+    _descend(*matrices, np.ascontiguousarray(positive, bool), diagonal, order, padded, weights)
     return weights[:-1, :n_classes], weights[-1, :n_classes].copy()
 
 
@@ -53,42 +61,54 @@ def _descend(
     direct: Csr,
     words: Csr,
     spelling: Csr,
-    y: np.ndarray,
-    slack: np.ndarray,
-    n_classes: int,
+    positive: np.ndarray,
+    diagonal: np.ndarray,
     order: np.ndarray,
     variances: np.ndarray,
     weights: np.ndarray,
 ) -> None:
+    n_texts, n_classes = positive.shape
     n_features, width = weights.shape
-    duals, curvatures = np.zeros((len(y), width), np.float32), np.zeros((len(y), width), np.float32)
-    scores, changes = np.zeros(width, np.float32), np.zeros(width, np.float32)
-    ones, dense = np.ones(width, np.float32), np.zeros(n_features, np.float32)
-    features, values = np.zeros(n_features, np.uint32), np.zeros(n_features, np.float32)
+    duals = np.zeros((n_texts, width), np.float32)
+    curvatures = np.zeros((n_texts, width), np.float32)
+    scores = np.zeros(width, np.float32)
+    changes = np.zeros(width, np.float32)
+    ones = np.ones(width, np.float32)
+    sums = np.zeros(n_features, np.float32)
+    features = np.zeros(n_features, np.uint32)
+    values = np.zeros(n_features, np.float32)
     for visit, text in enumerate(order):
-        size = _gather(direct, words, spelling, text, dense, features, values) + 1
-        features[size - 1], values[size - 1] = n_features - 1, 1
+        size = _gather(direct, words, spelling, text, sums, features, values) + 1
+        features[size - 1] = n_features - 1  # the intercept
+        values[size - 1] = 1
+
+        # A text's curvature is its squared length, which the first pass adds up on its way.
         scores[:] = 0
         for i in range(size):
-            row, value = features[i] * width, values[i]
-            for c in range(0, width, _LANES):
-                _add_product(scores, c, value, weights, row + c, ones, c)
-                if visit < len(y):
-                    _add_product(
-                        curvatures, text * width + c, value * value, variances, row + c, ones, c
-                    )
+            row = features[i] * width
+            value = values[i]
+            for c in range(0, width, LANES):
+                add_product(scores, c, value, weights, row + c, ones, c)
+                if visit < n_texts:
+                    at = text * width + c
+                    add_product(curvatures, at, value * value, variances, row + c, ones, c)
+
+        # A Newton step on each of the text's dual variables, none of which may fall below zero.
         for c in range(n_classes):
-            sign = 1.0 if y[text] == c else -1.0
-            gradient = sign * scores[c] - 1 + slack[text] * duals[text, c]
-            step = max(-gradient / (curvatures[text, c] + slack[text]), -duals[text, c])
+            sign = 1.0 if positive[text, c] else -1.0
+            gradient = sign * scores[c] - 1 + diagonal[text] * duals[text, c]
+            step = max(-gradient / (curvatures[text, c] + diagonal[text]), -duals[text, c])
             step *= abs(gradient) > _TOLERANCE
             duals[text, c] += step
             changes[c] = sign * step
+
+        # The weights are the sum of the texts' features, each times its signed dual variable.
         if changes.any():
             for i in range(size):
-                row, value = features[i] * width, values[i]
-                for c in range(0, width, _LANES):
-                    _add_product(weights, row + c, value, variances, row + c, changes, c)
+                row = features[i] * width
+                value = values[i]
+                for c in range(0, width, LANES):
+                    add_product(weights, row + c, value, variances, row + c, changes, c)
 
 
 @compiled
@@ -97,47 +117,28 @@ def _gather(
     words: Csr,
     spelling: Csr,
     text: int,
-    dense: np.ndarray,
+    sums: np.ndarray,
     features: np.ndarray,
     values: np.ndarray,
 ) -> int:
     """Write a text's distinct features and their values, and return how many there are."""
+    direct_indptr, direct_indices, direct_data = direct
+    word_indptr, word_indices, word_data = words
+    subword_indptr, subword_indices, subword_data = spelling
     size = 0
-    for at in range(words[0][text], words[0][text + 1]):
-        word = words[1][at]
-        for piece in range(spelling[0][word], spelling[0][word + 1]):
-            feature = spelling[1][piece]
+    for at in range(word_indptr[text], word_indptr[text + 1]):
+        word = word_indices[at]
+        for subword in range(subword_indptr[word], subword_indptr[word + 1]):
+            feature = subword_indices[subword]
+            # Always written, and kept only if it is new: a branch here would be mispredicted.
             features[size] = feature
-            size += dense[feature] == 0
-            dense[feature] += words[2][at] * spelling[2][piece]
+            size += int(sums[feature] == 0)
+            sums[feature] += word_data[at] * subword_data[subword]
     for i in range(size):
-        values[i] = dense[features[i]]
-        dense[features[i]] = 0
-    for at in range(direct[0][text], direct[0][text + 1]):
-        features[size], values[size] = direct[1][at], direct[2][at]
+        values[i] = sums[features[i]]
+        sums[features[i]] = 0
+    for at in range(direct_indptr[text], direct_indptr[text + 1]):
+        features[size] = direct_indices[at]
+        values[size] = direct_data[at]
         size += 1
     return size
-
-
-@intrinsic
-def _add_product(typer: Any, out: Any, i: Any, scale: Any, a: Any, j: Any, b: Any, k: Any) -> Any:
-    """``out.flat[i:i + 8] += scale * a.flat[j:j + 8] * b.flat[k:k + 8]``, on float32 arrays.
-
-    LLVM leaves a loop over a few dozen classes scalar, which is several times slower.
-    """
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        vector = ir.VectorType(ir.FloatType(), _LANES)
-
-        def address(n: int) -> Any:
-            data = context.make_array(signature.args[n])(context, builder, args[n]).data
-            return builder.bitcast(builder.gep(data, [args[n + 1]]), vector.as_pointer())
-
-        total, left, right = (builder.load(address(n), align=4) for n in (0, 3, 5))
-        factor = ir.Constant(vector, None)
-        for lane in range(_LANES):
-            factor = builder.insert_element(factor, args[2], ir.IntType(32)(lane))
-        product = builder.fmul(factor, builder.fmul(left, right))
-        builder.store(builder.fadd(total, product), address(0), align=4)
-
-    return numba.void(out, numba.int64, numba.float32, a, numba.int64, b, numba.int64), generate

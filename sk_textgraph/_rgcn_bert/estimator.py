@@ -8,6 +8,8 @@ import numpy as np
 
 from sk_textgraph._base import parameters as rules
 from sk_textgraph._base.classifier import Learned, Task, TextClassifier
+from sk_textgraph._base.saving import Migration
+from sk_textgraph._rgcn_bert.migration import from_format_1
 from sk_textgraph._text.tokenized import TokenizedTexts
 from sk_textgraph._text.tokenizer import Tokenizer
 
@@ -134,6 +136,7 @@ class RGCNBertClassifier(TextClassifier):
 
     _default_window = 2
     _paper = _PAPER
+    _migrations: ClassVar[dict[int, Migration]] = {1: from_format_1}
     _rules: ClassVar[dict[str, rules.Rule]] = {
         **TextClassifier._rules,
         **rules.NETWORK_RULES,

@@ -63,8 +63,7 @@ class MixedWalks:
         self.blank: np.ndarray = self.lengths == 0
         self.linear = None
         if graph and graph.linear and features:
-            own, model = features.take(rows), graph.linear
-            self.linear = model.score(own, model.scales(own), model.spelled(own))
+            self.linear = graph.linear.score(features.take(rows)).scores
 
     def read(self, rows: np.ndarray, wanted: np.ndarray | None = None) -> MixedReading:
         texts, n_tokens, n_pieces = self.texts, self.n_tokens[rows], self.n_pieces[rows]

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from sk_textgraph._linear.evidence import LinearWalk, fit_linear
+from sk_textgraph._base.labels import indicator
 from sk_textgraph._linear.features import Features
+from sk_textgraph._linear.svm import LinearSVM, fit_svm
 from sk_textgraph._rgcn_bert.typed_graph import TypedGraph
 from sk_textgraph._text.tokens import Tokens
 
@@ -16,7 +17,7 @@ class MixedGraph:
     """All that RGCN-BERT takes from the labels of some training texts."""
 
     edges: TypedGraph
-    linear: LinearWalk | None  # with evidence
+    linear: LinearSVM | None  # with evidence
 
     @classmethod
     def build(
@@ -33,8 +34,8 @@ class MixedGraph:
         edges = TypedGraph.build(tokens.take(rows), y[rows], n_classes, window)
         if features is None:
             return cls(edges, None)
-        costs = weights[rows] / weights[rows].mean()
-        return cls(edges, fit_linear(features.take(rows), y[rows], costs, n_classes, seed))
+        members = indicator(y[rows], n_classes)
+        return cls(edges, fit_svm(features.take(rows), members, weights[rows], seed))
 
     def node_features(self, words: np.ndarray) -> sp.csr_array:
         """A row a word: its weight in each class, or without evidence its one-hot code."""

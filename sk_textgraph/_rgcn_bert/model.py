@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from sk_textgraph._base.classifier import Examples, Learned, Task
-from sk_textgraph._base.folds import assign_folds, cross_fit, shares_of_one
+from sk_textgraph._base.folds import assign_folds, cross_fit, shares_of_one, splits_of
 from sk_textgraph._base.limits import check_memory
 from sk_textgraph._base.plain import filled, from_plain, to_plain
 from sk_textgraph._linear.calibration import calibrate
-from sk_textgraph._linear.features import FeatureSpace
+from sk_textgraph._linear.features import FeatureExtractor
 from sk_textgraph._nn.batches import TrainingSet, score, training_epochs
 from sk_textgraph._nn.devices import ByDevice
 from sk_textgraph._nn.losses import SoftmaxLoss
@@ -33,11 +33,11 @@ class Source:
     """What new texts are read in."""
 
     graph: MixedGraph | None
-    space: FeatureSpace | None
+    space: FeatureExtractor | None
     n_layers: int
 
     def describe(self, texts: AlignedTexts, vocabulary: Vocabulary) -> MixedWalks:
-        features = self.space.encode(texts.tokens, vocabulary) if self.space else None
+        features = self.space.transform(texts.tokens) if self.space else None
         return MixedWalks(texts, np.arange(len(texts.tokens)), self.graph, features, self.n_layers)
 
 
@@ -149,12 +149,13 @@ def _cross_fitted(
     held_out: list[tuple[np.ndarray, Any]] = []
     if params["use_graph"]:
         if params["node_features"] == "evidence":
-            space = FeatureSpace.learn(tokens, task.vocabulary, window)
-            features = space.encode(tokens, task.vocabulary)
+            space = FeatureExtractor.learn(tokens, task.vocabulary, window)
+            features = space.transform(tokens)
         nodes = task.vocabulary.encode(tokens)
         build = partial(MixedGraph.build, nodes, features, y, weights, window, task.seed())
-        folds = assign_folds(tokens, y, params["cv"], task.rng)
-        whole, held_out = cross_fit(build, len(y), folds, task.n_jobs)
+        splits = splits_of(assign_folds(tokens, y, params["cv"], task.rng))
+        whole, graphs = cross_fit(build, len(y), splits, task.n_jobs)
+        held_out = [(rows, graph) for (_, rows), graph in zip(splits, graphs, strict=True)]
     # Copies of one text make one fold, which leaves nothing to build its graph from.
     folded = [
         MixedWalks(texts, rows, graph, features, depth)
@@ -165,7 +166,7 @@ def _cross_fitted(
         if walks.linear is not None:
             scores[walks.rows] = walks.linear
             usable[walks.rows] = np.isin(y[walks.rows], np.delete(y, walks.rows))
-    trust = calibrate(scores, y, weights * shares_of_one(tokens) * usable)
+    trust = calibrate(scores, y, weights * shares_of_one(tokens) * usable).logit_scale
     training_sets = [
         TrainingSet(each, y[each.rows], weights[each.rows], 1.0 * ~each.blank) for each in folded
     ]

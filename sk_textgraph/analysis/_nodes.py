@@ -15,7 +15,7 @@ class Nodes:
         if not isinstance(builder, DiscriminativeGraphBuilder):
             raise TypeError(f"builder must be a DiscriminativeGraphBuilder; got {builder!r:.80}.")
         self.adjacency, self.words = builder._loaded(), builder.node_words_
-        self.graph, self.settings = builder._state["counts"]["graph"], builder._state["settings"]
+        self.graph, self.settings = builder._counts().graph, builder._state["settings"]
         self.classes = getattr(builder, "classes_", None)
         self.n_graphs = 1 if self.classes is None else len(self.classes)
 

@@ -1,141 +1,183 @@
-"""Texts as the network reads them: walks in their few best class graphs."""
+"""Step features: what the network is told about each step of a walk in a class's graph.
+
+Every feature is an array that broadcasts to (n_walks, n_steps), and means the same in every
+class. The divisors bring them all near unit size. A saved model lists the features that it reads
+by name, so a name's formula never changes: a new formula gets a new name.
+"""
 
 from dataclasses import dataclass
+from enum import StrEnum, auto
 
 import numpy as np
 
-from sk_textgraph._dgow.network.inputs import NetworkInput
-from sk_textgraph._graph.neighbourhood import Hop, neighbourhood
 from sk_textgraph._linear.features import Features
-from sk_textgraph._linear.graphs import N_NODE_FEATURES, EvidenceGraphs
+from sk_textgraph._linear.svm import EDGES, NODES, SUBWORDS, LinearScores, LinearSVM
 from sk_textgraph._utils.lookup import entries, pick
-from sk_textgraph._utils.ragged import ranges
 
-N_VALUES = 7
-EDGE_VALUES = [1, 5]  # those that describe the edges into a step
-N_STEP_FEATURES = N_VALUES + 18
+
+class StepFeature(StrEnum):
+    # A step's evidence for its class, relative to its mean over the text's candidate classes.
+    RELATIVE_NODE_WEIGHT = auto()
+    RELATIVE_EDGE_WEIGHT = auto()
+    RELATIVE_SUBWORD_WEIGHT = auto()
+    RELATIVE_LOG_ODDS = auto()
+    RELATIVE_NODE_LIFT = auto()
+    RELATIVE_EDGE_LIFT = auto()
+    WEIGHT_LEAD = auto()
+    # The step in its own class, and how many training texts stand behind it.
+    NODE_WEIGHT = auto()
+    EDGE_WEIGHT = auto()
+    SUBWORD_WEIGHT = auto()
+    COUNT_SHARE = auto()
+    NODE_COUNT = auto()
+    NODE_TOTAL = auto()
+    EDGE_COUNT = auto()
+    EDGE_TOTAL = auto()
+    # The whole walk.
+    SCORE = auto()
+    RELATIVE_SCORE = auto()
+    MARGIN = auto()
+    CLASS_PRIOR = auto()
+    # The step's place in its text.
+    WITHIN_4_OF_START = auto()
+    WITHIN_12_OF_START = auto()
+    WITHIN_50_OF_START = auto()
+    WITHIN_20_OF_END = auto()
+    POSITION = auto()
+    LENGTH = auto()
+    # The node features, after one propagation over the class's graph.
+    PROPAGATED_NODE_WEIGHT = auto()
+    PROPAGATED_SUBWORD_WEIGHT = auto()
+    PROPAGATED_LOG_ODDS = auto()
+    PROPAGATED_COUNT = auto()
+    DEGREE = auto()
+
+
+Columns = dict[StepFeature, np.ndarray]
+
+# The values that the gated aggregator weighs. The other features only set its gates.
+GATED = [
+    StepFeature.RELATIVE_NODE_WEIGHT,
+    StepFeature.RELATIVE_EDGE_WEIGHT,
+    StepFeature.RELATIVE_SUBWORD_WEIGHT,
+    StepFeature.RELATIVE_LOG_ODDS,
+    StepFeature.RELATIVE_NODE_LIFT,
+    StepFeature.RELATIVE_EDGE_LIFT,
+    StepFeature.WEIGHT_LEAD,
+]
+# An explanation credits these to the edges into a step, and the other gated ones to its word.
+OF_EDGES = [StepFeature.RELATIVE_EDGE_WEIGHT, StepFeature.RELATIVE_EDGE_LIFT]
+# In the order of the columns of node_features.
+PROPAGATED = [
+    StepFeature.PROPAGATED_NODE_WEIGHT,
+    StepFeature.PROPAGATED_SUBWORD_WEIGHT,
+    StepFeature.PROPAGATED_LOG_ODDS,
+    StepFeature.PROPAGATED_COUNT,
+    StepFeature.DEGREE,
+]
+CONTEXT = [feature for feature in StepFeature if feature not in GATED + PROPAGATED]
 
 
 @dataclass(frozen=True, eq=False)
-class EvidenceReading(NetworkInput):
-    """``steps`` begins with the values that the gated aggregator weighs."""
+class Walks:
+    """A batch of texts, each walked in the graphs of its candidate classes."""
 
-    steps: np.ndarray  # (n_features, n_walks, n_tokens)
-    words: np.ndarray  # (n_tokens,) each word's rank by frequency, or -1
-    linear: np.ndarray  # (n_texts, n_classes)
+    rows: np.ndarray  # (n_texts,)
+    lengths: np.ndarray  # (n_texts,)
+    candidates: np.ndarray  # (n_texts, n_walks) best first
+    tokens: np.ndarray  # (n_steps,) each step's index among all the texts' tokens
+    words: np.ndarray  # (n_steps,) its word in the vocabulary, or -1
+    classes: np.ndarray  # (n_walks, n_steps)
+    nodes: np.ndarray  # (n_walks, n_steps) its node in that class's graph, or -1
 
-
-def is_fixed_gcn(gnn: str | None, n_layers: int) -> bool:
-    """Whether the GNN's propagation is a constant, which the steps then carry as features."""
-    return gnn == "gcn" and n_layers == 1
-
-
-def n_step_features(gnn: str | None, n_layers: int) -> int:
-    return N_STEP_FEATURES + N_NODE_FEATURES * is_fixed_gcn(gnn, n_layers)
-
-
-class EvidenceWalks:
-    """Texts with their linear scores. The steps are described only when a batch needs them."""
-
-    separable = False
-
-    def __init__(
-        self,
-        graphs: EvidenceGraphs,
-        texts: Features,
-        n_candidates: int,
-        gnn: str | None,
-        n_layers: int,
-    ) -> None:
-        self.graphs, self.texts = graphs, texts
-        self.fixed_gcn = is_fixed_gcn(gnn, n_layers)
-        self.n_hops = 0 if gnn is None or self.fixed_gcn else n_layers
-        self.scales, self.spelled = graphs.linear.scales(texts), graphs.linear.spelled(texts)
-        self.linear = graphs.linear.score(texts, self.scales, self.spelled)
-        self.lengths = texts.tokens.lengths
-        self.blank: np.ndarray = self.scales.max(axis=1) == 0
-        self.n_walks = min(n_candidates, len(graphs.class_sizes))
-
-    def read(self, rows: np.ndarray, wanted: np.ndarray | None = None) -> EvidenceReading:
-        """Walk the candidates, whatever is wanted: choosing them must not depend on a label."""
-        linear, lengths, tokens = self.linear[rows], self.lengths[rows], self.texts.tokens
-        candidates = np.argsort(-linear, axis=1, kind="stable")[:, : self.n_walks]
-        at, text = ranges(tokens.offsets[rows], lengths), np.repeat(rows, lengths)
-        classes = np.repeat(candidates.T.astype(np.int32), lengths, axis=1)
-        words = self.texts.word_ids[tokens.ids[at]]
-        nodes = self.graphs.find(words, classes)
-
-        of_walk = _describe_walks(linear, candidates, self.graphs.class_sizes)
-        columns = [
-            *self._evidence(at, text, words, classes, nodes),
-            *np.repeat(of_walk, lengths, axis=2),
-            *_describe_positions(at - tokens.offsets[text], self.lengths[text]),
-            *(np.moveaxis(pick(self.graphs.heard, nodes), 2, 0) if self.fixed_gcn else ()),
-        ]
-        steps = np.empty((len(columns), *classes.shape), np.float32)
-        for row, column in zip(steps, columns, strict=True):
-            row[:] = column
-        ranks = np.where(words >= 0, self.texts.space.ranks[words], -1)
-        return EvidenceReading(candidates, lengths, *self._around(nodes), steps, ranks, linear)
-
-    def _evidence(
-        self,
-        at: np.ndarray,
-        text: np.ndarray,
-        words: np.ndarray,
-        classes: np.ndarray,
-        nodes: np.ndarray,
-    ) -> list[np.ndarray]:
-        """Describe each step's node and edges. The divisors bring all columns near unit size."""
-        model, spellings = self.graphs.linear, self.texts.tokens.ids[at]
-        count, total = pick(model.nodes.counts.data, nodes), pick(model.nodes.totals, words)
-        edge_weight, edge_count = np.zeros((2, *classes.shape), np.float32)
-        edge_total = np.zeros(len(at), np.float32)
-        for gap, edges in enumerate(self.texts.step_edges[at].T, start=1):
-            edge_weight += entries(model.edges.weights, edges, classes) / gap
-            edge_count += entries(model.edges.counts, edges, classes) / gap
-            edge_total += pick(model.edges.totals, edges) / gap
-
-        # The aggregator divides by the root of the length, which the text's scales already do.
-        scales = self.scales[text].T * (4 * np.sqrt(self.lengths[text], dtype=np.float32))
-        weights = [
-            entries(model.nodes.weights, words, classes) * scales[0],
-            edge_weight * scales[1],
-            entries(self.spelled, spellings, classes) * scales[2],
-        ]
-        sizes = self.graphs.class_sizes.astype(np.float32)
-        values = [
-            *weights,
-            model.log_odds(count, total, classes) * (total > 0) / 2,
-            _lift(count, total, sizes[classes], sizes.sum()),
-            _lift(edge_count, edge_total, sizes[classes], sizes.sum()),
-        ]
-        values = [value - value.mean(axis=0) for value in values]
-        values.append(_lead(weights[0] + weights[1] + weights[2]))
-        # A word's repeats share its damped count.
-        damped = entries(self.texts.words, text, spellings)
-        share = damped * np.exp(1 - damped)
-        return [
-            *(value * share for value in values),
-            *weights,
-            share,
-            np.log(count + 1) / 3,
-            np.log(total + 1) / 4,
-            np.log(edge_count + 1) / 2,
-            np.log(edge_total + 1) / 3,
-        ]
-
-    def _around(self, nodes: np.ndarray) -> tuple[np.ndarray, list[Hop], np.ndarray]:
-        """Return what a learned GNN needs. A word absent from a class points at row -1."""
-        if not self.n_hops:
-            return np.empty(0), [], np.empty(0)
-        walked = np.unique(nodes[nodes >= 0])
-        senders, hops = neighbourhood(self.graphs.adjacency, walked, self.n_hops)
-        rows = np.where(nodes >= 0, np.searchsorted(walked, nodes), -1)
-        return self.graphs.nodes[senders], hops, rows.ravel()
+    def by_step(self, by_text: np.ndarray) -> np.ndarray:
+        """Repeat each text's value, along the last axis, for each of its steps."""
+        return np.repeat(by_text, self.lengths, axis=-1)
 
 
-def _lift(count: np.ndarray, total: np.ndarray, size: np.ndarray, n_texts: float) -> np.ndarray:
+def describe_evidence(
+    walks: Walks, svm: LinearSVM, features: Features, linear: LinearScores
+) -> Columns:
+    """Describe each step's node, its subwords and the edges into it."""
+    classes = walks.classes
+    spellings = features.tokens.ids[walks.tokens]
+    rows = walks.by_step(walks.rows)
+    node_count = pick(svm.nodes.counts.data, walks.nodes)
+    node_total = pick(svm.nodes.totals, walks.words)
+    edge_weight = np.zeros(classes.shape, np.float32)
+    edge_count = np.zeros(classes.shape, np.float32)
+    edge_total = np.zeros(len(rows), np.float32)
+    for gap, edges in enumerate(features.step_edges[walks.tokens].T, start=1):
+        edge_weight += entries(svm.edges.weights, edges, classes) / gap
+        edge_count += entries(svm.edges.counts, edges, classes) / gap
+        edge_total += pick(svm.edges.totals, edges) / gap
+
+    # The aggregator divides by the root of the length, which the text's scales already do.
+    scales = linear.scales[rows].T * walks.by_step(4 * np.sqrt(walks.lengths, dtype=np.float32))
+    node_weight = entries(svm.nodes.weights, walks.words, classes) * scales[NODES]
+    subword_weight = entries(linear.spelled, spellings, classes) * scales[SUBWORDS]
+    edge_weight *= scales[EDGES]
+    log_odds = svm.log_odds(node_count, node_total, classes) * (node_total > 0) / 2
+    sizes = svm.class_sizes.astype(np.float32)[classes]
+
+    # A word's repeats share its damped count, which is one more than the log of their number.
+    damped = entries(features.words, rows, spellings)
+    share = damped * np.exp(1 - damped)
+
+    def relative(values: np.ndarray) -> np.ndarray:
+        return (values - values.mean(axis=0)) * share
+
+    return {
+        StepFeature.RELATIVE_NODE_WEIGHT: relative(node_weight),
+        StepFeature.RELATIVE_EDGE_WEIGHT: relative(edge_weight),
+        StepFeature.RELATIVE_SUBWORD_WEIGHT: relative(subword_weight),
+        StepFeature.RELATIVE_LOG_ODDS: relative(log_odds),
+        StepFeature.RELATIVE_NODE_LIFT: relative(_lift(node_count, node_total, sizes, svm.n_texts)),
+        StepFeature.RELATIVE_EDGE_LIFT: relative(_lift(edge_count, edge_total, sizes, svm.n_texts)),
+        StepFeature.WEIGHT_LEAD: _lead(node_weight + edge_weight + subword_weight) * share,
+        StepFeature.NODE_WEIGHT: node_weight,
+        StepFeature.EDGE_WEIGHT: edge_weight,
+        StepFeature.SUBWORD_WEIGHT: subword_weight,
+        StepFeature.COUNT_SHARE: share,
+        StepFeature.NODE_COUNT: np.log(node_count + 1) / 3,
+        StepFeature.NODE_TOTAL: np.log(node_total + 1) / 4,
+        StepFeature.EDGE_COUNT: np.log(edge_count + 1) / 2,
+        StepFeature.EDGE_TOTAL: np.log(edge_total + 1) / 3,
+    }
+
+
+def describe_walks(walks: Walks, svm: LinearSVM, linear: LinearScores) -> Columns:
+    """Tell each step how its whole walk stands."""
+    scores = linear.scores[walks.rows, walks.candidates.T]
+    priors = (svm.class_sizes[walks.candidates.T] + 1) / svm.n_texts
+    return {
+        StepFeature.SCORE: walks.by_step(scores),
+        StepFeature.RELATIVE_SCORE: walks.by_step(scores - scores.mean(axis=0)),
+        StepFeature.MARGIN: walks.by_step(scores[0] - scores[1]),
+        StepFeature.CLASS_PRIOR: walks.by_step(np.log(priors, dtype=np.float32) / 3),
+    }
+
+
+def describe_positions(walks: Walks, features: Features) -> Columns:
+    starts = walks.by_step(features.tokens.offsets[walks.rows])
+    position = (walks.tokens - starts).astype(np.float32)
+    length = walks.by_step(walks.lengths.astype(np.float32))
+    return {
+        StepFeature.WITHIN_4_OF_START: _decay(position / 4),
+        StepFeature.WITHIN_12_OF_START: _decay(position / 12),
+        StepFeature.WITHIN_50_OF_START: _decay(position / 50),
+        StepFeature.WITHIN_20_OF_END: _decay((length - position) / 20),
+        StepFeature.POSITION: position / length,
+        StepFeature.LENGTH: np.log1p(length) / 4,
+    }
+
+
+def describe_neighbours(walks: Walks, propagated: np.ndarray) -> Columns:
+    columns = np.moveaxis(pick(propagated, walks.nodes), 2, 0)
+    return dict(zip(PROPAGATED, columns, strict=True))
+
+
+def _lift(count: np.ndarray, total: np.ndarray, size: np.ndarray, n_texts: int) -> np.ndarray:
     """How much likelier a class's texts are than any text to pass this way, as a smoothed log."""
     anywhere = (total + 0.5) / n_texts
     return np.log((count / anywhere + 10) / (size + 10)) * (total > 0) / 2
@@ -143,27 +185,14 @@ def _lift(count: np.ndarray, total: np.ndarray, size: np.ndarray, n_texts: float
 
 def _lead(values: np.ndarray) -> np.ndarray:
     """Each row's lead over the best of the other rows."""
-    best, second = np.full((2, values.shape[1]), -np.inf, np.float32)
+    best = np.full(values.shape[1], -np.inf, np.float32)
+    second = best
     for row in values:
-        best, second = np.maximum(best, row), np.maximum(second, np.minimum(best, row))
+        second = np.maximum(second, np.minimum(best, row))
+        best = np.maximum(best, row)
     return values - np.where(values == best, second, best)
 
 
-def _describe_walks(linear: np.ndarray, candidates: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    scores = np.take_along_axis(linear, candidates, axis=1).T
-    priors = np.log((sizes[candidates.T] + 1) / sizes.sum()) / 3
-    columns = np.broadcast_arrays(
-        scores, scores - scores.mean(axis=0), scores[0] - scores[1], priors
-    )
-    return np.array(columns, np.float32)
-
-
-def _describe_positions(position: np.ndarray, length: np.ndarray) -> list[np.ndarray]:
-    position, length = position.astype(np.float32), length.astype(np.float32)
+def _decay(distance: np.ndarray) -> np.ndarray:
     # Clipped, since arithmetic on numbers near underflow is very slow.
-    nearness = (position / 4, position / 12, position / 50, (length - position) / 20)
-    return [
-        *(np.exp(-np.minimum(x, 20)) for x in nearness),
-        position / length,
-        np.log1p(length) / 4,
-    ]
+    return np.exp(-np.minimum(distance, 20))

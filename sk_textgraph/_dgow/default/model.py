@@ -1,116 +1,143 @@
-"""A DGoW model's nodes with evidence on them. Importing this module imports torch."""
+"""The default model: the linear model, and a small network that corrects its best few classes."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, Self
 
 import numpy as np
+import torch
 
 from sk_textgraph._base.classifier import Task
-from sk_textgraph._base.folds import FEWEST_TEXTS, assign_folds, cross_fit, shares_of_one
-from sk_textgraph._base.limits import check_memory
-from sk_textgraph._dgow.default.features import EvidenceWalks
-from sk_textgraph._dgow.network.module import DGoWNetwork, projected
-from sk_textgraph._linear.calibration import USUAL_TRUST, calibrate, log_likelihoods
-from sk_textgraph._linear.features import Features, FeatureSpace
-from sk_textgraph._linear.graphs import EvidenceGraphs
-from sk_textgraph._nn.batches import TrainingSet
-from sk_textgraph._nn.tensors import set_buffer
+from sk_textgraph._base.plain import filled
+from sk_textgraph._dgow.default import features as step
+from sk_textgraph._dgow.default.explain import with_network
+from sk_textgraph._dgow.default.graphs import EvidenceGraphs
+from sk_textgraph._dgow.default.inputs import DefaultArchitecture, EvidenceTexts
+from sk_textgraph._dgow.default.module import EvidenceNodes
+from sk_textgraph._dgow.default.training import largest_correction, training_sets
+from sk_textgraph._dgow.model import DGoWModel, History, train_network
+from sk_textgraph._dgow.network.module import DGoWNetwork
+from sk_textgraph._explanation.contributions import Contributions, Ranking
+from sk_textgraph._linear.model import LinearModel
+from sk_textgraph._linear.training import LinearFit, fit_linear
+from sk_textgraph._nn.tensors import initialized, set_buffer, tensor, weights_of
+from sk_textgraph._nn.trainer import Training
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 from sk_textgraph._text.word_vectors import vector_table
 
 _ENOUGH_TEXTS = 30_000  # for a network this small; further folds would only cost time and memory
-_CLEAR_GAIN = 30.0  # nats over the priors, at which held-out scores are plainly better than chance
+_COMMON_WORDS = 300  # function words and negations, which get a learned vector each
 
 
 @dataclass(frozen=True, eq=False)
-class EvidenceSource:
-    """The default: the network trains on texts that are read in graphs built without them."""
-
-    space: FeatureSpace
-    graphs: EvidenceGraphs
-    trust: float
-    reach: float  # the share of its usual correction that the network may make
-    reading: dict[str, Any]  # the arguments of EvidenceWalks
-    table: np.ndarray | None = None  # pretrained vectors, by their words' frequency
+class DefaultModel(DGoWModel):
+    architecture: DefaultArchitecture
+    linear: LinearModel
+    node_features: np.ndarray
+    ranks: np.ndarray  # each word's rank by frequency
 
     @classmethod
-    def fit(cls, task: Task, params: dict[str, Any]) -> tuple["EvidenceSource", list[TrainingSet]]:
-        train, seed = task.train, task.seed()
-        n_tokens, window = len(train.tokens.ids), task.settings["window"]
-        check_memory(
-            n_tokens * (16 + 4 * (window - 1) * params["use_edges"])
-            + 16 * len(train.y) * task.n_classes,
-            f"The evidence of {n_tokens:,} tokens in {task.n_classes:,} classes at window {window}",
-            "Lower window, or fit on a sample of the texts.",
-        )
-        kinds = params["use_edges"], params["use_subwords"]
-        space = FeatureSpace.learn(train.tokens, task.vocabulary, window, *kinds)
-        table = None
+    def fit(cls, task: Task, params: dict[str, Any]) -> tuple[Self, History]:
+        training = Training.from_params(params, len(task.train.y))
+        by_frequency = np.argsort(-task.vocabulary.encode(task.train.tokens).counts, kind="stable")
+        ranks = np.argsort(by_frequency).astype(np.int32)
+        vectors = None
         if params["word_vectors"] is not None:
-            table = vector_table(params["word_vectors"], task.vocabulary.words)
-            table = table[np.argsort(space.ranks)] / np.sqrt(table.shape[1], dtype=np.float32)
-        texts = space.encode(train.tokens, task.vocabulary)
-        folds = params["cv"] and assign_folds(train.tokens, train.y, params["cv"], task.rng)
-        build = partial(EvidenceGraphs.build, texts, train.y, train.weights, seed)
-        whole, held_out = cross_fit(build, len(train.y), folds, task.n_jobs, _ENOUGH_TEXTS)
-        reading = {name: params[name] for name in ("n_candidates", "gnn", "n_layers")}
-        trust, reach, training_sets = _lessons(texts, task, held_out, reading)
-        return cls(space, whole, trust, reach, reading, table), training_sets
+            vectors = vector_table(params["word_vectors"], task.vocabulary.words)[by_frequency]
+
+        fit = fit_linear(task, params, _ENOUGH_TEXTS)
+        evidence = EvidenceGraphs.describe(fit.model.graphs, fit.features)
+        architecture = _architecture(task, params, fit, vectors)
+        network = initialized(partial(_network, architecture), task.seed())
+        if vectors is not None:
+            # At unit length, with a last row of zeros for an unknown word.
+            table = np.pad(vectors, [(0, 1), (0, 0)]) / np.sqrt(vectors.shape[1], dtype=np.float32)
+            set_buffer(network, "nodes.table", table)
+
+        def snapshot() -> Self:
+            saved_architecture, weights = _without_vectors(architecture, network)
+            return cls(
+                weights=weights,
+                loss=params["loss"],
+                log_prior=task.log_prior,
+                architecture=saved_architecture,
+                linear=fit.model,
+                node_features=evidence.node_features,
+                ranks=ranks,
+            )
+
+        history = []
+        if fit.weights.any():  # otherwise the network stays at zero, and corrects nothing
+            sets = training_sets(task, fit, ranks, architecture)
+            history = train_network(network, sets, snapshot, task, params, training)
+        return snapshot(), history
 
     @property
-    def sizes(self) -> dict[str, int]:
-        n_words, n_dimensions = (0, 0) if self.table is None else self.table.shape
-        return {"n_words": n_words, "n_dimensions": n_dimensions}
+    def vocabulary(self) -> Vocabulary:
+        return self.linear.vocabulary
 
-    def describe(self, tokens: Tokens, vocabulary: Vocabulary) -> EvidenceWalks:
-        return EvidenceWalks(self.graphs, self.space.encode(tokens, vocabulary), **self.reading)
+    @cached_property
+    def evidence(self) -> EvidenceGraphs:
+        return EvidenceGraphs(self.linear.graphs, self.node_features)
 
-    def walked(self, tokens: Tokens, vocabulary: Vocabulary) -> np.ndarray:
-        return np.arange(len(tokens.ids))
+    def build_network(self) -> DGoWNetwork:
+        return _network(self.architecture)
 
-    def start(self, network: DGoWNetwork) -> None:
-        """Begin as the calibrated linear model."""
-        set_buffer(network, "nodes.trust", self.trust)
-        set_buffer(network, "nodes.reach", self.reach)
-        if self.table is not None:
-            set_buffer(network, "nodes.table", np.pad(self.table, [(0, 1), (0, 0)]))
+    def encode(self, tokens: Tokens) -> EvidenceTexts:
+        features = self.linear.extractor.transform(tokens)
+        scores = self.linear.graphs.svm.score(features)
+        return EvidenceTexts(
+            features, scores, self.linear.calibration, self.evidence, self.ranks, self.architecture
+        )
 
-    def for_scoring(self, network: DGoWNetwork) -> tuple["EvidenceSource", DGoWNetwork]:
-        if self.table is None:
-            return self, network
-        return replace(self, table=None), projected(network)
+    def split(self, tokens: Tokens, texts: EvidenceTexts, classes: np.ndarray) -> Contributions:
+        linear = self.linear.split(texts.features, texts.linear, classes)
+        return with_network(linear, self.network("cpu"), texts)
+
+    def joins(self, sources: np.ndarray, targets: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        return self.linear.joins(sources, targets, classes)
+
+    def rank_words(self) -> Iterator[Ranking]:
+        return self.linear.rank_words()
+
+    def rank_edges(self) -> Iterator[Ranking]:
+        return self.linear.rank_edges()
 
 
-def _lessons(
-    texts: Features,
-    task: Task,
-    held_out: list[tuple[np.ndarray, EvidenceGraphs]],
-    reading: dict[str, Any],
-) -> tuple[float, float, list[TrainingSet]]:
-    """Calibrate the held-out linear scores, and draw texts as often as those leave to learn."""
-    y = task.train.y
-    folds = [
-        (rows, EvidenceWalks(graphs, texts.take(rows), **reading)) for rows, graphs in held_out
-    ]
-    scores = np.zeros((len(y), y.max() + 1), np.float32)
-    usable = np.zeros(len(y), dtype=bool)
-    for rows, walks in folds:
-        scores[rows] = walks.linear
-        # A text cannot teach anything if its fold took all of its class.
-        usable[rows] = ~walks.blank & (walks.graphs.class_sizes[y[rows]] > 0)
-    shares = shares_of_one(texts.tokens)
-    if round(shares[usable].sum()) < FEWEST_TEXTS:
-        return USUAL_TRUST, 1.0, []
-    weights = task.train.weights * shares  # copies are held out together, so they are one trial
-    trust = calibrate(scores, y, weights * usable)
-    fits = log_likelihoods(scores, y, trust)
-    # Near chance, held-out scores often point the wrong way, and a network learns to invert them.
-    gain = (weights * usable * (fits - task.log_prior[y])).sum()
-    reach = float(np.clip(gain / _CLEAR_GAIN, 0.01, 1))
-    rates = np.minimum(0.05 + 2 * np.sqrt(-np.expm1(fits)), 1) * usable
-    training_sets = [
-        TrainingSet(walks, y[rows], weights[rows], rates[rows]) for rows, walks in folds
-    ]
-    return trust, reach, training_sets
+def _architecture(
+    task: Task, params: dict[str, Any], fit: LinearFit, vectors: np.ndarray | None
+) -> DefaultArchitecture:
+    # One GCN layer on constant node features is a constant, which the steps carry as features.
+    is_constant = params["gnn"] == "gcn" and params["n_layers"] == 1
+    context = step.CONTEXT + step.PROPAGATED if is_constant else step.CONTEXT
+    own = {
+        "n_classes": task.n_classes,
+        "gated_features": [feature.value for feature in step.GATED],
+        "context_features": [feature.value for feature in context],
+        "largest_correction": largest_correction(task, fit),
+        "n_embedded": _COMMON_WORDS,
+        "vector_shape": None if vectors is None else vectors.shape,
+    }
+    return filled(DefaultArchitecture, params, task.settings, own)
+
+
+def _network(architecture: DefaultArchitecture) -> DGoWNetwork:
+    return DGoWNetwork(EvidenceNodes(architecture), architecture)
+
+
+@torch.no_grad()
+def _without_vectors(
+    architecture: DefaultArchitecture, network: DGoWNetwork
+) -> tuple[DefaultArchitecture, dict[str, np.ndarray]]:
+    """Add each word's pretrained vector to its learned one, so that prediction needs no table."""
+    weights = weights_of(network)
+    if architecture.vector_shape is None:
+        return architecture, weights
+    assert isinstance(network.nodes, EvidenceNodes)
+    n_words = architecture.vector_shape[0]
+    ranks = tensor(np.append(np.arange(n_words), -1), network.nodes.words.device)
+    weights["nodes.words"] = network.nodes.embed(ranks).cpu().numpy()
+    del weights["nodes.table"], weights["nodes.project_table.weight"]
+    return replace(architecture, n_embedded=n_words, vector_shape=None), weights

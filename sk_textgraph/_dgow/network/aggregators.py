@@ -1,9 +1,15 @@
-"""Aggregators, which turn the steps of a walk into one logit."""
+"""Aggregators, which turn the steps of a walk into one logit.
+
+Each is made from the width of a step, the number of its values, and the architecture.
+"""
+
+from collections.abc import Callable
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from sk_textgraph._dgow.network.architecture import Architecture
 from sk_textgraph._dgow.network.steps import Steps
 from sk_textgraph._nn.tensors import tensor
 from sk_textgraph._utils.ragged import ranges
@@ -15,7 +21,7 @@ class Gated(nn.Module):
     It starts at zero, and it is additive, so every step has an exact share in the result.
     """
 
-    def __init__(self, n_in: int, n_values: int) -> None:
+    def __init__(self, n_in: int, n_values: int, architecture: Architecture) -> None:
         super().__init__()
         self.gates = nn.Linear(n_in, n_values + 1)
 
@@ -26,6 +32,7 @@ class Gated(nn.Module):
         """``values`` has a last column of ones, and is zero on the blank rows."""
         each = (self.gates(x) * values).sum(1)
         total = each.new_zeros(len(steps.lengths)).index_add(0, steps.walk, each)
+        # Terms of either sign add up to about the root of their number.
         return total / steps.sizes[:, 0].sqrt()
 
     def terms(self, x: Tensor, steps: Steps, values: Tensor) -> Tensor:
@@ -36,17 +43,18 @@ class Gated(nn.Module):
 class Pooled(nn.Module):
     """A small MLP on the steps' mean (``avg``), their sum, or the first and last (``mlp``)."""
 
-    def __init__(self, kind: str, n_in: int, width: int) -> None:
+    def __init__(self, n_in: int, n_values: int, architecture: Architecture) -> None:
         super().__init__()
-        self.kind = kind
-        n_in *= 2 if kind == "mlp" else 1
+        self.kind = architecture.aggregator
+        n_in *= 2 if self.kind == "mlp" else 1
+        width = _head_width(architecture)
         self.head = nn.Sequential(nn.Linear(n_in, width), nn.ReLU(), nn.Linear(width, 1))
 
     def forward(self, x: Tensor, steps: Steps, values: Tensor | None = None) -> Tensor:
         if self.kind == "mlp":
-            ends = np.stack([steps.starts, steps.starts + np.maximum(steps.lengths - 1, 0)], 1)
-            pooled = (x * steps.mask).index_select(0, tensor(ends.ravel(), x.device))
-            pooled = pooled.view(len(ends), -1)
+            lasts = steps.starts + np.maximum(steps.lengths - 1, 0)
+            ends = tensor(np.column_stack([steps.starts, lasts]).ravel(), x.device)
+            pooled = (x * steps.mask).index_select(0, ends).view(len(lasts), -1)
         else:
             pooled = steps.sum(x) / steps.sizes if self.kind == "avg" else steps.sum(x)
         return self.head(pooled)[:, 0]
@@ -58,17 +66,32 @@ class Product(nn.Module):
     It is taken in logs, since it would underflow. A walk of one step pairs it with itself.
     """
 
-    def __init__(self, n_in: int, width: int, window: int) -> None:
+    def __init__(self, n_in: int, n_values: int, architecture: Architecture) -> None:
         super().__init__()
-        self.window = window
-        self.project = nn.Linear(n_in, width)
+        self.window = architecture.window
+        self.project = nn.Linear(n_in, _head_width(architecture))
 
     def forward(self, x: Tensor, steps: Steps, values: Tensor | None = None) -> Tensor:
-        h, log_p = self.project(x), x.new_zeros(len(steps.lengths))
-        for gap in range(min(self.window, max(int(steps.lengths.max()), 1))):
+        h = self.project(x)
+        log_p = x.new_zeros(len(steps.lengths))
+        longest = max(int(steps.lengths.max()), 1)
+        for gap in range(min(self.window, longest)):
             n_pairs = np.maximum(steps.lengths - gap, 0) if gap else 1 * (steps.lengths == 1)
             left = tensor(ranges(steps.starts, n_pairs), x.device)
             dots = (h.index_select(0, left) * h.index_select(0, left + gap)).sum(1)
             log_p = log_p.index_add(0, steps.walk[left], nn.functional.logsigmoid(dots))
         log_p = log_p - 1e-6  # keeps the logit of a certain walk finite
         return log_p - torch.log(-torch.expm1(log_p))
+
+
+def _head_width(architecture: Architecture) -> int:
+    return max(architecture.hidden_size // 2, 8)
+
+
+AGGREGATORS: dict[str, Callable[[int, int, Architecture], nn.Module]] = {
+    "gated": Gated,
+    "avg": Pooled,
+    "mlp": Pooled,
+    "sum": Pooled,
+    "prod": Product,
+}

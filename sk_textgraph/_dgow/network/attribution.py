@@ -1,15 +1,15 @@
-"""Sharing a walk's result out among its steps."""
+"""Sharing what a walk adds to a logit among its steps."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from sk_textgraph._dgow.default.features import EDGE_VALUES
 from sk_textgraph._dgow.network.aggregators import Gated
-from sk_textgraph._dgow.network.module import DGoWNetwork, EvidenceNodes
+from sk_textgraph._dgow.network.inputs import NetworkInput
+from sk_textgraph._dgow.network.module import DGoWNetwork
 from sk_textgraph._dgow.network.steps import Steps
 from sk_textgraph._nn.batches import EncodedTexts, scoring_batches
 from sk_textgraph._utils.ragged import offsets_of, ranges
@@ -17,54 +17,64 @@ from sk_textgraph._utils.ragged import offsets_of, ranges
 _PATH_POINTS = 32  # of integrated gradients
 
 
-def attribute(
-    network: DGoWNetwork, texts: EncodedTexts, classes: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Split what the walks add to the logits of ``classes``, which has a column a text.
+class Shares(NamedTuple):
+    """Each array has a row for each class, or for each walk."""
 
-    Returns the shares of each step's word and of the edges into it, and each text's share of
-    no step. All have a row for each row of ``classes``.
-    """
-    offsets, n_walks = offsets_of(texts.lengths), len(classes) if texts.separable else texts.n_walks
-    shares = np.zeros((2, len(classes), offsets[-1]))
+    words: np.ndarray  # a column a step
+    edges: np.ndarray  # a column a step, for all the edges into it
+    constants: np.ndarray  # a column a text, for what belongs to no step
+
+
+def attribute(network: DGoWNetwork, texts: EncodedTexts, classes: np.ndarray) -> Shares:
+    """Split what the walks add to the logits of ``classes``, which has a column a text."""
+    offsets = offsets_of(texts.lengths)
+    words = np.zeros((len(classes), offsets[-1]))
+    edges = np.zeros_like(words)
     constants = np.zeros(classes.shape)
+    n_walks = len(classes) if texts.separable else texts.n_walks
     for rows in scoring_batches(network.width * n_walks, texts.lengths):
-        reading, lengths = texts.read(rows, classes.T[rows]), texts.lengths[rows]
-        of_steps, of_walks = _split(network, reading)
-        # A class that was not walked matches none, and gets nothing.
-        matches = classes[:, None, rows] == reading.classes.T
-        constants[:, rows] = np.einsum("cwt,wt->ct", matches, of_walks)
-        at = ranges(offsets[rows], lengths)
-        shares[..., at] = np.einsum("cws,kws->kcs", np.repeat(matches, lengths, axis=2), of_steps)
-    return shares[0], shares[1], constants
+        inputs = texts.read(rows, classes.T[rows])
+        by_walk = _split(network, inputs)
+        # A class that was not walked matches none of the walks, and gets nothing.
+        matches = classes[:, None, rows] == inputs.classes.T
+        constants[:, rows] = np.einsum("cwt,wt->ct", matches, by_walk.constants)
+        step_matches = np.repeat(matches, inputs.lengths, axis=2)
+        steps = ranges(offsets[rows], inputs.lengths)
+        words[:, steps] = np.einsum("cws,ws->cs", step_matches, by_walk.words)
+        edges[:, steps] = np.einsum("cws,ws->cs", step_matches, by_walk.edges)
+    return Shares(words, edges, constants)
 
 
 @torch.no_grad()
-def _split(network: DGoWNetwork, reading: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Return shares of shape (2, n_walks, n_steps), and constants of shape (n_walks, n_texts)."""
-    n_walks, nodes = reading.classes.shape[1], network.nodes
-    steps = Steps(np.tile(reading.lengths, n_walks), torch.device("cpu"))
-    x, values = nodes(reading, steps)
-    shares, constants = x.new_zeros(2, steps.n_rows), x.new_zeros(len(steps.lengths))
+def _split(network: DGoWNetwork, inputs: NetworkInput) -> Shares:
+    nodes = network.nodes
+    steps = network.steps_of(inputs)
+    x, values = nodes(inputs, steps)
     if isinstance(network.aggregator, Gated):
         terms = network.aggregator.terms(network.sequence(x, steps), steps, values)
-        if isinstance(nodes, EvidenceNodes):
-            shares[1] = terms[:, EDGE_VALUES].sum(1)
-        shares[0] = terms.sum(1) - shares[1]
-        walked = steps.sum(shares.sum(0)[:, None])[:, 0]
+        edges = terms[:, list(nodes.edge_values)].sum(1)
+        words = terms.sum(1) - edges
+        results = steps.sum(terms).sum(1)
+        constants = torch.zeros_like(results)
     else:
         x = x * steps.mask
-        walked, constants = (network.walk(each, steps, values) for each in (x, 0 * x))
-        shares[0] = (x * sum(_gradients_along(network, x, steps))).sum(1)
-    shares = shares[:, steps.real].view(2, n_walks, int(reading.lengths.sum()))
-    walked, constants = walked.view(n_walks, -1), constants.view(n_walks, -1)
-    if isinstance(nodes, EvidenceNodes):
-        # The bound is not linear, so every share of a walk shrinks as their sum does.
-        walked, constants, shares = (nodes.mixed(each, -2) for each in (walked, constants, shares))
-        factors = torch.where(walked == 0, 1, nodes.bounded(walked) / walked)
-        constants = constants * factors
-        shares = shares * factors.repeat_interleave(torch.from_numpy(reading.lengths), dim=1)
-    return shares.numpy(), constants.numpy()
+        words = (x * sum(_gradients_along(network, x, steps))).sum(1)
+        edges = torch.zeros_like(words)
+        results = network.walk(x, steps, values)
+        constants = network.walk(torch.zeros_like(x), steps, values)
+
+    def by_walk(flat: Tensor) -> Tensor:
+        return nodes.mixed(flat.view(inputs.n_walks, len(flat) // inputs.n_walks), 0)
+
+    # A bound is not linear, so every share of a walk shrinks as their sum does.
+    results = by_walk(results)
+    factors = torch.where(results == 0, 1, nodes.bounded(results) / results)
+    step_factors = factors.repeat_interleave(torch.from_numpy(inputs.lengths), dim=1)
+    return Shares(
+        (by_walk(words[steps.real]) * step_factors).numpy(),
+        (by_walk(edges[steps.real]) * step_factors).numpy(),
+        (by_walk(constants) * factors).numpy(),
+    )
 
 
 def _gradients_along(network: DGoWNetwork, x: Tensor, steps: Steps) -> Iterator[Tensor]:

@@ -19,3 +19,7 @@ class NetworkInput:
 
     def __len__(self) -> int:
         return len(self.lengths)
+
+    @property
+    def n_walks(self) -> int:
+        return self.classes.shape[1]

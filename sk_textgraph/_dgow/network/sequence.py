@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sk_textgraph._dgow.network.steps import GAP, Steps
+from sk_textgraph._dgow.network.steps import Steps
+from sk_textgraph._nn.batches import GAP
 from sk_textgraph._nn.tensors import tensor
 
 # Each tap but the middle one, with the rows that it writes and those that it reads.
@@ -86,10 +87,13 @@ class BiLSTM(SequenceModel):
         self.back = nn.ModuleList(nn.LSTM(size, width) for size in sizes)
 
     def forward(self, x: Tensor, steps: Steps) -> Tensor:
-        outputs, source, done = [], np.zeros(steps.n_rows, np.int64), 0
+        outputs = []
+        source = np.zeros(steps.n_rows, np.int64)  # each row's place among the outputs
+        done = 0
         for walks in _similar_lengths(steps.lengths):
             lengths = steps.lengths[walks]
             time = np.arange(_round_up(max(lengths.max(), 1), 4))[:, None]
+            # Past its end a walk reads its blank row, which comes last in both directions.
             rows = steps.starts[walks] + np.minimum(time, lengths)
             mirror = np.where(time < lengths, lengths - 1 - time, time) * len(walks)
             mirror += np.arange(len(walks))
@@ -110,9 +114,10 @@ class BiLSTM(SequenceModel):
 def _in_slices(lstm: Any, h: Tensor, n_walks: int) -> Tensor:
     """Run an LSTM over time-major rows, a few steps at a time."""
     n_steps = max(_LSTM_ACTIVATIONS // (_WALKS_AT_ONCE * lstm.hidden_size), 4)
-    outputs, state = [], None
-    for piece in h.unflatten(0, (-1, n_walks)).split(n_steps):
-        output, state = lstm(piece, state)
+    outputs = []
+    state = None
+    for part in h.unflatten(0, (-1, n_walks)).split(n_steps):
+        output, state = lstm(part, state)
         outputs.append(output)
     return torch.cat(outputs).flatten(0, 1)
 

@@ -19,9 +19,11 @@ class Steps:
     """
 
     def __init__(self, lengths: np.ndarray, device: torch.device) -> None:
-        self.lengths, self.device = lengths, device
+        self.lengths = lengths
+        self.device = device
         offsets = offsets_of(lengths + GAP)
-        self.starts, self.n_rows = offsets[:-1], int(offsets[-1])
+        self.starts = offsets[:-1]
+        self.n_rows = int(offsets[-1])
 
     @cached_property
     def real(self) -> np.ndarray:

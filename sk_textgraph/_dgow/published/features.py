@@ -38,12 +38,11 @@ class OneHotGraphs:
         n_layers: int,
         n_jobs: int | None = 1,
     ) -> "OneHotGraphs":
-        counts, n_words = (
-            count_windows(tokens, y, n_classes, window, n_jobs=n_jobs),
-            len(tokens.words),
-        )
+        counts = count_windows(tokens, y, n_classes, window, n_jobs=n_jobs)
+        n_words = len(tokens.words)
         keys = counts.graph.astype(np.int64) * n_words + counts.word
         adjacency = positive_pmi(counts)
+        # The paper scales the weights into (0, 1].
         adjacency.data /= adjacency.data.max(initial=0)
         adjacency.resize((len(keys) + n_words,) * 2)
         return cls(n_classes, n_words, keys, compact(gcn_normalize(adjacency)), n_layers)
@@ -51,6 +50,13 @@ class OneHotGraphs:
     @property
     def n_nodes(self) -> int:
         return len(self.keys) + self.n_words
+
+    @property
+    def node_words(self) -> np.ndarray:
+        return np.append(self.keys % self.n_words, np.arange(self.n_words))
+
+    def nodes_of(self, label: int) -> np.ndarray:
+        return np.flatnonzero(self.keys // self.n_words == label)
 
     def find(self, classes: np.ndarray, words: np.ndarray) -> np.ndarray:
         keys = classes.astype(np.int64) * self.n_words + words
@@ -65,13 +71,14 @@ class OneHotGraphs:
         return (np.array(found) >= 0) & (sources != targets)
 
 
-class OneHotWalks:
+class OneHotTexts:
     """Texts that are walked in every class graph whose score is wanted."""
 
     separable = True
 
     def __init__(self, graphs: OneHotGraphs, tokens: Tokens) -> None:
-        self.graphs, self.tokens = graphs, tokens
+        self.graphs = graphs
+        self.tokens = tokens
         self.lengths = tokens.lengths
         self.blank = self.lengths == 0
         self.n_walks = graphs.n_classes
@@ -80,8 +87,8 @@ class OneHotWalks:
         classes = np.tile(np.arange(self.n_walks), (len(rows), 1)) if wanted is None else wanted
         texts = np.tile(rows, classes.shape[1])
         words = self.tokens.ids[ranges(self.tokens.offsets[texts], self.lengths[texts])]
-        walked = self.graphs.find(np.repeat(classes.T.ravel(), self.lengths[texts]), words)
+        visited = self.graphs.find(np.repeat(classes.T.ravel(), self.lengths[texts]), words)
         # Node 0 is always there, so that a batch of empty texts has a row to point at.
-        nodes, step_nodes = np.unique(np.append(walked, 0), return_inverse=True)
+        nodes, step_nodes = np.unique(np.append(visited, 0), return_inverse=True)
         nodes, hops = neighbourhood(self.graphs.adjacency, nodes, self.graphs.n_layers)
         return NetworkInput(classes, self.lengths[rows], nodes, hops, step_nodes[:-1])

@@ -1,57 +1,123 @@
-"""A DGoW model's nodes as the paper has them. Importing this module imports torch."""
+"""The published DGoW-GNN. The texts that train its network are in the graphs that it reads."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Self
 
 import numpy as np
+import torch
 
 from sk_textgraph._base.classifier import Task
 from sk_textgraph._base.limits import check_memory
-from sk_textgraph._dgow.network.module import DGoWNetwork, propagated
-from sk_textgraph._dgow.published.features import OneHotGraphs, OneHotWalks
+from sk_textgraph._base.plain import filled
+from sk_textgraph._dgow.model import DGoWModel, History, train_network
+from sk_textgraph._dgow.network.module import DGoWNetwork
+from sk_textgraph._dgow.published import explain
+from sk_textgraph._dgow.published.features import OneHotGraphs, OneHotTexts
+from sk_textgraph._dgow.published.module import PublishedArchitecture, TableNodes
+from sk_textgraph._explanation.contributions import Contributions, Ranking
+from sk_textgraph._graph.neighbourhood import neighbourhood
 from sk_textgraph._nn.batches import TrainingSet
-from sk_textgraph._nn.devices import gpu_memory, resolve_device
+from sk_textgraph._nn.tensors import initialized, set_buffer, weights_of
+from sk_textgraph._nn.trainer import Training
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
+from sk_textgraph._text.word_vectors import vector_table
 
 
 @dataclass(frozen=True, eq=False)
-class OneHotSource:
-    """The published model's: the texts that train the network are in the graphs that it reads."""
-
+class PublishedModel(DGoWModel):
+    architecture: PublishedArchitecture
+    words: list[str]
     graphs: OneHotGraphs
 
     @classmethod
-    def fit(cls, task: Task, params: dict[str, Any]) -> tuple["OneHotSource", list[TrainingSet]]:
-        train, depth = task.train, params["n_layers"] if params["gnn"] else 0
-        tokens, width = task.vocabulary.encode(train.tokens), params["hidden_size"]
+    def fit(cls, task: Task, params: dict[str, Any]) -> tuple[Self, History]:
+        train = task.train
+        training = Training.from_params(params, len(train.y))
+        words = task.vocabulary.words
+        vectors = None
+        if params["word_vectors"] is not None:
+            vectors = vector_table(params["word_vectors"], words)
+
+        tokens = task.vocabulary.encode(train.tokens)
+        depth = params["n_layers"] if params["gnn"] else 0
         window = task.settings["window"]
         graphs = OneHotGraphs.build(tokens, train.y, task.n_classes, window, depth, task.n_jobs)
-        check_memory(
-            16 * graphs.n_nodes * width,  # the weights, their gradient, and Adam's two moments
-            f"A table of {graphs.n_nodes:,} one-hot nodes of width {width:,}",
-            "Use node_features='evidence', lower hidden_size or max_features, or raise min_df.",
-            gpu_memory(resolve_device(params["device"])),
-        )
-        training_set = TrainingSet(
-            OneHotWalks(graphs, tokens), train.y, train.weights, np.ones(len(tokens))
-        )
-        return cls(graphs), [training_set]
+        _check_memory(graphs.n_nodes, params["hidden_size"], training)
 
-    @property
-    def sizes(self) -> dict[str, int]:
-        return {"n_nodes": self.graphs.n_nodes}
+        sizes = {
+            "n_classes": task.n_classes,
+            "n_nodes": graphs.n_nodes,
+            "vector_shape": None if vectors is None else vectors.shape,
+        }
+        architecture = filled(PublishedArchitecture, params, task.settings, sizes)
+        network = initialized(partial(_network, architecture), task.seed())
+        if vectors is not None:
+            set_buffer(network, "nodes.table", vectors)
+            set_buffer(network, "nodes.words", graphs.node_words)
 
-    def describe(self, tokens: Tokens, vocabulary: Vocabulary) -> OneHotWalks:
-        return OneHotWalks(self.graphs, vocabulary.encode(tokens))
+        def snapshot() -> Self:
+            """Once the GNN has run for all nodes, prediction needs neither it nor its inputs."""
+            return cls(
+                weights=_propagated_weights(network, graphs),
+                loss=params["loss"],
+                log_prior=task.log_prior,
+                architecture=replace(architecture, gnn=None, vector_shape=None),
+                words=words,
+                graphs=replace(graphs, n_layers=0),
+            )
 
-    def walked(self, tokens: Tokens, vocabulary: Vocabulary) -> np.ndarray:
-        """Return the tokens that are steps."""
-        return np.flatnonzero(tokens.lookup(vocabulary.index)[tokens.ids] >= 0)
+        texts = OneHotTexts(graphs, tokens)
+        training_set = TrainingSet(texts, train.y, train.weights, rates=np.ones(len(tokens)))
+        history = train_network(network, [training_set], snapshot, task, params, training)
+        return snapshot(), history
 
-    def start(self, network: DGoWNetwork) -> None:
-        """Nothing is known before training."""
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.words)
 
-    def for_scoring(self, network: DGoWNetwork) -> tuple["OneHotSource", DGoWNetwork]:
-        reader, graphs = propagated(network, self.graphs)
-        return OneHotSource(graphs), reader
+    def build_network(self) -> DGoWNetwork:
+        return _network(self.architecture)
+
+    def encode(self, tokens: Tokens) -> OneHotTexts:
+        return OneHotTexts(self.graphs, self.vocabulary.encode(tokens))
+
+    def split(self, tokens: Tokens, texts: OneHotTexts, classes: np.ndarray) -> Contributions:
+        steps = np.flatnonzero(tokens.lookup(self.vocabulary.index)[tokens.ids] >= 0)
+        return explain.split(self.network("cpu"), texts, steps, classes, self.architecture.window)
+
+    def joins(self, sources: np.ndarray, targets: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        return self.graphs.joins(sources, targets, classes)
+
+    def rank_words(self) -> Iterator[Ranking]:
+        return explain.rank_words(self.network("cpu"), self.graphs, self.words)
+
+    def rank_edges(self) -> Iterator[Ranking]:
+        return explain.rank_edges(self.network("cpu"), self.graphs, self.words)
+
+
+def _network(architecture: PublishedArchitecture) -> DGoWNetwork:
+    return DGoWNetwork(TableNodes(architecture), architecture)
+
+
+@torch.no_grad()
+def _propagated_weights(network: DGoWNetwork, graphs: OneHotGraphs) -> dict[str, np.ndarray]:
+    """Return the weights of a network with no GNN, whose table holds this one's GNN's output."""
+    assert isinstance(network.nodes, TableNodes)
+    nodes, hops = neighbourhood(graphs.adjacency, np.arange(graphs.n_nodes), graphs.n_layers)
+    weights = {"nodes.table": network.nodes.propagate(nodes, hops).cpu().numpy()}
+    for part in "sequence", "aggregator":
+        for name, array in weights_of(network.get_submodule(part)).items():
+            weights[f"{part}.{name}"] = array
+    return weights
+
+
+def _check_memory(n_nodes: int, width: int, training: Training) -> None:
+    check_memory(
+        16 * n_nodes * width,  # the weights, their gradient, and Adam's two moments
+        f"A table of {n_nodes:,} one-hot nodes of width {width:,}",
+        "Use node_features='evidence', lower hidden_size or max_features, or raise min_df.",
+        training.gpu_bytes,
+    )

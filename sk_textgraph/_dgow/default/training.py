@@ -1,0 +1,59 @@
+"""What the default network trains on: each fold's texts, in the graphs of the other folds."""
+
+from functools import partial
+
+import numpy as np
+import scipy.sparse as sp
+
+from sk_textgraph._base.classifier import Task
+from sk_textgraph._dgow.default.graphs import EvidenceGraphs
+from sk_textgraph._dgow.default.inputs import DefaultArchitecture, EvidenceTexts
+from sk_textgraph._linear.calibration import log_likelihoods
+from sk_textgraph._linear.features import Features
+from sk_textgraph._linear.graphs import ClassGraphs
+from sk_textgraph._linear.svm import LinearSVM
+from sk_textgraph._linear.training import LinearFit
+from sk_textgraph._nn.batches import TrainingSet
+from sk_textgraph._utils.jobs import share_out
+
+# In SVM margins. The network trains on held-out texts alone, so it can only guess about texts
+# that the graphs know well. Bounded, it cannot overturn a linear lead of twice this.
+_LARGEST_CORRECTION = 0.75
+_CLEAR_GAIN = 30.0  # nats over the priors, at which held-out scores are plainly better than chance
+
+
+def largest_correction(task: Task, fit: LinearFit) -> float:
+    """Return the most that the network may add to a logit."""
+    # Near chance, held-out scores often point the wrong way, and a network learns to invert them.
+    gains = _log_likelihoods(task, fit) - task.log_prior[task.train.y]
+    shrinkage = np.clip((fit.weights * gains).sum() / _CLEAR_GAIN, 0.01, 1)
+    return float(_LARGEST_CORRECTION * shrinkage * fit.model.calibration.logit_scale)
+
+
+def training_sets(
+    task: Task, fit: LinearFit, ranks: np.ndarray, architecture: DefaultArchitecture
+) -> list[TrainingSet]:
+    # A text that the linear model is sure of has little to teach, so it is drawn less often.
+    doubt = -np.expm1(_log_likelihoods(task, fit))
+    rates = np.minimum(0.05 + 2 * np.sqrt(doubt), 1) * (fit.weights > 0)
+
+    build = partial(_fold_graphs, fit.features, fit.members)
+    graphs = share_out(build, [(fold.svm, fold.other_rows) for fold in fit.folds], task.n_jobs)
+    sets = []
+    for fold, evidence in zip(fit.folds, graphs, strict=True):
+        texts = EvidenceTexts(
+            fold.features, fold.linear, fit.model.calibration, evidence, ranks, architecture
+        )
+        rows = fold.rows
+        sets.append(TrainingSet(texts, task.train.y[rows], fit.weights[rows], rates[rows]))
+    return sets
+
+
+def _fold_graphs(
+    features: Features, members: sp.csr_array, svm: LinearSVM, rows: np.ndarray
+) -> EvidenceGraphs:
+    return EvidenceGraphs.describe(ClassGraphs.build(svm, features, members, rows), features)
+
+
+def _log_likelihoods(task: Task, fit: LinearFit) -> np.ndarray:
+    return log_likelihoods(fit.model.calibration.logits(fit.scores), task.train.y)

@@ -1,0 +1,30 @@
+"""The numbers in an explanation, apart from the ways of showing them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Account:
+    """``Explanation`` documents the fields."""
+
+    text: str
+    label: Any
+    against: Any
+    score: float
+    bias: float
+    remainder: float
+    words: list[str]
+    spans: np.ndarray
+    word_scores: np.ndarray
+    edges: np.ndarray
+    edge_scores: np.ndarray
+    in_graph: np.ndarray
+
+    @property
+    def totals(self) -> np.ndarray:
+        """Each token's score, plus half that of each edge that it is on."""
+        halves = np.repeat(self.edge_scores / 2, 2)
+        return self.word_scores + np.bincount(self.edges.ravel(), halves, len(self.words))

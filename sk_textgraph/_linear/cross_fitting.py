@@ -1,0 +1,46 @@
+"""Fitting the SVMs to all the texts, and again without each fold, whose texts they then score."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import scipy.sparse as sp
+
+from sk_textgraph._base.folds import Split, cross_fit
+from sk_textgraph._linear.features import Features
+from sk_textgraph._linear.svm import LinearScores, LinearSVM, fit_svm
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """Some training texts, as an SVM that never saw them scores them."""
+
+    rows: np.ndarray
+    other_rows: np.ndarray  # those that the SVM was fitted to
+    svm: LinearSVM
+    features: Features
+    linear: LinearScores
+
+
+def cross_fit_svm(
+    features: Features,
+    members: sp.csr_array,
+    weights: np.ndarray,
+    splits: list[Split],
+    seed: int,
+    n_jobs: int | None,
+) -> tuple[LinearSVM, list[Fold]]:
+    """Return the SVM of all the texts, and a fold for each pair of training and held-out rows."""
+    fit = partial(_fit_rows, features, members, weights, seed)
+    whole, svms = cross_fit(fit, len(weights), splits, n_jobs)
+    folds = []
+    for (other_rows, rows), svm in zip(splits, svms, strict=True):
+        held_out = features.take(rows)
+        folds.append(Fold(rows, other_rows, svm, held_out, svm.score(held_out)))
+    return whole, folds
+
+
+def _fit_rows(
+    features: Features, members: sp.csr_array, weights: np.ndarray, seed: int, rows: np.ndarray
+) -> LinearSVM:
+    return fit_svm(features.take(rows), members[rows], weights[rows], seed)

@@ -1,0 +1,191 @@
+"""The linear classifier on discriminative graphs of words."""
+
+from collections.abc import Collection
+from typing import Any, ClassVar
+
+import numpy as np
+import scipy.sparse as sp
+
+from sk_textgraph._base import parameters as rules
+from sk_textgraph._base.classifier import Learned, Task, TextClassifier
+from sk_textgraph._base.plain import from_plain, to_plain
+from sk_textgraph._explanation.classifier import ExplainableClassifier
+from sk_textgraph._linear.explain import coefficients, feature_names
+from sk_textgraph._linear.model import LinearModel
+from sk_textgraph._linear.training import fit_linear
+from sk_textgraph._text.tokenized import TokenizedTexts
+from sk_textgraph._text.tokenizer import Tokenizer
+
+_ENOUGH_TEXTS = 1000  # held out, to calibrate on; each further fold would cost another fit
+
+
+class LinearDGoWClassifier(ExplainableClassifier):
+    """Classify a text by adding up the evidence along its walk in each class's graph of words.
+
+    Every node, edge and subword of a class's graph has a weight. The weights are those of a
+    linear SVM that believes each feature as far as its log-odds in that class, which extends
+    NB-SVM [1]_. Probabilities are calibrated on held-out folds. This is the first stage of
+    ``DGoWClassifier()``: several times quicker, a little less accurate, and free of torch.
+
+    After a ``DiscriminativeGraphBuilder``, ``window`` and the text settings are the builder's.
+    Setting one of them differently here raises.
+
+    Parameters
+    ----------
+    window : int, default=None
+        The tokens in a sliding window, from 2 to 1000. None is the builder's, or 2 for raw texts.
+        An edge leads from each token to each later one in its window.
+    use_edges : bool, default=True
+        Whether the edges that a text takes are evidence.
+    use_subwords : bool, default=True
+        Whether the runs of 4 and 5 characters in a word are evidence, also for unseen words.
+    cv : int, default=5
+        The folds for calibration. Only as many are fitted as it takes to hold out 1,000 texts.
+    class_weight : dict or "balanced", default=None
+        Each class's weight in the loss, as in scikit-learn.
+    tokenizer : callable, default=None
+        Splits a normalised text into tokens. The default keeps words, numbers and symbols, and
+        splits scripts that have no spaces into characters.
+    lowercase : bool, default=True
+        Whether to lower the case before tokenising.
+    stop_words : "english" or list of str, default=None
+        Tokens to remove. scikit-learn's English list includes negations.
+    min_df : int or float, default=1
+        The least number, or share, of texts that a word must be in to be a node. Other words
+        count by their subwords alone.
+    max_features : int, default=None
+        Keep only this many of the most frequent words as nodes.
+    random_state : int, RandomState or Generator, default=None
+        Decides the folds and the solver's order.
+    n_jobs : int, default=-1
+        How many folds, or chunks of texts, joblib works on at once; -1 uses every core. Each
+        takes memory. It does not change the result.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    coef_ : sparse array of shape (n_classes, n_features), or (1, n_features) with two classes
+        The weights, in logits. They multiply a text's damped counts, once its words, its edges
+        and its subwords have each been brought to a fixed length. ``explain`` does that sum.
+    intercept_ : ndarray of shape (n_classes,), or (1,) with two classes
+        The constant in ``decision_function``.
+    vocabulary_ : dict
+        Each of ``get_feature_names_out()``, with its column in ``coef_``.
+
+    References
+    ----------
+    .. [1] Wang and Manning, "Baselines and Bigrams: Simple, Good Sentiment and Topic
+       Classification", ACL 2012.
+
+    Examples
+    --------
+    >>> from sk_textgraph import LinearDGoWClassifier
+    >>> texts = ["oil prices rose", "crude oil fell", "a late goal won it", "the match was won"]
+    >>> model = LinearDGoWClassifier().fit(texts, ["energy", "energy", "sport", "sport"])
+    >>> model.predict(["the price of oil", "who won?"]).tolist()
+    ['energy', 'sport']
+    >>> str(model.get_feature_names_out()[model.coef_.argmax()])
+    'won'
+    """
+
+    _default_window = 2
+    _needs_class_graphs = True
+    _rules: ClassVar[dict[str, rules.Rule]] = {
+        **TextClassifier._rules,
+        "use_edges": rules.BOOLEAN,
+        "use_subwords": rules.BOOLEAN,
+        "cv": rules.integer(2),
+    }
+
+    def __init__(
+        self,
+        *,
+        window: int | None = None,
+        use_edges: bool = True,
+        use_subwords: bool = True,
+        cv: int = 5,
+        class_weight: dict[Any, float] | str | None = None,
+        tokenizer: Tokenizer | None = None,
+        lowercase: bool = True,
+        stop_words: Collection[str] | str | None = None,
+        min_df: float = 1,
+        max_features: int | None = None,
+        random_state: Any = None,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.window = window
+        self.use_edges = use_edges
+        self.use_subwords = use_subwords
+        self.cv = cv
+        self.class_weight = class_weight
+        self.tokenizer = tokenizer
+        self.lowercase = lowercase
+        self.stop_words = stop_words
+        self.min_df = min_df
+        self.max_features = max_features
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    @property
+    def coef_(self) -> sp.csr_array:
+        return self._cached("coef", self._coefficients)
+
+    @property
+    def intercept_(self) -> np.ndarray:
+        model = self._model()
+        return self._as_decisions(model.calibration.logits(model.graphs.svm.intercepts))
+
+    @property
+    def vocabulary_(self) -> dict[str, int]:
+        return self._cached("vocabulary", self._columns)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name the columns of ``coef_``: the words, then the edges, then the subwords.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            Ignored.
+
+        Returns
+        -------
+        names : ndarray of shape (n_features,)
+            An edge is ``"oil → rose"``, or ``"→ oil"`` from a text's start. A subword has an
+            ellipsis at each end where its word goes on, as in ``"wal…"`` and ``"…alke…"``.
+
+        Examples
+        --------
+        >>> from sk_textgraph import LinearDGoWClassifier
+        >>> model = LinearDGoWClassifier().fit(["oils", "an oil"], [0, 1])
+        >>> model.get_feature_names_out().tolist()
+        ['an', 'oil', 'oils', 'an → oil', '→ an', '→ oils', 'oil…']
+        """
+        return np.array(feature_names(self._model().extractor), dtype=object)
+
+    def _unused_params(self) -> dict[str, str]:
+        return {} if self.use_edges else {"window": "on the scores with use_edges=False"}
+
+    def _train(self, task: Task) -> Learned:
+        fit = fit_linear(task, self._params(), _ENOUGH_TEXTS)
+        return Learned({"model": to_plain(fit.model)}, {})
+
+    def _load(self) -> LinearModel:
+        return from_plain(LinearModel, self._state["model"])
+
+    def _model(self) -> LinearModel:
+        return self._loaded()
+
+    def _scores(self, texts: TokenizedTexts) -> np.ndarray:
+        return self._model().scores(texts.tokens)
+
+    def _coefficients(self) -> sp.csr_array:
+        model = self._model()
+        return self._as_decisions(model.calibration.logit_scale * coefficients(model.graphs.svm))
+
+    def _as_decisions(self, by_class: Any) -> Any:
+        """With two classes, scikit-learn has one row: the second's less the first's."""
+        return by_class[1:] - by_class[:1] if len(self.classes_) == 2 else by_class
+
+    def _columns(self) -> dict[str, int]:
+        return {name: column for column, name in enumerate(self.get_feature_names_out())}

@@ -1,0 +1,70 @@
+"""The fitted linear model, ready to score texts and to account for its scores."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from sk_textgraph._explanation.contributions import (
+    Contributions,
+    Ranking,
+    choose_classes,
+)
+from sk_textgraph._linear import explain
+from sk_textgraph._linear.calibration import Calibration
+from sk_textgraph._linear.features import FeatureExtractor, Features
+from sk_textgraph._linear.graphs import ClassGraphs
+from sk_textgraph._linear.svm import LinearScores
+from sk_textgraph._text.tokens import Tokens
+from sk_textgraph._text.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True, eq=False)
+class LinearModel:
+    extractor: FeatureExtractor
+    graphs: ClassGraphs
+    calibration: Calibration
+    log_prior: np.ndarray
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self.extractor.vocabulary
+
+    def scores(self, tokens: Tokens) -> np.ndarray:
+        """Return each text's logits."""
+        return self._logits(self.graphs.svm.score(self.extractor.transform(tokens)))
+
+    def contributions(
+        self, tokens: Tokens, against: int | None
+    ) -> tuple[np.ndarray, Contributions]:
+        features = self.extractor.transform(tokens)
+        linear = self.graphs.svm.score(features)
+        logits = self._logits(linear)
+        return logits, self.split(features, linear, choose_classes(logits, against))
+
+    def split(self, features: Features, linear: LinearScores, classes: np.ndarray) -> Contributions:
+        """Split the logits of ``classes``, which has a column a text."""
+        svm = self.graphs.svm
+        scale = self.calibration.logit_scale
+        return Contributions(
+            classes=classes,
+            blank=linear.blank,
+            steps=np.arange(len(features.tokens.ids)),
+            positions=features.tokens.positions,
+            words=scale * explain.word_shares(svm, features, linear, classes),
+            edges=scale * explain.edge_shares(svm, features, linear, classes),
+            bias=self.calibration.logits(svm.intercepts)[classes].astype(np.float64),
+        )
+
+    def joins(self, sources: np.ndarray, targets: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        return self.graphs.joins(sources, targets, classes)
+
+    def rank_words(self) -> Iterator[Ranking]:
+        return explain.rank_words(self.graphs.svm, self.extractor)
+
+    def rank_edges(self) -> Iterator[Ranking]:
+        return explain.rank_edges(self.graphs.svm, self.extractor)
+
+    def _logits(self, linear: LinearScores) -> np.ndarray:
+        logits = self.calibration.logits(linear.scores)
+        return np.where(linear.blank[:, None], self.log_prior, logits)

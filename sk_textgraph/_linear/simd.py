@@ -1,0 +1,42 @@
+"""The solver's inner step, for eight classes in one vector instruction."""
+
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic, overload
+
+LANES = 8
+
+
+def add_product(
+    out: np.ndarray, i: int, scale: float, a: np.ndarray, j: int, b: np.ndarray, k: int
+) -> None:
+    """Add ``scale * a * b`` to ``out``, from a flat index in each. The arrays are float32."""
+    out.flat[i : i + LANES] += scale * (a.flat[j : j + LANES] * b.flat[k : k + LANES])
+
+
+@overload(add_product, strict=False, inline="always")
+def _in_compiled_code(*types: Any) -> Any:
+    return lambda out, i, scale, a, j, b, k: _as_vectors(out, i, scale, a, j, b, k)
+
+
+@intrinsic
+def _as_vectors(typer: Any, out: Any, i: Any, scale: Any, a: Any, j: Any, b: Any, k: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        vector = ir.VectorType(ir.FloatType(), LANES)
+
+        def address(n: int) -> Any:
+            """Point into argument ``n``, at the index that the next argument gives."""
+            data = context.make_array(signature.args[n])(context, builder, args[n]).data
+            return builder.bitcast(builder.gep(data, [args[n + 1]]), vector.as_pointer())
+
+        total, left, right = (builder.load(address(n), align=4) for n in (0, 3, 5))
+        factor = ir.Constant(vector, None)
+        for lane in range(LANES):
+            factor = builder.insert_element(factor, args[2], ir.IntType(32)(lane))
+        product = builder.fmul(factor, builder.fmul(left, right))
+        builder.store(builder.fadd(total, product), address(0), align=4)
+
+    return numba.void(out, numba.int64, numba.float32, a, numba.int64, b, numba.int64), generate
