@@ -44,7 +44,6 @@ def encode(
     n_samples: int,
     training: Training,
     rng: np.random.Generator,
-    device: torch.device,
 ) -> np.ndarray:
     """Train for a step an epoch, and return every node's vector."""
     degrees = np.diff(adjacency.indptr)
@@ -53,9 +52,9 @@ def encode(
     def draw() -> Iterator[Batch]:
         nodes = rng.choice(len(degrees), size, replace=False, p=degrees / degrees.sum())
         joined = (adjacency[nodes][:, nodes].toarray() > 0) + np.eye(size)
-        yield Batch([(nodes, tensor(joined, device))], size)
+        yield Batch([(nodes, tensor(joined, training.device))], size)
 
     encoder = initialized(lambda: Encoder(adjacency, width), int(rng.integers(2**31)))
-    train(encoder, ReconstructionLoss(), Epochs(draw, 1), None, training, device)
+    train(encoder, ReconstructionLoss(), Epochs(draw, 1), None, training)
     with torch.no_grad():
         return encoder(np.arange(len(degrees))).cpu().numpy()

@@ -104,10 +104,18 @@ def fastgae_embedding(
     for name, value in sizes.items():
         rules.check_value(name, value, rules.integer(1))
     rules.check_value("learning_rate", learning_rate, rules.POSITIVE)
-    adjacency, rng = Nodes(builder).adjacency, rules.generator(random_state)
+    adjacency = Nodes(builder).adjacency
+    rng = rules.generator(random_state)
     if not adjacency.nnz:
         raise ValueError("The graphs have no edges to learn from. Fit the builder on more text.")
     training = Training(
-        learning_rate, 0.0, max_epochs, None, None, verbose, lr_schedule="one_cycle"
+        device=resolve_device(device),
+        learning_rate=learning_rate,
+        weight_decay=0.0,
+        max_epochs=max_epochs,
+        n_iter_no_change=None,
+        callbacks=None,
+        verbose=verbose,
+        lr_schedule="one_cycle",
     )
-    return encode(adjacency, int(n_components), n_samples, training, rng, resolve_device(device))
+    return encode(adjacency, int(n_components), n_samples, training, rng)
