@@ -1,1 +1,1 @@
-"""Counts, graphs and evidence, as pure functions and plain data."""
+"""Window counts, PMI, centralities and spectra, as pure functions on SciPy matrices."""

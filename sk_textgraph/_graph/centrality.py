@@ -11,8 +11,8 @@ from sk_textgraph._utils.compiled import compiled
 from sk_textgraph._utils.ragged import offsets_of
 
 CENTRALITIES = ("degree", "in_degree", "out_degree", "pagerank", "core")
-_DAMPING = 0.85
-_TOLERANCE = 1e-7  # of the sum of one graph's changes in rank
+DAMPING = 0.85  # PageRank's chance of following an edge
+TOLERANCE = 1e-7  # PageRank stops when one graph's ranks change by less than this in all
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,53 +34,72 @@ class WordGraphs:
         offsets = offsets_of(np.bincount(links.graph, minlength=n_graphs))
         return cls(links.graph, links.word, links.earliest, offsets, adjacency, directed)
 
-    def centrality(self, kind: str) -> np.ndarray:
-        """Return a value a node. A directed graph's degree and cores count edges both ways."""
+    def centrality(
+        self, kind: str, damping: float = DAMPING, tolerance: float = TOLERANCE
+    ) -> np.ndarray:
+        """Return a value for each node. Degrees and cores count edges in both directions."""
         matrix = self.adjacency
         if kind == "pagerank":
-            return _pagerank(self.offsets, *_arrays(matrix))
+            return _pagerank(self.offsets, *_arrays(matrix), damping, tolerance)
         if kind == "core":
-            return _cores(self.offsets, *_arrays(matrix + matrix.T if self.directed else matrix))
+            undirected = matrix + matrix.T if self.directed else matrix
+            return _cores(self.offsets, *_arrays(undirected))
         ones = np.ones(len(self.word))
+        if kind == "in_degree":
+            return ones @ matrix
         if kind == "degree" and self.directed:
             return ones @ matrix + matrix @ ones
-        return ones @ matrix if kind == "in_degree" else matrix @ ones
+        return matrix @ ones
 
     def block(self, graph: int) -> tuple[sp.csr_array, np.ndarray]:
         """Return one graph's matrix and its words."""
-        nodes = slice(*self.offsets[graph : graph + 2])
+        nodes = slice(self.offsets[graph], self.offsets[graph + 1])
         return self.adjacency[nodes, nodes], self.word[nodes]
 
 
 def _arrays(matrix: sp.csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return a matrix's arrays in fixed types, so that each kernel is compiled once."""
     return matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data
 
 
 @compiled
 def _pagerank(
-    offsets: np.ndarray, indptr: np.ndarray, indices: np.ndarray, weights: np.ndarray
+    offsets: np.ndarray,
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    weights: np.ndarray,
+    damping: float,
+    tolerance: float,
 ) -> np.ndarray:
     """Iterate each graph until it settles, so that none depends on the others in its batch."""
-    ranks, heard, out = np.zeros(offsets[-1]), np.zeros(offsets[-1]), np.zeros(offsets[-1])
-    for node in range(offsets[-1]):
-        out[node] = weights[indptr[node] : indptr[node + 1]].sum()
+    n_nodes = offsets[-1]
+    ranks = np.zeros(n_nodes)
+    propagated = np.zeros(n_nodes)
+    out_degrees = np.zeros(n_nodes)
+    for node in range(n_nodes):
+        out_degrees[node] = weights[indptr[node] : indptr[node + 1]].sum()
     for graph in range(len(offsets) - 1):
-        first, last = offsets[graph], offsets[graph + 1]
-        ranks[first:last] = 1 / max(last - first, 1)
-        change = 1.0 * (last > first)
-        while change > _TOLERANCE:
-            anywhere = 1.0  # what jumps, and what a node with no way out holds
-            for node in range(first, last):
-                if out[node]:
-                    anywhere -= _DAMPING * ranks[node]
-                    share = _DAMPING * ranks[node] / out[node]
-                    for at in range(indptr[node], indptr[node + 1]):
-                        heard[indices[at]] += share * weights[at]
+        start = offsets[graph]
+        stop = offsets[graph + 1]
+        if start == stop:
+            continue
+        ranks[start:stop] = 1 / (stop - start)
+        change = 1.0
+        while change > tolerance:
+            # Rank that follows no edge is spread evenly. That includes all of a dead end's.
+            teleported = 1.0
+            for node in range(start, stop):
+                if out_degrees[node]:
+                    teleported -= damping * ranks[node]
+                    share = damping * ranks[node] / out_degrees[node]
+                    for edge in range(indptr[node], indptr[node + 1]):
+                        propagated[indices[edge]] += share * weights[edge]
             change = 0.0
-            for node in range(first, last):
-                rank = heard[node] + anywhere / (last - first)
+            for node in range(start, stop):
+                rank = propagated[node] + teleported / (stop - start)
                 change += abs(rank - ranks[node])
-                ranks[node], heard[node] = rank, 0
+                ranks[node] = rank
+                propagated[node] = 0
     return ranks
 
 
@@ -89,22 +108,28 @@ def _cores(
     offsets: np.ndarray, indptr: np.ndarray, indices: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
     """Keep removing the node of least degree; its core is the largest such degree so far."""
-    degrees, cores = np.zeros(offsets[-1]), np.full(offsets[-1], -1.0)
-    for node in range(offsets[-1]):
+    n_nodes = offsets[-1]
+    degrees = np.zeros(n_nodes)
+    cores = np.full(n_nodes, -1.0)  # negative until the node is removed
+    for node in range(n_nodes):
         degrees[node] = weights[indptr[node] : indptr[node + 1]].sum()
     for graph in range(len(offsets) - 1):
         heap = [(degrees[node], node) for node in range(offsets[graph], offsets[graph + 1])]
         heapq.heapify(heap)
-        level, left = 0.0, len(heap)
-        while left:
+        level = 0.0
+        n_left = len(heap)
+        while n_left:
             degree, node = heapq.heappop(heap)
+            # A node is pushed again whenever its degree falls, which leaves stale entries.
             if cores[node] >= 0:
                 continue
-            cores[node] = level = max(level, degree)
-            left -= 1
-            for at in range(indptr[node], indptr[node + 1]):
-                other = np.int64(indices[at])
-                if cores[other] < 0 and degrees[other] > level:
-                    degrees[other] -= weights[at]
-                    heapq.heappush(heap, (degrees[other], int(other)))
+            level = max(level, degree)
+            cores[node] = level
+            n_left -= 1
+            for edge in range(indptr[node], indptr[node + 1]):
+                neighbour = np.int64(indices[edge])
+                # A neighbour at or below the level gets that core, however low its degree falls.
+                if cores[neighbour] < 0 and degrees[neighbour] > level:
+                    degrees[neighbour] -= weights[edge]
+                    heapq.heappush(heap, (degrees[neighbour], int(neighbour)))
     return cores

@@ -1,4 +1,4 @@
-"""The part of a graph that a few nodes can hear."""
+"""The part of a graph that a GNN needs in order to compute a few nodes."""
 
 from dataclasses import dataclass
 
@@ -26,11 +26,16 @@ def neighbourhood(
 
 
 def hop_to(receivers: np.ndarray, rows: sp.csr_array) -> tuple[np.ndarray, Hop]:
-    """Return the receivers and the nodes that their rows name, and the rows in those columns."""
-    heard = np.zeros(rows.shape[1], dtype=bool)
-    heard[rows.indices] = heard[receivers] = True
-    senders = np.flatnonzero(heard)
-    column = np.empty(len(heard), dtype=np.int32)
+    """Return the senders, and the receivers' rows with a column for each sender.
+
+    The senders are the receivers' neighbours and the receivers themselves.
+    """
+    n_nodes = rows.shape[1]
+    is_sender = np.zeros(n_nodes, dtype=bool)
+    is_sender[rows.indices] = True
+    is_sender[receivers] = True
+    senders = np.flatnonzero(is_sender)
+    column = np.empty(n_nodes, dtype=np.int32)
     column[senders] = np.arange(len(senders))
     shape = (rows.shape[0], len(senders))
     matrix = sp.csr_array((rows.data, column[rows.indices], rows.indptr), shape)

@@ -18,20 +18,29 @@ def lowest_eigenvectors(
     """
     _, component = connected_components(adjacency, directed=False)
     blocks = [np.flatnonzero(graph == each) for each in np.unique(graph)]
-    most, found = n - len(blocks) + 1, []  # each other block takes a column for its zero
-    for nodes in blocks:
-        nodes = nodes[component[nodes] == np.bincount(component[nodes]).argmax()]
-        values, vectors = _solve(adjacency[nodes][:, nodes], most, rng)
-        found += [(value, nodes, vector) for value, vector in zip(values, vectors.T, strict=True)]
+    # Every other block takes at least one column, for its eigenvalue of zero.
+    most_per_block = n - len(blocks) + 1
+    eigenpairs = []
+    for block in blocks:
+        largest = np.bincount(component[block]).argmax()
+        nodes = block[component[block] == largest]
+        values, vectors = _lowest_eigenpairs(adjacency[nodes][:, nodes], most_per_block, rng)
+        for value, vector in zip(values, vectors.T, strict=True):
+            eigenpairs.append((value, nodes, vector))
+    eigenpairs.sort(key=lambda eigenpair: eigenpair[0])
+
     result = np.zeros((len(graph), n))
-    for column, (_, nodes, vector) in enumerate(sorted(found, key=lambda each: each[0])[:n]):
-        result[nodes, column] = vector * np.sign(vector[np.abs(vector).argmax()])
+    for column, (_, nodes, vector) in enumerate(eigenpairs[:n]):
+        # An eigenvector's sign is arbitrary, so make its largest entry positive.
+        sign = np.sign(vector[np.abs(vector).argmax()])
+        result[nodes, column] = vector * sign
     return result
 
 
-def _solve(
+def _lowest_eigenpairs(
     adjacency: sp.csr_array, n: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
+    """Return up to ``n`` eigenvalues and eigenvectors of a connected graph's Laplacian."""
     size = adjacency.shape[0]
     if size == 1:
         return np.zeros(1), np.ones((1, 1))

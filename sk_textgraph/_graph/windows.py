@@ -14,8 +14,9 @@ from sk_textgraph._utils.sorting import distinct, stable_order
 
 _PAIRS_AT_ONCE = 4_000_000
 
-Columns = list[np.ndarray]  # each has a value a token
+Columns = list[np.ndarray]  # each has one value for each token
 Entries = tuple[np.ndarray, np.ndarray, np.ndarray]  # counts, rows and columns
+PairCounter = Callable[[Columns, Columns], Entries]  # given the earlier and the later tokens
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,18 +60,15 @@ def count_windows(
     """
     lengths = tokens.lengths
     graph, word, node = _number_nodes(tokens, graphs, n_graphs, by_word)
-    at = np.arange(len(node))
-    starts = np.repeat(tokens.offsets[:-1], lengths)
+    # A text that is shorter than the window is one window.
     n_windows = np.maximum(lengths - window + 1, 1)
-    first = np.maximum(np.maximum(_previous(node) + 1, at - window + 1), starts)
-    last = np.minimum(at, starts + np.repeat(n_windows, lengths) - 1)
-    return WindowCounts(
-        graph,
-        word,
-        singles=np.bincount(node, np.maximum(last - first + 1, 0), len(word)).astype(np.int64),
-        pairs=_add_up(_shared_windows, [node, first, last], len(word), lengths, window, n_jobs),
-        windows=np.bincount(graphs, n_windows, n_graphs).astype(np.int64),
+    first, last = _window_ranges(tokens, node, n_windows, window)
+    singles = np.bincount(node, np.maximum(last - first + 1, 0), len(word))
+    pairs = _sum_over_pairs(
+        _shared_windows, [node, first, last], len(word), lengths, window, n_jobs
     )
+    windows = np.bincount(graphs, n_windows, n_graphs)
+    return WindowCounts(graph, word, singles.astype(np.int64), pairs, windows.astype(np.int64))
 
 
 def count_links(
@@ -78,7 +76,8 @@ def count_links(
 ) -> Links:
     """Link each token of text ``i`` to the next ``window - 1``, in graph ``graphs[i]``."""
     graph, word, node = _number_nodes(tokens, graphs, n_graphs, by_word=False)
-    counts = _add_up(_links, [node, tokens.rows], len(word), tokens.lengths, window, n_jobs)
+    columns = [node, tokens.rows]
+    counts = _sum_over_pairs(_links, columns, len(word), tokens.lengths, window, n_jobs)
     earliest = np.full(len(word), len(node))
     np.minimum.at(earliest, node, tokens.positions)
     return Links(graph, word, earliest, counts)
@@ -89,54 +88,85 @@ def _number_nodes(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return each node's graph and word, and each token's node."""
     n_words = max(len(tokens.words), 1)
-    graph_stride, word_stride = (1, n_graphs) if by_word else (n_words, 1)
-    keys = np.repeat(graphs.astype(np.int64) * graph_stride, tokens.lengths)
-    keys, node = distinct(keys + tokens.ids.astype(np.int64) * word_stride)
-    graph, word = keys // graph_stride % max(n_graphs, 1), keys // word_stride % n_words
+    # A key packs a graph and a word. The one with the larger stride decides the order.
+    graph_stride = 1 if by_word else n_words
+    word_stride = n_graphs if by_word else 1
+    token_keys = np.repeat(graphs.astype(np.int64) * graph_stride, tokens.lengths)
+    token_keys += tokens.ids.astype(np.int64) * word_stride
+    node_keys, node = distinct(token_keys)
+    graph = node_keys // graph_stride % max(n_graphs, 1)
+    word = node_keys // word_stride % n_words
     return graph.astype(np.int32), word.astype(np.int32), node
+
+
+def _window_ranges(
+    tokens: Tokens, node: np.ndarray, n_windows: np.ndarray, window: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return where the first and the last window that is credited to each token start."""
+    index = np.arange(len(node))
+    text_starts = np.repeat(tokens.offsets[:-1], tokens.lengths)
+    # The window must hold the token, and start after the word's previous occurrence.
+    first = np.maximum(index - window + 1, _previous(node) + 1)
+    # It must also be one of the text's own windows.
+    first = np.maximum(first, text_starts)
+    last_in_text = text_starts + np.repeat(n_windows, tokens.lengths) - 1
+    last = np.minimum(index, last_in_text)
+    return first, last
 
 
 def _previous(node: np.ndarray) -> np.ndarray:
     """Return where each token's node last occurred before it, or -1."""
+    # A stable sort puts each node's occurrences side by side, in their order.
     order = stable_order(node)
+    repeats = np.flatnonzero(node[order[1:]] == node[order[:-1]])
     previous = np.full(len(node), -1)
-    again = np.flatnonzero(node[order[1:]] == node[order[:-1]])
-    previous[order[again + 1]] = order[again]
+    previous[order[repeats + 1]] = order[repeats]
     return previous
 
 
 def _shared_windows(left: Columns, right: Columns) -> Entries:
-    (a, first, last), (b, right_first, _) = left, right
-    # Ranges never overlap across texts, nor for two occurrences of one word.
-    shared = last - np.maximum(first, right_first) + 1
-    on = np.flatnonzero(shared > 0)
-    a, b = a[on], b[on]
-    return shared[on], np.minimum(a, b), np.maximum(a, b)
+    left_node, left_first, left_last = left
+    right_node, right_first, _ = right
+    # The earlier token's range ends first. Ranges never overlap across texts, nor for two
+    # occurrences of one word.
+    shared = left_last - np.maximum(left_first, right_first) + 1
+    overlapping = np.flatnonzero(shared > 0)
+    left_node = left_node[overlapping]
+    right_node = right_node[overlapping]
+    # The smaller node is the row, which fills the upper triangle.
+    rows = np.minimum(left_node, right_node)
+    columns = np.maximum(left_node, right_node)
+    return shared[overlapping], rows, columns
 
 
 def _links(left: Columns, right: Columns) -> Entries:
-    (a, text), (b, right_text) = left, right
-    on = (text == right_text) & (a != b)
-    return np.ones(np.count_nonzero(on), np.int64), a[on], b[on]
+    left_node, left_text = left
+    right_node, right_text = right
+    linked = (left_text == right_text) & (left_node != right_node)
+    counts = np.ones(np.count_nonzero(linked), np.int64)
+    return counts, left_node[linked], right_node[linked]
 
 
-def _add_up(
-    pair: Callable[[Columns, Columns], Entries],
+def _sum_over_pairs(
+    count_pairs: PairCounter,
     columns: Columns,
     n_nodes: int,
     lengths: np.ndarray,
     window: int,
     n_jobs: int | None,
 ) -> sp.csr_array:
-    """Sum what ``pair`` makes of all tokens less than a window apart, a shard at a time."""
-    reach = min(window, int(lengths.max(initial=0))) - 1
-    if reach < 1:
+    """Sum ``count_pairs`` over all tokens less than a window apart, a shard at a time."""
+    max_gap = min(window, int(lengths.max(initial=0))) - 1
+    if max_gap < 1:
         return sp.csr_array((n_nodes, n_nodes), dtype=np.int64)
-    size = max(_PAIRS_AT_ONCE // reach, 1)
-    shards = [
-        (pair, [column[start : start + size + reach] for column in columns], size, reach, n_nodes)
-        for start in range(0, len(columns[0]), size)
-    ]
+    shard_size = max(_PAIRS_AT_ONCE // max_gap, 1)
+    shards = []
+    for start in range(0, len(columns[0]), shard_size):
+        # A shard's last tokens pair with the first tokens of the next.
+        stop = start + shard_size + max_gap
+        shard = [column[start:stop] for column in columns]
+        shards.append((count_pairs, shard, shard_size, max_gap, n_nodes))
+
     # Merging sums of like size keeps the work near linear in the number of shards.
     sums: list[sp.csr_array] = []
     for counts in share_out(_count_shard, shards, n_jobs):
@@ -147,15 +177,14 @@ def _add_up(
 
 
 def _count_shard(
-    pair: Callable[[Columns, Columns], Entries],
-    columns: Columns,
-    size: int,
-    reach: int,
-    n_nodes: int,
+    count_pairs: PairCounter, columns: Columns, shard_size: int, max_gap: int, n_nodes: int
 ) -> sp.csr_array:
-    parts = []
-    for gap in range(1, reach + 1):
-        right = [column[gap : gap + size] for column in columns]
-        parts.append(pair([column[: len(right[0])] for column in columns], right))
-    counts, a, b = map(np.concatenate, zip(*parts, strict=True))
-    return sp.csr_array((counts, (a, b)), (n_nodes, n_nodes))
+    """Count the pairs whose earlier token is among the first ``shard_size``."""
+    entries = []
+    for gap in range(1, max_gap + 1):
+        right = [column[gap : gap + shard_size] for column in columns]
+        n_pairs = len(right[0])
+        left = [column[:n_pairs] for column in columns]
+        entries.append(count_pairs(left, right))
+    counts, row_nodes, column_nodes = map(np.concatenate, zip(*entries, strict=True))
+    return sp.csr_array((counts, (row_nodes, column_nodes)), (n_nodes, n_nodes))
