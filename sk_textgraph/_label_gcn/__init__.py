@@ -1,1 +1,1 @@
-"""``LabelGCNClassifier``, and the steps behind it."""
+"""``LabelGCNClassifier``: a GCN over one graph of words, labels and texts."""

@@ -10,6 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from sk_textgraph._base import parameters as rules
 from sk_textgraph._base.classifier import Learned, Task, TextClassifier
+from sk_textgraph._base.saving import Migration
+from sk_textgraph._label_gcn.migration import from_format_1
 from sk_textgraph._label_gcn.model import LabelGCNModel, train_model
 from sk_textgraph._text.texts import stacked, tokenize_texts
 from sk_textgraph._text.tokenized import TokenizedTexts
@@ -39,32 +41,34 @@ class LabelGCNClassifier(TextClassifier):
     """Classify a text by a GCN over one graph of texts, words and labels.
 
     Words are joined by their PMI, texts to their words by TF-IDF, and each label to its training
-    texts or to its words [1]_. A new text hears the words and changes nothing, so it needs no
-    refit and does not depend on its batch. The defaults are ours. ``from_paper`` gives the
-    published model, which was made for texts to classify that are given to ``fit``.
+    texts or to its words [1]_. Messages pass from the words to a new text, but not back, so a new
+    text needs no refit and does not depend on its batch. The defaults are ours. ``from_paper``
+    gives the published model, which expects the texts to classify in ``fit``'s ``X_unlabeled``.
 
     Parameters
     ----------
     label_edges : {"text", "word", "both"} or None, default="text"
         What a label's node is joined to. None has no label nodes, as in TextGCN [2]_.
     label_weight : float, default=1.0
-        Multiplies the label edges. An edge to a text starts at one, and an edge to a word at
-        how much likelier the word makes the class.
+        Multiplies the label edges. Before that, an edge to a text weighs one, and an edge to a
+        word weighs P(class | word) - P(class), where that is positive.
     label_loss_weight : float, default=1.0
-        λ: how many texts each label node counts as in the loss, where its class is itself.
+        λ: each label node is classified too, with its own class as the target, and counts in the
+        loss as this many texts.
     label_focus : float, default=0.5
-        Text-word edges are multiplied by this power of how far the word's classes diverge from
-        the corpus's. Zero keeps the labels out of them.
+        Strengthens the edges between texts and the words that tell classes apart. A word's edges
+        are multiplied by this power of the Kullback-Leibler divergence of P(class | word) from
+        P(class). With zero, the labels do not affect these edges.
     propagation : {"directed", "symmetric"}, default="directed"
-        Directed, a text hears only words, by one path in training and in prediction, and it
-        sends to its label without hearing it back. Symmetric is TextGCN's graph, where each text
-        in it also has a learned vector.
+        With "directed", messages pass from words to a text, and from a text to its label, but not
+        back, so training texts and new texts are treated alike. "symmetric" is TextGCN's graph:
+        every edge runs both ways, and each text in the graph has a learned vector.
     window : int, default=None
         The tokens in a sliding window, from 2 to 1000. None is the builder's, or 20 for raw texts.
     n_neighbors : int or None, default=32
         How many of its strongest PMI edges a word keeps. None keeps them all.
     n_layers : int, default=2
-        The GCN's depth. The last layer has a unit a class.
+        The GCN's depth. The last layer has one unit for each class.
     hidden_size : int, default=64
         The width of the other layers.
     dropout : float, default=0.5
@@ -103,7 +107,7 @@ class LabelGCNClassifier(TextClassifier):
         They are copied for each fit.
     device : str, default="auto"
         Where it trains: "cpu", "cuda", "cuda:N", or "auto" for a GPU if there is one.
-        Prediction is a sparse product a layer, and runs on the CPU.
+        Prediction takes one sparse product for each layer, and runs on the CPU.
     random_state : int, RandomState or Generator, default=None
         Decides the validation split, the first weights and the dropout.
     n_jobs : int, default=-1
@@ -119,8 +123,8 @@ class LabelGCNClassifier(TextClassifier):
     words_ : ndarray of shape (n_words,)
         The words that are nodes, sorted.
     history_ : list of dict
-        A row an epoch, with ``epoch``, ``train_loss`` and ``dur`` in seconds, and with
-        validation ``valid_acc`` and ``valid_loss``.
+        One row for each epoch, with ``epoch``, ``train_loss`` and ``dur`` in seconds. With
+        validation, it also has ``valid_acc`` and ``valid_loss``.
     label_distributions_ : ndarray of shape (n_unlabeled, n_classes)
         The probabilities of the texts in ``X_unlabeled``, as nodes of the graph.
     transduction_ : ndarray of shape (n_unlabeled,)
@@ -146,6 +150,7 @@ class LabelGCNClassifier(TextClassifier):
 
     _default_window = 20
     _paper = _PAPER
+    _migrations: ClassVar[dict[int, Migration]] = {1: from_format_1}
     _rules: ClassVar[dict[str, rules.Rule]] = {
         **TextClassifier._rules,
         **rules.NETWORK_RULES,
@@ -261,7 +266,7 @@ class LabelGCNClassifier(TextClassifier):
 
         Parameters
         ----------
-        X : iterable of str, or the walks of a DiscriminativeGraphBuilder
+        X : iterable of str, or the output of a DiscriminativeGraphBuilder
             The training texts.
         y : array-like of shape (n_texts,)
             A label for each text.
@@ -289,8 +294,8 @@ class LabelGCNClassifier(TextClassifier):
 
         Parameters
         ----------
-        X : iterable of str, or the walks of a DiscriminativeGraphBuilder
-            The texts. Each is read as a new one.
+        X : iterable of str, or the output of a DiscriminativeGraphBuilder
+            The texts. Each is attached as a new text, even if it was given to ``fit``.
         layer : int, default=1
             From 1 to ``n_layers``. The last layer's vectors are the logits.
 
@@ -299,7 +304,9 @@ class LabelGCNClassifier(TextClassifier):
         vectors : ndarray of shape (n_texts, hidden_size) or (n_texts, n_classes)
             A text with no known word gets zeros.
         """
-        return stacked(*self._streamed(partial(self._embed, self._index_of(layer)), X))
+        embed = partial(self._embed, self._index_of(layer))
+        n_texts, chunks = self._streamed(embed, X)
+        return stacked(n_texts, chunks)
 
     def embed_words(self, layer: int = 1) -> np.ndarray:
         """Give the word nodes' vectors.
@@ -339,8 +346,8 @@ class LabelGCNClassifier(TextClassifier):
     def nearest_words(self, n: int = 10, layer: int = 1) -> dict[Any, list[str]]:
         """List the words that lie furthest in each label's direction.
 
-        The direction is from the mean of the labels to that label. A word's length counts, since
-        rare words point anywhere and are short.
+        The direction is from the mean of the labels to that label. Words are ranked by inner
+        product and not by cosine, since a rare word's vector is short and points anywhere.
 
         Parameters
         ----------
@@ -355,32 +362,36 @@ class LabelGCNClassifier(TextClassifier):
             For each of ``classes_``, its words, nearest first.
         """
         rules.check_value("n", n, rules.integer(1))
-        labels, words, names = self.embed_labels(layer), self.embed_words(layer), self.words_
-        return {
-            label: names[np.argsort(-(words @ direction), kind="stable")[:n]].tolist()
-            for label, direction in zip(
-                self.classes_.tolist(), labels - labels.mean(0), strict=True
-            )
-        }
+        label_vectors = self.embed_labels(layer)
+        word_vectors = self.embed_words(layer)
+        words = self.words_
+        # What all the labels share says nothing about any one of them.
+        directions = label_vectors - label_vectors.mean(axis=0)
+        nearest = {}
+        for label, direction in zip(self.classes_.tolist(), directions, strict=True):
+            order = np.argsort(-(word_vectors @ direction), kind="stable")
+            nearest[label] = words[order[:n]].tolist()
+        return nearest
 
     def _train(self, task: Task, X_unlabeled: Any = None) -> Learned:
+        if X_unlabeled is None:
+            X_unlabeled = []
         try:
-            unlabeled = tokenize_texts(
-                [] if X_unlabeled is None else X_unlabeled, task.settings, self.n_jobs
-            )
+            texts = tokenize_texts(X_unlabeled, task.settings, self.n_jobs)
         except (TypeError, ValueError) as error:
             error.add_note("Here X is the argument X_unlabeled.")
             raise
-        extra = [unlabeled.tokens] if len(unlabeled) else []
-        return train_model(task, extra, self._params())
+        unlabeled = [texts.tokens] if len(texts) else []
+        return train_model(task, unlabeled, self._params())
 
     def _index_of(self, layer: int) -> int:
         check_is_fitted(self)
-        rules.check_value("layer", layer, rules.integer(1, len(self._state["word_vectors"])))
+        n_layers = len(self._state["word_vectors"])
+        rules.check_value("layer", layer, rules.integer(1, n_layers))
         return layer - 1
 
-    def _embed(self, index: int, walks: TokenizedTexts) -> np.ndarray:
-        return self._loaded().embed(walks.tokens)[index]
+    def _embed(self, index: int, texts: TokenizedTexts) -> np.ndarray:
+        return self._loaded().embed(texts.tokens)[index]
 
     def _scores(self, texts: TokenizedTexts) -> np.ndarray:
         return self._loaded().logits(texts.tokens)

@@ -10,16 +10,19 @@ from sk_textgraph._graph.pmi import gcn_normalize, positive_pmi, strongest
 from sk_textgraph._graph.windows import count_windows
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import smoothed_idf
+from sk_textgraph._text.weighting import lead_factors
 from sk_textgraph._utils.lookup import compact
-from sk_textgraph._vectorizer.features import lead_factors
 
 _PRIOR_TEXTS = 2  # added to a word's counts by class, in the classes' proportions
-_LEAST_DIVERGENCE = 0.02  # so that a word that favours no class is still heard
+_LEAST_DIVERGENCE = 0.02  # so that a word that favours no class keeps its edges
+
+# Prediction needs these two, so a fit copies them into TextEdges, which is saved.
 _LEAD_BONUS = 2
+_LEAD_LENGTH = 15  # tokens
 
 
 @dataclass(frozen=True)
-class Wiring:
+class GraphSettings:
     """The estimator's parameters that shape the graph."""
 
     propagation: str
@@ -32,141 +35,209 @@ class Wiring:
 
 @dataclass(frozen=True, eq=False)
 class TextEdges:
-    """How a text is joined to the words."""
+    """All that is needed to join a text to the word nodes."""
 
-    factors: np.ndarray  # (n_words,)
-    degrees: np.ndarray | None  # (n_words,) in a symmetric graph, with the loop
+    factors: np.ndarray  # (n_words,) IDF times focus
+    degrees: np.ndarray | None  # (n_words,) with the self-loop; None in a directed graph
+    lead_bonus: float  # only a directed graph favours a text's opening
+    lead_length: float
 
     def attach(self, tokens: Tokens) -> tuple[sp.csr_array, np.ndarray]:
-        """Return what texts hear of each word and of themselves. The words hear nothing back."""
+        """Return the weights of the edges from words to texts, and of the texts' self-loops.
+
+        No message passes back to the words, so attaching a text changes no other node.
+        """
         if self.degrees is None:
-            edges = _term_counts(tokens, lead_factors(tokens.positions, _LEAD_BONUS))
+            token_weights = lead_factors(tokens.positions, self.lead_bonus, self.lead_length)
+            edges = _term_counts(tokens, token_weights)
+            # The logarithm keeps a repeated word from drowning the others.
             edges.data = (1 + np.log(edges.data)) * self.factors[edges.indices]
-            return _unit_rows(edges, 2), np.ones(len(tokens))
+            return _unit_rows(edges, order=2), np.ones(len(tokens))
+
         edges = _term_counts(tokens)
         edges.data *= self.factors[edges.indices]
-        own = edges.sum(axis=1) + 1
-        edges.data /= np.sqrt(np.repeat(own, np.diff(edges.indptr)) * self.degrees[edges.indices])
-        return edges, 1 / own
+        # Normalise as the GCN does, with the degrees that the words had in training.
+        text_degrees = edges.sum(axis=1) + 1
+        degree_products = np.repeat(text_degrees, np.diff(edges.indptr))
+        degree_products *= self.degrees[edges.indices]
+        edges.data /= np.sqrt(degree_products)
+        return edges, 1 / text_degrees
 
 
 @dataclass(frozen=True, eq=False)
 class LabelGraph:
-    """The nodes are the words, then any labels, then the texts. A row is what a node hears."""
+    """The nodes are the words, then any labels, then the texts.
+
+    Messages pass from a column's node to a row's node.
+    """
 
     adjacency: sp.csr_array
-    first: sp.csr_array  # the adjacency times the nodes' features; a column a learned vector
+    # The adjacency times the nodes' input features. Each column has a learned vector.
+    propagated_features: sp.csr_array
     n_words: int
     n_labels: int
     text_edges: TextEdges
 
     @classmethod
     def build(
-        cls, tokens: Tokens, y: np.ndarray, n_classes: int, wiring: Wiring, n_jobs: int | None = 1
+        cls,
+        tokens: Tokens,
+        y: np.ndarray,
+        n_classes: int,
+        settings: GraphSettings,
+        n_jobs: int | None = 1,
     ) -> "LabelGraph":
-        """``y`` labels the first texts. The others get no label edge."""
-        n_texts, counts = len(tokens), _term_counts(tokens)
-        pmi = positive_pmi(
-            count_windows(tokens, np.zeros(n_texts, np.int64), 1, wiring.window, n_jobs=n_jobs)
-        )
-        pmi = strongest(pmi, wiring.n_neighbors) if wiring.n_neighbors else pmi
-        members = sp.csr_array((np.ones(len(y)), (y, np.arange(len(y)))), (n_classes, n_texts))
-        favour, divergence = _leanings((members @ counts.sign()).T.tocsr(), members.sum(axis=1))
-        focus = (divergence + _LEAST_DIVERGENCE) ** wiring.label_focus
-        frequency = np.bincount(counts.indices, minlength=len(focus))
+        """Build the graph. ``y`` labels the first texts, and the others get no label edge."""
+        n_texts = len(tokens)
+        counts = _term_counts(tokens)
+        word_word = _word_edges(tokens, settings, n_jobs)
 
-        labels = slice(n_classes if wiring.label_edges else 0)
-        to_words = favour.T.tocsr()[labels] * (wiring.label_edges in ("word", "both"))
-        to_texts = members[labels] * (wiring.label_edges in ("text", "both"))
-        if wiring.propagation == "symmetric":
-            edges = TextEdges(np.log(n_texts / frequency) * focus, None)
-            return _symmetric(pmi, counts, to_words, to_texts, wiring.label_weight, edges)
-        edges = TextEdges(smoothed_idf(frequency, n_texts) * focus, None)
-        return _directed(pmi, tokens, to_words, to_texts, wiring.label_weight, edges)
+        membership = sp.csr_array((np.ones(len(y)), (y, np.arange(len(y)))), (n_classes, n_texts))
+        texts_by_class = (membership @ counts.sign()).T.tocsr()
+        gains, divergence = _compare_with_prior(texts_by_class, membership.sum(axis=1))
+
+        # Edges that were not asked for are zero, so that every block keeps its shape.
+        n_labels = n_classes if settings.label_edges else 0
+        label_word = gains.T.tocsr()[:n_labels] * (settings.label_edges in ("word", "both"))
+        label_text = membership[:n_labels] * (settings.label_edges in ("text", "both"))
+
+        symmetric = settings.propagation == "symmetric"
+        frequency = np.bincount(counts.indices, minlength=len(tokens.words))
+        idf = np.log(n_texts / frequency) if symmetric else smoothed_idf(frequency, n_texts)
+        # A word that tells the classes apart gets stronger edges to its texts.
+        focus = (divergence + _LEAST_DIVERGENCE) ** settings.label_focus
+        edges = TextEdges(idf * focus, None, _LEAD_BONUS, _LEAD_LENGTH)
+
+        if symmetric:
+            return _symmetric(word_word, label_word, label_text, counts, edges, settings)
+        return _directed(word_word, label_word, label_text, tokens, edges, settings)
 
     @property
     def first_text(self) -> int:
         return self.n_words + self.n_labels
 
 
-def anchored_words(tokens: Tokens, n_labelled: int) -> np.ndarray:
-    """Return the words that some chain of texts and words ties to one of the first texts."""
+def connected_words(tokens: Tokens, n_labelled: int) -> np.ndarray:
+    """Return the words that a path of texts and words joins to one of the first texts."""
     counts = _term_counts(tokens)
-    both = sp.block_array([[None, counts], [counts.T, None]])
-    component = connected_components(both, directed=False)[1]
-    return np.flatnonzero(np.isin(component[len(tokens) :], component[:n_labelled]))
+    bipartite = sp.block_array([[None, counts], [counts.T, None]])
+    _, components = connected_components(bipartite, directed=False)
+    word_components = components[len(tokens) :]
+    labelled_components = components[:n_labelled]
+    return np.flatnonzero(np.isin(word_components, labelled_components))
+
+
+def _word_edges(tokens: Tokens, settings: GraphSettings, n_jobs: int | None) -> sp.csr_array:
+    one_graph = np.zeros(len(tokens), np.int64)
+    windows = count_windows(tokens, one_graph, 1, settings.window, n_jobs=n_jobs)
+    pmi = positive_pmi(windows)
+    return strongest(pmi, settings.n_neighbors) if settings.n_neighbors else pmi
 
 
 def _symmetric(
-    pmi: sp.csr_array,
+    word_word: sp.csr_array,
+    label_word: sp.csr_array,
+    label_text: sp.csr_array,
     counts: sp.csr_array,
-    to_words: sp.csr_array,
-    to_texts: sp.csr_array,
-    weight: float,
     edges: TextEdges,
+    settings: GraphSettings,
 ) -> LabelGraph:
-    """TextGCN's graph: every edge runs both ways, and every node is one-hot."""
-    texts = counts @ sp.diags_array(edges.factors)
-    to_words, to_texts = weight * to_words, weight * to_texts
+    """Build TextGCN's graph: every edge runs both ways, and every node is one-hot."""
+    n_labels, n_words = label_word.shape
+    # Pruning may have kept an edge at only one of its ends.
+    word_word = word_word.maximum(word_word.T)
+    text_word = counts @ sp.diags_array(edges.factors)
+    label_word = settings.label_weight * label_word
+    label_text = settings.label_weight * label_text
     blocks = [
-        [pmi.maximum(pmi.T), to_words.T, texts.T],
-        [to_words, None, to_texts],
-        [texts, to_texts.T, None],
+        [word_word, label_word.T, text_word.T],
+        [label_word, None, label_text],
+        [text_word, label_text.T, None],
     ]
     whole = sp.block_array(blocks, format="csr")
-    edges = replace(edges, degrees=whole.sum(axis=1)[: len(edges.factors)] + 1)
+    word_degrees = whole.sum(axis=1)[:n_words] + 1
     adjacency = compact(gcn_normalize(whole))
-    return LabelGraph(adjacency, adjacency, pmi.shape[0], to_words.shape[0], edges)
+    # One-hot features are the identity, so propagating them gives the adjacency itself.
+    return LabelGraph(adjacency, adjacency, n_words, n_labels, replace(edges, degrees=word_degrees))
 
 
 def _directed(
-    pmi: sp.csr_array,
+    word_word: sp.csr_array,
+    label_word: sp.csr_array,
+    label_text: sp.csr_array,
     tokens: Tokens,
-    to_words: sp.csr_array,
-    to_texts: sp.csr_array,
-    weight: float,
     edges: TextEdges,
+    settings: GraphSettings,
 ) -> LabelGraph:
-    """Texts hear only words, and their features are their words, so a new one is like any other."""
-    texts, (n_labels, n_words) = edges.attach(tokens)[0], to_words.shape
-    words = [sp.eye_array(n_words) + _unit_rows(pmi, 1), weight * to_words.T]
-    from_words, from_texts = weight * _unit_rows(to_words, 1), weight * _unit_rows(to_texts, 1)
-    loops = sp.eye_array(n_labels)
-    blocks = [
-        [*words, None],
-        [from_words, loops, from_texts],
-        [texts, None, sp.eye_array(len(tokens))],
-    ]
-    first = [words, [from_words + from_texts @ texts, loops], [texts, None]]
-    adjacency, first = (compact(sp.block_array(each, format="csr")) for each in (blocks, first))
-    for matrix in adjacency, first:
-        matrix.eliminate_zeros()
-    return LabelGraph(adjacency, first, n_words, n_labels, edges)
+    """Build a graph that treats a training text exactly as it will treat a new one.
 
-
-def _leanings(counts: sp.csr_array, sizes: np.ndarray) -> tuple[sp.csr_array, np.ndarray]:
-    """Compare the classes of the texts that hold each word with the classes of all texts.
-
-    Returns how much likelier the word makes each class, where it does, and the Kullback-Leibler
-    divergence over all the classes.
+    Messages pass from words to a text, and from a text to its label, but not back.
     """
-    rows = np.repeat(np.arange(counts.shape[0]), np.diff(counts.indptr))
-    totals, prior = counts.sum(axis=1) + _PRIOR_TEXTS, (sizes / sizes.sum())[counts.indices]
-    given = (counts.data + _PRIOR_TEXTS * prior) / totals[rows]
-    shrunk = _PRIOR_TEXTS / totals  # what is left of the prior of a class that lacks the word
-    divergence = np.bincount(rows, given * np.log(given / prior), len(totals))
-    divergence += (1 - np.bincount(rows, prior, len(totals))) * shrunk * np.log(shrunk)
-    favour = (np.maximum(given - prior, 0), counts.indices, counts.indptr)
-    return sp.csr_array(favour, counts.shape), divergence
+    n_labels, n_words = label_word.shape
+    # Rows that sum to one give a mean, so a node's scale does not grow with its degree.
+    words_from_words = sp.eye_array(n_words) + _unit_rows(word_word, order=1)
+    words_from_labels = settings.label_weight * label_word.T
+    labels_from_words = settings.label_weight * _unit_rows(label_word, order=1)
+    labels_from_texts = settings.label_weight * _unit_rows(label_text, order=1)
+    label_loops = sp.eye_array(n_labels)
+    texts_from_words, _ = edges.attach(tokens)
+    text_loops = sp.eye_array(len(tokens))
+    adjacency = [
+        [words_from_words, words_from_labels, None],
+        [labels_from_words, label_loops, labels_from_texts],
+        [texts_from_words, None, text_loops],
+    ]
+    # A text's features are its words, so no column, and no learned vector, belongs to a text.
+    propagated_features = [
+        [words_from_words, words_from_labels],
+        [labels_from_words + labels_from_texts @ texts_from_words, label_loops],
+        [texts_from_words, None],
+    ]
+    return LabelGraph(_joined(adjacency), _joined(propagated_features), n_words, n_labels, edges)
 
 
-def _term_counts(tokens: Tokens, worth: np.ndarray | None = None) -> sp.csr_array:
-    entries = np.ones(len(tokens.ids)) if worth is None else worth, (tokens.rows, tokens.ids)
-    return sp.csr_array(entries, (len(tokens), len(tokens.words)))
+def _joined(blocks: list[list[sp.sparray | None]]) -> sp.csr_array:
+    matrix = compact(sp.block_array(blocks, format="csr"))
+    matrix.eliminate_zeros()
+    return matrix
+
+
+def _compare_with_prior(
+    counts: sp.csr_array, class_sizes: np.ndarray
+) -> tuple[sp.csr_array, np.ndarray]:
+    """Compare P(class | word) with P(class), given how many texts of each class hold each word.
+
+    Returns their difference where it is positive, and each word's Kullback-Leibler divergence.
+    """
+    n_words = counts.shape[0]
+    words = np.repeat(np.arange(n_words), np.diff(counts.indptr))
+    prior = (class_sizes / class_sizes.sum())[counts.indices]
+
+    # Shrinking towards the prior keeps a word of one text from looking decisive.
+    totals = counts.sum(axis=1) + _PRIOR_TEXTS
+    posterior = (counts.data + _PRIOR_TEXTS * prior) / totals[words]
+    divergence = np.bincount(words, posterior * np.log(posterior / prior), n_words)
+
+    # A class that lacks the word has no entry. Its posterior is its prior times the shrinkage,
+    # so all such classes add up to one term.
+    shrinkage = _PRIOR_TEXTS / totals
+    absent_prior = 1 - np.bincount(words, prior, n_words)
+    divergence += absent_prior * shrinkage * np.log(shrinkage)
+
+    gains = np.maximum(posterior - prior, 0)
+    return sp.csr_array((gains, counts.indices, counts.indptr), counts.shape), divergence
+
+
+def _term_counts(tokens: Tokens, token_weights: np.ndarray | None = None) -> sp.csr_array:
+    if token_weights is None:
+        token_weights = np.ones(len(tokens.ids))
+    shape = (len(tokens), len(tokens.words))
+    return sp.csr_array((token_weights, (tokens.rows, tokens.ids)), shape)
 
 
 def _unit_rows(matrix: sp.csr_array, order: int) -> sp.csr_array:
     """Scale the rows of a non-negative matrix to length one, but leave empty ones."""
     lengths = matrix.power(order).sum(axis=1) ** (1 / order)
-    data = matrix.data / np.repeat(np.where(lengths > 0, lengths, 1), np.diff(matrix.indptr))
+    divisors = np.where(lengths > 0, lengths, 1)
+    data = matrix.data / np.repeat(divisors, np.diff(matrix.indptr))
     return sp.csr_array((data, matrix.indices, matrix.indptr), matrix.shape)

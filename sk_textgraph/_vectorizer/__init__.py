@@ -1,1 +1,1 @@
-"""``GraphOfWordsVectorizer``, and the steps behind it."""
+"""``GraphOfWordsVectorizer``: terms weighted by their centrality in a text's graph of words."""

@@ -13,12 +13,14 @@ from sklearn.utils.validation import check_is_fitted
 from sk_textgraph._base import parameters as rules
 from sk_textgraph._base.estimator import TextEstimator
 from sk_textgraph._base.labels import as_labels, encode_labels
+from sk_textgraph._base.saving import Migration
 from sk_textgraph._graph.centrality import CENTRALITIES, WordGraphs
 from sk_textgraph._graph.export import to_networkx
 from sk_textgraph._text.texts import stream, tokenize_texts
 from sk_textgraph._text.tokenized import TokenizedTexts
 from sk_textgraph._text.tokenizer import Tokenizer
-from sk_textgraph._vectorizer.features import TermGraphs
+from sk_textgraph._vectorizer.features import TermGraphs, main_cores
+from sk_textgraph._vectorizer.migration import from_format_1
 from sk_textgraph._vectorizer.model import TermWeights, fit_term_weights
 
 if TYPE_CHECKING:
@@ -31,7 +33,7 @@ class GraphOfWordsVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_k
     """Weigh each term by its centrality in the text's graph of words, in place of its count.
 
     A text's graph joins each token to the next ``window - 1``, without loops. Words outside the
-    vocabulary are in the graph too, and only get no column. A term's value is its weight in
+    vocabulary are in the graph too, but get no column. A term's value is its weight in
     the text times its weight in the corpus, as in ``TfidfVectorizer``, which this can replace.
 
     Parameters
@@ -39,9 +41,9 @@ class GraphOfWordsVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_k
     window : int, default=None
         The tokens in a window, from 2 to 1000. None is the builder's, or 4 for raw texts.
     directed : bool, default=False
-        Whether edges point in reading order.
+        Whether edges point from the earlier word to the later one.
     weighted : bool, default=False
-        Whether an edge weighs as much as the times that it is taken, or one.
+        Whether an edge's weight is the number of times that it occurs. Otherwise it is one.
     centrality : {"degree", "in_degree", "out_degree", "pagerank", "core"}, default="degree"
         A term's weight in a text. In- and out-degree need ``directed``. PageRank is multiplied
         by the number of nodes. The others count as at least one, so no word is erased.
@@ -51,17 +53,18 @@ class GraphOfWordsVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_k
         Favours a text's opening: a word first met at position p is multiplied by
         ``1 + lead_bonus * exp(-p / 15)``. Zero leaves the centrality alone.
     weighting : {"idf", "icw", "icw_lw"} or None, default="idf"
-        A term's weight in the corpus. IDF is scikit-learn's smoothed one. ICW is the log of the
-        sum of all centralities in the training corpus's graph over the term's [2]_. ICW-LW
-        needs labels: it multiplies that ratio by the term's highest degree in a class's graph
-        over its mean in the others, each plus one.
+        A term's weight in the corpus. IDF is scikit-learn's smoothed one. ICW [2]_ joins all the
+        training texts in one graph, and is ``log(sum of all centralities / term's centrality)``.
+        ICW-LW needs labels, and builds a graph for each class too. It multiplies that ratio by
+        ``(term's highest degree in a class + 1) / (its mean degree in the others + 1)``.
     use_edges : bool, default=False
         Whether each edge that is in two training texts or more gets a column too. Its value is
         its weight over ``window - 1``, times its IDF unless ``weighting`` is None.
     b : float, default=0.003
-        Rows are divided by ``1 - b + b * length / mean length`` [1]_, which a ``norm`` cancels.
+        Rows are divided by ``1 - b + b * length / mean length`` [1]_. It needs ``norm=None``,
+        since a norm cancels it.
     norm : {"l2", "l1"} or None, default="l2"
-        The norm that each row is scaled to one in.
+        Each row is scaled to unit length in this norm.
     dtype : {numpy.float64, numpy.float32}, default=numpy.float64
         The type of the result.
     tokenizer : callable, default=None
@@ -106,6 +109,7 @@ class GraphOfWordsVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_k
     """
 
     _default_window = 4
+    _migrations: ClassVar[dict[int, Migration]] = {1: from_format_1}
     _rules: ClassVar[dict[str, rules.Rule]] = {
         **rules.TEXT_RULES,
         "window": rules.WINDOW | rules.NONE,
@@ -172,9 +176,7 @@ class GraphOfWordsVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_k
 
     @property
     def vocabulary_(self) -> dict[str, int]:
-        return self._cached(
-            "columns", lambda: {name: i for i, name in enumerate(self._loaded().names)}
-        )
+        return self._cached("columns", self._number_columns)
 
     @property
     def idf_(self) -> np.ndarray:
@@ -213,7 +215,8 @@ class GraphOfWordsVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_k
         matrix : sparse matrix of shape (n_texts, n_features)
             The terms' weights.
         """
-        return self._transform(self._fit(X, y))
+        texts = self._fit(X, y)
+        return self._transform(texts)
 
     def transform(self, X: ArrayLike) -> sp.csr_matrix:
         """Weigh the terms of each text.
@@ -244,7 +247,8 @@ class GraphOfWordsVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_k
             The names of each row's features that are not zero.
         """
         names = self.get_feature_names_out()
-        matrix = sp.csr_array(check_array(X, accept_sparse="csr", ensure_min_samples=0) != 0)
+        values = check_array(X, accept_sparse="csr", ensure_min_samples=0)
+        matrix = sp.csr_array(values != 0)
         if matrix.shape[1] != len(names):
             raise ValueError(f"X has {matrix.shape[1]} columns, but there are {len(names)} terms.")
         return np.split(names[matrix.indices], matrix.indptr[1:])[:-1]
@@ -281,13 +285,7 @@ class GraphOfWordsVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_k
             Each text's main core, by falling degree and then by spelling.
         """
         graphs, words = self._text_graphs(X)
-        cores, degrees = graphs.centrality("core"), graphs.centrality("degree")
-        highest = np.zeros(len(graphs.offsets) - 1)
-        np.maximum.at(highest, graphs.graph, cores)
-        main = np.flatnonzero(cores == highest[graphs.graph])
-        main = main[np.lexsort((-degrees[main], graphs.graph[main]))]
-        ends = np.searchsorted(graphs.graph[main], np.arange(len(highest)), side="right")
-        return [part.tolist() for part in np.split(words[graphs.word[main]], ends)[:-1]]
+        return [words[core].tolist() for core in main_cores(graphs)]
 
     def to_pyg(self, X: ArrayLike) -> list["Data"]:
         """Give each text's graph for PyTorch Geometric. This needs no fit.
@@ -322,45 +320,56 @@ class GraphOfWordsVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_k
         return [to_networkx(matrix, words, self.directed) for matrix, words in self._blocks(X)]
 
     def _fit(self, X: Any, y: Any) -> TokenizedTexts:
-        walks, graphs = self._walk(X)
+        texts, term_graphs = self._prepare(X)
         classes = None
         if self.weighting == "icw_lw":
-            classes = encode_labels(as_labels(y, len(walks)))[1]
-        state = fit_term_weights(walks, graphs, classes, self.get_params(deep=False))
-        self._commit({"settings": walks.settings, **state})
-        return walks
+            _, classes = encode_labels(as_labels(y, len(texts)))
+        state = fit_term_weights(texts, term_graphs, classes, self.get_params(deep=False))
+        self._commit({"settings": texts.settings, **state})
+        return texts
 
     def _transform(self, X: Any) -> sp.csr_matrix:
         check_is_fitted(self)
-        _, parts = stream(self._weigh, X, self._state["settings"], 1, self.n_jobs)
-        return sp.vstack(list(parts), "csr")
+        _, chunks = stream(self._weigh, X, self._state["settings"], 1, self.n_jobs)
+        return sp.vstack(list(chunks), "csr")
 
-    def _walk(self, X: Any) -> tuple[TokenizedTexts, TermGraphs]:
+    def _prepare(self, X: Any) -> tuple[TokenizedTexts, TermGraphs]:
+        """Check the parameters, tokenise the texts, and settle how they become graphs."""
         self._check_params()
         if self.centrality in ("in_degree", "out_degree") and not self.directed:
             raise ValueError(f"centrality={self.centrality!r} needs directed=True.")
-        walks = tokenize_texts(X, self._settings_for(X), self.n_jobs)
-        shape = int(walks.settings["window"]), bool(self.directed), bool(self.weighted)
-        return walks, TermGraphs(*shape, str(self.centrality))
+        texts = tokenize_texts(X, self._settings_for(X), self.n_jobs)
+        term_graphs = TermGraphs(
+            window=int(texts.settings["window"]),
+            directed=bool(self.directed),
+            weighted=bool(self.weighted),
+            centrality=str(self.centrality),
+        )
+        return texts, term_graphs
 
     def _text_graphs(self, X: Any) -> tuple[WordGraphs, np.ndarray]:
-        if self.__sklearn_is_fitted__():  # its settings may have been a builder's
-            walks, graphs = (
-                tokenize_texts(X, self._state["settings"], self.n_jobs),
-                self._loaded().graphs,
-            )
+        """Return a graph for each text, and the spelling of each word id."""
+        if self.__sklearn_is_fitted__():
+            # The fitted settings may have come from a builder, and not from the parameters.
+            texts = tokenize_texts(X, self._state["settings"], self.n_jobs)
+            term_graphs = self._loaded().graphs
         else:
-            walks, graphs = self._walk(X)
-        tokens = walks.tokens.in_spelling_order()
-        return graphs.of_texts(tokens), np.array(tokens.words, dtype=object)
+            texts, term_graphs = self._prepare(X)
+        tokens = texts.tokens.in_spelling_order()
+        return term_graphs.of_texts(tokens), np.array(tokens.words, dtype=object)
 
     def _blocks(self, X: Any) -> Iterator[tuple[sp.csr_array, list[str]]]:
+        """Yield each text's adjacency matrix, with the word of each row."""
         graphs, words = self._text_graphs(X)
-        for matrix, ids in map(graphs.block, range(len(graphs.offsets) - 1)):
-            yield matrix, words[ids].tolist()
+        for graph in range(len(graphs.offsets) - 1):
+            matrix, word_ids = graphs.block(graph)
+            yield matrix, words[word_ids].tolist()
 
-    def _weigh(self, walks: TokenizedTexts) -> sp.csr_matrix:
-        return self._loaded().weigh(walks.tokens)
+    def _number_columns(self) -> dict[str, int]:
+        return {name: column for column, name in enumerate(self._loaded().names)}
+
+    def _weigh(self, texts: TokenizedTexts) -> sp.csr_matrix:
+        return self._loaded().weigh(texts.tokens)
 
     def _load(self) -> TermWeights:
         return TermWeights(self._state)

@@ -8,71 +8,113 @@ import scipy.sparse as sp
 from sklearn.preprocessing import normalize
 
 from sk_textgraph._base.plain import from_plain, to_plain
+from sk_textgraph._graph.centrality import WordGraphs
 from sk_textgraph._text.tokenized import TokenizedTexts
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary, document_frequency, smoothed_idf
+from sk_textgraph._text.weighting import lead_factors
 from sk_textgraph._utils.lookup import locate
-from sk_textgraph._vectorizer.features import TermGraphs, by_column, lead_factors, text_edges
+from sk_textgraph._vectorizer.features import TermGraphs, known_columns, known_edges
+
+_EDGE_MIN_DF = 2  # training texts
+
+# Transforming needs these two, so a fit copies them into the saved state.
+_SUBLINEAR_POWER = 0.75
+_LEAD_LENGTH = 15  # tokens
 
 
 def fit_term_weights(
-    walks: TokenizedTexts, graphs: TermGraphs, y: np.ndarray | None, params: dict[str, Any]
+    texts: TokenizedTexts, graphs: TermGraphs, y: np.ndarray | None, params: dict[str, Any]
 ) -> dict[str, Any]:
-    """Return the state that ``TermWeights`` reads."""
-    tokens, settings, weighting = walks.tokens, walks.settings, params["weighting"]
-    vocabulary = Vocabulary.select(tokens, settings["min_df"], settings["max_features"])
-    ids = tokens.lookup(vocabulary.index)
-    factors = np.empty(len(vocabulary))
-    if weighting in ("icw", "icw_lw"):
-        factors[ids[ids >= 0]] = graphs.icw(tokens, y, params["n_jobs"])[ids >= 0]
+    """Return the state that ``TermWeights`` is made from."""
+    tokens = texts.tokens
+    vocabulary = Vocabulary.select(tokens, texts.settings["min_df"], texts.settings["max_features"])
+    word_ids = tokens.lookup(vocabulary.index)
+    known = word_ids >= 0
+
+    # Words outside the vocabulary are in the graphs too, and are dropped only afterwards.
+    if params["weighting"] in ("icw", "icw_lw"):
+        corpus_weights = graphs.icw(tokens, y, params["n_jobs"])
     else:
-        factors[ids[ids >= 0]] = smoothed_idf(document_frequency(tokens), len(tokens))[ids >= 0]
-    edges = np.empty(0, np.int64)
+        corpus_weights = smoothed_idf(document_frequency(tokens), len(tokens))
+    factors = np.empty(len(vocabulary))
+    factors[word_ids[known]] = corpus_weights[known]
+
+    edge_keys = np.empty(0, np.int64)
     if params["use_edges"]:
-        keys = text_edges(graphs.of_texts(tokens), ids, len(vocabulary))[1]
-        edges, counts = np.unique(keys, return_counts=True)
-        edges, counts = edges[counts >= 2], counts[counts >= 2]
-        factors = np.append(factors, smoothed_idf(counts, len(tokens)))
+        edges = known_edges(graphs.of_texts(tokens), word_ids, len(vocabulary))
+        # A text's graph holds an edge once, so a key's count is its document frequency.
+        keys, frequency = np.unique(edges.keys, return_counts=True)
+        frequent = frequency >= _EDGE_MIN_DF
+        edge_keys = keys[frequent]
+        factors = np.append(factors, smoothed_idf(frequency[frequent], len(tokens)))
+
     return {
         "graphs": to_plain(graphs),
         "words": vocabulary.words,
-        "edges": edges,
-        "factors": factors if weighting else np.ones(len(factors)),
+        "edges": edge_keys,
+        "factors": factors if params["weighting"] else np.ones(len(factors)),
         "mean_length": float(tokens.lengths.mean()),
         "dtype": np.dtype(params["dtype"]).name,
-        **{name: params[name] for name in ("sublinear_tf", "lead_bonus", "b", "norm")},
+        "power": _SUBLINEAR_POWER if params["sublinear_tf"] else 1,
+        "lead_bonus": params["lead_bonus"],
+        "lead_length": _LEAD_LENGTH,
+        "b": params["b"],
+        "norm": params["norm"],
     }
 
 
 class TermWeights:
+    """A saved state, ready to weigh the terms of new texts."""
+
     def __init__(self, state: dict[str, Any]) -> None:
-        self.state, self.edges, self.factors = state, state["edges"], state["factors"]
+        self.state = state
+        self.edge_keys = state["edges"]
+        self.factors = state["factors"]
         self.graphs = from_plain(TermGraphs, state["graphs"])
         self.vocabulary = Vocabulary(state["words"])
 
     @cached_property
     def names(self) -> list[str]:
-        words, joint = self.vocabulary.words, " -> " if self.graphs.directed else " -- "
-        pairs = (divmod(key, len(words)) for key in self.edges.tolist())
-        return [*words, *(words[a] + joint + words[b] for a, b in pairs)]
+        words = self.vocabulary.words
+        joint = " -> " if self.graphs.directed else " -- "
+        pairs = (divmod(key, len(words)) for key in self.edge_keys.tolist())
+        edge_names = [words[source] + joint + words[target] for source, target in pairs]
+        return [*words, *edge_names]
 
     def weigh(self, tokens: Tokens) -> sp.csr_matrix:
-        state, n_words = self.state, len(self.vocabulary)
+        """Return a row for each text, with a column for each of ``names``."""
+        state = self.state
+        # A fixed order of nodes keeps a text's sums the same in every batch.
         tokens = tokens.in_spelling_order()
-        graphs, ids = self.graphs.of_texts(tokens), tokens.lookup(self.vocabulary.index)
-        power = 0.75 if state["sublinear_tf"] else 1
-        values = self.graphs.importance(graphs) ** power
-        values *= lead_factors(graphs.earliest, state["lead_bonus"])
-        matrix = by_column(graphs.graph, ids[graphs.word], values, (len(tokens), n_words))
-        if len(self.edges):
-            rows, keys, weights = text_edges(graphs, ids, n_words)
-            weights = (weights / (self.graphs.window - 1)) ** power
-            edges = by_column(
-                rows, locate(self.edges, keys), weights, (len(tokens), len(self.edges))
-            )
-            matrix = sp.hstack([matrix, edges], "csr")
+        graphs = self.graphs.of_texts(tokens)
+        word_ids = tokens.lookup(self.vocabulary.index)
+        matrix = self._word_columns(graphs, word_ids, len(tokens))
+        if len(self.edge_keys):
+            edge_columns = self._edge_columns(graphs, word_ids, len(tokens))
+            matrix = sp.hstack([matrix, edge_columns], "csr")
+
+        # Pivoted length normalisation: a longer text has larger centralities.
         pivots = 1 - state["b"] + state["b"] * tokens.lengths / state["mean_length"]
         matrix.data *= self.factors[matrix.indices] / np.repeat(pivots, np.diff(matrix.indptr))
         if state["norm"] and matrix.nnz:
             matrix = normalize(matrix, state["norm"], copy=False)
         return matrix.astype(state["dtype"], copy=False)
+
+    def _word_columns(
+        self, graphs: WordGraphs, word_ids: np.ndarray, n_texts: int
+    ) -> sp.csr_matrix:
+        state = self.state
+        values = self.graphs.term_weights(graphs) ** state["power"]
+        values *= lead_factors(graphs.earliest, state["lead_bonus"], state["lead_length"])
+        shape = (n_texts, len(self.vocabulary))
+        return known_columns(graphs.graph, word_ids[graphs.word], values, shape)
+
+    def _edge_columns(
+        self, graphs: WordGraphs, word_ids: np.ndarray, n_texts: int
+    ) -> sp.csr_matrix:
+        edges = known_edges(graphs, word_ids, len(self.vocabulary))
+        # A token starts window - 1 edges, which would otherwise outweigh the words.
+        values = (edges.weights / (self.graphs.window - 1)) ** self.state["power"]
+        columns = locate(self.edge_keys, edges.keys)
+        return known_columns(edges.graph, columns, values, (n_texts, len(self.edge_keys)))

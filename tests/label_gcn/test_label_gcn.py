@@ -1,5 +1,6 @@
 """The Label GCN, against dense computations."""
 
+import copy
 from functools import partial
 
 import numpy as np
@@ -11,7 +12,8 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from skorch.callbacks import Callback
 
 from sk_textgraph import LabelGCNClassifier
-from sk_textgraph._label_gcn.features import LabelGraph, Wiring
+from sk_textgraph._label_gcn import features
+from sk_textgraph._label_gcn.features import GraphSettings, LabelGraph
 from sk_textgraph._label_gcn.module import LabelGCN
 from sk_textgraph._nn import sparse
 from sk_textgraph._text.tokenizer import tokenize
@@ -51,9 +53,11 @@ def dense_symmetric(label_edges, weight):
     return a / np.sqrt(np.outer(a.sum(1), a.sum(1)))
 
 
-def build(**wiring):
+def build(**settings):
     tokens = tokenize(TOY).in_spelling_order()
-    return LabelGraph.build(tokens, LABELS, 2, Wiring(label_weight=0.7, window=3, **wiring))
+    return LabelGraph.build(
+        tokens, LABELS, 2, GraphSettings(label_weight=0.7, window=3, **settings)
+    )
 
 
 @pytest.mark.parametrize("label_edges", EDGES)
@@ -89,8 +93,8 @@ def test_the_directed_adjacency(label_edges):
     )
     assert_allclose(graph.adjacency.toarray(), expected, atol=1e-6)
     features = np.vstack([np.eye(7 + len(none)), np.pad(texts, [(0, 0), (0, len(none))])])
-    expected[-6:, -6:] = 0  # a text's own features are what it hears from its words
-    assert_allclose(graph.first.toarray(), expected @ features, atol=1e-6)
+    expected[-6:, -6:] = 0  # a text's first layer comes from its words alone, with no self-loop
+    assert_allclose(graph.propagated_features.toarray(), expected @ features, atol=1e-6)
 
 
 @pytest.mark.parametrize("label_edges", EDGES)
@@ -118,7 +122,7 @@ def test_the_posters_loss_and_transduction(label_edges):
 
 
 @pytest.mark.parametrize("n_layers", [1, 2, 3])
-def test_a_new_text_is_read_as_a_node_would_be(n_layers):
+def test_a_new_text_is_scored_as_a_node_would_be(n_layers):
     new = [*X_NEW, ""]
     model = quick(n_layers=n_layers, label_edges="both", validation_fraction=0.2)
     model.fit(X, y, X_unlabeled=iter(new))
@@ -127,7 +131,7 @@ def test_a_new_text_is_read_as_a_node_would_be(n_layers):
 
 
 @pytest.mark.parametrize("make", [quick, LabelGCNClassifier.from_paper])
-def test_words_that_no_label_can_reach_give_the_priors(make):
+def test_words_with_no_path_to_a_label_give_the_priors(make):
     model = make().fit(X, y == "food", X_unlabeled=["zebra gnu", "gnu"])
     both = [*model.label_distributions_, *model.predict_proba(["zebra"])]
     assert_allclose(both, [[2 / 3, 1 / 3]] * 3)
@@ -197,5 +201,16 @@ def test_the_short_cuts_for_large_graphs_change_nothing(monkeypatch):
     monkeypatch.setattr(sparse, "_MANY_ENTRIES", 0)
     with_short_cuts = losses()
     monkeypatch.undo()
-    monkeypatch.setattr(LabelGCN, "_first_layer", lambda self: self.first @ self.weights[0])
+    monkeypatch.setattr(
+        LabelGCN, "_first_layer", lambda self: self.propagated_features @ self.weights[0]
+    )
     assert_allclose(with_short_cuts, losses(), rtol=1e-6)
+
+
+@pytest.mark.parametrize("constant", ["_LEAD_BONUS", "_LEAD_LENGTH"])
+def test_a_fitted_model_keeps_the_constants_of_its_fit(constant, monkeypatch):
+    model = quick(max_epochs=1).fit(TOY[:5], LABELS)
+    expected = model.decision_function(TOY)
+    monkeypatch.setattr(features, constant, 5)
+    assert_array_equal(copy.deepcopy(model).decision_function(TOY), expected)
+    assert not np.allclose(model.fit(TOY[:5], LABELS).decision_function(TOY), expected)

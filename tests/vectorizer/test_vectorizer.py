@@ -1,5 +1,6 @@
 """The vectoriser, against NetworkX."""
 
+import copy
 import math
 from functools import partial
 
@@ -10,12 +11,13 @@ import scipy.sparse as sp
 from corpora import X_NEW, X, token_lists, y
 from hypothesis import assume, given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from sk_textgraph import GraphOfWordsVectorizer
 from sk_textgraph._text.tokenizer import tokenize
 from sk_textgraph._vectorizer.features import TermGraphs
+from sk_textgraph._vectorizer.migration import from_format_1
 
 plain = partial(
     GraphOfWordsVectorizer, weighting=None, sublinear_tf=False, lead_bonus=0, norm=None, b=0
@@ -108,6 +110,36 @@ def test_tw_idf_by_hand():
 def test_a_words_first_position_sets_its_bonus():
     row = plain(window=2, lead_bonus=2).fit_transform(["c", "b a b"]).toarray()[1]
     assert_allclose(row, [1 + 2 * math.exp(-1 / 15), 3, 0])
+
+
+@pytest.mark.parametrize("constant", ["_SUBLINEAR_POWER", "_LEAD_LENGTH"])
+def test_a_fitted_model_keeps_the_constants_of_its_fit(constant, monkeypatch):
+    model = GraphOfWordsVectorizer()
+    expected = model.fit_transform(X_NEW).toarray()
+    monkeypatch.setattr(f"sk_textgraph._vectorizer.model.{constant}", 0.5)
+    assert_array_equal(copy.deepcopy(model).transform(X_NEW).toarray(), expected)
+    assert not np.allclose(model.fit_transform(X_NEW).toarray(), expected)
+
+
+@pytest.mark.parametrize(
+    ("saved", "ranks"),
+    [
+        ({"damping": 0.5}, [5 / 18, 8 / 18, 5 / 18]),
+        ({"tolerance": 0.9}, [23 / 120, 74 / 120, 23 / 120]),  # one step from equal ranks
+    ],
+)
+def test_pagerank_uses_the_saved_constants(saved, ranks):
+    model = plain(window=2, centrality="pagerank").fit(["a b c"])
+    model._state["graphs"].update(saved)
+    assert_allclose(model.transform(["a b c"]).toarray()[0] / 3, ranks, atol=1e-6)
+
+
+@pytest.mark.parametrize("sublinear_tf", [True, False])
+def test_format_1_is_given_the_constants_that_it_did_not_save(sublinear_tf):
+    model = GraphOfWordsVectorizer(centrality="pagerank", sublinear_tf=sublinear_tf).fit(X_NEW)
+    old = copy.deepcopy(model._state)
+    del old["power"], old["lead_length"], old["graphs"]["damping"], old["graphs"]["tolerance"]
+    assert_equal(from_format_1({**old, "sublinear_tf": sublinear_tf}), model._state)
 
 
 def test_icw_and_its_supervised_form():
