@@ -89,7 +89,8 @@ class LabelGCNClassifier(TextClassifier):
         The share of each class, rounded down, whose labels are kept out of the graph and the
         loss, to stop early on. The weights of the most accurate epoch are restored.
     n_iter_no_change : int or None, default=None
-        Stop after this many epochs without a new lowest validation loss. None never stops early.
+        Stop after this many epochs without a new lowest validation loss. It needs
+        ``validation_fraction``. None never stops early.
     class_weight : dict or "balanced", default=None
         Each class's weight in the loss, as in scikit-learn.
     tokenizer : callable, default=None
@@ -372,6 +373,19 @@ class LabelGCNClassifier(TextClassifier):
             order = np.argsort(-(word_vectors @ direction), kind="stable")
             nearest[label] = words[order[:n]].tolist()
         return nearest
+
+    def _unused_params(self) -> dict[str, str]:
+        unused = {}
+        if self.label_edges is None:
+            for name in "label_weight", "label_loss_weight":
+                unused[name] = "with label_edges=None, which has no label nodes"
+        if self.n_layers == 1:
+            for name in "hidden_size", "dropout":
+                unused[name] = "with n_layers=1, which has no hidden layer"
+        # n_iter_no_change=None asks for no early stopping, and that is what happens.
+        if self.validation_fraction is None and self.n_iter_no_change is not None:
+            unused["n_iter_no_change"] = "with validation_fraction=None"
+        return unused
 
     def _train(self, task: Task, X_unlabeled: Any = None) -> Learned:
         if X_unlabeled is None:

@@ -319,6 +319,11 @@ class GraphOfWordsVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_k
         """
         return [to_networkx(matrix, words, self.directed) for matrix, words in self._blocks(X)]
 
+    def _unused_params(self) -> dict[str, str]:
+        if self.norm is None:
+            return {}
+        return {"b": f"with norm={self.norm!r}, which cancels it"}
+
     def _fit(self, X: Any, y: Any) -> TokenizedTexts:
         texts, term_graphs = self._prepare(X)
         classes = None

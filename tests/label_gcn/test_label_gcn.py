@@ -1,6 +1,7 @@
 """The Label GCN, against dense computations."""
 
 import copy
+import warnings
 from functools import partial
 
 import numpy as np
@@ -108,7 +109,11 @@ def test_the_posters_loss_and_transduction(label_edges):
         on_train_begin = on_train_end = look
 
     model = LabelGCNClassifier.from_paper(
-        label_edges=label_edges, label_loss_weight=3, window=3, dropout=0, callbacks=[Watch()]
+        label_edges=label_edges,
+        label_loss_weight=3 if label_edges else 1,
+        window=3,
+        dropout=0,
+        callbacks=[Watch()],
     )
     model.set_params(max_epochs=4, validation_fraction=None, random_state=0)
     model.fit(TOY[:5], LABELS, X_unlabeled=TOY[5:])
@@ -214,3 +219,39 @@ def test_a_fitted_model_keeps_the_constants_of_its_fit(constant, monkeypatch):
     monkeypatch.setattr(features, constant, 5)
     assert_array_equal(copy.deepcopy(model).decision_function(TOY), expected)
     assert not np.allclose(model.fit(TOY[:5], LABELS).decision_function(TOY), expected)
+
+
+@pytest.mark.parametrize("make", [LabelGCNClassifier, LabelGCNClassifier.from_paper])
+@pytest.mark.parametrize(
+    ("name", "value", "cause", "setting"),
+    [
+        ("label_weight", 3, "label_edges", None),
+        ("label_loss_weight", 3, "label_edges", None),
+        ("hidden_size", 7, "n_layers", 1),
+        ("dropout", 0.1, "n_layers", 1),
+        ("n_iter_no_change", 1, "validation_fraction", None),
+    ],
+)
+def test_a_parameter_that_has_no_effect_warns(make, name, value, cause, setting):
+    model = make(max_epochs=2, random_state=0, **{cause: setting})
+    with warnings.catch_warnings(action="error"):
+        expected = model.fit(TOY[:5], LABELS).decision_function(TOY)
+    with pytest.warns(UserWarning, match=f"^{name}={value} has no effect with {cause}={setting}"):
+        model.set_params(**{name: value}).fit(TOY[:5], LABELS)
+    assert_array_equal(model.decision_function(TOY), expected)
+
+
+@pytest.mark.parametrize("make", [LabelGCNClassifier, LabelGCNClassifier.from_paper])
+@pytest.mark.parametrize(
+    "params",
+    [
+        {},
+        {"label_weight": 3, "label_loss_weight": 3, "hidden_size": 7, "dropout": 0.1},
+        {"validation_fraction": 0.5, "n_iter_no_change": 1},
+        {"validation_fraction": None, "n_iter_no_change": None},
+    ],
+    ids=str,
+)
+def test_presets_and_parameters_that_have_an_effect_do_not_warn(make, params):
+    with warnings.catch_warnings(action="error"):
+        make(max_epochs=1, **params).fit(TOY[:5], LABELS)

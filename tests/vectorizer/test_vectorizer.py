@@ -2,6 +2,7 @@
 
 import copy
 import math
+import warnings
 from functools import partial
 
 import networkx as nx
@@ -176,6 +177,16 @@ def test_the_output_is_as_tfidfvectorizers(norm, order):
     assert_array_equal(matrix.toarray(), model.transform(X).toarray())
     assert model.transform([]).shape == (0, matrix.shape[1])
     assert model.transform(["", "zzz"]).nnz == 0
+
+
+@pytest.mark.parametrize("norm", ["l1", "l2"])
+def test_b_warns_when_a_norm_cancels_it(norm):
+    with warnings.catch_warnings(action="error"):
+        expected = GraphOfWordsVectorizer(norm=norm).fit_transform(X_NEW)
+        GraphOfWordsVectorizer(norm=None, b=0.5).fit(X_NEW)
+    with pytest.warns(UserWarning, match=f"^b=0.5 has no effect with norm='{norm}'"):
+        matrix = GraphOfWordsVectorizer(norm=norm, b=0.5).fit_transform(X_NEW)
+    assert_allclose(matrix.toarray(), expected.toarray())
 
 
 def test_what_cannot_work_is_refused():
