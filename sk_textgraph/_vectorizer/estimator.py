@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike, DTypeLike
+from sklearn import get_config
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
@@ -28,7 +29,10 @@ if TYPE_CHECKING:
     from torch_geometric.data import Data
 
 
-# The output is sparse, which a data frame cannot hold.
+Sparse = sp.csr_matrix | sp.csr_array
+
+
+# As TfidfVectorizer, it has no set_output: a data frame cannot hold the sparse result.
 class GraphOfWordsVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Weigh each term by its centrality in the text's graph of words, in place of its count.
 
@@ -200,7 +204,7 @@ class GraphOfWordsVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_k
         self._fit(X, y)
         return self
 
-    def fit_transform(self, X: ArrayLike, y: ArrayLike | None = None) -> sp.csr_matrix:
+    def fit_transform(self, X: ArrayLike, y: ArrayLike | None = None) -> Sparse:
         """Fit, and transform the same texts without tokenising them again.
 
         Parameters
@@ -213,12 +217,13 @@ class GraphOfWordsVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_k
         Returns
         -------
         matrix : sparse matrix of shape (n_texts, n_features)
-            The terms' weights.
+            The terms' weights, in CSR format. It is a sparse array if scikit-learn is configured
+            with ``sparse_interface="sparray"``.
         """
         texts = self._fit(X, y)
         return self._transform(texts)
 
-    def transform(self, X: ArrayLike) -> sp.csr_matrix:
+    def transform(self, X: ArrayLike) -> Sparse:
         """Weigh the terms of each text.
 
         Parameters
@@ -229,7 +234,8 @@ class GraphOfWordsVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_k
         Returns
         -------
         matrix : sparse matrix of shape (n_texts, n_features)
-            The terms' weights.
+            The terms' weights, in CSR format. It is a sparse array if scikit-learn is configured
+            with ``sparse_interface="sparray"``.
         """
         return self._transform(X)
 
@@ -333,10 +339,14 @@ class GraphOfWordsVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_k
         self._commit({"settings": texts.settings, **state})
         return texts
 
-    def _transform(self, X: Any) -> sp.csr_matrix:
+    def _transform(self, X: Any) -> Sparse:
         check_is_fitted(self)
         _, chunks = stream(self._weigh, X, self._state["settings"], 1, self.n_jobs)
-        return sp.vstack(list(chunks), "csr")
+        matrix = sp.vstack(list(chunks), "csr")
+        # Older releases of scikit-learn have no such setting.
+        if get_config().get("sparse_interface") == "sparray":
+            return sp.csr_array(matrix)
+        return matrix
 
     def _prepare(self, X: Any) -> tuple[TokenizedTexts, TermGraphs]:
         """Check the parameters, tokenise the texts, and settle how they become graphs."""

@@ -13,6 +13,7 @@ from corpora import X_NEW, X, token_lists, y
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
+from sklearn import config_context, get_config
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from sk_textgraph import GraphOfWordsVectorizer
@@ -177,6 +178,32 @@ def test_the_output_is_as_tfidfvectorizers(norm, order):
     assert_array_equal(matrix.toarray(), model.transform(X).toarray())
     assert model.transform([]).shape == (0, matrix.shape[1])
     assert model.transform(["", "zzz"]).nnz == 0
+
+
+@pytest.mark.skipif("sparse_interface" not in get_config(), reason="scikit-learn is too old")
+@pytest.mark.parametrize("interface", ["spmatrix", "sparray"])
+def test_the_sparse_interface_is_scikit_learns(interface):
+    model = GraphOfWordsVectorizer(use_edges=True)
+    expected = model.fit_transform(X_NEW)
+    with config_context(sparse_interface=interface):
+        kind = type(TfidfVectorizer().fit_transform(X_NEW))
+        matrices = [model.transform(X_NEW), model.fit_transform(X_NEW)]
+    for matrix in matrices:
+        assert type(matrix) is kind
+        assert matrix.indices.dtype == np.int32
+        assert_array_equal(matrix.toarray(), expected.toarray())
+
+
+def test_a_scikit_learn_without_that_setting_gets_a_matrix(monkeypatch):
+    monkeypatch.setattr("sk_textgraph._vectorizer.estimator.get_config", dict)
+    assert type(plain().fit_transform(X_NEW)) is sp.csr_matrix
+
+
+@pytest.mark.parametrize("make", [GraphOfWordsVectorizer, TfidfVectorizer])
+def test_the_output_is_never_a_data_frame(make):
+    assert not hasattr(make(), "set_output")
+    with config_context(transform_output="pandas"):
+        assert sp.issparse(make().fit_transform(X_NEW))
 
 
 @pytest.mark.parametrize("norm", ["l1", "l2"])
