@@ -1,6 +1,8 @@
 """The vectoriser, against NetworkX."""
 
+import copy
 import math
+import warnings
 from functools import partial
 
 import networkx as nx
@@ -10,12 +12,14 @@ import scipy.sparse as sp
 from corpora import X_NEW, X, token_lists, y
 from hypothesis import assume, given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal, assert_equal
+from sklearn import config_context, get_config
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from sk_textgraph import GraphOfWordsVectorizer
 from sk_textgraph._text.tokenizer import tokenize
 from sk_textgraph._vectorizer.features import TermGraphs
+from sk_textgraph._vectorizer.migration import from_format_1
 
 plain = partial(
     GraphOfWordsVectorizer, weighting=None, sublinear_tf=False, lead_bonus=0, norm=None, b=0
@@ -110,6 +114,36 @@ def test_a_words_first_position_sets_its_bonus():
     assert_allclose(row, [1 + 2 * math.exp(-1 / 15), 3, 0])
 
 
+@pytest.mark.parametrize("constant", ["_SUBLINEAR_POWER", "_LEAD_LENGTH"])
+def test_a_fitted_model_keeps_the_constants_of_its_fit(constant, monkeypatch):
+    model = GraphOfWordsVectorizer()
+    expected = model.fit_transform(X_NEW).toarray()
+    monkeypatch.setattr(f"sk_textgraph._vectorizer.model.{constant}", 0.5)
+    assert_array_equal(copy.deepcopy(model).transform(X_NEW).toarray(), expected)
+    assert not np.allclose(model.fit_transform(X_NEW).toarray(), expected)
+
+
+@pytest.mark.parametrize(
+    ("saved", "ranks"),
+    [
+        ({"damping": 0.5}, [5 / 18, 8 / 18, 5 / 18]),
+        ({"tolerance": 0.9}, [23 / 120, 74 / 120, 23 / 120]),  # one step from equal ranks
+    ],
+)
+def test_pagerank_uses_the_saved_constants(saved, ranks):
+    model = plain(window=2, centrality="pagerank").fit(["a b c"])
+    model._state["graphs"].update(saved)
+    assert_allclose(model.transform(["a b c"]).toarray()[0] / 3, ranks, atol=1e-6)
+
+
+@pytest.mark.parametrize("sublinear_tf", [True, False])
+def test_format_1_is_given_the_constants_that_it_did_not_save(sublinear_tf):
+    model = GraphOfWordsVectorizer(centrality="pagerank", sublinear_tf=sublinear_tf).fit(X_NEW)
+    old = copy.deepcopy(model._state)
+    del old["power"], old["lead_length"], old["graphs"]["damping"], old["graphs"]["tolerance"]
+    assert_equal(from_format_1({**old, "sublinear_tf": sublinear_tf}), model._state)
+
+
 def test_icw_and_its_supervised_form():
     texts = np.array([text.split() for text in X], dtype=object)
     whole = slow_graph(texts, 4)
@@ -144,6 +178,42 @@ def test_the_output_is_as_tfidfvectorizers(norm, order):
     assert_array_equal(matrix.toarray(), model.transform(X).toarray())
     assert model.transform([]).shape == (0, matrix.shape[1])
     assert model.transform(["", "zzz"]).nnz == 0
+
+
+@pytest.mark.skipif("sparse_interface" not in get_config(), reason="scikit-learn is too old")
+@pytest.mark.parametrize("interface", ["spmatrix", "sparray"])
+def test_the_sparse_interface_is_scikit_learns(interface):
+    model = GraphOfWordsVectorizer(use_edges=True)
+    expected = model.fit_transform(X_NEW)
+    with config_context(sparse_interface=interface):
+        kind = type(TfidfVectorizer().fit_transform(X_NEW))
+        matrices = [model.transform(X_NEW), model.fit_transform(X_NEW)]
+    for matrix in matrices:
+        assert type(matrix) is kind
+        assert matrix.indices.dtype == np.int32
+        assert_array_equal(matrix.toarray(), expected.toarray())
+
+
+def test_a_scikit_learn_without_that_setting_gets_a_matrix(monkeypatch):
+    monkeypatch.setattr("sk_textgraph._vectorizer.estimator.get_config", dict)
+    assert type(plain().fit_transform(X_NEW)) is sp.csr_matrix
+
+
+@pytest.mark.parametrize("make", [GraphOfWordsVectorizer, TfidfVectorizer])
+def test_the_output_is_never_a_data_frame(make):
+    assert not hasattr(make(), "set_output")
+    with config_context(transform_output="pandas"):
+        assert sp.issparse(make().fit_transform(X_NEW))
+
+
+@pytest.mark.parametrize("norm", ["l1", "l2"])
+def test_b_warns_when_a_norm_cancels_it(norm):
+    with warnings.catch_warnings(action="error"):
+        expected = GraphOfWordsVectorizer(norm=norm).fit_transform(X_NEW)
+        GraphOfWordsVectorizer(norm=None, b=0.5).fit(X_NEW)
+    with pytest.warns(UserWarning, match=f"^b=0.5 has no effect with norm='{norm}'"):
+        matrix = GraphOfWordsVectorizer(norm=norm, b=0.5).fit_transform(X_NEW)
+    assert_allclose(matrix.toarray(), expected.toarray())
 
 
 def test_what_cannot_work_is_refused():
