@@ -13,6 +13,7 @@ from sk_textgraph._base.parameters import Rule, check_parameters
 from sk_textgraph._base.saving import FORMAT_VERSION, Migration, defaults_of, upgraded
 from sk_textgraph._text.texts import UNSET, same_setting
 from sk_textgraph._text.tokenized import TokenizedTexts
+from sk_textgraph._text.tokenizer import TOKENIZER_VERSION
 from sk_textgraph._utils.pickling import PublicPickle
 
 
@@ -72,7 +73,8 @@ class TextEstimator(PublicPickle, BaseEstimator):
         return max(defaults, {**defaults, **self._paper}, key=n_kept)
 
     def _own_settings(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in UNSET}
+        settings = {name: getattr(self, name) for name in UNSET}
+        return {**settings, "tokenizer_version": TOKENIZER_VERSION}
 
     def _settings_for(self, X: Any) -> dict[str, Any]:
         """Return the builder's settings if ``X`` came from one, and otherwise our own."""

@@ -123,7 +123,8 @@ def _scores(network: RGCNBertNetwork, texts: MixedWalks, log_prior: np.ndarray) 
 def _aligned(
     walks: TokenizedTexts, vocabulary: Vocabulary, encoder: Encoder, max_length: int | None
 ) -> AlignedTexts:
-    tokens, texts = walks.tokens, [as_read(text) for text in walks.texts]
+    tokens = walks.tokens
+    texts = [as_read(text, walks.settings["tokenizer_version"]) for text in walks.texts]
     pieces = Pieces.split(encoder.tokenizer, texts, max_length)
     nodes = tokens.lookup(vocabulary.index)[tokens.ids]
     return AlignedTexts(tokens, nodes, pieces, align(spans_of(walks, texts), pieces))

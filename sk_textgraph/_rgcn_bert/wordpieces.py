@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from sk_textgraph._text.tokenizer import normalize
+from sk_textgraph._text.tokenizer import TOKENIZER_VERSION, normalize
 from sk_textgraph._utils.ragged import chunks, offsets_of, ranges
 
 _CHARACTERS_AT_ONCE = 1_000_000
@@ -38,10 +38,10 @@ class Pieces:
         return np.diff(self.offsets)
 
 
-def as_read(text: str) -> str:
+def as_read(text: str, version: int = TOKENIZER_VERSION) -> str:
     """Give an encoder one spelling of text that reads the same. The case is its own affair."""
     # A lone surrogate cannot be passed to its tokeniser.
-    return " ".join(normalize(text, lowercase=False).encode(errors="replace").decode().split())
+    return " ".join(normalize(text, False, version).encode(errors="replace").decode().split())
 
 
 def align(word_spans: list[np.ndarray], pieces: Pieces) -> sp.csr_array:

@@ -1,31 +1,42 @@
 """Finding where tokens stood in the text as it was typed."""
 
 import re
+from collections.abc import Callable
 from difflib import SequenceMatcher
+from functools import partial
 
 import numpy as np
 import regex
 
-from sk_textgraph._text.tokenizer import TOKEN, normalize
+from sk_textgraph._text.tokenizer import TOKENIZER_VERSION, find_tokens, normalize
 
 _RUNS = re.compile(r"\s+|\S+")
-_GRAPHEMES = regex.compile(r"\X")
+# Flags come first, since \X counts back through a whole run of them for each.
+_GRAPHEMES = regex.compile(r"\p{Regional_Indicator}{2}|\X")
 
 Span = tuple[int, int]
 
 
-def find_spans(text: str, tokens: list[str], lowercase: bool) -> np.ndarray:
+def find_spans(
+    text: str, tokens: list[str], lowercase: bool, version: int = TOKENIZER_VERSION
+) -> np.ndarray:
     """Return the start and end of each of a text's tokens. One that has no place is empty."""
-    if text.isascii():
-        return np.array(_locate(normalize(text, lowercase), tokens), np.int64).reshape(-1, 2)
-    normal, starts, ends = _normalize_with_origins(text, lowercase)
-    spans = [(starts[a], ends[b - 1] if b > a else starts[a]) for a, b in _locate(normal, tokens)]
+    respell = partial(normalize, lowercase=lowercase, version=version)
+    if text.isascii():  # normalising it moves no character
+        spans = _locate(respell(text), tokens, version)
+    else:
+        normalized, starts, ends = _normalize_with_origins(text, respell)
+        spans = [
+            (starts[start], ends[end - 1] if end > start else starts[start])
+            for start, end in _locate(normalized, tokens, version)
+        ]
     return np.array(spans, np.int64).reshape(-1, 2)
 
 
-def _locate(text: str, tokens: list[str]) -> list[Span]:
-    matches = list(TOKEN.finditer(text.replace("\n", " ")))
-    words, spans = [match[0] for match in matches], [match.span() for match in matches]
+def _locate(text: str, tokens: list[str], version: int) -> list[Span]:
+    matches = find_tokens(text, version)
+    words = [match[0] for match in matches]
+    spans = [match.span() for match in matches]
     if words == tokens:
         return spans
     # A custom tokeniser usually leaves a subsequence of those words, or else substrings.
@@ -37,7 +48,8 @@ def _locate(text: str, tokens: list[str]) -> list[Span]:
 
 
 def _as_substrings(text: str, tokens: list[str]) -> list[Span]:
-    spans, end = [], 0
+    spans = []
+    end = 0
     for token in tokens:
         if (start := text.find(token, end)) < 0:
             return []
@@ -55,19 +67,23 @@ def _by_alignment(words: list[str], spans: list[Span], tokens: list[str]) -> lis
     return found
 
 
-def _normalize_with_origins(text: str, lowercase: bool) -> tuple[str, list[int], list[int]]:
+def _normalize_with_origins(
+    text: str, respell: Callable[[str], str]
+) -> tuple[str, list[int], list[int]]:
     """Return the normalised text, and the span that each of its characters came from."""
-    runs, at = [], 0
+    runs = []
     starts: list[int] = []
     ends: list[int] = []
+    at = 0
     for run in _RUNS.findall(text):
-        runs.append(normalize(run, lowercase))
-        pieces = list(run) if run.isascii() else _GRAPHEMES.findall(run)
-        sizes = [len(normalize(piece, lowercase)) for piece in pieces]
+        runs.append(respell(run))
+        graphemes = list(run) if run.isascii() else _GRAPHEMES.findall(run)
+        sizes = [len(respell(grapheme)) for grapheme in graphemes]
         if sum(sizes) != len(runs[-1]):  # characters merged across graphemes
-            pieces, sizes = [run], [len(runs[-1])]
-        for piece, size in zip(pieces, sizes, strict=True):
+            graphemes = [run]
+            sizes = [len(runs[-1])]
+        for grapheme, size in zip(graphemes, sizes, strict=True):
             starts += [at] * size
-            at += len(piece)
+            at += len(grapheme)
             ends += [at] * size
     return "".join(runs), [*starts, at], ends

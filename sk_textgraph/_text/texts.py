@@ -1,7 +1,8 @@
-"""From the ``X`` that users pass to tokens, in pieces that joblib can share out."""
+"""From the ``X`` that users pass to tokens, in chunks that joblib can share out."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from pickle import PicklingError
 from typing import Any, TypeVar
 
@@ -12,7 +13,7 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from sk_textgraph._text.inputs import as_texts
 from sk_textgraph._text.spans import find_spans
 from sk_textgraph._text.tokenized import TokenizedTexts
-from sk_textgraph._text.tokenizer import tokenize
+from sk_textgraph._text.tokenizer import TOKENIZER_VERSION, tokenize
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._utils.jobs import share_out
 from sk_textgraph._utils.ragged import chunks
@@ -34,14 +35,20 @@ _CHARACTERS_IN_A_CHUNK = 2_000_000
 
 
 def tokenize_texts(X: Any, settings: dict[str, Any], n_jobs: int | None = 1) -> TokenizedTexts:
-    """Tokenise raw texts, or the texts of walks that were tokenised in another way."""
+    """Tokenise raw texts, or texts that were tokenised in another way."""
     if _is_tokenised(X, settings):
         return TokenizedTexts(X.texts, X.tokens, settings)
     texts = texts_of(X)
-    rules = settings["tokenizer"], settings["lowercase"], _stop_list(settings["stop_words"])
-    shards = [(shard, *rules) for shard in _split(texts, texts, _CHARACTERS_IN_A_SHARD)]
+    work = partial(
+        tokenize,
+        tokenizer=settings["tokenizer"],
+        lowercase=settings["lowercase"],
+        stop_words=_stop_list(settings["stop_words"]),
+        version=tokenizer_version(settings),
+    )
+    shards = [(shard,) for shard in _split(texts, texts, _CHARACTERS_IN_A_SHARD)]
     prefer = "processes" if settings["tokenizer"] is None else "threads"  # it may not pickle
-    tokens = Tokens.join(list(share_out(tokenize, shards, n_jobs, prefer)))
+    tokens = Tokens.join(list(share_out(work, shards, n_jobs, prefer)))
     return TokenizedTexts(np.array(texts, dtype=object), tokens, settings)
 
 
@@ -58,13 +65,15 @@ def stream(
     """
     texts = texts_of(X)
     parts = _split(X if _is_tokenised(X, settings) else texts, texts, _CHARACTERS_IN_A_CHUNK, width)
-    return len(texts), share_out(_walk_and, [(work, part, settings) for part in parts], n_jobs)
+    tasks = [(work, part, settings) for part in parts]
+    return len(texts), share_out(_tokenize_then, tasks, n_jobs)
 
 
 def stacked(n_rows: int, parts: Iterator[np.ndarray]) -> np.ndarray:
     """Join arrays as they arrive, so that the result is held only once."""
     first = next(parts)
-    result, done = np.empty((n_rows, *first.shape[1:]), first.dtype), len(first)
+    result = np.empty((n_rows, *first.shape[1:]), first.dtype)
+    done = len(first)
     result[:done] = first
     for part in parts:
         result[done : done + len(part)] = part
@@ -72,16 +81,23 @@ def stacked(n_rows: int, parts: Iterator[np.ndarray]) -> np.ndarray:
     return result
 
 
-def spans_of(walks: TokenizedTexts, texts: Iterable[str]) -> list[np.ndarray]:
-    """Return where each walk's tokens stand in its text, or in a text that reads the same."""
+def spans_of(tokenized: TokenizedTexts, texts: Iterable[str]) -> list[np.ndarray]:
+    """Return where the tokens stand in ``texts``: those tokenised, as typed or normalised."""
+    settings = tokenized.settings
     # The stop words are placed too, so that no token is looked for inside one.
-    everything = tokenize_texts(walks, {**walks.settings, "stop_words": None}).tokens
-    kept = everything.lookup(dict.fromkeys(walks.tokens.words, 0))[everything.ids] == 0
-    masks = np.split(kept, everything.offsets[1:])
+    everything = tokenize_texts(tokenized, {**settings, "stop_words": None}).tokens
+    is_kept = everything.lookup(dict.fromkeys(tokenized.tokens.words, 0)) == 0
+    masks = np.split(is_kept[everything.ids], everything.offsets[1:])
+    version = tokenizer_version(settings)
     return [
-        find_spans(text, everything.spell(row), walks.settings["lowercase"])[masks[row]]
+        find_spans(text, everything.spell(row), settings["lowercase"], version)[masks[row]]
         for row, text in enumerate(texts)
     ]
+
+
+def tokenizer_version(settings: dict[str, Any]) -> int:
+    """Return the version that a fit recorded in its settings, or else the current one."""
+    return settings.get("tokenizer_version", TOKENIZER_VERSION)
 
 
 def same_setting(name: str, one: Any, other: Any) -> bool:
@@ -95,7 +111,7 @@ def same_setting(name: str, one: Any, other: Any) -> bool:
     return one == other
 
 
-def _walk_and(work: Callable[[TokenizedTexts], T], X: Any, settings: dict[str, Any]) -> T:
+def _tokenize_then(work: Callable[[TokenizedTexts], T], X: Any, settings: dict[str, Any]) -> T:
     return work(tokenize_texts(X, settings))
 
 
@@ -109,7 +125,9 @@ def _split(X: Any, texts: list[str], budget: int, least: int = 0) -> list[Any]:
 
 
 def _is_tokenised(X: Any, settings: dict[str, Any]) -> bool:
-    return isinstance(X, TokenizedTexts) and all(
+    if not isinstance(X, TokenizedTexts):
+        return False
+    return tokenizer_version(X.settings) == tokenizer_version(settings) and all(
         same_setting(name, X.settings[name], settings[name])
         for name in ("tokenizer", "lowercase", "stop_words")
     )

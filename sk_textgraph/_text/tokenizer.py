@@ -1,50 +1,44 @@
 """The one tokeniser that every estimator uses."""
 
 import threading
-import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 import regex
 
+from sk_textgraph._text import normalization, pattern, tokenizer_v1
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._utils.ragged import offsets_of, ranges
 
 Tokenizer = Callable[[str], Iterable[str]]
 
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
-_LETTER = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}]"
-_WORD = rf"{_LETTER}[{_LETTER}\p{{M}}\u200c]*"  # Persian has non-joiners inside words
-TOKEN = regex.compile(
-    "|".join(
-        [
-            r"\n",  # separates the pieces that are tokenised in one call
-            r"[a-z0-9]++(?![^\x00-\x26\x28-\x40])",  # a short cut for plain ASCII
-            rf"{_WORD}(?:['\u200d]{_WORD})*",
-            rf"[{_UNSPACED}--\p{{P}}]\p{{M}}*",
-            r"(?=[\p{Extended_Pictographic}\p{Regional_Indicator}])\X",
-            r"[!?%\p{Sc}]",
-        ]
-    ),
-    regex.V1,
-)
-# Soft hyphens, direction marks, word joiners, emoji style selectors and byte-order marks.
-_INVISIBLE = regex.compile(r"[\u00ad\u200e\u200f\u202a-\u202e\u2060\ufe0e\ufe0f\ufeff]")
+
+class _Rules(NamedTuple):
+    normalize: Callable[[str, bool], str]
+    token: regex.Pattern[str]  # it also matches a newline
+
+
+# A model records the version that it was fitted with, and keeps to it. So a change in what any
+# text's tokens are needs a new version.
+TOKENIZER_VERSION = 2
+_VERSIONS = {
+    1: _Rules(tokenizer_v1.normalize, tokenizer_v1.TOKEN),
+    2: _Rules(normalization.normalize, pattern.TOKEN),
+}
 _ONE_AT_A_TIME = threading.RLock()  # a user's tokeniser may not be safe on several threads
 
 
-def normalize(text: str, lowercase: bool) -> str:
-    """Give one spelling to text that reads the same."""
-    if text.isascii():
-        return text.lower() if lowercase else text
-    text = _INVISIBLE.sub("", text).replace("’", "'").replace("ʼ", "'")
-    text = unicodedata.normalize("NFKC", text)
-    if not lowercase:
-        return text
-    # Lowering the Turkish İ leaves a second dot, and can make marks composable.
-    return unicodedata.normalize("NFC", text.lower().replace("i\u0307", "i"))
+def normalize(text: str, lowercase: bool, version: int = TOKENIZER_VERSION) -> str:
+    """Give one spelling to texts that look the same."""
+    return _VERSIONS[version].normalize(text, lowercase)
+
+
+def find_tokens(normalized: str, version: int) -> list[regex.Match[str]]:
+    """Return the default tokens of one normalised text, with their positions."""
+    return list(_VERSIONS[version].token.finditer(normalized.replace("\n", " ")))
 
 
 def tokenize(
@@ -52,16 +46,19 @@ def tokenize(
     tokenizer: Tokenizer | None = None,
     lowercase: bool = True,
     stop_words: Collection[str] = (),
+    version: int = TOKENIZER_VERSION,
 ) -> Tokens:
     """Split texts into tokens, numbered in order of first appearance."""
     if tokenizer is None:
-        tokens = _split_pieces(_number(map(str.split, texts)), lowercase)
+        runs = _number(map(str.split, texts))
+        tokens = _split_runs(runs, lowercase, version)
     else:
+        normalized = (normalize(text, lowercase, version) for text in texts)
         with _ONE_AT_A_TIME:
-            tokens = _number(_call(tokenizer, normalize(text, lowercase)) for text in texts)
+            tokens = _number(_call(tokenizer, text) for text in normalized)
     if not stop_words:
         return tokens
-    stop = {normalize(word, lowercase) for word in stop_words}
+    stop = {normalize(word, lowercase, version) for word in stop_words}
     return tokens.select(np.flatnonzero([word not in stop for word in tokens.words]))
 
 
@@ -84,10 +81,15 @@ def _number(rows: Iterable[list[str]]) -> Tokens:
     return Tokens(list(index), np.array(ids, dtype=np.int32), np.array(offsets))
 
 
-def _split_pieces(pieces: Tokens, lowercase: bool) -> Tokens:
+def _split_runs(runs: Tokens, lowercase: bool, version: int) -> Tokens:
     """Tokenise each distinct run of non-space characters once, however often it occurs."""
-    found = _number([TOKEN.findall(normalize("\n".join(["", *pieces.words, ""]), lowercase))])
-    separators = np.flatnonzero(found.ids == 0)
-    lengths = (np.diff(separators) - 1)[pieces.ids]
-    ids = found.ids[ranges(separators[pieces.ids] + 1, lengths)] - 1
-    return Tokens(found.words[1:], ids, offsets_of(lengths)[pieces.offsets])
+    # One call for all the runs, with a newline round each. The newline comes first, so its id is 0.
+    lines = normalize("\n".join(["", *runs.words, ""]), lowercase, version)
+    found = _number([[match[0] for match in _VERSIONS[version].token.finditer(lines)]])
+    newlines = np.flatnonzero(found.ids == 0)
+
+    # Each occurrence of a run becomes the tokens between its two newlines.
+    starts = newlines[runs.ids] + 1
+    lengths = (np.diff(newlines) - 1)[runs.ids]
+    ids = found.ids[ranges(starts, lengths)] - 1
+    return Tokens(found.words[1:], ids, offsets_of(lengths)[runs.offsets])

@@ -1,5 +1,3 @@
-import unicodedata
-
 import numpy as np
 import pytest
 from corpora import token_lists, topical
@@ -14,45 +12,6 @@ from sk_textgraph._utils.ragged import chunks
 
 def split(text, **settings):
     return tokenize([text], **settings).spell(0)
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("a\r\nb\tc\u00a0d\u200be", "a b c d e"),
-        ("\ufeffa b", "a b"),
-        ("Café CAFÉ cafe\u0301", "café café café"),
-        ("don't don’t 'quoted'", "don't don't quoted"),
-        ("soft\u00adhyphen ﬁne ＡＢ", "softhyphen fine ab"),
-        ("यह फिल्म बहुत अच्छी है", "यह फिल्म बहुत अच्छी है"),
-        ("مَرْحَبًا بالعالم", "مَرْحَبًا بالعالم"),
-        ("می\u200cخواهم", "می\u200cخواهم"),
-        ("Хороший Йогурт", "хороший йогурт"),
-        ("İstanbul ılık", "istanbul ılık"),
-        ("한국어 좋아요", "한국어 좋아요"),
-        ("我喜欢iPhone15很好", "我 喜 欢 iphone15 很 好"),
-        ("ｺｰﾋｰが", "コ ー ヒ ー が"),
-        ("ง่ายดี", "ง่ า ย ดี"),
-        ("great😀👍🏽 ❤️ ❤ 🇫🇷🇩🇪", "great 😀 👍🏽 ❤ ❤ 🇫🇷 🇩🇪"),
-        ("👩\u200d🔬", "👩\u200d🔬"),
-        ("not good I rate it 5", "not good i rate it 5"),
-        ("", ""),
-        (" \n ", ""),
-    ],
-)
-def test_default_tokens(text, expected):
-    assert split(text) == expected.split()
-
-
-@given(st.lists(st.text(), max_size=5))
-def test_a_text_is_split_alike_alone_and_among_others(texts):
-    together = tokenize(texts)
-    assert [together.spell(row) for row in range(len(texts))] == [split(text) for text in texts]
-
-
-@given(st.text())
-def test_composed_and_decomposed_text_give_the_same_tokens(text):
-    assert split(unicodedata.normalize("NFD", text)) == split(unicodedata.normalize("NFC", text))
 
 
 def test_text_settings():
