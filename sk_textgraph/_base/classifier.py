@@ -1,88 +1,32 @@
 """What every classifier shares: the way from texts and labels to a fit, and on to predictions."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
-from operator import methodcaller
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import log_softmax, softmax
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
+from sk_textgraph._base import links
 from sk_textgraph._base import parameters as rules
 from sk_textgraph._base.estimator import TextEstimator
-from sk_textgraph._base.folds import hold_out
-from sk_textgraph._base.labels import (
-    as_labels,
-    as_weights,
-    encode_labels,
-    weigh_classes,
-)
+from sk_textgraph._base.folds import as_groups, hold_out
+from sk_textgraph._base.labels import as_labels, encode_labels, warn_of_spellings
+from sk_textgraph._base.plain import from_plain, to_plain
+from sk_textgraph._base.repeats import Repeats, find_repeats, sharpened
+from sk_textgraph._base.tags import TagForm, encode_tags, holds_tags, match_tags, materialized
+from sk_textgraph._base.task import Examples, Learned, Task
+from sk_textgraph._base.weights import as_weights, combine_weights
+from sk_textgraph._text.copies import CopyIndex
+from sk_textgraph._text.tables.table import Table
 from sk_textgraph._text.texts import stacked, stream, tokenize_texts
 from sk_textgraph._text.tokenized import TokenizedTexts
-from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 
 T = TypeVar("T")
-
-
-@dataclass(frozen=True, eq=False)
-class Examples:
-    walks: TokenizedTexts
-    y: np.ndarray
-    weights: np.ndarray
-
-    @property
-    def tokens(self) -> Tokens:
-        return self.walks.tokens
-
-    def take(self, rows: np.ndarray) -> "Examples":
-        return Examples(self.walks[rows], self.y[rows], self.weights[rows])
-
-    def grade(self, scores: np.ndarray) -> tuple[float, float]:
-        """Return the accuracy and the log loss of scores whose softmax is a probability."""
-        losses = -log_softmax(scores, axis=1)[np.arange(len(self.y)), self.y]
-        mean = partial(np.average, weights=self.weights)
-        return float(mean(scores.argmax(1) == self.y)), float(mean(losses))
-
-
-@dataclass(frozen=True, eq=False)
-class Task:
-    """Checked training data. The vocabulary comes from ``train`` alone."""
-
-    train: Examples
-    valid: Examples | None
-    vocabulary: Vocabulary
-    classes: np.ndarray
-    log_prior: np.ndarray
-    settings: dict[str, Any]
-    rng: np.random.Generator
-    n_jobs: int | None
-
-    @property
-    def n_classes(self) -> int:
-        return len(self.classes)
-
-    def seed(self) -> int:
-        return int(self.rng.integers(2**31))
-
-    def validator(
-        self, score: Callable[[Tokens], np.ndarray]
-    ) -> Callable[[], tuple[float, float]] | None:
-        """Return what grades ``score`` on the validation texts, or None if there are none."""
-        valid = self.valid
-        return None if valid is None else lambda: valid.grade(score(valid.tokens))
-
-
-@dataclass(frozen=True, eq=False)
-class Learned:
-    """What a classifier's training adds to the state, and to the public attributes."""
-
-    state: dict[str, Any]
-    attributes: dict[str, Any]
 
 
 class TextClassifier(ClassifierMixin, TextEstimator):
@@ -97,92 +41,132 @@ class TextClassifier(ClassifierMixin, TextEstimator):
     }
 
     _needs_class_graphs: ClassVar[bool] = False
+    # Otherwise groups that are meant for a splitter alone would be an error.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False}
 
     classes_: np.ndarray
     class_weight: Any
     random_state: Any
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Build the graphs and fit the model.
 
         Parameters
         ----------
-        X : iterable of str, or the output of a DiscriminativeGraphBuilder
-            The training texts.
-        y : array-like of shape (n_texts,)
-            A label for each text.
+        X : iterable of str, data frame, or the output of a DiscriminativeGraphBuilder
+            The training texts. A classifier that has ``text_columns`` takes a table too.
+        y : array-like of shape (n_texts,), or (n_texts, n_classes)
+            A label for each text. Such a classifier takes tags too: an indicator matrix, dense or
+            sparse, or a list or set of labels for each text.
         sample_weight : array-like of shape (n_texts,), default=None
-            Each text's weight in the loss; only the ratios matter. Weights do not change the
-            graphs' counts, except that a text of weight zero is left out altogether.
+            Each text's weight in the loss; only the ratios matter, and outliers are trimmed.
+            Weights do not change the graphs' counts, except that a text of weight zero is left out.
+        groups : array-like of shape (n_texts,), default=None
+            Texts of one group, such as a thread or an author, are held out together. None groups
+            copies and near-copies.
 
         Returns
         -------
         self : object
             The fitted classifier.
         """
-        return self._fit(X, y, sample_weight)
+        return self._fit(X, y, sample_weight, groups)
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """Score each text in each class.
 
         Parameters
         ----------
-        X : iterable of str, or the output of a DiscriminativeGraphBuilder
+        X : iterable of str, data frame, or the output of a DiscriminativeGraphBuilder
             The texts.
 
         Returns
         -------
         scores : ndarray of shape (n_texts, n_classes), or (n_texts,) with two classes
             Scores whose softmax is ``predict_proba``. With two classes, the second's less the
-            first's.
+            first's. With tags, each one's logit less its threshold.
         """
-        return self._predicted(X, _as_decisions)
+        return self._predicted(X, self._as_decisions)
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """Estimate each class's probability. An empty text gets the classes' priors.
 
         Parameters
         ----------
-        X : iterable of str, or the output of a DiscriminativeGraphBuilder
+        X : iterable of str, data frame, or the output of a DiscriminativeGraphBuilder
             The texts.
 
         Returns
         -------
         probabilities : ndarray of shape (n_texts, n_classes)
-            The columns follow ``classes_``.
+            The columns follow ``classes_``. With tags, a row need not add up to one.
         """
-        return self._predicted(X, partial(softmax, axis=1))
+        return self._predicted(X, self._as_probabilities)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """Give each text its most probable class.
+        """Give each text its most probable class, or each tag that passes its threshold.
 
         Parameters
         ----------
-        X : iterable of str, or the output of a DiscriminativeGraphBuilder
+        X : iterable of str, data frame, or the output of a DiscriminativeGraphBuilder
             The texts.
 
         Returns
         -------
         labels : ndarray of shape (n_texts,)
-            Values from ``classes_``.
+            Values from ``classes_``. Tags come in the form that ``y`` had in ``fit``.
         """
-        best = self._predicted(X, methodcaller("argmax", axis=1))
-        return self.classes_[best]
+        decided = self._predicted(X, self._as_encoded)
+        if self._thresholds is None:
+            return self.classes_[decided]
+        return TagForm(**self._state["tag_form"]).answer(decided, self.classes_)
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, **more_data: Any) -> Self:
-        task = self._prepare(X, y, sample_weight)
-        learned = self._train(task, **more_data)
-        state = {
-            "settings": task.settings,
-            "words": task.vocabulary.words,
-            "log_prior": task.log_prior,
-            **learned.state,
-        }
-        self._commit(state, classes_=task.classes, **learned.attributes)
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the accuracy. With tags, a text is right only if all of its tags are.
+
+        Parameters
+        ----------
+        X : iterable of str, data frame, or the output of a DiscriminativeGraphBuilder
+            The texts.
+        y : array-like of shape (n_texts,), or (n_texts, n_classes)
+            Their labels, in any form that ``fit`` takes.
+        sample_weight : array-like of shape (n_texts,), default=None
+            Each text's weight.
+
+        Returns
+        -------
+        accuracy : float
+            The share of the texts that are right.
+        """
+        decided = self._predicted(X, self._as_encoded)
+        if self._thresholds is None:
+            labels = as_labels(y, len(decided))
+            return accuracy_score(labels, self.classes_[decided], sample_weight=sample_weight)
+        right = match_tags(decided, self.classes_, materialized(y))
+        return float(np.average(right, weights=as_weights(sample_weight, len(right))))
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, **more_data: Any) -> Self:
+        task = self._prepare(X, y, sample_weight, groups)
+        self._keep(task, self._train(task, **more_data))
         return self
 
     def _train(self, task: Task) -> Learned:
         raise NotImplementedError
+
+    def _scores(self, texts: TokenizedTexts) -> np.ndarray:
+        """Return the logits, as they would be if no text were a repeat."""
+        raise NotImplementedError
+
+    def _takes_tags(self) -> bool:
+        """It may raise instead, to say which parameter stands in the way."""
+        return False
 
     def _settings_for(self, X: Any) -> dict[str, Any]:
         is_mixed = isinstance(X, TokenizedTexts) and X.settings["graph"] == "mixed"
@@ -193,41 +177,112 @@ class TextClassifier(ClassifierMixin, TextEstimator):
             )
         return super()._settings_for(X)
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> Task:
+    def _prepare(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Task:
         self._check_params()
         rng = rules.generator(self.random_state)
         settings = self._settings_for(X)
-        walks = tokenize_texts(X, settings, self.n_jobs)
-        if not len(walks):
+        texts = tokenize_texts(_as_read(X, settings), settings, self.n_jobs)
+        if not len(texts):
             raise ValueError("X holds no texts.")
-        labels, weights = as_labels(y, len(walks)), as_weights(sample_weight, len(walks))
-        used = np.flatnonzero(weights)
-        classes, y = encode_labels(labels[used])
-        weights = weigh_classes(self.class_weight, classes, y, weights[used])
-        examples = Examples(walks[used], y, weights)
-        held = hold_out(examples.tokens, y, getattr(self, "validation_fraction", 0) or 0, rng)
-        train = examples.take(np.flatnonzero(~held))
-        valid = examples.take(np.flatnonzero(held)) if held.any() else None
-        vocabulary = Vocabulary.select(train.tokens, settings["min_df"], settings["max_features"])
-        log_prior = np.log(np.bincount(y, weights) / len(y))
-        return Task(train, valid, vocabulary, classes, log_prior, settings, rng, self.n_jobs)
+
+        weights = as_weights(sample_weight, len(texts))
+        rows = np.flatnonzero(weights)
+        classes, y, tag_form = self._encode(materialized(y), len(texts), rows)
+        weights = combine_weights(weights[rows], self.class_weight, classes, y)
+        used = texts[rows]
+        copy_index = CopyIndex.build(used.tokens)
+        copies = copy_index.groups()
+        groups = copies if groups is None else as_groups(groups, len(texts))[rows]
+        examples = Examples(used, y, weights, rows, copies, groups)
+
+        held = hold_out(groups, y, getattr(self, "validation_fraction", 0) or 0, rng)
+        kept = np.flatnonzero(~held)
+        train = examples.take(kept)
+        return Task(
+            texts=texts,
+            train=train,
+            valid=examples.take(np.flatnonzero(held)) if held.any() else None,
+            copy_index=copy_index.take(kept),
+            vocabulary=Vocabulary.select(
+                train.tokens, settings["min_df"], settings["max_features"]
+            ),
+            classes=classes,
+            tag_form=tag_form,
+            log_prior=links.prior_logits(y, weights),
+            settings=settings,
+            rng=rng,
+            n_jobs=self.n_jobs,
+        )
+
+    def _encode(
+        self, y: Any, n_texts: int, rows: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, TagForm | None]:
+        """Return the classes, the encoded labels of ``rows``, and the form of tags if they are."""
+        tag_form = None
+        if holds_tags(y) and self._takes_tags():
+            classes, encoded, tag_form = encode_tags(y, n_texts)
+            encoded = encoded[rows]
+        else:
+            classes, encoded = encode_labels(as_labels(y, n_texts)[rows])
+        warn_of_spellings(classes)
+        return classes, encoded, tag_form
+
+    def _keep(self, task: Task, learned: Learned) -> None:
+        state = {
+            "settings": task.settings,
+            "words": task.vocabulary.words,
+            "log_prior": task.log_prior,
+            "tag_form": to_plain(task.tag_form),
+            "thresholds": learned.thresholds,
+            "repeats": None,
+            **learned.state,
+        }
+        self._commit(state, classes_=task.classes, **learned.attributes)
+        # Only the finished model can say how sure it is of repeats.
+        repeats = find_repeats(task.train, task.copy_index, self._scores, learned.thresholds)
+        state["repeats"] = to_plain(repeats)
+
+    @property
+    def _thresholds(self) -> np.ndarray | None:
+        """Each tag's, in logits. A model of one label a text has none."""
+        return self._state["thresholds"]
+
+    def _repeat_factors(self, texts: TokenizedTexts) -> np.ndarray:
+        saved = self._state["repeats"]
+        if saved is None:
+            return np.ones(len(texts))
+        return self._cached("repeats", partial(from_plain, Repeats, saved)).factors(texts.tokens)
+
+    def _logits(self, texts: TokenizedTexts) -> np.ndarray:
+        return sharpened(self._scores(texts), self._repeat_factors(texts), self._thresholds)
 
     def _predicted(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        """Score a chunk at a time, and keep only what ``finish`` makes of the scores."""
-        return stacked(*self._streamed(partial(self._score, finish), X))
+        """Score a chunk at a time, and keep only what ``finish`` makes of the logits."""
+        return stacked(*self._streamed(partial(self._finished, finish), X))
 
-    def _score(
-        self, finish: Callable[[np.ndarray], np.ndarray], walks: TokenizedTexts
+    def _finished(
+        self, finish: Callable[[np.ndarray], np.ndarray], texts: TokenizedTexts
     ) -> np.ndarray:
-        return finish(self._scores(walks))
-
-    def _scores(self, texts: TokenizedTexts) -> np.ndarray:
-        raise NotImplementedError
+        return finish(self._logits(texts))
 
     def _streamed(self, work: Callable[[TokenizedTexts], T], X: Any) -> tuple[int, Iterator[T]]:
         check_is_fitted(self)
-        return stream(work, X, self._state["settings"], len(self.classes_), self.n_jobs)
+        settings = self._state["settings"]
+        return stream(work, _as_read(X, settings), settings, len(self.classes_), self.n_jobs)
+
+    def _as_decisions(self, logits: np.ndarray) -> np.ndarray:
+        if self._thresholds is not None:
+            return logits - self._thresholds
+        return logits[:, 1] - logits[:, 0] if logits.shape[1] == 2 else logits
+
+    def _as_probabilities(self, logits: np.ndarray) -> np.ndarray:
+        return links.probabilities(logits, are_tags=self._thresholds is not None)
+
+    def _as_encoded(self, logits: np.ndarray) -> np.ndarray:
+        return links.decide(logits, self._thresholds)
 
 
-def _as_decisions(scores: np.ndarray) -> np.ndarray:
-    return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+def _as_read(X: Any, settings: dict[str, Any]) -> Any:
+    """Return ``X``, or its rows as texts if the settings describe a table."""
+    table = Table.of(settings)
+    return X if table is None else table.as_texts(X)

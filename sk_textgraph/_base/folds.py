@@ -1,12 +1,15 @@
-"""Splitting training texts so that copies of a text stay together."""
+"""Splitting training texts so that each group of them stays together.
+
+``groups`` numbers the texts' groups from zero. They are near-copies, unless the user gave some.
+"""
 
 import math
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from sk_textgraph._text.tokens import Tokens
+from sk_textgraph._text.inputs import is_missing
 from sk_textgraph._utils.jobs import share_out
 
 G = TypeVar("G")
@@ -16,19 +19,32 @@ Split = tuple[np.ndarray, np.ndarray]  # the rows to fit to, and the rows to hol
 FEWEST_TEXTS = 20
 
 
-def shares_of_one(tokens: Tokens) -> np.ndarray:
-    """Return one over each text's number of copies, so that the sum counts distinct texts."""
-    groups = _copies(tokens)[1]
+def as_groups(groups: Any, n_texts: int) -> np.ndarray:
+    """Number the groups that a user gave."""
+    values = np.array(groups, dtype=object)
+    if values.shape != (n_texts,):
+        raise ValueError(f"groups has shape {values.shape}, but there are {n_texts} texts.")
+    numbers: dict[Any, int] = {}
+    for row, value in enumerate(values):
+        if is_missing(value):
+            raise ValueError(f"The group in row {row} is missing. Give it a group of its own.")
+        values[row] = numbers.setdefault(value, len(numbers))
+    return values.astype(np.int64)
+
+
+def shares_of_one(groups: np.ndarray) -> np.ndarray:
+    """Return one over the size of each text's group, so that the sum counts the groups."""
     return 1 / np.bincount(groups)[groups]
 
 
 def assign_folds(
-    tokens: Tokens, y: np.ndarray, n_folds: int, rng: np.random.Generator
+    groups: np.ndarray, y: np.ndarray, n_folds: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """Deal each class's distinct texts into folds. With few texts, some folds stay empty."""
-    firsts, groups = _copies(tokens)
+    """Deal each class's groups into folds. With few groups, some folds stay empty."""
+    _, firsts, groups = np.unique(groups, return_index=True, return_inverse=True)
+    order = np.lexsort((rng.random(len(firsts)), _strata(y)[firsts]))
     folds = np.empty(len(firsts), np.int64)
-    folds[np.lexsort((rng.random(len(firsts)), y[firsts]))] = np.arange(len(firsts)) % n_folds
+    folds[order] = np.arange(len(firsts)) % n_folds
     return folds[groups]
 
 
@@ -40,7 +56,7 @@ def splits_of(folds: np.ndarray, enough: float = math.inf) -> list[Split]:
         held = folds == fold
         if n_held < enough and not held.all():
             splits.append((np.flatnonzero(~held), np.flatnonzero(held)))
-            n_held += np.count_nonzero(held)
+            n_held += int(held.sum())
     return splits
 
 
@@ -57,22 +73,23 @@ def cross_fit(
 
 
 def hold_out(
-    tokens: Tokens, y: np.ndarray, fraction: float, rng: np.random.Generator
+    groups: np.ndarray, y: np.ndarray, fraction: float, rng: np.random.Generator
 ) -> np.ndarray:
-    """Mark that fraction of each class's distinct texts, but never all of a class."""
-    firsts, groups = _copies(tokens)
-    order = np.lexsort((rng.random(len(firsts)), y[firsts]))
-    labels = y[firsts][order]
+    """Mark that fraction of each class's groups, but never all of a class."""
+    strata = _strata(y)
+    _, firsts, groups = np.unique(groups, return_index=True, return_inverse=True)
+    order = np.lexsort((rng.random(len(firsts)), strata[firsts]))
+    labels = strata[firsts][order]
     rank = np.arange(len(labels)) - np.searchsorted(labels, labels)
     held = np.empty(len(firsts), dtype=bool)
     held[order] = rank < np.floor(np.bincount(labels) * fraction + 1e-9)[labels]
     held = held[groups]
-    return held & np.isin(y, y[~held])
+    return held & np.isin(strata, strata[~held])
 
 
-def _copies(tokens: Tokens) -> tuple[np.ndarray, np.ndarray]:
-    """Return the first row of each distinct sequence of tokens, and each row's index among them."""
-    seen: dict[bytes, int] = {}
-    texts = np.split(tokens.ids, tokens.offsets[1:-1])
-    groups = np.array([seen.setdefault(ids.tobytes(), len(seen)) for ids in texts])
-    return np.unique(groups, return_index=True)[1], groups
+def _strata(y: np.ndarray) -> np.ndarray:
+    """Return each text's class or, with tags, its rarest: that is the one a fold could lack."""
+    if y.ndim == 1:
+        return y
+    rarest_first = np.argsort(y.sum(axis=0), kind="stable")
+    return np.where(y.any(axis=1), y[:, rarest_first].argmax(axis=1), y.shape[1])

@@ -1,19 +1,28 @@
-"""Checking labels and weights."""
+"""Checking and encoding one label a text."""
 
+import warnings
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Set
 from numbers import Real
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.utils import column_or_1d
-from sklearn.utils.class_weight import compute_class_weight
+
+from sk_textgraph._text.tokenizer import normalize
 
 _MOST_CLASSES = 10_000
+_FOR_SEVERAL = (
+    "DGoWClassifier() and LinearDGoWClassifier take several. Any other classifier can be wrapped "
+    "in sklearn.multiclass.OneVsRestClassifier, with y from MultiLabelBinarizer."
+)
 
 
-def as_labels(y: Any, n_texts: int) -> np.ndarray:
-    """Return ``y`` as a one-dimensional array of class labels, or say why it is not one."""
+def as_labels(y: Any, n_texts: int, rows: np.ndarray | None = None) -> np.ndarray:
+    """Return ``y`` as a one-dimensional array of class labels, or say why it is not one.
+
+    ``rows`` says which of the user's rows each label is from, where that is not its index.
+    """
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if isinstance(y, str | Mapping | Set) or not (
@@ -25,19 +34,16 @@ def as_labels(y: Any, n_texts: int) -> np.ndarray:
     y = y if hasattr(y, "nnz") else np.asarray(y)
     if hasattr(y, "nnz") or y.shape[1:] not in [(), (1,)]:
         raise ValueError(
-            f"y is a label matrix of shape {y.shape}, but each text must have one label. For "
-            "several, wrap the classifier in sklearn.multiclass.OneVsRestClassifier."
+            f"y is a label matrix of shape {y.shape}, but each text must have one label. "
+            + _FOR_SEVERAL
         )
     y = column_or_1d(y, warn=True)
     if len(y) != n_texts:
         raise ValueError(f"X and y differ in length: {n_texts} texts and {len(y)} labels.")
     values = y.tolist()
-    for row, label in enumerate(values):
+    for row, label in zip(range(len(y)) if rows is None else rows, values, strict=True):
         if isinstance(label, list | tuple | set):
-            raise ValueError(
-                f"Row {row} of y holds several labels: {label!r:.60}. Use MultiLabelBinarizer, and "
-                "wrap the classifier in sklearn.multiclass.OneVsRestClassifier."
-            )
+            raise ValueError(f"Row {row} of y holds several labels: {label!r:.60}. {_FOR_SEVERAL}")
         if not isinstance(label, str | Real | np.bool_) or label != label:
             raise ValueError(
                 f"The label in row {row} is missing, or is neither a string nor a number: "
@@ -45,8 +51,8 @@ def as_labels(y: Any, n_texts: int) -> np.ndarray:
             )
         if isinstance(label, str) != isinstance(values[0], str):
             raise ValueError(
-                f"y mixes strings and numbers: row 0 is {values[0]!r} and row {row} is {label!r}. "
-                "Convert the labels to one type."
+                f"y mixes strings and numbers: it begins with {values[0]!r}, and row {row} is "
+                f"{label!r}. Convert the labels to one type."
             )
         if isinstance(label, float) and not label.is_integer():
             raise ValueError(
@@ -75,9 +81,22 @@ def encode_labels(labels: np.ndarray, allow_one: bool = False) -> tuple[np.ndarr
     return classes, y
 
 
-def indicator(y: np.ndarray, n_classes: int) -> sp.csr_array:
-    """Return a row a text, which is true in the column of its class."""
-    return sp.csr_array((np.ones(len(y), bool), y, np.arange(len(y) + 1)), (len(y), n_classes))
+def warn_of_spellings(classes: np.ndarray) -> None:
+    """Warn of labels that are probably one label, typed in two ways."""
+    alike = defaultdict(list)
+    for label in classes.tolist():
+        if isinstance(label, str):
+            alike["".join(normalize(label, lowercase=True).casefold().split())].append(label)
+    if clashes := [labels for labels in alike.values() if len(labels) > 1]:
+        # Two Unicode forms print alike, unless they are escaped.
+        shown = [" and ".join(map(repr, labels)) for labels in clashes[:5]]
+        escaped = [" and ".join(map(ascii, labels)) for labels in clashes[:5]]
+        warnings.warn(
+            f"Some labels differ only in letter case, spaces or Unicode form: {'; '.join(shown)}"
+            + (f" (escaped: {'; '.join(escaped)})" if escaped != shown else "")
+            + ". They are kept apart. If they are one class, spell them alike.",
+            stacklevel=5,
+        )
 
 
 def class_index(classes: np.ndarray, label: Any) -> int:
@@ -85,32 +104,3 @@ def class_index(classes: np.ndarray, label: Any) -> int:
     if np.ndim(label) or label not in labels:
         raise ValueError(f"{label!r:.80} is not one of the classes: {labels!r:.200}.")
     return labels.index(label)
-
-
-def as_weights(sample_weight: Any, n_texts: int) -> np.ndarray:
-    if sample_weight is None:
-        return np.ones(n_texts)
-    weights = np.asarray(sample_weight, dtype=np.float64)
-    if weights.ndim == 0:
-        weights = np.full(n_texts, weights)
-    if weights.shape != (n_texts,):
-        raise ValueError(f"sample_weight has shape {weights.shape}, but there are {n_texts} texts.")
-    if not np.all(np.isfinite(weights) & (weights >= 0)):
-        raise ValueError("sample_weight must be finite and not negative.")
-    if not weights.any():
-        raise ValueError("sample_weight is zero for all texts; at least one must have weight.")
-    return weights
-
-
-def weigh_classes(
-    class_weight: Any, classes: np.ndarray, y: np.ndarray, weights: np.ndarray
-) -> np.ndarray:
-    """Multiply each text's weight by its class's, and scale the weights to a mean of one."""
-    if class_weight == "balanced":
-        factors = 1 / np.bincount(y, weights)
-    else:
-        factors = compute_class_weight(class_weight, classes=classes, y=classes[y])
-    if not np.all(np.isfinite(factors) & (factors > 0)):
-        raise ValueError(f"class_weight must hold positive numbers; got {class_weight!r:.80}.")
-    weights = weights * factors[y]
-    return weights / weights.mean()

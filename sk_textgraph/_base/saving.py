@@ -36,8 +36,9 @@ def defaults_of(kind: type) -> dict[str, Any]:
 
 
 def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 knew one tokeniser, and so did not say which."""
-    return {**state, "settings": {**state["settings"], "tokenizer_version": 1}}
+    """Format 1 knew one tokeniser, and so did not say which. It had no tags and no repeats."""
+    settings = {**state["settings"], "tokenizer_version": 1}
+    return {**state, "settings": settings, "tag_form": None, "thresholds": None, "repeats": None}
 
 
 _SHARED_MIGRATIONS: dict[int, Migration] = {1: _from_format_1}

@@ -13,7 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from sk_textgraph._base import parameters as rules
 from sk_textgraph._base.estimator import TextEstimator
-from sk_textgraph._base.labels import as_labels, class_index, encode_labels
+from sk_textgraph._base.folds import as_groups
+from sk_textgraph._base.labels import as_labels, class_index, encode_labels, warn_of_spellings
 from sk_textgraph._base.plain import from_plain, to_plain
 from sk_textgraph._base.saving import Migration
 from sk_textgraph._builder.migration import from_format_1
@@ -101,6 +102,8 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator):
     """
 
     _migrations: ClassVar[dict[int, Migration]] = {1: from_format_1}
+    # Otherwise groups that are meant for a splitter alone would be an error.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False}
     _rules: ClassVar[dict[str, rules.Rule]] = {
         **rules.TEXT_RULES,
         "window": rules.WINDOW,
@@ -156,7 +159,9 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator):
         tags.transformer_tags.preserves_dtype = []
         return tags
 
-    def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+    def fit(
+        self, X: ArrayLike, y: ArrayLike | None = None, *, groups: ArrayLike | None = None
+    ) -> Self:
         """Count the windows of each graph.
 
         Parameters
@@ -165,6 +170,8 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator):
             The texts.
         y : array-like of shape (n_texts,), default=None
             A label for each text. A mixed graph ignores them.
+        groups : array-like of shape (n_texts,), default=None
+            Only ``fit_transform`` uses them.
 
         Returns
         -------
@@ -175,7 +182,7 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator):
         return self
 
     def fit_transform(
-        self, X: ArrayLike, y: ArrayLike | None = None
+        self, X: ArrayLike, y: ArrayLike | None = None, *, groups: ArrayLike | None = None
     ) -> TokenizedTexts | np.ndarray:
         """Count the windows of each graph, and transform the training texts.
 
@@ -185,15 +192,17 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator):
             The texts.
         y : array-like of shape (n_texts,), default=None
             A label for each text. A mixed graph ignores them.
+        groups : array-like of shape (n_texts,), default=None
+            Texts of one group share a fold when scores are cross-fitted. None groups near-copies.
 
         Returns
         -------
         output : TokenizedTexts, or ndarray of shape (n_texts, 3 * n_classes)
             As from ``transform``, except that scores are cross-fitted.
         """
-        return self._fit(X, y, cross_fit=True)
+        return self._fit(X, y, cross_fit=True, groups=groups)
 
-    def _fit(self, X: Any, y: Any, cross_fit: bool) -> Any:
+    def _fit(self, X: Any, y: Any, cross_fit: bool, groups: Any = None) -> Any:
         self._check_params()
         if self.output == "scores" and self.graph == "mixed":
             raise ValueError("output='scores' needs a graph for each class, but graph='mixed'.")
@@ -204,12 +213,14 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator):
         if self.graph != "mixed":
             labels = as_labels(y, len(texts))
             attributes["classes_"], graphs = encode_labels(labels, allow_one=self.output == "walks")
+            warn_of_spellings(attributes["classes_"])
         state: dict[str, Any] = {"settings": texts.settings}
         output: Any = texts
         if self.output == "scores":
             rng = rules.generator(self.random_state)
             cv = self.cv if cross_fit else None
-            scorer, output = fit_scorer(texts, vocabulary, graphs, cv, rng, self.n_jobs)
+            groups = None if groups is None else as_groups(groups, len(texts))
+            scorer, output = fit_scorer(texts, vocabulary, graphs, groups, cv, rng, self.n_jobs)
             state["scorer"] = to_plain(scorer)
         self._commit(state, **attributes)
         # A classifier after the builder counts its own graphs, so these wait until they are read.
@@ -362,5 +373,5 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if "node_words_" in state:  # format 1 had these as attributes
-            self._state["node_words"] = vars(self).pop("node_words_")
-            vars(self).pop("node_classes_", None)
+            self._state["node_words"] = self.__dict__.pop("node_words_")
+            self.__dict__.pop("node_classes_", None)

@@ -10,14 +10,14 @@ from sk_textgraph._base.folds import (
     FEWEST_TEXTS,
     assign_folds,
     cross_fit,
-    shares_of_one,
     splits_of,
 )
-from sk_textgraph._base.labels import indicator
+from sk_textgraph._base.links import indicator
 from sk_textgraph._builder.scores import SCORE_NAMES, class_scores
 from sk_textgraph._linear.features import FeatureExtractor, Features
 from sk_textgraph._linear.graphs import ClassGraphs
 from sk_textgraph._linear.svm import fit_svm
+from sk_textgraph._text.copies import CopyIndex
 from sk_textgraph._text.tokenized import TokenizedTexts
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
@@ -36,6 +36,7 @@ def fit_scorer(
     texts: TokenizedTexts,
     vocabulary: Vocabulary,
     y: np.ndarray,
+    groups: np.ndarray | None,
     cv: int | None,
     rng: np.random.Generator,
     n_jobs: int | None,
@@ -47,8 +48,11 @@ def fit_scorer(
     features = extractor.transform(texts.tokens)
     rows = np.arange(len(y))
     splits = [(rows, rows)]
-    if cv is not None and round(shares_of_one(texts.tokens).sum()) >= FEWEST_TEXTS:
-        splits = splits_of(assign_folds(texts.tokens, y, cv, rng))
+    if cv is not None:
+        copies = CopyIndex.build(texts.tokens).groups()
+        if copies.max() + 1 >= FEWEST_TEXTS:
+            folds = assign_folds(copies if groups is None else groups, y, cv, rng)
+            splits = splits_of(folds) or splits
     build = partial(_graphs, features, indicator(y, n_classes), seed)
     whole, by_split = cross_fit(build, len(y), splits, n_jobs)
     if cv is None:

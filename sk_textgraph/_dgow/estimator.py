@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from sk_textgraph._base import parameters as rules
-from sk_textgraph._base.classifier import Learned, Task, TextClassifier
-from sk_textgraph._base.plain import from_plain, to_plain
+from sk_textgraph._base.plain import from_plain
 from sk_textgraph._base.saving import Migration
+from sk_textgraph._base.task import Learned, Task
 from sk_textgraph._dgow.migration import from_format_1
-from sk_textgraph._explanation.classifier import ExplainableClassifier
+from sk_textgraph._linear.classifier import EvidenceClassifier
+from sk_textgraph._linear.model import LinearModel
 from sk_textgraph._text.tokenized import TokenizedTexts
 from sk_textgraph._text.tokenizer import Tokenizer
 from sk_textgraph._text.word_vectors import BriefView, rows_for
@@ -40,7 +41,7 @@ _PAPER = {
 }
 
 
-class DGoWClassifier(ExplainableClassifier):
+class DGoWClassifier(EvidenceClassifier):
     """Classify a text by how well it walks in each class's graph of words.
 
     A text is read in each class's graph by one pipeline: node features, a graph neural network
@@ -91,7 +92,7 @@ class DGoWClassifier(ExplainableClassifier):
         The width of the GNN and of the sequence model.
     loss : {"softmax", "negative_sampling"}, default="softmax"
         Cross-entropy over all classes, or binary cross-entropy on a text's own class and on one
-        other, drawn anew each epoch.
+        other, drawn anew each epoch. With tags, the first is binary cross-entropy on every tag.
     negatives : {"frequency", "uniform"}, default="frequency"
         How negative sampling draws the other class.
     learning_rate : float, default=0.008
@@ -114,6 +115,9 @@ class DGoWClassifier(ExplainableClassifier):
         Stop after this many checks without a gain. None never stops early.
     class_weight : dict or "balanced", default=None
         Each class's weight in the loss, as in scikit-learn.
+    text_columns : "auto" or list, default="auto"
+        When ``X`` is a data frame, the columns that hold texts. The others are read as categories,
+        numbers, Booleans or dates. "auto" judges each column by its cells.
     tokenizer : callable, default=None
         Splits a normalised text into tokens. The default keeps words, numbers and emoji, and
         splits scripts that have no spaces into characters.
@@ -141,7 +145,16 @@ class DGoWClassifier(ExplainableClassifier):
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-        The labels, sorted.
+        The labels, sorted. With a matrix of tags, its columns' indices or names.
+    column_kinds_ : dict
+        With a table, what each column was read as: "text", "category", "number", "boolean" or
+        "date". An "identifier" or an "empty" column is ignored.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        With a table, its columns.
+    n_features_in_ : int
+        With a table, their number.
+    thresholds_ : ndarray of shape (n_classes,)
+        With tags, the probability above which each is predicted.
     history_ : list of dict
         A row an epoch, with ``epoch``, ``train_loss`` and ``dur`` in seconds. With validation it
         also has the last ``valid_acc`` and ``valid_loss``, and all the epoch's ``checks``. It is
@@ -162,17 +175,13 @@ class DGoWClassifier(ExplainableClassifier):
     ['energy', 'sport']
     """
 
-    _default_window = 2
-    _needs_class_graphs = True
     _paper = _PAPER
     _migrations: ClassVar[dict[int, Migration]] = {1: from_format_1}
     _rules: ClassVar[dict[str, rules.Rule]] = {
-        **TextClassifier._rules,
+        **EvidenceClassifier._rules,
         **rules.NETWORK_RULES,
         "node_features": rules.one_of("evidence", "one_hot", "vectors"),
         "word_vectors": rules.LOOKUP | rules.NONE,
-        "use_edges": rules.BOOLEAN,
-        "use_subwords": rules.BOOLEAN,
         "cv": rules.integer(2) | rules.NONE,
         "n_candidates": rules.integer(2),
         "gnn": rules.one_of("gcn", "gat", "gatv2", "sage", "gin", None),
@@ -211,6 +220,7 @@ class DGoWClassifier(ExplainableClassifier):
         validation_interval: int | None = None,
         n_iter_no_change: int | None = 4,
         class_weight: dict[Any, float] | str | None = None,
+        text_columns: Collection[Any] | str = "auto",
         tokenizer: Tokenizer | None = None,
         lowercase: bool = True,
         stop_words: Collection[str] | str | None = None,
@@ -246,6 +256,7 @@ class DGoWClassifier(ExplainableClassifier):
         self.validation_interval = validation_interval
         self.n_iter_no_change = n_iter_no_change
         self.class_weight = class_weight
+        self.text_columns = text_columns
         self.tokenizer = tokenizer
         self.lowercase = lowercase
         self.stop_words = stop_words
@@ -357,10 +368,28 @@ class DGoWClassifier(ExplainableClassifier):
             unused["window"] = "with no GNN, no edges as evidence and no 'prod' aggregator"
         return unused
 
+    def _obstacle(self, job: str) -> str | None:
+        if self.node_features != "evidence":
+            mend = " Or wrap it in sklearn.multiclass.OneVsRestClassifier." if job == "tags" else ""
+            return (
+                f"node_features={self.node_features!r} reads one column of raw texts with one "
+                f"label each, and does not cross-fit. Use node_features='evidence'.{mend}"
+            )
+        if job == "tags" and self.loss != "softmax":
+            return "negative sampling needs one label a text. Leave loss at its default."
+        if job == "tables" and self.word_vectors is not None:
+            return "word_vectors has no vectors for a table's nodes. Leave it at None."
+        if job != "tables" and self.cv is None:
+            return "it needs held-out scores, and cv=None makes none. Set cv."
+        return None
+
+    def _linear_model(self) -> LinearModel:
+        return self._loaded().linear_model
+
     def _train(self, task: Task) -> Learned:
-        model, history = _model_class(self.node_features).fit(task, self._params())
-        state = {"node_features": self.node_features, "model": to_plain(model)}
-        return Learned(state, {"history_": history})
+        learned = _model_class(self.node_features).fit(task, self._params())
+        learned.state["node_features"] = self.node_features
+        return learned
 
     def _load(self) -> "DGoWModel":
         return from_plain(_model_class(self._state["node_features"]), self._state["model"])

@@ -59,7 +59,8 @@ def from_format_1(state: dict[str, Any]) -> dict[str, Any]:
     architecture = {name: old[name] for name in _SHARED_ARCHITECTURE}
     migrate = _default if old["node_features"] == "evidence" else _published
     model = {"loss": state["loss"], "log_prior": state["log_prior"], **migrate(state, architecture)}
-    kept = {name: state[name] for name in ("settings", "words", "log_prior")}
+    moved = ("architecture", "loss", "source", "weights")
+    kept = {name: value for name, value in state.items() if name not in moved}
     return {**kept, "node_features": old["node_features"], "model": model}
 
 

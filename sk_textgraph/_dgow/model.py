@@ -4,22 +4,23 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, log_expit
 
-from sk_textgraph._base.classifier import Task
+from sk_textgraph._base.task import Learned, Task
 from sk_textgraph._dgow.network.module import DGoWNetwork
 from sk_textgraph._explanation.contributions import (
     Contributions,
+    Question,
     Ranking,
-    choose_classes,
     of_classes,
 )
+from sk_textgraph._linear.model import LinearModel
 from sk_textgraph._nn.batches import EncodedTexts, TrainingSet, score, training_epochs
 from sk_textgraph._nn.devices import ByDevice
-from sk_textgraph._nn.losses import LOSSES
+from sk_textgraph._nn.losses import LOSSES, TagLoss
 from sk_textgraph._nn.tensors import restored
 from sk_textgraph._nn.trainer import Training, train
 from sk_textgraph._text.tokens import Tokens
@@ -38,11 +39,15 @@ class DGoWModel(ABC):
 
     @classmethod
     @abstractmethod
-    def fit(cls, task: Task, params: dict[str, Any]) -> tuple[Self, History]: ...
+    def fit(cls, task: Task, params: dict[str, Any]) -> Learned: ...
 
     @property
     @abstractmethod
     def vocabulary(self) -> Vocabulary: ...
+
+    @property
+    def linear_model(self) -> LinearModel:
+        raise ValueError("Only a model fitted with node_features='evidence' has this method.")
 
     @abstractmethod
     def build_network(self) -> DGoWNetwork:
@@ -75,13 +80,11 @@ class DGoWModel(ABC):
         texts = self.encode(tokens)
         return self._scores(score(self.network(device), texts), texts.blank)
 
-    def contributions(
-        self, tokens: Tokens, against: int | None
-    ) -> tuple[np.ndarray, Contributions]:
+    def contributions(self, tokens: Tokens, question: Question) -> tuple[np.ndarray, Contributions]:
         texts = self.encode(tokens)
         logits = score(self.network("cpu"), texts)
         scores = self._scores(logits, texts.blank)
-        classes = choose_classes(scores, against)
+        classes = question.classes(scores)
         parts = self.split(tokens, texts, classes)
         if self.loss == "negative_sampling":
             parts = _through_sigmoid(parts, of_classes(logits, classes), tokens.rows[parts.steps])
@@ -112,7 +115,8 @@ def train_network(
         device=training.device,
     )
     validate = task.validator(lambda tokens: snapshot().scores(tokens, str(training.device)))
-    return train(network, LOSSES[params["loss"]](), epochs, validate, training)
+    loss = TagLoss() if task.has_tags else LOSSES[params["loss"]]()
+    return train(network, loss, epochs, validate, training)
 
 
 def _through_sigmoid(parts: Contributions, logits: np.ndarray, rows: np.ndarray) -> Contributions:

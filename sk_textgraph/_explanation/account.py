@@ -24,6 +24,11 @@ class Account:
     in_graph: np.ndarray
 
     @property
+    def against_name(self) -> Any:
+        """What ``label`` is compared with, in words."""
+        return f"not {self.label}" if self.against is None else self.against
+
+    @property
     def totals(self) -> np.ndarray:
         """Each token's score, plus half that of each edge that it is on."""
         halves = np.repeat(self.edge_scores / 2, 2)

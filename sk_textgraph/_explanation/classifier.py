@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from sk_textgraph._base import parameters as rules
 from sk_textgraph._base.classifier import TextClassifier
 from sk_textgraph._base.labels import class_index
-from sk_textgraph._explanation.contributions import Explainable, Ranking, explain
+from sk_textgraph._explanation.contributions import Explainable, Question, Ranking, explain
 from sk_textgraph._explanation.explanation import Explanation, Explanations
 from sk_textgraph._text.tokenized import TokenizedTexts
 
@@ -20,7 +20,7 @@ from sk_textgraph._text.tokenized import TokenizedTexts
 class ExplainableClassifier(TextClassifier):
     """A classifier whose ``_load`` gives an ``Explainable``."""
 
-    def explain(self, X: ArrayLike, against: Any = None) -> list[Explanation]:
+    def explain(self, X: ArrayLike, against: Any = None, *, label: Any = None) -> list[Explanation]:
         """Say what each word and edge of each text added to its predicted class's lead.
 
         The account is exact, unless a network has an aggregator other than "gated". Its part is
@@ -28,11 +28,13 @@ class ExplainableClassifier(TextClassifier):
 
         Parameters
         ----------
-        X : iterable of str, or the output of a DiscriminativeGraphBuilder
+        X : iterable of str, data frame, or the output of a DiscriminativeGraphBuilder
             The texts.
         against : object, default=None
             The class to compare with. None is each text's runner-up, which is also used for a
-            text that is predicted to be in ``against``.
+            text that is predicted to be in ``against``. With tags, None is the tag's absence.
+        label : object, default=None
+            The class or tag to explain. None is the one that each text is most surely given.
 
         Returns
         -------
@@ -48,8 +50,8 @@ class ExplainableClassifier(TextClassifier):
         ('energy', 'sport', ['oil', 'fell'], [True, False])
         """
         check_is_fitted(self)
-        index = None if against is None else class_index(self.classes_, against)
-        _, parts = self._streamed(partial(self._explain, index), X)
+        question = Question(self._index_of(label), self._index_of(against), self._thresholds)
+        _, parts = self._streamed(partial(self._explain, question), X)
         return Explanations(chain.from_iterable(parts))
 
     def top_words(self, n: int = 10) -> dict[Any, list[tuple[str, float]]]:
@@ -101,8 +103,12 @@ class ExplainableClassifier(TextClassifier):
     def _explainable(self) -> Explainable:
         return self._loaded()
 
-    def _explain(self, against: int | None, texts: TokenizedTexts) -> list[Explanation]:
-        return explain(self._explainable(), self.classes_.tolist(), against, texts)
+    def _index_of(self, label: Any) -> int | None:
+        return None if label is None else class_index(self.classes_, label)
+
+    def _explain(self, question: Question, texts: TokenizedTexts) -> list[Explanation]:
+        factors = self._repeat_factors(texts)
+        return explain(self._explainable(), self.classes_.tolist(), question, texts, factors)
 
     def _strongest(self, rankings: Iterator[Ranking], n: int) -> dict[Any, Any]:
         rules.check_value("n", n, rules.integer(1))

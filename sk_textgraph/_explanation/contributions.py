@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from sk_textgraph._base.repeats import sharpened
 from sk_textgraph._explanation.explanation import Explanation
 from sk_textgraph._text.texts import spans_of
 from sk_textgraph._text.tokenized import TokenizedTexts
@@ -33,14 +34,36 @@ class Ranking(NamedTuple):
     weights: np.ndarray  # (n_terms,)
 
 
+@dataclass(frozen=True, eq=False)
+class Question:
+    """Which class to explain, and which to compare it with. None leaves it to the scores."""
+
+    label: int | None
+    against: int | None
+    thresholds: np.ndarray | None  # of tags
+
+    @property
+    def is_of_absence(self) -> bool:
+        """Whether a tag is compared with its own absence, and not with another tag."""
+        return self.thresholds is not None and self.against is None
+
+    def classes(self, scores: np.ndarray) -> np.ndarray:
+        """Return the two classes, with a column a text."""
+        decisions = scores if self.thresholds is None else scores - self.thresholds
+        best = np.argsort(-decisions, axis=1, kind="stable")[:, :2].T
+        first = best[0] if self.label is None else np.full(len(scores), self.label)
+        second = np.where(first == best[0], best[-1], best[0])
+        if self.against is not None:
+            second = np.where(first == self.against, second, self.against)
+        return np.array([first, second])
+
+
 class Explainable(Protocol):
     @property
     def vocabulary(self) -> Vocabulary: ...
 
-    def contributions(
-        self, tokens: Tokens, against: int | None
-    ) -> tuple[np.ndarray, Contributions]:
-        """Return all the scores, and split those of the classes that ``choose_classes`` picks."""
+    def contributions(self, tokens: Tokens, question: Question) -> tuple[np.ndarray, Contributions]:
+        """Return all the scores, and split those of the classes that the question picks."""
 
     def joins(self, sources: np.ndarray, targets: np.ndarray, classes: np.ndarray) -> np.ndarray:
         """Whether two words are joined in the graph of ``classes[k, i]``."""
@@ -50,31 +73,33 @@ class Explainable(Protocol):
     def rank_edges(self) -> Iterator[Ranking]: ...
 
 
-def choose_classes(scores: np.ndarray, against: int | None) -> np.ndarray:
-    """Return each text's best class, and below it ``against`` or else the next best."""
-    classes = np.argsort(-scores, axis=1, kind="stable")[:, :2].T.copy()
-    if against is not None:
-        classes[1] = np.where(classes[0] == against, classes[1], against)
-    return classes
-
-
 def of_classes(scores: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Return the scores of ``classes``, which has a column a text."""
     return np.take_along_axis(scores.T, classes, axis=0)
 
 
 def explain(
-    model: Explainable, labels: list[Any], against: int | None, texts: TokenizedTexts
+    model: Explainable,
+    labels: list[Any],
+    question: Question,
+    texts: TokenizedTexts,
+    factors: np.ndarray,
 ) -> list[Explanation]:
+    """``factors`` are those by which the texts' logits are sharpened."""
     tokens = texts.tokens
-    scores, parts = model.contributions(tokens, against)
+    scores, parts = model.contributions(tokens, question)
     rows = tokens.rows[parts.steps]
-    is_known = ~parts.blank[rows]
-    word_leads = (parts.words[0] - parts.words[1]) * is_known
-    edge_leads = (parts.edges[0] - parts.edges[1]) * is_known[:, None]
-    chosen = of_classes(scores, parts.classes)
-    leads = chosen[0] - chosen[1]
-    biases = np.where(parts.blank, leads, parts.bias[0] - parts.bias[1])
+
+    def lead(values: np.ndarray) -> np.ndarray:
+        return values[0] if question.is_of_absence else values[0] - values[1]
+
+    step_factors = (factors * ~parts.blank)[rows]
+    word_leads = lead(parts.words) * step_factors
+    edge_leads = lead(parts.edges) * step_factors[:, None]
+    leads = lead(of_classes(sharpened(scores, factors, question.thresholds), parts.classes))
+    # Sharpening multiplies a lead, and with thresholds it also adds a constant.
+    constants = leads - factors * lead(of_classes(scores, parts.classes))
+    biases = np.where(parts.blank, leads, factors * lead(parts.bias) + constants)
 
     # The edge from a text's start has only one word, which takes its share.
     word_scores = np.zeros(len(tokens.ids))
@@ -87,6 +112,7 @@ def explain(
     ends = parts.steps[np.column_stack([targets - gaps[back], targets])]
     word_ids = tokens.lookup(model.vocabulary.index)[tokens.ids[ends]]
     in_graph = model.joins(word_ids[:, 0], word_ids[:, 1], parts.classes[:, edge_rows]).T
+    in_graph[:, 1] &= not question.is_of_absence
     edge_offsets = np.searchsorted(edge_rows, np.arange(len(tokens) + 1))
     spans = spans_of(texts, texts.texts)
 
@@ -97,7 +123,7 @@ def explain(
         return Explanation(
             text=texts.texts[row],
             label=labels[parts.classes[0, row]],
-            against=labels[parts.classes[1, row]],
+            against=None if question.is_of_absence else labels[parts.classes[1, row]],
             score=float(leads[row]),
             bias=float(biases[row]),
             remainder=float(leads[row] - accounted),

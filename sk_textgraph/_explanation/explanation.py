@@ -22,11 +22,12 @@ class Explanation(PublicPickle, Account):
     Attributes
     ----------
     text : str
-        The text as it was given.
+        The text as it was given. A table's row has a line a column.
     label, against : object
-        The predicted class, and the one that it is compared with.
+        The predicted class, and the one that it is compared with. None is a tag's absence.
     score : float
-        The first's score less the second's: the log of the ratio of their probabilities.
+        The first's score less the second's: the log of the ratio of their probabilities, or
+        of two tags' odds.
     bias : float
         The part of it that belongs to no word or edge.
     remainder : float

@@ -21,7 +21,7 @@ def as_text(why: Account) -> str:
     terms: Counter[str] = Counter()
     for word, score in zip(why.words, why.word_scores, strict=True):
         terms[word] += score
-    graphs = {(True, True): "both", (True, False): why.label, (False, True): why.against}
+    graphs = {(True, True): "both", (True, False): why.label, (False, True): why.against_name}
     for (a, b), score, flags in zip(why.edges, why.edge_scores, why.in_graph.tolist(), strict=True):
         where = graphs.get(tuple(flags), "neither")
         terms[f"{why.words[a]} → {why.words[b]}  (an edge of {where})"] += score
@@ -29,7 +29,7 @@ def as_text(why: Account) -> str:
     text = " ".join(why.text.split())
     lines = [
         text if len(text) < 80 else text[:78] + "…",
-        f"{why.label} against {why.against}: {_sum(why)}",
+        f"{why.label} against {why.against_name}: {_sum(why)}",
     ]
     for term in filter(terms.get, strongest):
         bar = "+-"[bool(terms[term] < 0)] * round(_BAR * abs(terms[term] / terms[strongest[0]]))
@@ -58,7 +58,7 @@ def as_html(why: Account) -> str:
         at = end
     names = (
         _span(_escape(name), _shade(colour, 1))
-        for name, colour in ((why.label, _FOR), (why.against, _AGAINST))
+        for name, colour in ((why.label, _FOR), (why.against_name, _AGAINST))
     )
     return (
         '<div class="tex2jax_ignore mathjax_ignore" style="margin:1em 0;max-width:60em">'

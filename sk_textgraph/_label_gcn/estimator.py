@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from sk_textgraph._base import parameters as rules
-from sk_textgraph._base.classifier import Learned, Task, TextClassifier
+from sk_textgraph._base.classifier import TextClassifier
 from sk_textgraph._base.saving import Migration
+from sk_textgraph._base.task import Learned, Task
 from sk_textgraph._label_gcn.migration import from_format_1
 from sk_textgraph._label_gcn.model import LabelGCNModel, train_model
 from sk_textgraph._text.texts import stacked, tokenize_texts
@@ -262,6 +263,8 @@ class LabelGCNClassifier(TextClassifier):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         X_unlabeled: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
     ) -> Self:
         """Build the graph and train the network.
 
@@ -277,13 +280,15 @@ class LabelGCNClassifier(TextClassifier):
         X_unlabeled : iterable of str, default=None
             More texts, which become nodes with no label edge. Their predictions are kept in
             ``transduction_`` and ``label_distributions_``.
+        groups : array-like of shape (n_texts,), default=None
+            Texts of one group are kept for validation together. None groups near-copies.
 
         Returns
         -------
         self : object
             The fitted classifier.
         """
-        return self._fit(X, y, sample_weight, X_unlabeled=X_unlabeled)
+        return self._fit(X, y, sample_weight, groups, X_unlabeled=X_unlabeled)
 
     @property
     def words_(self) -> np.ndarray:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from sk_textgraph._base.classifier import Learned, Task
 from sk_textgraph._base.limits import check_memory
 from sk_textgraph._base.plain import filled, from_plain, to_plain
+from sk_textgraph._base.task import Learned, Task
 from sk_textgraph._label_gcn.features import GraphSettings, LabelGraph, TextEdges, connected_words
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax
+
+from sk_textgraph._base.links import log_likelihoods
 
 USUAL_LOGIT_SCALE = 3.0  # logits per unit of margin, where the data do not say otherwise
 
@@ -20,10 +21,6 @@ class Calibration:
 
     def logits(self, scores: np.ndarray) -> np.ndarray:
         return np.float32(self.logit_scale) * scores + self.bias
-
-
-def log_likelihoods(logits: np.ndarray, y: np.ndarray) -> np.ndarray:
-    return log_softmax(logits, axis=1)[np.arange(len(y)), y].astype(float)
 
 
 def calibrate(scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Calibration:

@@ -1,5 +1,6 @@
 """Fitting the SVMs to all the texts, and again without each fold, whose texts they then score."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,6 +10,7 @@ import scipy.sparse as sp
 from sk_textgraph._base.folds import Split, cross_fit
 from sk_textgraph._linear.features import Features
 from sk_textgraph._linear.svm import LinearScores, LinearSVM, fit_svm
+from sk_textgraph._utils.jobs import share_out
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +40,21 @@ def cross_fit_svm(
         held_out = features.take(rows)
         folds.append(Fold(rows, other_rows, svm, held_out, svm.score(held_out)))
     return whole, folds
+
+
+def score_splits(
+    features: Features,
+    members: sp.csr_array,
+    weights: np.ndarray,
+    splits: list[Split],
+    seed: int,
+    n_jobs: int | None,
+) -> Iterator[tuple[np.ndarray, LinearScores]]:
+    """Yield each split's held-out rows and their scores, and keep none of the SVMs."""
+    fit = partial(_fit_rows, features, members, weights, seed)
+    svms = share_out(fit, [(other_rows,) for other_rows, _ in splits], n_jobs)
+    for (_, rows), svm in zip(splits, svms, strict=True):
+        yield rows, svm.score(features.take(rows))
 
 
 def _fit_rows(

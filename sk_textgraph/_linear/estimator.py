@@ -1,25 +1,28 @@
 """The linear classifier on discriminative graphs of words."""
 
 from collections.abc import Collection
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse as sp
 
 from sk_textgraph._base import parameters as rules
-from sk_textgraph._base.classifier import Learned, Task, TextClassifier
 from sk_textgraph._base.plain import from_plain, to_plain
-from sk_textgraph._explanation.classifier import ExplainableClassifier
+from sk_textgraph._base.task import Learned, Task
+from sk_textgraph._linear.classifier import EvidenceClassifier
 from sk_textgraph._linear.explain import coefficients, feature_names
 from sk_textgraph._linear.model import LinearModel
+from sk_textgraph._linear.thresholds import choose_thresholds
 from sk_textgraph._linear.training import fit_linear
 from sk_textgraph._text.tokenized import TokenizedTexts
 from sk_textgraph._text.tokenizer import Tokenizer
 
 _ENOUGH_TEXTS = 1000  # held out, to calibrate on; each further fold would cost another fit
+_ENOUGH_FOR_TAGS = 30_000  # since a rare tag's threshold needs all the texts that it can get
 
 
-class LinearDGoWClassifier(ExplainableClassifier):
+class LinearDGoWClassifier(EvidenceClassifier):
     """Classify a text by adding up the evidence along its walk in each class's graph of words.
 
     Every node, edge and subword of a class's graph has a weight. The weights are those of a
@@ -43,6 +46,9 @@ class LinearDGoWClassifier(ExplainableClassifier):
         The folds for calibration. Only as many are fitted as it takes to hold out 1,000 texts.
     class_weight : dict or "balanced", default=None
         Each class's weight in the loss, as in scikit-learn.
+    text_columns : "auto" or list, default="auto"
+        When ``X`` is a data frame, the columns that hold texts. The others are read as categories,
+        numbers, Booleans or dates. "auto" judges each column by its cells.
     tokenizer : callable, default=None
         Splits a normalised text into tokens. The default keeps words, numbers and symbols, and
         splits scripts that have no spaces into characters.
@@ -64,7 +70,16 @@ class LinearDGoWClassifier(ExplainableClassifier):
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-        The labels, sorted.
+        The labels, sorted. With a matrix of tags, its columns' indices or names.
+    column_kinds_ : dict
+        With a table, what each column was read as: "text", "category", "number", "boolean" or
+        "date". An "identifier" or an "empty" column is ignored.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        With a table, its columns.
+    n_features_in_ : int
+        With a table, their number.
+    thresholds_ : ndarray of shape (n_classes,)
+        With tags, the probability above which each is predicted.
     coef_ : sparse array of shape (n_classes, n_features), or (1, n_features) with two classes
         The weights, in logits. They multiply a text's damped counts, once its words, its edges
         and its subwords have each been brought to a fixed length. ``explain`` does that sum.
@@ -89,12 +104,8 @@ class LinearDGoWClassifier(ExplainableClassifier):
     'won'
     """
 
-    _default_window = 2
-    _needs_class_graphs = True
     _rules: ClassVar[dict[str, rules.Rule]] = {
-        **TextClassifier._rules,
-        "use_edges": rules.BOOLEAN,
-        "use_subwords": rules.BOOLEAN,
+        **EvidenceClassifier._rules,
         "cv": rules.integer(2),
     }
 
@@ -106,6 +117,7 @@ class LinearDGoWClassifier(ExplainableClassifier):
         use_subwords: bool = True,
         cv: int = 5,
         class_weight: dict[Any, float] | str | None = None,
+        text_columns: Collection[Any] | str = "auto",
         tokenizer: Tokenizer | None = None,
         lowercase: bool = True,
         stop_words: Collection[str] | str | None = None,
@@ -119,6 +131,7 @@ class LinearDGoWClassifier(ExplainableClassifier):
         self.use_subwords = use_subwords
         self.cv = cv
         self.class_weight = class_weight
+        self.text_columns = text_columns
         self.tokenizer = tokenizer
         self.lowercase = lowercase
         self.stop_words = stop_words
@@ -133,8 +146,9 @@ class LinearDGoWClassifier(ExplainableClassifier):
 
     @property
     def intercept_(self) -> np.ndarray:
-        model = self._model()
-        return self._as_decisions(model.calibration.logits(model.graphs.svm.intercepts))
+        model = self._linear_model()
+        logits = model.calibration.logits(model.graphs.svm.intercepts)
+        return np.atleast_1d(self._as_decisions(logits[None])[0])
 
     @property
     def vocabulary_(self) -> dict[str, int]:
@@ -161,31 +175,37 @@ class LinearDGoWClassifier(ExplainableClassifier):
         >>> model.get_feature_names_out().tolist()
         ['an', 'oil', 'oils', 'an → oil', '→ an', '→ oils', 'oil…']
         """
-        return np.array(feature_names(self._model().extractor), dtype=object)
+        return np.array(feature_names(self._linear_model().extractor), dtype=object)
 
     def _unused_params(self) -> dict[str, str]:
         return {} if self.use_edges else {"window": "on the scores with use_edges=False"}
 
     def _train(self, task: Task) -> Learned:
-        fit = fit_linear(task, self._params(), _ENOUGH_TEXTS)
-        return Learned({"model": to_plain(fit.model)}, {})
+        fit = fit_linear(task, self._params(), _ENOUGH_FOR_TAGS if task.has_tags else _ENOUGH_TEXTS)
+        thresholds = None
+        if task.has_tags:
+            logits = fit.model.calibration.logits(fit.scores)
+            thresholds = choose_thresholds(logits, task.train.y, fit.weights)
+        cross_fit = partial(fit.cross_fitted_logits, task)
+        return Learned({"model": to_plain(fit.model)}, {}, thresholds, cross_fit)
 
     def _load(self) -> LinearModel:
         return from_plain(LinearModel, self._state["model"])
 
-    def _model(self) -> LinearModel:
+    def _linear_model(self) -> LinearModel:
         return self._loaded()
 
     def _scores(self, texts: TokenizedTexts) -> np.ndarray:
-        return self._model().scores(texts.tokens)
+        return self._linear_model().scores(texts.tokens)
 
     def _coefficients(self) -> sp.csr_array:
-        model = self._model()
-        return self._as_decisions(model.calibration.logit_scale * coefficients(model.graphs.svm))
+        model = self._linear_model()
+        return self._as_rows(model.calibration.logit_scale * coefficients(model.graphs.svm))
 
-    def _as_decisions(self, by_class: Any) -> Any:
+    def _as_rows(self, by_class: Any) -> Any:
         """With two classes, scikit-learn has one row: the second's less the first's."""
-        return by_class[1:] - by_class[:1] if len(self.classes_) == 2 else by_class
+        is_binary = len(self.classes_) == 2 and self._thresholds is None
+        return by_class[1:] - by_class[:1] if is_binary else by_class
 
     def _columns(self) -> dict[str, int]:
         return {name: column for column, name in enumerate(self.get_feature_names_out())}

@@ -62,13 +62,14 @@ def feature_names(extractor: FeatureExtractor) -> list[str]:
     edges = [f"{sources[a]}→ {extractor.words[b]}" for a, b in extractor.edge_ends().tolist()]
 
     # Only the subwords' hashes are saved, so their spellings are found again in the vocabulary.
-    _, keys = extractor.subword_rule.hashes(extractor.words)
-    runs = np.array(extractor.subword_rule.runs(extractor.words), dtype=object)
+    spellings = extractor.layout.spellings(extractor.words)
+    _, keys = extractor.subword_rule.hashes(spellings)
+    runs = np.array(extractor.subword_rule.runs(spellings), dtype=object)
     columns = locate(extractor.subword_keys, keys)
-    subwords = np.empty(len(extractor.subword_keys), dtype=object)
-    subwords[columns[columns >= 0]] = runs[columns >= 0]
+    kept = np.empty(len(extractor.subword_keys), dtype=object)
+    kept[columns[columns >= 0]] = runs[columns >= 0]
     # An ellipsis marks each end at which the word goes on.
-    subwords = [f"…{run}…".removeprefix("… ").removesuffix(" …") for run in subwords]
+    subwords = [f"…{run}…".removeprefix("… ").removesuffix(" …") for run in kept]
     return [*extractor.words, *edges, *subwords]
 
 

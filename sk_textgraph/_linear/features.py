@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from sk_textgraph._linear.subwords import SubwordRule
+from sk_textgraph._text.tables.layout import PLAIN_TEXT, Layout
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 from sk_textgraph._utils.lookup import compact, find, locate
@@ -59,6 +60,7 @@ class FeatureExtractor:
     edges: sp.csr_array
     subword_keys: np.ndarray  # sorted
     subword_rule: SubwordRule
+    layout: Layout = PLAIN_TEXT
 
     @classmethod
     def learn(
@@ -68,19 +70,21 @@ class FeatureExtractor:
         window: int,
         use_edges: bool = True,
         use_subwords: bool = True,
+        layout: Layout = PLAIN_TEXT,
     ) -> "FeatureExtractor":
         n_words = len(vocabulary)
         ids = tokens.lookup(vocabulary.index)[tokens.ids]
         edges = sp.csr_array((n_words + 1, n_words), dtype=bool)
-        for sources in _sources(ids, tokens.positions, n_words, window if use_edges else 1):
+        positions = layout.cells(tokens)[0].positions
+        for sources in _sources(ids, positions, n_words, window if use_edges else 1):
             known = (sources >= 0) & (ids >= 0)
             edges += sp.csr_array((known[known], (sources[known], ids[known])), edges.shape)
 
         # A subword of only one word adds nothing to that word's own weight.
         rule = SubwordRule()
-        _, keys = rule.hashes(vocabulary.words if use_subwords else [])
+        _, keys = rule.hashes(layout.spellings(vocabulary.words) if use_subwords else [])
         keys, counts = np.unique(keys, return_counts=True)
-        return cls(window, vocabulary.words, edges, keys[counts > 1], rule)
+        return cls(window, vocabulary.words, edges, keys[counts > 1], rule, layout)
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
@@ -93,15 +97,19 @@ class FeatureExtractor:
         rows = tokens.rows
         words = _damped(np.ones(len(rows)), rows, tokens.ids, (len(tokens), len(word_ids)))
 
-        step_edges = self._step_edges(word_ids[tokens.ids], tokens.positions)
+        positions = self.layout.cells(tokens)[0].positions
+        step_edges = self._step_edges(word_ids[tokens.ids], positions)
         steps, back = np.nonzero(step_edges >= 0)
         shape = (len(tokens), self.edges.nnz)
         edges = _damped(nearness(back), rows[steps], step_edges[steps, back], shape)
+        if self.layout.is_table:
+            _weigh_cells(self.layout, tokens, words, edges, steps, step_edges[steps, back])
         return Features(self, tokens, word_ids, step_edges, words, edges, self.spell(tokens.words))
 
     def spell(self, words: list[str]) -> sp.csr_array:
         """Return each word's known subwords. All of a word's, known or not, have length one."""
-        owners, keys = self.subword_rule.hashes(words if len(self.subword_keys) else [])
+        spellings = self.layout.spellings(words) if len(self.subword_keys) else []
+        owners, keys = self.subword_rule.hashes(spellings)
         values = np.bincount(owners)[owners] ** -0.5
         columns = locate(self.subword_keys, keys)
         known = columns >= 0
@@ -123,6 +131,19 @@ class FeatureExtractor:
 def nearness(back: np.ndarray) -> np.ndarray:
     """What an edge over ``back`` other tokens counts as: far words say less about each other."""
     return 1 / (back + 1)
+
+
+G = {"value": 0.3, "power": 0.5, "start": 0.0}
+
+
+def _weigh_cells(layout, tokens, words, edges, steps, step_edges):
+    cells, _ = layout.cells(tokens)
+    is_text = layout.columns(tokens.words)[tokens.ids] >= 0
+    w = np.where(is_text, np.repeat(cells.lengths, cells.lengths) ** -G["power"], G["value"])
+    at = find(words, tokens.rows, tokens.ids)
+    words.data[at] *= w
+    at = find(edges, tokens.rows[steps], step_edges)
+    edges.data[at] *= np.where(is_text, w, G["start"])[steps]
 
 
 def _sources(

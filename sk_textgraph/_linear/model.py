@@ -7,8 +7,8 @@ import numpy as np
 
 from sk_textgraph._explanation.contributions import (
     Contributions,
+    Question,
     Ranking,
-    choose_classes,
 )
 from sk_textgraph._linear import explain
 from sk_textgraph._linear.calibration import Calibration
@@ -32,15 +32,13 @@ class LinearModel:
 
     def scores(self, tokens: Tokens) -> np.ndarray:
         """Return each text's logits."""
-        return self._logits(self.graphs.svm.score(self.extractor.transform(tokens)))
+        return self.logits(self.graphs.svm.score(self.extractor.transform(tokens)))
 
-    def contributions(
-        self, tokens: Tokens, against: int | None
-    ) -> tuple[np.ndarray, Contributions]:
+    def contributions(self, tokens: Tokens, question: Question) -> tuple[np.ndarray, Contributions]:
         features = self.extractor.transform(tokens)
         linear = self.graphs.svm.score(features)
-        logits = self._logits(linear)
-        return logits, self.split(features, linear, choose_classes(logits, against))
+        logits = self.logits(linear)
+        return logits, self.split(features, linear, question.classes(logits))
 
     def split(self, features: Features, linear: LinearScores, classes: np.ndarray) -> Contributions:
         """Split the logits of ``classes``, which has a column a text."""
@@ -50,7 +48,7 @@ class LinearModel:
             classes=classes,
             blank=linear.blank,
             steps=np.arange(len(features.tokens.ids)),
-            positions=features.tokens.positions,
+            positions=self.extractor.layout.cells(features.tokens)[0].positions,
             words=scale * explain.word_shares(svm, features, linear, classes),
             edges=scale * explain.edge_shares(svm, features, linear, classes),
             bias=self.calibration.logits(svm.intercepts)[classes].astype(np.float64),
@@ -65,6 +63,6 @@ class LinearModel:
     def rank_edges(self) -> Iterator[Ranking]:
         return explain.rank_edges(self.graphs.svm, self.extractor)
 
-    def _logits(self, linear: LinearScores) -> np.ndarray:
+    def logits(self, linear: LinearScores) -> np.ndarray:
         logits = self.calibration.logits(linear.scores)
         return np.where(linear.blank[:, None], self.log_prior, logits)

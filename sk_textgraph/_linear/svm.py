@@ -77,7 +77,7 @@ class LinearSVM:
         scores = self.intercepts + dense_product(nodes, self.nodes.weights, features.word_ids)
         scores += dense_product(edges, self.edges.weights)
         scores += dense_product(words, spelled)
-        return LinearScores(scores, scales, spelled, blank=~scales.any(axis=1))
+        return LinearScores(scores, scales, spelled, blank=scales.sum(axis=1) == 0)
 
 
 def fit_svm(features: Features, members: sp.csr_array, weights: np.ndarray, seed: int) -> LinearSVM:

@@ -6,7 +6,9 @@ from torch import Tensor, nn
 
 
 class Targets(NamedTuple):
-    classes: Tensor  # (n_texts, 1 or 2): the true class, then the negative one if there is one
+    # (n_texts, 1 or 2): the true class, then the negative one if there is one.
+    # With tags, (n_texts, 1, n_classes) indicators.
+    classes: Tensor
     weights: Tensor  # (n_texts,) each text's share of the batch's loss
 
 
@@ -20,6 +22,16 @@ class SoftmaxLoss(nn.Module):
             logits, targets.classes[:, 0], reduction="none", label_smoothing=self.smoothing
         )
         return (losses * targets.weights).sum()
+
+
+class TagLoss(nn.Module):
+    """Binary cross-entropy on every tag."""
+
+    def forward(self, logits: Tensor, targets: Targets) -> Tensor:
+        losses = nn.functional.binary_cross_entropy_with_logits(
+            logits, targets.classes[:, 0].to(logits.dtype), reduction="none"
+        )
+        return (losses.sum(1) * targets.weights).sum()
 
 
 class NegativeSamplingLoss(nn.Module):

@@ -7,8 +7,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from sk_textgraph._base import parameters as rules
-from sk_textgraph._base.classifier import Learned, Task, TextClassifier
+from sk_textgraph._base.classifier import TextClassifier
 from sk_textgraph._base.saving import Migration
+from sk_textgraph._base.task import Learned, Task
 from sk_textgraph._rgcn_bert.migration import from_format_1
 from sk_textgraph._text.tokenized import TokenizedTexts
 from sk_textgraph._text.tokenizer import Tokenizer

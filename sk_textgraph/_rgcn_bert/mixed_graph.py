@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from sk_textgraph._base.labels import indicator
+from sk_textgraph._base.links import indicator
 from sk_textgraph._linear.features import Features
 from sk_textgraph._linear.svm import LinearSVM, fit_svm
 from sk_textgraph._rgcn_bert.typed_graph import TypedGraph

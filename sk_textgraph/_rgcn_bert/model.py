@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from sk_textgraph._base.classifier import Examples, Learned, Task
 from sk_textgraph._base.folds import assign_folds, cross_fit, shares_of_one, splits_of
 from sk_textgraph._base.limits import check_memory
 from sk_textgraph._base.plain import filled, from_plain, to_plain
+from sk_textgraph._base.task import Examples, Learned, Task
 from sk_textgraph._linear.calibration import calibrate
 from sk_textgraph._linear.features import FeatureExtractor
 from sk_textgraph._nn.batches import TrainingSet, score, training_epochs
@@ -54,7 +54,7 @@ def train_model(task: Task, params: dict[str, Any]) -> Learned:
     encoder.requires_grad_(fine_tune).to(training.device)
 
     def prepare(examples: Examples) -> AlignedTexts:
-        texts = _aligned(examples.walks, task.vocabulary, encoder, params["max_length"])
+        texts = _aligned(examples.texts, task.vocabulary, encoder, params["max_length"])
         return texts if fine_tune else _encoded(texts, encoder, params["verbose"])
 
     source, training_sets, trust = _cross_fitted(task, params, prepare(task.train))
@@ -154,7 +154,7 @@ def _cross_fitted(
             features = space.transform(tokens)
         nodes = task.vocabulary.encode(tokens)
         build = partial(MixedGraph.build, nodes, features, y, weights, window, task.seed())
-        splits = splits_of(assign_folds(tokens, y, params["cv"], task.rng))
+        splits = splits_of(assign_folds(task.train.groups, y, params["cv"], task.rng))
         whole, graphs = cross_fit(build, len(y), splits, task.n_jobs)
         held_out = [(rows, graph) for (_, rows), graph in zip(splits, graphs, strict=True)]
     # Copies of one text make one fold, which leaves nothing to build its graph from.
@@ -167,7 +167,7 @@ def _cross_fitted(
         if walks.linear is not None:
             scores[walks.rows] = walks.linear
             usable[walks.rows] = np.isin(y[walks.rows], np.delete(y, walks.rows))
-    trust = calibrate(scores, y, weights * shares_of_one(tokens) * usable).logit_scale
+    trust = calibrate(scores, y, weights * shares_of_one(task.train.copies) * usable).logit_scale
     training_sets = [
         TrainingSet(each, y[each.rows], weights[each.rows], 1.0 * ~each.blank) for each in folded
     ]

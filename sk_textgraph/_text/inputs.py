@@ -17,7 +17,8 @@ def as_texts(X: Any) -> list[str]:
     if hasattr(X, "nnz") or (shape is not None and (not shape or shape[1:] not in [(), (1,)])):
         raise ValueError(
             f"X must be one column of raw texts, but it is a {kind} of shape {shape}. Pass the "
-            "text column alone, as in frame['text'], and do not vectorise it first."
+            "text column alone, as in frame['text'], and do not vectorise it first. "
+            "DGoWClassifier() and LinearDGoWClassifier can also be fitted to a data frame."
         )
     if isinstance(X, Mapping | Set) or not (shape or isinstance(X, Iterable)):
         raise TypeError(f"A list of texts is expected, but X is a {kind}.")
@@ -35,6 +36,12 @@ def as_texts(X: Any) -> list[str]:
                 f"{_MOST_CHARACTERS:,}. Split or shorten it."
             )
     return texts
+
+
+def is_missing(value: Any) -> bool:
+    """Whether a value is None, NaN, NaT or pandas' NA, the last three of which equal nothing."""
+    same = value == value
+    return value is None or not (isinstance(same, bool | np.bool_ | np.ndarray) and np.all(same))
 
 
 def _mend(value: object) -> str:

@@ -12,6 +12,7 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from sk_textgraph._text.inputs import as_texts
 from sk_textgraph._text.spans import find_spans
+from sk_textgraph._text.tables.table import Table
 from sk_textgraph._text.tokenized import TokenizedTexts
 from sk_textgraph._text.tokenizer import TOKENIZER_VERSION, tokenize
 from sk_textgraph._text.tokens import Tokens
@@ -39,6 +40,16 @@ def tokenize_texts(X: Any, settings: dict[str, Any], n_jobs: int | None = 1) -> 
     if _is_tokenised(X, settings):
         return TokenizedTexts(X.texts, X.tokens, settings)
     texts = texts_of(X)
+    table = Table.of(settings)
+    if table is None:
+        tokens = _tokenize(texts, settings, n_jobs)
+    else:
+        of_cells = partial(_tokenize, settings=settings, n_jobs=n_jobs)
+        tokens = table.tokenize(texts, of_cells, tokenizer_version(settings))
+    return TokenizedTexts(np.array(texts, dtype=object), tokens, settings)
+
+
+def _tokenize(texts: list[str], settings: dict[str, Any], n_jobs: int | None) -> Tokens:
     work = partial(
         tokenize,
         tokenizer=settings["tokenizer"],
@@ -48,8 +59,7 @@ def tokenize_texts(X: Any, settings: dict[str, Any], n_jobs: int | None = 1) -> 
     )
     shards = [(shard,) for shard in _split(texts, texts, _CHARACTERS_IN_A_SHARD)]
     prefer = "processes" if settings["tokenizer"] is None else "threads"  # it may not pickle
-    tokens = Tokens.join(list(share_out(work, shards, n_jobs, prefer)))
-    return TokenizedTexts(np.array(texts, dtype=object), tokens, settings)
+    return Tokens.join(list(share_out(work, shards, n_jobs, prefer)))
 
 
 def stream(
@@ -84,6 +94,9 @@ def stacked(n_rows: int, parts: Iterator[np.ndarray]) -> np.ndarray:
 def spans_of(tokenized: TokenizedTexts, texts: Iterable[str]) -> list[np.ndarray]:
     """Return where the tokens stand in ``texts``: those tokenised, as typed or normalised."""
     settings = tokenized.settings
+    if table := Table.of(settings):
+        in_cells = partial(_spans_in_cells, {**settings, "columns": None})
+        return table.spans(list(texts), in_cells, tokenizer_version(settings))
     # The stop words are placed too, so that no token is looked for inside one.
     everything = tokenize_texts(tokenized, {**settings, "stop_words": None}).tokens
     is_kept = everything.lookup(dict.fromkeys(tokenized.tokens.words, 0)) == 0
@@ -93,6 +106,10 @@ def spans_of(tokenized: TokenizedTexts, texts: Iterable[str]) -> list[np.ndarray
         find_spans(text, everything.spell(row), settings["lowercase"], version)[masks[row]]
         for row, text in enumerate(texts)
     ]
+
+
+def _spans_in_cells(settings: dict[str, Any], cells: list[str]) -> list[np.ndarray]:
+    return spans_of(tokenize_texts(cells, settings), cells)
 
 
 def tokenizer_version(settings: dict[str, Any]) -> int:

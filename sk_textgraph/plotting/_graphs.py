@@ -187,7 +187,7 @@ class WalkDisplay(Display):
         last = np.unique(why.edges[:, 1], return_index=True)[1]
         last = last[np.isin(why.edges[last], shown).all(axis=1)]
         sizes = 15 + 170 * _relative(np.abs(totals[shown]))
-        sides = zip(axes, (why.label, why.against), (BLUE, ORANGE), (1, -1), strict=True)
+        sides = zip(axes, (why.label, why.against_name), (BLUE, ORANGE), (1, -1), strict=True)
         for side, (ax, label, colour, sign) in enumerate(sides):
             for step, is_edge in zip(why.edges[last], why.in_graph[last, side], strict=True):
                 style = {"color": colour, "lw": 3} if is_edge else {"color": GREY, "ls": ":"}

@@ -153,7 +153,7 @@ def describe_walks(walks: Walks, svm: LinearSVM, linear: LinearScores) -> Column
     return {
         StepFeature.SCORE: walks.by_step(scores),
         StepFeature.RELATIVE_SCORE: walks.by_step(scores - scores.mean(axis=0)),
-        StepFeature.MARGIN: walks.by_step(scores[0] - scores[1]),
+        StepFeature.MARGIN: walks.by_step(scores[0] - scores[:2][-1]),
         StepFeature.CLASS_PRIOR: walks.by_step(np.log(priors, dtype=np.float32) / 3),
     }
 

@@ -3,20 +3,20 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
 
-from sk_textgraph._base.classifier import Task
-from sk_textgraph._base.plain import filled
+from sk_textgraph._base.plain import filled, to_plain
+from sk_textgraph._base.task import Learned, Task
 from sk_textgraph._dgow.default import features as step
 from sk_textgraph._dgow.default.explain import with_network
 from sk_textgraph._dgow.default.graphs import EvidenceGraphs
 from sk_textgraph._dgow.default.inputs import DefaultArchitecture, EvidenceTexts
 from sk_textgraph._dgow.default.module import EvidenceNodes
-from sk_textgraph._dgow.default.training import largest_correction, training_sets
-from sk_textgraph._dgow.model import DGoWModel, History, train_network
+from sk_textgraph._dgow.default.training import largest_correction, tag_thresholds, training_sets
+from sk_textgraph._dgow.model import DGoWModel, train_network
 from sk_textgraph._dgow.network.module import DGoWNetwork
 from sk_textgraph._explanation.contributions import Contributions, Ranking
 from sk_textgraph._linear.model import LinearModel
@@ -39,7 +39,7 @@ class DefaultModel(DGoWModel):
     ranks: np.ndarray  # each word's rank by frequency
 
     @classmethod
-    def fit(cls, task: Task, params: dict[str, Any]) -> tuple[Self, History]:
+    def fit(cls, task: Task, params: dict[str, Any]) -> Learned:
         training = Training.from_params(params, len(task.train.y))
         by_frequency = np.argsort(-task.vocabulary.encode(task.train.tokens).counts, kind="stable")
         ranks = np.argsort(by_frequency).astype(np.int32)
@@ -56,7 +56,7 @@ class DefaultModel(DGoWModel):
             table = np.pad(vectors, [(0, 1), (0, 0)]) / np.sqrt(vectors.shape[1], dtype=np.float32)
             set_buffer(network, "nodes.table", table)
 
-        def snapshot() -> Self:
+        def snapshot() -> "DefaultModel":
             saved_architecture, weights = _without_vectors(architecture, network)
             return cls(
                 weights=weights,
@@ -69,10 +69,20 @@ class DefaultModel(DGoWModel):
             )
 
         history = []
+        sets = []
         if fit.weights.any():  # otherwise the network stays at zero, and corrects nothing
             sets = training_sets(task, fit, ranks, architecture)
             history = train_network(network, sets, snapshot, task, params, training)
-        return snapshot(), history
+        return Learned(
+            state={"model": to_plain(snapshot())},
+            attributes={"history_": history},
+            thresholds=tag_thresholds(task, fit, network, sets) if task.has_tags else None,
+            cross_fit=partial(fit.cross_fitted_logits, task),
+        )
+
+    @property
+    def linear_model(self) -> LinearModel:
+        return self.linear
 
     @property
     def vocabulary(self) -> Vocabulary:

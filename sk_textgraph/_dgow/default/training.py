@@ -5,15 +5,17 @@ from functools import partial
 import numpy as np
 import scipy.sparse as sp
 
-from sk_textgraph._base.classifier import Task
+from sk_textgraph._base.links import log_likelihoods
+from sk_textgraph._base.task import Task
 from sk_textgraph._dgow.default.graphs import EvidenceGraphs
 from sk_textgraph._dgow.default.inputs import DefaultArchitecture, EvidenceTexts
-from sk_textgraph._linear.calibration import log_likelihoods
+from sk_textgraph._dgow.network.module import DGoWNetwork
 from sk_textgraph._linear.features import Features
 from sk_textgraph._linear.graphs import ClassGraphs
 from sk_textgraph._linear.svm import LinearSVM
+from sk_textgraph._linear.thresholds import choose_thresholds
 from sk_textgraph._linear.training import LinearFit
-from sk_textgraph._nn.batches import TrainingSet
+from sk_textgraph._nn.batches import TrainingSet, score
 from sk_textgraph._utils.jobs import share_out
 
 # In SVM margins. The network trains on held-out texts alone, so it can only guess about texts
@@ -25,7 +27,8 @@ _CLEAR_GAIN = 30.0  # nats over the priors, at which held-out scores are plainly
 def largest_correction(task: Task, fit: LinearFit) -> float:
     """Return the most that the network may add to a logit."""
     # Near chance, held-out scores often point the wrong way, and a network learns to invert them.
-    gains = _log_likelihoods(task, fit) - task.log_prior[task.train.y]
+    priors = np.broadcast_to(task.log_prior, fit.scores.shape)
+    gains = _log_likelihoods(task, fit) - log_likelihoods(priors, task.train.y)
     shrinkage = np.clip((fit.weights * gains).sum() / _CLEAR_GAIN, 0.01, 1)
     return float(_LARGEST_CORRECTION * shrinkage * fit.model.calibration.logit_scale)
 
@@ -47,6 +50,16 @@ def training_sets(
         rows = fold.rows
         sets.append(TrainingSet(texts, task.train.y[rows], fit.weights[rows], rates[rows]))
     return sets
+
+
+def tag_thresholds(
+    task: Task, fit: LinearFit, network: DGoWNetwork, sets: list[TrainingSet]
+) -> np.ndarray:
+    """Choose the thresholds from the folds' logits, as the trained network corrects them."""
+    logits = fit.model.calibration.logits(fit.scores)
+    for fold, training_set in zip(fit.folds, sets, strict=False):  # untrained, it has no sets
+        logits[fold.rows] = score(network.eval(), training_set.texts)
+    return choose_thresholds(logits, task.train.y, fit.weights)
 
 
 def _fold_graphs(

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
 
-from sk_textgraph._base.classifier import Task
 from sk_textgraph._base.limits import check_memory
-from sk_textgraph._base.plain import filled
-from sk_textgraph._dgow.model import DGoWModel, History, train_network
+from sk_textgraph._base.plain import filled, to_plain
+from sk_textgraph._base.task import Learned, Task
+from sk_textgraph._dgow.model import DGoWModel, train_network
 from sk_textgraph._dgow.network.module import DGoWNetwork
 from sk_textgraph._dgow.published import explain
 from sk_textgraph._dgow.published.features import OneHotGraphs, OneHotTexts
@@ -33,7 +33,7 @@ class PublishedModel(DGoWModel):
     graphs: OneHotGraphs
 
     @classmethod
-    def fit(cls, task: Task, params: dict[str, Any]) -> tuple[Self, History]:
+    def fit(cls, task: Task, params: dict[str, Any]) -> Learned:
         train = task.train
         training = Training.from_params(params, len(train.y))
         words = task.vocabulary.words
@@ -58,7 +58,7 @@ class PublishedModel(DGoWModel):
             set_buffer(network, "nodes.table", vectors)
             set_buffer(network, "nodes.words", graphs.node_words)
 
-        def snapshot() -> Self:
+        def snapshot() -> "PublishedModel":
             """Once the GNN has run for all nodes, prediction needs neither it nor its inputs."""
             return cls(
                 weights=_propagated_weights(network, graphs),
@@ -72,7 +72,7 @@ class PublishedModel(DGoWModel):
         texts = OneHotTexts(graphs, tokens)
         training_set = TrainingSet(texts, train.y, train.weights, rates=np.ones(len(tokens)))
         history = train_network(network, [training_set], snapshot, task, params, training)
-        return snapshot(), history
+        return Learned({"model": to_plain(snapshot())}, {"history_": history})
 
     @cached_property
     def vocabulary(self) -> Vocabulary:

@@ -1,0 +1,78 @@
+"""Checking the texts' weights, and combining them with the classes'."""
+
+from typing import Any
+
+import numpy as np
+from scipy.optimize import brentq
+from sklearn.utils.class_weight import compute_class_weight
+
+_LEAST_EFFECTIVE_SHARE = 0.25
+
+
+def as_weights(sample_weight: Any, n_texts: int) -> np.ndarray:
+    if sample_weight is None:
+        return np.ones(n_texts)
+    weights = np.asarray(sample_weight, dtype=np.float64)
+    if weights.ndim == 0:
+        weights = np.full(n_texts, weights)
+    if weights.shape != (n_texts,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but there are {n_texts} texts.")
+    if not np.all(np.isfinite(weights) & (weights >= 0)):
+        raise ValueError("sample_weight must be finite and not negative.")
+    if not weights.any():
+        raise ValueError("sample_weight is zero for all texts; at least one must have weight.")
+    return weights
+
+
+def combine_weights(
+    weights: np.ndarray, class_weight: Any, classes: np.ndarray, y: np.ndarray
+) -> np.ndarray:
+    """Trim the texts' weights, multiply each by its class's, and scale them to a mean of one."""
+    if y.ndim == 2:
+        if class_weight is not None:
+            raise ValueError(
+                "class_weight does not apply to tags, each of which gets a threshold that suits "
+                "its frequency. Leave it at None, or use sample_weight."
+            )
+        weights = _trimmed(weights / weights.max())
+    else:
+        # A weight that a whole class shares is a class weight, and is never trimmed.
+        usual = _medians(weights, y)[y]
+        weights = usual / usual.max() * _trimmed(weights / usual)
+        weights *= _class_factors(class_weight, classes, y, weights)[y]
+    return weights / weights.mean()
+
+
+def _medians(weights: np.ndarray, y: np.ndarray) -> np.ndarray:
+    sizes = np.bincount(y)
+    middles = np.cumsum(sizes) - sizes + (sizes - 1) // 2
+    return weights[np.lexsort((weights, y))[middles]]
+
+
+def _trimmed(weights: np.ndarray) -> np.ndarray:
+    """Cap the largest weights, just enough to leave a quarter of the effective sample size.
+
+    Losses here are means, so one huge weight would otherwise make all the others nearly zero.
+    """
+
+    def surplus(log_cap: float) -> float:
+        capped = np.minimum(weights / np.exp(log_cap), 1)
+        effective_share = capped.mean() ** 2 / (capped**2).mean()  # Kish's formula
+        return effective_share - _LEAST_EFFECTIVE_SHARE
+
+    lowest, highest = np.log([weights.min(), weights.max()])
+    if surplus(highest) >= 0:
+        return weights
+    return np.minimum(weights, np.exp(brentq(surplus, lowest, highest)))
+
+
+def _class_factors(
+    class_weight: Any, classes: np.ndarray, y: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    if class_weight == "balanced":
+        factors = 1 / np.bincount(y, weights)
+    else:
+        factors = compute_class_weight(class_weight, classes=classes, y=classes[y])
+    if not np.all(np.isfinite(factors) & (factors > 0)):
+        raise ValueError(f"class_weight must hold positive numbers; got {class_weight!r:.80}.")
+    return factors

@@ -1,0 +1,159 @@
+"""What the two classifiers that are built on the linear model can do, and the others cannot."""
+
+import warnings
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import expit
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from sk_textgraph._base import parameters as rules
+from sk_textgraph._base.task import Learned, Task
+from sk_textgraph._explanation.classifier import ExplainableClassifier
+from sk_textgraph._linear.model import LinearModel
+from sk_textgraph._text.tables.table import Table, is_table
+from sk_textgraph._text.texts import stacked
+from sk_textgraph._text.tokenized import TokenizedTexts
+
+_NAMES = rules.Rule(
+    "a list of column names",
+    lambda value: not isinstance(value, str | dict) and hasattr(value, "__len__"),
+)
+
+
+class EvidenceClassifier(ExplainableClassifier):
+    """It takes tables and tags. A subclass gives ``_linear_model``, and may give ``_obstacle``."""
+
+    _default_window = 2
+    _needs_class_graphs = True
+    _rules: ClassVar[dict[str, rules.Rule]] = {
+        **ExplainableClassifier._rules,
+        "text_columns": rules.one_of("auto") | _NAMES,
+        "use_edges": rules.BOOLEAN,
+        "use_subwords": rules.BOOLEAN,
+    }
+
+    text_columns: Any
+
+    def fit_predict_proba(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+    ) -> np.ndarray:
+        """Fit the model, and give each training text probabilities that never saw its label.
+
+        They are the linear model's, each from a fit without the text's fold. A label that gets a
+        low probability may be wrong. The fitted model is the one that ``fit`` gives.
+
+        Parameters
+        ----------
+        X : iterable of str, data frame, or the output of a DiscriminativeGraphBuilder
+            The training texts.
+        y : array-like of shape (n_texts,), or (n_texts, n_classes)
+            Their labels or tags, as in ``fit``.
+        sample_weight : array-like of shape (n_texts,), default=None
+            As in ``fit``. A text that is left out of training is scored by the fitted model.
+        groups : array-like of shape (n_texts,), default=None
+            As in ``fit``.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_texts, n_classes)
+            The rows follow ``X``, and the columns ``classes_``.
+
+        Examples
+        --------
+        >>> from sk_textgraph import LinearDGoWClassifier
+        >>> texts = ["oil rose", "oil fell", "crude oil", "a goal", "late goal", "own goal", "oil"]
+        >>> labels = [0, 0, 0, 1, 1, 1, 1]
+        >>> model = LinearDGoWClassifier(random_state=0)
+        >>> probabilities = model.fit_predict_proba(texts, labels)
+        >>> texts[probabilities[range(7), labels].argmin()]
+        'oil'
+        """
+        self._require("fit_predict_proba")
+        task = self._prepare(X, y, sample_weight, groups)
+        learned = self._train(task)
+        assert learned.cross_fit is not None
+        logits = np.empty((len(task.texts), task.n_classes))
+        logits[task.train.rows] = learned.cross_fit()
+        self._keep(task, learned)
+        left_out = np.setdiff1d(np.arange(len(logits)), task.train.rows)
+        if len(left_out):
+            logits[left_out] = self._scores(task.texts[left_out])
+        return self._as_probabilities(logits)
+
+    def score_samples(self, X: ArrayLike) -> np.ndarray:
+        """Say how well each text fits its best class. It is low for a text of no class.
+
+        A probability only compares the classes with each other. This also counts how much of the
+        text the best class's graph holds. Choose a cut-off from held-out texts.
+
+        Parameters
+        ----------
+        X : iterable of str, data frame, or the output of a DiscriminativeGraphBuilder
+            The texts.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_texts,)
+            Only their order has a meaning.
+
+        Examples
+        --------
+        >>> from sk_textgraph import LinearDGoWClassifier
+        >>> model = LinearDGoWClassifier().fit(["oil rose", "a late goal"], ["energy", "sport"])
+        >>> fits, strays = model.score_samples(["oil rose", "bake in oil for an hour"])
+        >>> bool(fits > strays)
+        True
+        """
+        check_is_fitted(self)
+        self._linear_model()  # a model that has none says so before any work is shared out
+        return stacked(*self._streamed(self._typicality, X))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = self._obstacle("tags") is None
+        return tags
+
+    def _linear_model(self) -> LinearModel:
+        raise NotImplementedError
+
+    def _obstacle(self, job: str) -> str | None:
+        """Say which parameter rules out "tables", "tags" or "fit_predict_proba", if one does."""
+        return None
+
+    def _require(self, job: str) -> None:
+        if obstacle := self._obstacle(job):
+            raise ValueError(f"This {type(self).__name__} does not support {job}: {obstacle}")
+
+    def _takes_tags(self) -> bool:
+        self._require("tags")
+        return True
+
+    def _settings_for(self, X: Any) -> dict[str, Any]:
+        settings = super()._settings_for(X)
+        if is_table(X):
+            self._require("tables")
+            return {**settings, **Table.learn(X, self.text_columns).settings}
+        if not isinstance(self.text_columns, str) and not hasattr(X, "columns"):
+            warnings.warn("text_columns has no effect, since X is not a data frame.", stacklevel=5)
+        return settings
+
+    def _keep(self, task: Task, learned: Learned) -> None:
+        if table := Table.of(task.settings):
+            kinds = {column.name: column.kind for column in table.columns}
+            learned.attributes.update(column_kinds_=kinds, n_features_in_=len(kinds))
+            if all(isinstance(name, str) for name in kinds):
+                learned.attributes["feature_names_in_"] = np.array(list(kinds), dtype=object)
+        if learned.thresholds is not None:
+            learned.attributes["thresholds_"] = expit(learned.thresholds)
+        super()._keep(task, learned)
+
+    def _typicality(self, texts: TokenizedTexts) -> np.ndarray:
+        return self._linear_model().typicality(texts.tokens)

@@ -1,0 +1,125 @@
+"""Finding copies and near-copies among texts, by MinHash (Broder, 1997).
+
+A text is the set of its words and its pairs of words. Its signature holds the least of them under
+each of several hashes, so two signatures agree about as often as the two sets overlap. Only texts
+whose signatures share a whole band of hashes are compared, which keeps the work linear.
+Saved models hold signatures, so the hashes never change.
+"""
+
+import zlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
+
+from sk_textgraph._text.tokens import Tokens
+from sk_textgraph._utils.compiled import compiled
+from sk_textgraph._utils.lookup import locate
+
+_LEAST_OVERLAP = 0.6  # Jaccard similarity
+_N_BANDS = 16
+_BAND_SIZE = 3
+_MULTIPLIERS = np.array([zlib.crc32(bytes([i])) | 1 for i in range(48)], np.uint32)
+_N_BUCKETS = 2**20  # in which words and pairs are counted
+
+
+@dataclass(frozen=True, eq=False)
+class CopyIndex:
+    """Some texts' signatures, from which no text can be read back."""
+
+    signatures: np.ndarray  # (n_texts, n_hashes)
+    boilerplate: np.ndarray  # the buckets of the words and pairs that signatures leave out
+
+    @classmethod
+    def build(cls, tokens: Tokens) -> Self:
+        # Without this, a long footer would make all the texts that end in it near-copies.
+        shingles = _shingles(tokens)
+        counts = np.bincount(shingles.ravel() % _N_BUCKETS, minlength=_N_BUCKETS)
+        is_boilerplate = counts > max(20, len(tokens) / 10)
+        return cls(_sign(shingles, tokens.offsets, is_boilerplate), np.flatnonzero(is_boilerplate))
+
+    def take(self, rows: np.ndarray) -> Self:
+        return type(self)(self.signatures[rows], self.boilerplate)
+
+    def groups(self) -> np.ndarray:
+        """Number the indexed texts so that near-copies share a number."""
+        links = self._links(self.signatures)
+        return connected_components(links, directed=False)[1]
+
+    def holds(self, tokens: Tokens) -> np.ndarray:
+        """Whether each of these texts is a near-copy of an indexed one."""
+        signatures = _sign(_shingles(tokens), tokens.offsets, self._is_boilerplate)
+        return np.diff(self._links(signatures).indptr) > 0
+
+    @cached_property
+    def _is_boilerplate(self) -> np.ndarray:
+        return np.bincount(self.boilerplate, minlength=_N_BUCKETS) > 0
+
+    @cached_property
+    def _bands(self) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct bands, and the first text that has each."""
+        keys, firsts = np.unique(_band_keys(self.signatures), return_index=True)
+        return keys, firsts // _N_BANDS
+
+    def _links(self, signatures: np.ndarray) -> sp.csr_array:
+        """Link each signature to the first indexed text of each of its bands, if they are alike."""
+        keys, firsts = self._bands
+        found = locate(keys, _band_keys(signatures))
+        rows, bands = np.nonzero(found >= 0)
+        shape = (len(signatures), len(self.signatures))
+        links = sp.csr_array((np.ones(len(rows), bool), (rows, firsts[found[rows, bands]])), shape)
+        rows, others = links.nonzero()
+        overlaps = (signatures[rows] == self.signatures[others]).mean(axis=1)
+        links.data = overlaps >= _LEAST_OVERLAP
+        links.eliminate_zeros()
+        return links
+
+
+def _shingles(tokens: Tokens) -> np.ndarray:
+    """Return two hashes a token: of its word, and of that word with the one before it."""
+    spellings = (word.encode("utf-8", "surrogatepass") for word in tokens.words)
+    words = np.fromiter(map(zlib.crc32, spellings), np.uint32, len(tokens.words))[tokens.ids]
+    before = np.roll(words, 1)
+    before[tokens.offsets[:-1][tokens.lengths > 0]] = 1
+    return np.column_stack([words, before * _MULTIPLIERS[0] + words])
+
+
+def _sign(shingles: np.ndarray, offsets: np.ndarray, is_boilerplate: np.ndarray) -> np.ndarray:
+    least = np.full((len(offsets) - 1, len(_MULTIPLIERS)), 2**32 - 1, np.uint32)
+    _keep_least(shingles.ravel(), 2 * offsets.astype(np.int64), is_boilerplate, _MULTIPLIERS, least)
+    return least.astype(np.uint16)  # the high bits of a least hash are mostly zeros
+
+
+def _band_keys(signatures: np.ndarray) -> np.ndarray:
+    """Pack each band's number and its hashes into one integer."""
+    keys = np.arange(_N_BANDS, dtype=np.int64)
+    for hashes in np.split(signatures, _BAND_SIZE, axis=1):
+        keys = keys << 16 | hashes
+    return keys
+
+
+@compiled
+def _keep_least(
+    shingles: np.ndarray,
+    offsets: np.ndarray,
+    is_boilerplate: np.ndarray,
+    multipliers: np.ndarray,
+    least: np.ndarray,
+) -> None:
+    for text in range(len(least)):
+        row = least[text]
+        total = 0
+        is_empty = True
+        for shingle in shingles[offsets[text] : offsets[text + 1]]:
+            total += int(shingle)
+            if not is_boilerplate[shingle % _N_BUCKETS]:
+                is_empty = False
+                for k in range(len(row)):
+                    row[k] = min(row[k], np.uint32(np.uint64(shingle) * multipliers[k]))
+        # A text of nothing but boilerplate can still be an exact copy of another.
+        if is_empty:
+            for k in range(len(row)):
+                row[k] = (total >> k % 17) % 2**16

@@ -1,0 +1,1 @@
+"""Tables: a data frame becomes texts whose tokens name their column."""

@@ -1,0 +1,72 @@
+"""Reading a cell as a category, a number or a date, whichever type it was stored in."""
+
+import datetime as dt
+import math
+from typing import Any
+
+from sk_textgraph._text.inputs import is_missing
+from sk_textgraph._text.tokenizer import normalize
+
+# pandas reads these as missing and polars does not, so the library must make no difference.
+_BLANKS = {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none"}
+_TRUTHS = {"true": "1", "false": "0"}
+
+
+def spelled(cell: Any) -> str:
+    """Spell a cell on one line, and alike for 3, 3.0 and "3". A missing cell is empty."""
+    if isinstance(cell, str):
+        return " ".join(cell.split())
+    if isinstance(cell, bytes | list | tuple | set | dict) or getattr(cell, "ndim", 0):
+        raise TypeError(f"a {type(cell).__name__} is not a text, a category, a number or a date")
+    if is_missing(cell):
+        return ""
+    if isinstance(cell, dt.timedelta):
+        return spelled(cell / dt.timedelta(hours=1))
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return " ".join(str(cell).split())
+
+
+def is_blank(cell: str) -> bool:
+    return cell.lower() in _BLANKS
+
+
+def as_category(cell: str, version: int) -> str:
+    """Give one spelling to all the ways of typing a category."""
+    if is_number(cell) and "." in cell:
+        return spelled(float(cell))
+    return " ".join(normalize(cell, True, version).split())
+
+
+def as_boolean(cell: str) -> bool:
+    number = as_number(cell)
+    if number not in (0, 1):
+        raise ValueError(cell)
+    return bool(number)
+
+
+def as_number(cell: str) -> float:
+    number = float(_TRUTHS.get(cell.lower(), cell))
+    if math.isnan(number):
+        raise ValueError(cell)
+    return number
+
+
+def as_date(cell: str) -> dt.datetime:
+    """Read ISO 8601 alone: 03/04/2024 has two meanings. A time with a zone is taken in UTC."""
+    if is_number(cell):
+        raise ValueError(cell)
+    date = dt.datetime.fromisoformat(cell)
+    return date.astimezone(dt.UTC).replace(tzinfo=None) if date.tzinfo else date
+
+
+def is_number(cell: str) -> bool:
+    return reads(as_number, cell)
+
+
+def reads(read: Any, cell: str) -> bool:
+    try:
+        read(cell)
+    except (ValueError, OverflowError):
+        return False
+    return True
