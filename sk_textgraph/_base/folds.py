@@ -40,9 +40,12 @@ def shares_of_one(groups: np.ndarray) -> np.ndarray:
 def assign_folds(
     groups: np.ndarray, y: np.ndarray, n_folds: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """Deal each class's groups into folds. With few groups, some folds stay empty."""
+    """Deal each class's groups into folds."""
     _, firsts, groups = np.unique(groups, return_index=True, return_inverse=True)
-    order = np.lexsort((rng.random(len(firsts)), _strata(y)[firsts]))
+    strata = _strata(y)[firsts]
+    # With more folds than a class has texts, a fold would weaken just the classes that it tests.
+    n_folds = min(n_folds, max(np.bincount(strata).max(), 2))
+    order = np.lexsort((rng.random(len(firsts)), strata))
     folds = np.empty(len(firsts), np.int64)
     folds[order] = np.arange(len(firsts)) % n_folds
     return folds[groups]

@@ -92,7 +92,7 @@ def _default(state: dict[str, Any], architecture: dict[str, Any]) -> dict[str, A
         "linear": {
             "extractor": extractor_from_format_1(source["space"], state["words"]),
             "graphs": graphs_from_format_1(source["graphs"]),
-            "calibration": {"logit_scale": source["trust"], "bias": bias},
+            "calibration": {"scales": bias + np.float32(source["trust"]), "bias": bias},
             "log_prior": state["log_prior"],
         },
         "node_features": source["graphs"]["nodes"],

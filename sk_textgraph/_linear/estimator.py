@@ -17,6 +17,7 @@ from sk_textgraph._linear.thresholds import choose_thresholds
 from sk_textgraph._linear.training import fit_linear
 from sk_textgraph._text.tokenized import TokenizedTexts
 from sk_textgraph._text.tokenizer import Tokenizer
+from sk_textgraph._utils.sparse import scale_rows
 
 _ENOUGH_TEXTS = 1000  # held out, to calibrate on; each further fold would cost another fit
 _ENOUGH_FOR_TAGS = 30_000  # since a rare tag's threshold needs all the texts that it can get
@@ -200,7 +201,7 @@ class LinearDGoWClassifier(EvidenceClassifier):
 
     def _coefficients(self) -> sp.csr_array:
         model = self._linear_model()
-        return self._as_rows(model.calibration.logit_scale * coefficients(model.graphs.svm))
+        return self._as_rows(scale_rows(coefficients(model.graphs.svm), model.calibration.scales))
 
     def _as_rows(self, by_class: Any) -> Any:
         """With two classes, scikit-learn has one row: the second's less the first's."""

@@ -97,13 +97,16 @@ class FeatureExtractor:
         rows = tokens.rows
         words = _damped(np.ones(len(rows)), rows, tokens.ids, (len(tokens), len(word_ids)))
 
-        positions = self.layout.cells(tokens)[0].positions
-        step_edges = self._step_edges(word_ids[tokens.ids], positions)
+        cells, _ = self.layout.cells(tokens)
+        step_edges = self._step_edges(word_ids[tokens.ids], cells.positions)
         steps, back = np.nonzero(step_edges >= 0)
         shape = (len(tokens), self.edges.nnz)
         edges = _damped(nearness(back), rows[steps], step_edges[steps, back], shape)
         if self.layout.is_table:
-            _weigh_cells(self.layout, tokens, words, edges, steps, step_edges[steps, back])
+            # A word's repeats are in one cell, so they all write the same product.
+            weights = _token_weights(self.layout, tokens, cells)
+            words.data[find(words, rows, tokens.ids)] *= weights
+            edges.data[find(edges, rows[steps], step_edges[steps, back])] *= weights[steps]
         return Features(self, tokens, word_ids, step_edges, words, edges, self.spell(tokens.words))
 
     def spell(self, words: list[str]) -> sp.csr_array:
@@ -133,17 +136,11 @@ def nearness(back: np.ndarray) -> np.ndarray:
     return 1 / (back + 1)
 
 
-G = {"value": 0.3, "power": 0.5, "start": 0.0}
-
-
-def _weigh_cells(layout, tokens, words, edges, steps, step_edges):
-    cells, _ = layout.cells(tokens)
+def _token_weights(layout: Layout, tokens: Tokens, cells: Tokens) -> np.ndarray:
+    """Keep a long text cell from drowning a short one, a category or a bin."""
+    in_texts = np.repeat(cells.lengths, cells.lengths) ** -layout.length_power
     is_text = layout.columns(tokens.words)[tokens.ids] >= 0
-    w = np.where(is_text, np.repeat(cells.lengths, cells.lengths) ** -G["power"], G["value"])
-    at = find(words, tokens.rows, tokens.ids)
-    words.data[at] *= w
-    at = find(edges, tokens.rows[steps], step_edges)
-    edges.data[at] *= np.where(is_text, w, G["start"])[steps]
+    return np.where(is_text, in_texts, layout.value_weight)
 
 
 def _sources(

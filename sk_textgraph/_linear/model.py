@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from sk_textgraph._linear.calibration import Calibration
 from sk_textgraph._linear.features import FeatureExtractor, Features
 from sk_textgraph._linear.graphs import ClassGraphs
 from sk_textgraph._linear.svm import LinearScores
+from sk_textgraph._linear.typicality import class_lengths, typicality
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 
@@ -34,6 +36,12 @@ class LinearModel:
         """Return each text's logits."""
         return self.logits(self.graphs.svm.score(self.extractor.transform(tokens)))
 
+    def typicality(self, tokens: Tokens) -> np.ndarray:
+        features = self.extractor.transform(tokens)
+        linear = self.graphs.svm.score(features)
+        best = linear.scores.argmax(axis=1)
+        return typicality(self.graphs.svm, features, linear, best, self._class_lengths)
+
     def contributions(self, tokens: Tokens, question: Question) -> tuple[np.ndarray, Contributions]:
         features = self.extractor.transform(tokens)
         linear = self.graphs.svm.score(features)
@@ -43,14 +51,14 @@ class LinearModel:
     def split(self, features: Features, linear: LinearScores, classes: np.ndarray) -> Contributions:
         """Split the logits of ``classes``, which has a column a text."""
         svm = self.graphs.svm
-        scale = self.calibration.logit_scale
+        scales = self.calibration.scales[classes[:, features.tokens.rows]]
         return Contributions(
             classes=classes,
             blank=linear.blank,
             steps=np.arange(len(features.tokens.ids)),
             positions=self.extractor.layout.cells(features.tokens)[0].positions,
-            words=scale * explain.word_shares(svm, features, linear, classes),
-            edges=scale * explain.edge_shares(svm, features, linear, classes),
+            words=scales * explain.word_shares(svm, features, linear, classes),
+            edges=scales[..., None] * explain.edge_shares(svm, features, linear, classes),
             bias=self.calibration.logits(svm.intercepts)[classes].astype(np.float64),
         )
 
@@ -62,6 +70,10 @@ class LinearModel:
 
     def rank_edges(self) -> Iterator[Ranking]:
         return explain.rank_edges(self.graphs.svm, self.extractor)
+
+    @cached_property
+    def _class_lengths(self) -> np.ndarray:
+        return class_lengths(self.graphs.svm)
 
     def logits(self, linear: LinearScores) -> np.ndarray:
         logits = self.calibration.logits(linear.scores)

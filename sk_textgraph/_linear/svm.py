@@ -4,7 +4,6 @@ This extends NB-SVM (Wang and Manning, 2012), which multiplies each feature by i
 the log-odds set the variance of a weight's prior, and the features include edges and subwords.
 """
 
-import math
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -12,6 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from sk_textgraph._linear.features import Features
+from sk_textgraph._linear.prior import prior_for
 from sk_textgraph._linear.solver import Design, solve
 from sk_textgraph._text.vocabulary import smoothed_idf
 from sk_textgraph._utils import sparse
@@ -19,8 +19,6 @@ from sk_textgraph._utils.lookup import compact, dense_product, pick
 
 NODES, EDGES, SUBWORDS = range(3)  # the kinds of feature, in the order of every list of them
 
-# The lengths of a text's nodes, edges and subwords, which make one together.
-_GAINS = np.array([1, 0.7, 1], np.float32) / math.hypot(1, 0.7, 1)
 _SMOOTHING = 0.3  # keeps the log-odds finite for a feature that one side never has
 _SMALLEST_WEIGHT = 0.005  # smaller ones are most of a model's size, and none of its accuracy
 _CLASSES_AT_ONCE = 32
@@ -82,11 +80,12 @@ class LinearSVM:
 
 def fit_svm(features: Features, members: sp.csr_array, weights: np.ndarray, seed: int) -> LinearSVM:
     """Count the features by class, and weigh them. ``members`` is (n_texts, n_classes)."""
-    n_texts = members.shape[0]
+    n_texts, n_classes = members.shape
+    prior = prior_for(n_texts, n_classes, features.extractor.layout.is_table)
     counts, totals = _count(features, members)
-    # An edge of one text, or a subword of one word, says nothing that its words do not.
+    # A subword of one word says nothing that the word does not.
     n_spellers = np.bincount(features.spelling.indices, minlength=len(totals[SUBWORDS]))
-    usable = [totals[NODES] >= 1, totals[EDGES] >= 2, n_spellers >= 2]
+    usable = [totals[NODES] >= 1, totals[EDGES] >= prior.least_edge_count, n_spellers >= 2]
     idfs = [
         smoothed_idf(np.minimum(total, n_texts), n_texts) * mask
         for total, mask in zip(totals, usable, strict=True)
@@ -96,12 +95,13 @@ def fit_svm(features: Features, members: sp.csr_array, weights: np.ndarray, seed
     kept = [np.flatnonzero(mask) for mask in usable]
     borders = np.cumsum([0, *map(len, kept)]).tolist()
     fitted, intercepts, odds_offsets = _weigh(
-        _design(features, _scales(features, idfs, _GAINS), kept, borders),
+        _design(features, _scales(features, idfs, prior.gains), kept, borders),
         counts=sp.vstack([matrix[rows] for matrix, rows in zip(counts, kept, strict=True)], "csr"),
         totals=np.concatenate([total[rows] for total, rows in zip(totals, kept, strict=True)]),
         idf=np.concatenate([idf[rows] for idf, rows in zip(idfs, kept, strict=True)]),
         members=members,
-        costs=weights / weights.mean(),
+        costs=prior.cost * weights / weights.mean(),
+        odds_power=prior.odds_power,
         seed=seed,
     )
     by_kind = [
@@ -115,9 +115,9 @@ def fit_svm(features: Features, members: sp.csr_array, weights: np.ndarray, seed
         subword_idf=idfs[SUBWORDS],
         intercepts=intercepts,
         odds_offsets=odds_offsets,
-        class_sizes=np.bincount(members.indices, minlength=members.shape[1]),
+        class_sizes=np.bincount(members.indices, minlength=n_classes),
         n_texts=n_texts,
-        gains=_GAINS,
+        gains=prior.gains,
         smoothing=_SMOOTHING,
     )
 
@@ -175,6 +175,7 @@ def _weigh(
     idf: np.ndarray,
     members: sp.csr_array,
     costs: np.ndarray,
+    odds_power: float,
     seed: int,
 ) -> tuple[sp.csr_array, np.ndarray, np.ndarray]:
     """Return the weights, the intercepts and the log-odds' offsets, a few classes at a time."""
@@ -191,7 +192,7 @@ def _weigh(
         classes = slice(first, first + _CLASSES_AT_ONCE)
         log_ratios = _log_ratio(counts[:, classes].toarray(), totals[:, None], _SMOOTHING)
         # The further a feature's log-odds are from zero, the further its weight may move.
-        variances = np.abs(log_ratios + offsets[classes])
+        variances = np.abs(log_ratios + offsets[classes]) ** odds_power
         # The design holds counts, so the IDF goes into the variance, and on into the weight.
         variances *= idf[:, None] ** 2
         # In every class the average text has length one. Not BLAS: its sums depend on its threads.

@@ -11,12 +11,16 @@ from sk_textgraph._base.folds import FEWEST_TEXTS, Split, assign_folds, shares_o
 from sk_textgraph._base.limits import check_memory
 from sk_textgraph._base.links import indicator
 from sk_textgraph._base.task import Task
-from sk_textgraph._linear.calibration import Calibration, calibrate
+from sk_textgraph._linear.calibration import Calibration, allow_for_singletons, calibrate
 from sk_textgraph._linear.cross_fitting import Fold, cross_fit_svm, score_splits
 from sk_textgraph._linear.features import FeatureExtractor, Features
 from sk_textgraph._linear.graphs import ClassGraphs
 from sk_textgraph._linear.model import LinearModel
+from sk_textgraph._linear.prior import prior_for
 from sk_textgraph._text.tables.table import layout_of
+
+# A class of one text is usually one that has only begun to be labelled, and not one that rare.
+_SINGLETON_WEIGHT = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +33,7 @@ class LinearFit:
     folds: list[Fold]
     scores: np.ndarray  # (n_texts, n_classes) cross-fitted; zero for a text in none of the folds
     weights: np.ndarray  # (n_texts,) how much each row of scores has to teach; all zero if too few
+    calibration: Calibration  # for those rows, which are never of a class of one text
     seed: int
     spare_splits: list[Split]  # those that the fit did not need
 
@@ -74,29 +79,63 @@ def fit_linear(task: Task, params: dict[str, Any], enough: float) -> LinearFit:
         spare_splits = splits_of(assigned)[len(splits) :]
     svm, folds = cross_fit_svm(features, members, train.weights, splits, seed, task.n_jobs)
 
-    scores, weights = _held_out_scores(task, folds)
-    calibration = Calibration.usual(task.n_classes)
-    if weights.any():
-        calibration = calibrate(scores, train.y, weights)
-    graphs = ClassGraphs.build(svm, features, members, rows)
-    model = LinearModel(extractor, graphs, calibration, task.log_prior)
-    return LinearFit(model, features, members, folds, scores, weights, seed, spare_splits)
+    scores, trials = _held_out_scores(task, folds)
+    # A text cannot teach anything if its fold took all of its class.
+    usable = trials * _has_classmates(task, folds)
+    weights = train.weights * usable
+    usual = prior_for(len(rows), task.n_classes, extractor.layout.is_table).logit_scale
+    calibration = calibrate(scores, train.y, weights, usual)
+    return LinearFit(
+        model=LinearModel(
+            extractor=extractor,
+            graphs=ClassGraphs.build(svm, features, members, rows),
+            calibration=_with_singletons(task, calibration, scores, trials),
+            log_prior=task.log_prior,
+        ),
+        features=features,
+        members=members,
+        folds=folds,
+        scores=scores,
+        weights=weights * (round(usable.sum()) >= FEWEST_TEXTS),
+        calibration=calibration,
+        seed=seed,
+        spare_splits=spare_splits,
+    )
 
 
 def _held_out_scores(task: Task, folds: list[Fold]) -> tuple[np.ndarray, np.ndarray]:
-    y = task.train.y
-    scores = np.zeros((len(y), task.n_classes), np.float32)
-    usable = np.zeros(len(y), dtype=bool)
+    """Return the folds' scores, and how much of a trial each row of them is."""
+    scores = np.zeros((len(task.train.y), task.n_classes), np.float32)
+    is_scored = np.zeros(len(scores), dtype=bool)
     for fold in folds:
         scores[fold.rows] = fold.linear.scores
-        usable[fold.rows] = ~fold.linear.blank
-        if not task.has_tags:
-            # A text cannot teach anything if its fold took all of its class.
-            usable[fold.rows] &= fold.svm.class_sizes[y[fold.rows]] > 0
+        is_scored[fold.rows] = ~fold.linear.blank
     # Copies are held out together, so together they are one trial.
-    trials = shares_of_one(task.train.copies) * usable
-    is_enough = round(trials.sum()) >= FEWEST_TEXTS
-    return scores, task.train.weights * trials * is_enough
+    return scores, shares_of_one(task.train.copies) * is_scored
+
+
+def _has_classmates(task: Task, folds: list[Fold]) -> np.ndarray:
+    """Whether each text's class has other texts outside its fold. Tags always pass."""
+    y = task.train.y
+    passed = np.ones(len(y), dtype=bool)
+    for fold in [] if task.has_tags else folds:
+        passed[fold.rows] = fold.svm.class_sizes[y[fold.rows]] > 0
+    return passed
+
+
+def _with_singletons(
+    task: Task, calibration: Calibration, scores: np.ndarray, trials: np.ndarray
+) -> Calibration:
+    """Allow for the classes that have one text, or copies of one, beside classes that have more."""
+    if task.has_tags:
+        return calibration
+    y = task.train.y
+    distinct = np.unique(task.train.copies.astype(np.int64) * task.n_classes + y)
+    is_singleton = np.bincount(distinct % task.n_classes, minlength=task.n_classes) == 1
+    if is_singleton.all() or not is_singleton.any():
+        return calibration
+    weights = trials * task.train.weights * np.where(is_singleton[y], _SINGLETON_WEIGHT, 1)
+    return allow_for_singletons(calibration, scores, y, weights, is_singleton)
 
 
 def _check_memory(task: Task, window: int) -> None:

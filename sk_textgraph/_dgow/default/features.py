@@ -121,6 +121,7 @@ def describe_evidence(
     sizes = svm.class_sizes.astype(np.float32)[classes]
 
     # A word's repeats share its damped count, which is one more than the log of their number.
+    # In a table the count is also weighted, and the share grows with that weight.
     damped = entries(features.words, rows, spellings)
     share = damped * np.exp(1 - damped)
 

@@ -30,7 +30,7 @@ def largest_correction(task: Task, fit: LinearFit) -> float:
     priors = np.broadcast_to(task.log_prior, fit.scores.shape)
     gains = _log_likelihoods(task, fit) - log_likelihoods(priors, task.train.y)
     shrinkage = np.clip((fit.weights * gains).sum() / _CLEAR_GAIN, 0.01, 1)
-    return float(_LARGEST_CORRECTION * shrinkage * fit.model.calibration.logit_scale)
+    return float(_LARGEST_CORRECTION * shrinkage * fit.calibration.logit_scale)
 
 
 def training_sets(
@@ -45,7 +45,7 @@ def training_sets(
     sets = []
     for fold, evidence in zip(fit.folds, graphs, strict=True):
         texts = EvidenceTexts(
-            fold.features, fold.linear, fit.model.calibration, evidence, ranks, architecture
+            fold.features, fold.linear, fit.calibration, evidence, ranks, architecture
         )
         rows = fold.rows
         sets.append(TrainingSet(texts, task.train.y[rows], fit.weights[rows], rates[rows]))
@@ -56,7 +56,7 @@ def tag_thresholds(
     task: Task, fit: LinearFit, network: DGoWNetwork, sets: list[TrainingSet]
 ) -> np.ndarray:
     """Choose the thresholds from the folds' logits, as the trained network corrects them."""
-    logits = fit.model.calibration.logits(fit.scores)
+    logits = fit.calibration.logits(fit.scores)
     for fold, training_set in zip(fit.folds, sets, strict=False):  # untrained, it has no sets
         logits[fold.rows] = score(network.eval(), training_set.texts)
     return choose_thresholds(logits, task.train.y, fit.weights)
@@ -69,4 +69,4 @@ def _fold_graphs(
 
 
 def _log_likelihoods(task: Task, fit: LinearFit) -> np.ndarray:
-    return log_likelihoods(fit.model.calibration.logits(fit.scores), task.train.y)
+    return log_likelihoods(fit.calibration.logits(fit.scores), task.train.y)

@@ -12,6 +12,8 @@ class Layout:
     """A word of a text column begins with the column's prefix. Plain texts have an empty one."""
 
     prefixes: tuple[str, ...] = ("",)
+    length_power: float = 0.35  # a token weighs one over this power of its text cell's length
+    value_weight: float = 0.6  # what a category or a bin weighs
 
     @property
     def is_table(self) -> bool:
