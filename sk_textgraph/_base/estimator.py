@@ -1,12 +1,14 @@
 """What every estimator shares: parameters, text settings, tags, and the fitted state."""
 
+import copy
 import warnings
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
+from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.validation import check_is_fitted
 
 from sk_textgraph._base.parameters import Rule, check_parameters
@@ -42,6 +44,16 @@ class TextEstimator(PublicPickle, BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_state")
+
+    def __sklearn_clone__(self) -> Self:
+        """Clone, without the reference to this estimator that ``set_fit_request`` leaves."""
+        twin = super().__sklearn_clone__()
+        for name, value in vars(twin).items():
+            if isinstance(value, MetadataRequest):
+                # The owner would be pickled with the clone. Messages need only its class's name.
+                replacements = {id(value.owner): type(self).__name__}
+                setattr(twin, name, copy.deepcopy(value, replacements))
+        return twin
 
     def _params(self) -> dict[str, Any]:
         # NumPy grids give NumPy scalars, which some of torch's layers refuse.

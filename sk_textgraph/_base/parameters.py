@@ -6,6 +6,7 @@ from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.utils import check_random_state
 
 
 class Rule(NamedTuple):
@@ -104,7 +105,7 @@ def check_value(name: str, value: Any, rule: Rule) -> None:
 
 
 def generator(random_state: Any) -> np.random.Generator:
-    """Return a generator of our own. ``None`` does not touch NumPy's global state."""
-    if isinstance(random_state, np.random.RandomState):
-        random_state = random_state.randint(2**31)
+    """Return a generator. As in scikit-learn, ``None`` draws its seed from NumPy's global state."""
+    if random_state is None or isinstance(random_state, np.random.RandomState):
+        random_state = check_random_state(random_state).randint(2**31)
     return np.random.default_rng(random_state)

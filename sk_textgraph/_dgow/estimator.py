@@ -129,7 +129,8 @@ class DGoWClassifier(ExplainableClassifier):
     callbacks : list of skorch callbacks, default=None
         They are copied for each fit.
     device : str, default="auto"
-        Where the network runs: "cpu", "cuda", "cuda:N", or "auto" for a GPU if there is one.
+        Where the network runs: "cpu", "cuda", "cuda:N", or "auto". With evidence features "auto"
+        is the CPU, and otherwise it is a GPU if torch can use one.
     random_state : int, RandomState or Generator, default=None
         Decides the splits, the first weights and the order of training.
     n_jobs : int, default=-1
@@ -358,7 +359,8 @@ class DGoWClassifier(ExplainableClassifier):
         return unused
 
     def _train(self, task: Task) -> Learned:
-        model, history = _model_class(self.node_features).fit(task, self._params())
+        kind = _model_class(self.node_features)
+        model, history = kind.fit(task, {**self._params(), "device": kind.device_for(self.device)})
         state = {"node_features": self.node_features, "model": to_plain(model)}
         return Learned(state, {"history_": history})
 

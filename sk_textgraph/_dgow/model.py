@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import expit, log_expit
@@ -31,6 +31,8 @@ History = list[dict[str, Any]]
 @dataclass(frozen=True, eq=False)
 class DGoWModel(ABC):
     """A fitted model. Its fields are what is saved."""
+
+    gains_from_gpu: ClassVar[bool] = True
 
     weights: dict[str, np.ndarray]
     loss: str
@@ -66,6 +68,10 @@ class DGoWModel(ABC):
     @abstractmethod
     def rank_edges(self) -> Iterator[Ranking]: ...
 
+    @classmethod
+    def device_for(cls, name: str) -> str:
+        return "cpu" if name == "auto" and not cls.gains_from_gpu else name
+
     @cached_property
     def network(self) -> ByDevice[DGoWNetwork]:
         return ByDevice(lambda: restored(self.build_network, self.weights))
@@ -73,7 +79,8 @@ class DGoWModel(ABC):
     def scores(self, tokens: Tokens, device: str) -> np.ndarray:
         """Return scores whose softmax is each text's probabilities."""
         texts = self.encode(tokens)
-        return self._scores(score(self.network(device), texts), texts.blank)
+        logits = score(self.network(self.device_for(device)), texts)
+        return self._scores(logits, texts.blank)
 
     def contributions(
         self, tokens: Tokens, against: int | None

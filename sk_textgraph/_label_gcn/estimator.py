@@ -388,6 +388,8 @@ class LabelGCNClassifier(TextClassifier):
         return unused
 
     def _train(self, task: Task, X_unlabeled: Any = None) -> Learned:
+        from sk_textgraph._nn.modes import default_modes
+
         if X_unlabeled is None:
             X_unlabeled = []
         try:
@@ -396,7 +398,8 @@ class LabelGCNClassifier(TextClassifier):
             error.add_note("Here X is the argument X_unlabeled.")
             raise
         unlabeled = [texts.tokens] if len(texts) else []
-        return train_model(task, unlabeled, self._params())
+        with default_modes():
+            return train_model(task, unlabeled, self._params())
 
     def _index_of(self, layer: int) -> int:
         check_is_fitted(self)

@@ -1,5 +1,6 @@
 """Choosing where a network runs."""
 
+import re
 import warnings
 from collections.abc import Callable
 from typing import Generic, TypeVar
@@ -7,13 +8,16 @@ from typing import Generic, TypeVar
 import torch
 from torch import nn
 
+from sk_textgraph._nn.modes import default_modes
+
 M = TypeVar("M", bound=nn.Module)
 Device = torch.device
 
 
 def resolve_device(name: str | torch.device) -> torch.device:
+    """Return the device that an estimator's ``device`` parameter names, or say why it cannot."""
     if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        return torch.device("cuda" if torch.cuda.is_available() and _has_kernels() else "cpu")
     try:
         device = torch.device(name)
     except (RuntimeError, TypeError):
@@ -26,6 +30,23 @@ def resolve_device(name: str | torch.device) -> torch.device:
             "Use device='auto', or install a CUDA build of torch on a machine with a GPU."
         )
     return device
+
+
+def _has_kernels() -> bool:
+    """Whether this build of torch holds code that the current GPU can run."""
+    # Names are such as sm_86 and compute_90a. A build for AMD's GPUs has none of this form.
+    names = " ".join(torch.cuda.get_arch_list())
+    targets = re.findall(r"(sm|compute)_(\d+)(\d)(a?)", names)
+    gpu = torch.cuda.get_device_capability()
+
+    def runs(kind: str, major: str, minor: str, is_specific: str) -> bool:
+        target = int(major), int(minor)
+        if is_specific:
+            return target == gpu
+        # Machine code (sm) runs within one major version, and PTX (compute) on any later GPU.
+        return target <= gpu and (kind == "compute" or target[0] == gpu[0])
+
+    return not targets or any(runs(*target) for target in targets)
 
 
 def _scoring_device(name: str | torch.device) -> torch.device:
@@ -44,6 +65,8 @@ def has_bfloat16(device: torch.device) -> bool:
     """Whether the hardware multiplies it. Emulated, it is slower than single precision."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
+    if not hasattr(torch.cpu, "get_capabilities"):  # an older torch has no public way to ask
+        return False
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
@@ -59,6 +82,7 @@ class ByDevice(Generic[M]):
         self.build = build
         self.built: dict[torch.device, M] = {}
 
+    @default_modes()  # or weights built in inference mode would be kept
     def __call__(self, name: str) -> M:
         device = _scoring_device(name)
         if device not in self.built:

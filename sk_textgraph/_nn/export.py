@@ -9,7 +9,8 @@ from sk_textgraph._nn.tensors import tensor
 
 
 def to_data(adjacency: sp.csr_array, words: list[str], **node_arrays: np.ndarray) -> Data:
-    edges, cpu = adjacency.tocoo(), torch.device("cpu")
+    edges = adjacency.tocoo()
+    cpu = torch.device("cpu")
     return Data(
         edge_index=tensor(np.stack([edges.row, edges.col]), cpu),
         edge_weight=tensor(edges.data.astype(np.float32), cpu),

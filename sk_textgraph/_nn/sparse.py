@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from sk_textgraph._nn.tensors import tensor
 
 # A large matrix reads each row of x many times, and a few columns at a time stay in the cache.
-_MANY_ENTRIES, _COLUMNS_IN_CACHE = 2_000_000, 64
+_MANY_ENTRIES = 2_000_000
+_COLUMNS_IN_CACHE = 64
 
 
 class SparseMatrix:
@@ -18,11 +19,18 @@ class SparseMatrix:
 
     def __init__(self, matrix: sp.csr_array) -> None:
         self.matrix = matrix
-        self.tensors: dict[torch.device, list[Tensor]] = {}
+        self.by_device: dict[torch.device, list[Tensor]] = {}
 
     @cached_property
     def transposed(self) -> "SparseMatrix":
         return SparseMatrix(self.matrix.T.tocsr())
+
+    def tensors(self, device: torch.device) -> list[Tensor]:
+        """Return the indices, the row offsets and the values."""
+        if device not in self.by_device:
+            arrays = self.matrix.indices, self.matrix.indptr, self.matrix.data
+            self.by_device[device] = [tensor(array, device) for array in arrays]
+        return self.by_device[device]
 
     def __matmul__(self, x: Tensor) -> Tensor:
         return _Product.apply(self, x)
@@ -33,16 +41,14 @@ class _Product(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, left: SparseMatrix, x: Tensor) -> Tensor:
-        ctx.left, matrix = left, left.matrix
-        if x.device not in left.tensors:
-            arrays = matrix.indices, matrix.indptr, matrix.data
-            left.tensors[x.device] = [tensor(array, x.device) for array in arrays]
-        indices, indptr, data = left.tensors[x.device]
+        ctx.left = left
+        indices, indptr, data = left.tensors(x.device)
         bag = partial(nn.functional.embedding_bag, mode="sum", include_last_offset=True)
-        narrow = x.device.type == "cpu" and matrix.nnz > _MANY_ENTRIES
+        is_large = x.device.type == "cpu" and left.matrix.nnz > _MANY_ENTRIES
+        n_columns = _COLUMNS_IN_CACHE if is_large else x.shape[1]
         products = [
             bag(indices, columns.contiguous(), indptr, per_sample_weights=data)
-            for columns in x.detach().split(_COLUMNS_IN_CACHE if narrow else x.shape[1], dim=1)
+            for columns in x.detach().split(n_columns, dim=1)
         ]
         return products[0] if len(products) == 1 else torch.cat(products, dim=1)
 

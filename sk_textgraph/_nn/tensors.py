@@ -1,5 +1,6 @@
 """Moving between NumPy and torch, and building modules without the global generator."""
 
+import math
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -8,7 +9,12 @@ import torch
 from numpy.typing import ArrayLike
 from torch import nn
 
+from sk_textgraph._base.limits import check_memory
+
 M = TypeVar("M", bound=nn.Module)
+
+BYTES_PER_WEIGHT = 16  # in training: the weight, its gradient, and Adam's two moments
+_MEND = "Lower hidden_size, or the number of layers."
 
 
 def tensor(array: np.ndarray, device: torch.device) -> torch.Tensor:
@@ -19,17 +25,27 @@ def tensor(array: np.ndarray, device: torch.device) -> torch.Tensor:
 
 def dropout(x: torch.Tensor, rate: float, rng: np.random.Generator) -> torch.Tensor:
     """Dropout from our own generator, alike on every device. The rate is rounded to 256ths."""
-    dropped = min(round(256 * rate), 255)
-    if not dropped:
+    n_dropped = min(round(256 * rate), 255)
+    if not n_dropped:
         return x
-    words = rng.bit_generator.random_raw(-(-x.numel() // 4)).astype(np.uint32)
-    draws = torch.from_numpy(words.view(np.uint8)[: x.numel()]).to(x.device).view(x.shape)
-    return x * (draws >= dropped).to(x.dtype).mul_(256 / (256 - dropped))
+    # One random byte decides each value, and every generator gives at least four bytes a draw.
+    bits = rng.bit_generator.random_raw(math.ceil(x.numel() / 4)).astype(np.uint32)
+    draws = torch.from_numpy(bits.view(np.uint8)[: x.numel()]).to(x.device).view(x.shape)
+    scale = 256 / (256 - n_dropped)
+    return x * (draws >= n_dropped).to(x.dtype).mul_(scale)
 
 
-def initialized(build: Callable[[], M], seed: int) -> M:
-    """Build a module with Glorot matrices and zero vectors, then call each part's ``start``."""
-    module = _empty(build)
+def initialized(build: Callable[[], M], seed: int, gpu_bytes: int | None = None) -> M:
+    """Build a module with Glorot matrices and zero vectors, then call each part's ``start``.
+
+    A module too large to train, in ``gpu_bytes`` or else in main memory, is refused first.
+    """
+    module = _without_storage(build)
+    n_weights = sum(weight.numel() for weight in module.parameters())
+    what = f"A network of {n_weights:,} weights"
+    check_memory(BYTES_PER_WEIGHT * n_weights, what, _MEND, gpu_bytes)
+
+    module = module.float().to_empty(device="cpu")
     generator = torch.Generator().manual_seed(seed)
     with torch.no_grad():
         for weight in module.parameters():
@@ -44,10 +60,10 @@ def initialized(build: Callable[[], M], seed: int) -> M:
 
 
 def restored(build: Callable[[], M], weights: dict[str, np.ndarray]) -> M:
-    module = _empty(build)
-    module.load_state_dict(
-        {name: tensor(array, torch.device("cpu")) for name, array in weights.items()}
-    )
+    """Build a module with the weights that ``weights_of`` returned."""
+    cpu = torch.device("cpu")
+    module = _without_storage(build).float().to_empty(device=cpu)
+    module.load_state_dict({name: tensor(array, cpu) for name, array in weights.items()})
     return module.eval()
 
 
@@ -61,8 +77,12 @@ def weights_of(module: nn.Module) -> dict[str, np.ndarray]:
     }
 
 
-def _empty(build: Callable[[], M]) -> M:
-    # Constructors draw from torch's global generator, except on the meta device.
-    with torch.device("meta"):
-        module = build()
-    return module.to_empty(device="cpu").float()
+def _without_storage(build: Callable[[], M]) -> M:
+    """On the meta device, constructors take no memory and do not draw from the global generator."""
+    try:
+        with torch.device("meta"):
+            return build()
+    except (RuntimeError, TypeError) as error:
+        if "overflow" not in str(error).lower():
+            raise
+        raise MemoryError(f"The network is too large for any machine's memory. {_MEND}") from error

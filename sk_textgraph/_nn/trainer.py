@@ -9,8 +9,9 @@ from typing import Any
 
 import torch
 from skorch import NeuralNet
-from skorch.callbacks import Callback, EarlyStopping
+from skorch.callbacks import Callback, EarlyStopping, LRScheduler
 from torch import Tensor, nn
+from torch.optim.lr_scheduler import LambdaLR
 from torch.utils.data import IterableDataset
 from tqdm.auto import tqdm
 
@@ -18,6 +19,8 @@ from sk_textgraph._base.plain import filled
 from sk_textgraph._nn.devices import gpu_memory, resolve_device
 
 Validate = Callable[[], tuple[float, float]]  # gives the accuracy and the loss
+
+_WARM_UP = 0.2  # the share of the steps in which a one-cycle learning rate rises
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,8 @@ class Epochs(IterableDataset):
     """``n_steps`` batches, drawn anew each time they are iterated."""
 
     def __init__(self, draw: Callable[[], Iterator[Batch]], n_steps: int) -> None:
-        self.draw, self.n_steps = draw, n_steps
+        self.draw = draw
+        self.n_steps = n_steps
 
     def __iter__(self) -> Iterator[Batch]:
         return self.draw()
@@ -83,12 +87,14 @@ def train(
 ) -> list[dict[str, Any]]:
     """Train ``module`` in place, leave it with its best weights, and return a row an epoch."""
     n_steps = len(epochs) * training.max_epochs
+    ending = _Ending()
     with tqdm(total=n_steps, desc="Training", unit="step", disable=not training.verbose) as bar:
         callbacks: list[Any] = [_Progress(bar)]
         if training.lr_schedule == "one_cycle":
-            callbacks.append(_OneCycle(n_steps))
+            callbacks.append(("one_cycle", _one_cycle(n_steps)))
         if validate is not None:
-            callbacks.append(_KeepBest(validate, training, len(epochs)))
+            callbacks.append(_KeepBest(validate, training, len(epochs), ending))
+        callbacks += copy.deepcopy(list(training.callbacks or []))
         net = _Net(
             module,
             criterion,
@@ -101,16 +107,17 @@ def train(
             ],
             lr=float(training.learning_rate),
             max_epochs=training.max_epochs,
+            # The batches are ready made, and a DataLoader would draw from the global generator.
+            iterator_train=ending.until_requested,
             train_split=None,
-            callbacks=callbacks + copy.deepcopy(list(training.callbacks or [])),
+            callbacks=[*callbacks, ending],
             callbacks__print_log=None,
             device=training.device,
             verbose=0,
         )
-        try:
-            net.fit(epochs)
-        except _Interrupted:
-            raise KeyboardInterrupt from None
+        net.fit(epochs)
+    if ending.was_interrupted(net):
+        raise KeyboardInterrupt
     # No loss follows the last step. A weight's square must be finite for two layers to multiply.
     if not all(torch.isfinite(weight.detach().norm()) for weight in module.parameters()):
         raise net.divergence("the weights overflow")
@@ -121,19 +128,20 @@ def train(
     ]
 
 
-class _Interrupted(BaseException):
-    """Carries Ctrl-C past skorch, which would swallow it and return a half-trained net."""
+def _one_cycle(n_steps: int) -> LRScheduler:
+    """Raise the learning rate from zero, then lower it to zero, both in a straight line."""
+
+    # Unlike OneCycleLR, this takes the rate at each step's middle, so that even one step learns.
+    def factor(step: int) -> float:
+        done = (step + 0.5) / n_steps
+        return min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
+
+    return LRScheduler(LambdaLR, lr_lambda=factor, step_every="batch", event_name=None)
 
 
 class _Net(NeuralNet):
-    """Takes batches that are already on the device, and lets a callback end training."""
-
-    stopping = False
-
-    def get_iterator(self, dataset: Epochs, training: bool = False) -> Epochs:
-        return dataset
-
     def train_step_single(self, batch: Batch, **fit_params: Any) -> dict[str, Tensor]:
+        """Add up the gradients of a batch's parts, so that memory holds one part at a time."""
         self.module_.train()
         total = torch.zeros((), device=self.device)
         for inputs, targets in batch.parts:
@@ -150,26 +158,35 @@ class _Net(NeuralNet):
             f"Lower learning_rate, which is {self.lr}."
         )
 
-    def run_single_epoch(self, iterator: Epochs | None, *args: Any, **kwargs: Any) -> None:
-        if iterator is not None:
-            super().run_single_epoch(self._until_stopped(iterator), *args, **kwargs)
 
-    def _until_stopped(self, epochs: Epochs) -> Iterator[Batch]:
-        for batch in epochs:
-            yield batch
-            if self.stopping:
-                return
+class _Ending(Callback):
+    """Ends training on request, even within an epoch, and tells that from Ctrl-C.
 
-    def fit_loop(self, X: Epochs, y: None = None, epochs: None = None, **fit_params: Any) -> "_Net":
-        try:
-            while len(self.history) < self.max_epochs and not self.stopping:
-                super().fit_loop(X, y, epochs=1, **fit_params)
-        except KeyboardInterrupt:
-            # skorch's own EarlyStopping stops by raising the same exception as Ctrl-C.
-            stoppers = [each for _, each in self.callbacks_ if isinstance(each, EarlyStopping)]
-            if not any(each.misses_ >= each.patience for each in stoppers):
-                raise _Interrupted from None
-        return self
+    skorch stops early on a KeyboardInterrupt, which it swallows. So after Ctrl-C it would return
+    a half-trained net, and a search would carry on. This must be the last callback.
+    """
+
+    def __init__(self) -> None:
+        self.is_requested = False
+        self.is_reached = False
+
+    def until_requested(self, epochs: Epochs, **loader_params: Any) -> Epochs:
+        def draw() -> Iterator[Batch]:
+            for batch in epochs:
+                yield batch
+                if self.is_requested:
+                    return
+
+        return Epochs(draw, len(epochs))
+
+    def on_epoch_end(self, net: _Net, **kwargs: Any) -> None:
+        if self.is_requested or len(net.history) >= net.max_epochs:
+            self.is_reached = True
+            raise KeyboardInterrupt
+
+    def was_interrupted(self, net: _Net) -> bool:
+        stoppers = [each for _, each in net.callbacks_ if isinstance(each, EarlyStopping)]
+        return not self.is_reached and all(each.misses_ < each.patience for each in stoppers)
 
 
 class _Progress(Callback):
@@ -184,29 +201,21 @@ class _Progress(Callback):
         self.bar.set_postfix({key: row[key] for key in ("train_loss", "valid_acc") if key in row})
 
 
-class _OneCycle(Callback):
-    """Raise the learning rate over the first fifth of training, then lower it to zero."""
-
-    def __init__(self, n_steps: int) -> None:
-        self.n_steps, self.step = n_steps, 0
-
-    def on_batch_begin(self, net: _Net, **kwargs: Any) -> None:
-        done = (self.step + 0.5) / self.n_steps
-        self.step += 1
-        for group in net.optimizer_.param_groups:
-            group["lr"] = group.setdefault("peak", group["lr"]) * min(done / 0.2, (1 - done) / 0.8)
-
-
 class _KeepBest(Callback):
     """Validate at intervals, stop when that no longer improves, and restore the best weights."""
 
-    def __init__(self, validate: Validate, training: Training, steps_per_epoch: int) -> None:
+    def __init__(
+        self, validate: Validate, training: Training, steps_per_epoch: int, ending: _Ending
+    ) -> None:
         self.validate = validate
+        self.ending = ending
         self.interval = min(training.validation_interval or steps_per_epoch, steps_per_epoch)
         self.last_step = steps_per_epoch * training.max_epochs
         self.patience = training.n_iter_no_change or math.inf
-        self.stops_on_loss, self.least_loss = training.stops_on_loss, math.inf
-        self.step = self.misses = 0
+        self.stops_on_loss = training.stops_on_loss
+        self.step = 0
+        self.misses = 0
+        self.least_loss = math.inf
         self.best = (-math.inf, -math.inf)
         self.weights: dict[str, Tensor] | None = None
 
@@ -222,13 +231,17 @@ class _KeepBest(Callback):
         scores = {"valid_acc": accuracy, "valid_loss": loss}
         net.history[-1].update(scores)
         net.history[-1]["checks"].append({"step": self.step, **scores})
+
+        # The most accurate weights are kept, and the loss breaks ties.
         is_best = (accuracy, -loss) > self.best
-        gains = loss < self.least_loss if self.stops_on_loss else is_best
-        self.misses, self.least_loss = 0 if gains else self.misses + 1, min(loss, self.least_loss)
         if is_best:
-            self.best = accuracy, -loss
+            self.best = (accuracy, -loss)
             self.weights = copy.deepcopy(net.module_.state_dict())
-        net.stopping = self.misses >= self.patience
+
+        has_improved = loss < self.least_loss if self.stops_on_loss else is_best
+        self.least_loss = min(loss, self.least_loss)
+        self.misses = 0 if has_improved else self.misses + 1
+        self.ending.is_requested = self.misses >= self.patience
 
     def on_train_end(self, net: _Net, **kwargs: Any) -> None:
         if self.weights is not None:

@@ -15,6 +15,7 @@ from sk_textgraph._linear.features import FeatureExtractor
 from sk_textgraph._nn.batches import TrainingSet, score, training_epochs
 from sk_textgraph._nn.devices import ByDevice
 from sk_textgraph._nn.losses import SoftmaxLoss
+from sk_textgraph._nn.modes import default_modes
 from sk_textgraph._nn.tensors import initialized, restored, weights_of
 from sk_textgraph._nn.trainer import Training, train
 from sk_textgraph._rgcn_bert import pretrained
@@ -41,6 +42,7 @@ class Source:
         return MixedWalks(texts, np.arange(len(texts.tokens)), self.graph, features, self.n_layers)
 
 
+@default_modes()
 def train_model(task: Task, params: dict[str, Any]) -> Learned:
     training = Training.from_params(params, len(task.train.y))
     encoder, fine_tune = pretrained.fetch(params["encoder"], params["verbose"]), params["fine_tune"]

@@ -61,9 +61,14 @@ def _as_substrings(text: str, tokens: list[str]) -> list[Span]:
 def _by_alignment(words: list[str], spans: list[Span], tokens: list[str]) -> list[Span]:
     """For a tokeniser that rewrites words, as a lemmatiser does."""
     found: list[Span] = []
-    for _, a, b, first, last in SequenceMatcher(None, words, tokens, autojunk=False).get_opcodes():
-        end = found[-1][1] if found else 0
-        found += spans[a:b] if b - a == last - first else [(end, end)] * (last - first)
+    blocks = SequenceMatcher(None, words, tokens, autojunk=False).get_opcodes()
+    for _, word_start, word_stop, token_start, token_stop in blocks:
+        n_tokens = token_stop - token_start
+        if word_stop - word_start == n_tokens:  # a token for each word
+            found += spans[word_start:word_stop]
+        else:
+            end = found[-1][1] if found else 0
+            found += [(end, end)] * n_tokens
     return found
 
 

@@ -21,7 +21,12 @@ class BriefView(UserDict[str, Any]):
 
 def rows_for(word_vectors: Any, words: list[str]) -> dict[str, np.ndarray]:
     """Copy the vectors of those words that have one."""
-    return {word: np.array(word_vectors[word]) for word in words if word in word_vectors}
+    if hasattr(word_vectors, "get_word_id"):
+        # On a fastText model, ``in`` searches a list of all its words.
+        known = [word for word in words if word_vectors.get_word_id(word) >= 0]
+    else:
+        known = [word for word in words if word in word_vectors]
+    return {word: np.array(word_vectors[word]) for word in known}
 
 
 def vector_table(word_vectors: Any, words: list[str]) -> np.ndarray:
@@ -35,8 +40,8 @@ def vector_table(word_vectors: Any, words: list[str]) -> np.ndarray:
         )
     shape = next(iter(found.values())).shape
     for word, vector in found.items():
-        fits = vector.dtype.kind in "fiu" and vector.shape == shape and len(shape) == 1
-        if not (fits and vector.size and np.isfinite(vector).all()):
+        is_vector = vector.dtype.kind in "fiu" and vector.ndim == 1 and vector.size > 0
+        if not (is_vector and vector.shape == shape and np.isfinite(vector).all()):
             raise ValueError(
                 "word_vectors must hold vectors of finite numbers, all of one length, but for "
                 f"{word!r} it has {vector!r:.60}, of shape {vector.shape}."

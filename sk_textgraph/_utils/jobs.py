@@ -8,6 +8,8 @@ from joblib import Parallel, delayed, effective_n_jobs
 
 T = TypeVar("T")
 
+_TASKS_IN_HAND = 4  # for each job
+
 
 def share_out(
     work: Callable[..., T],
@@ -22,7 +24,10 @@ def share_out(
     if len(tasks) < 2 or n_jobs == 1:
         yield from (work(*task) for task in tasks)
         return
-    size = 4 * effective_n_jobs(n_jobs)
+    if n_jobs is None:
+        # Given prefer="threads", Parallel itself would ignore the n_jobs of a parallel_config.
+        n_jobs = effective_n_jobs(None)
+    size = _TASKS_IN_HAND * effective_n_jobs(n_jobs)
     with Parallel(n_jobs, prefer=prefer, batch_size=1) as parallel:
         for start in range(0, len(tasks), size):
             # Bound, since Dask would scatter arguments, and lose them with a worker.

@@ -14,7 +14,8 @@ def locate(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     # Searching in order is several times kinder to the cache.
     values, inverse = distinct(wanted.ravel())
     at = np.searchsorted(keys, values).astype(np.int32)
-    return np.where(keys.take(at, mode="clip") == values, at, -1)[inverse].reshape(wanted.shape)
+    at[keys.take(at, mode="clip") != values] = -1
+    return at[inverse].reshape(wanted.shape)
 
 
 def pick(values: np.ndarray, at: np.ndarray) -> np.ndarray:
@@ -22,14 +23,16 @@ def pick(values: np.ndarray, at: np.ndarray) -> np.ndarray:
     if not len(values):
         return np.zeros(at.shape + values.shape[1:], values.dtype)
     picked = values.take(at, axis=0)
-    picked *= (at >= 0).reshape(at.shape + (1,) * (values.ndim - 1))
+    is_present = (at >= 0).reshape(at.shape + (1,) * (values.ndim - 1))
+    picked *= is_present
     return picked
 
 
 def find(matrix: sp.csr_array, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """Return where the entries ``rows[i], columns[..., i]`` are in a compact matrix's data."""
-    found = np.empty(np.atleast_2d(columns).shape, np.int64)
-    _search(*map(_one_type, (matrix.indptr, matrix.indices, rows, np.atleast_2d(columns))), found)
+    column_sets = np.atleast_2d(columns)
+    found = np.empty(column_sets.shape, np.int64)
+    _search(*map(_one_type, (matrix.indptr, matrix.indices, rows, column_sets)), found)
     return found.reshape(columns.shape)
 
 
@@ -76,10 +79,14 @@ def _search(
 ) -> None:
     for i, row in enumerate(rows):
         for k in range(len(columns)):
-            column, found[k, i] = columns[k, i], -1
+            column = columns[k, i]
+            found[k, i] = -1
             if row < 0 or column < 0:
                 continue
-            at, size = indptr[row], indptr[row + 1] - indptr[row]
+            # A binary search with no branch to mispredict. An unsigned index spares numba its
+            # check for a negative one.
+            at = indptr[row]
+            size = indptr[row + 1] - at
             while size > 1:
                 half = size >> 1
                 at += half * (indices[np.uint32(at + half)] <= column)

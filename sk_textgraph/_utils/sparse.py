@@ -28,12 +28,14 @@ def shift_columns(matrix: sp.csr_array, start: int, width: int) -> sp.csr_array:
 
 def spread_rows(matrix: sp.csr_array, mask: np.ndarray) -> sp.csr_array:
     """Undo the selection of the rows in ``mask``, with empty rows for the others."""
-    parts = (matrix.data, matrix.indices, matrix.indptr[np.append(0, np.cumsum(mask))])
+    n_selected_before = np.append(0, np.cumsum(mask))
+    parts = (matrix.data, matrix.indices, matrix.indptr[n_selected_before])
     return sp.csr_array(parts, (len(mask), matrix.shape[1]))
 
 
 def row_lengths(matrix: sp.csr_array, factors: np.ndarray) -> np.ndarray:
     """Return the Euclidean length of each row once the columns are multiplied by ``factors``."""
+    # The extra zero gives an empty last row somewhere to start.
     squares = np.append((matrix.data * factors[matrix.indices]) ** 2, np.float32(0))
     is_filled = np.diff(matrix.indptr) > 0  # reduceat gives an empty row its neighbour's entry
     return np.sqrt(np.add.reduceat(squares, matrix.indptr[:-1])) * is_filled

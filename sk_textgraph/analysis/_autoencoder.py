@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from sk_textgraph._graph.pmi import gcn_normalize
+from sk_textgraph._nn.modes import default_modes
 from sk_textgraph._nn.sparse import SparseMatrix
 from sk_textgraph._nn.tensors import initialized, tensor
 from sk_textgraph._nn.trainer import Batch, Epochs, Training, train
@@ -38,6 +39,7 @@ class ReconstructionLoss(nn.Module):
         )
 
 
+@default_modes()
 def encode(
     adjacency: sp.csr_array,
     width: int,

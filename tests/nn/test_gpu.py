@@ -29,7 +29,7 @@ def test_a_model_from_the_cpu_predicts_the_same_on_the_gpu(fitted):
 
 def test_training_on_the_gpu_agrees_with_the_cpu(make):
     state = torch.cuda.get_rng_state()
-    gpu = make(device="auto", validation_fraction=0.2, callbacks=[OnTheGpu()]).fit(X, y)
+    gpu = make(device="cuda", validation_fraction=0.2, callbacks=[OnTheGpu()]).fit(X, y)
     assert gpu.score(X_NEW, Y_NEW) > 0.9
     # Rounding grows as training goes on, and can decide which epoch validation keeps.
     brief = {"max_epochs": 2, "validation_fraction": None}

@@ -21,6 +21,7 @@ from sk_textgraph._dgow.network.module import DGoWNetwork
 from sk_textgraph._explanation.contributions import Contributions, Ranking
 from sk_textgraph._linear.model import LinearModel
 from sk_textgraph._linear.training import LinearFit, fit_linear
+from sk_textgraph._nn.modes import default_modes
 from sk_textgraph._nn.tensors import initialized, set_buffer, tensor, weights_of
 from sk_textgraph._nn.trainer import Training
 from sk_textgraph._text.tokens import Tokens
@@ -33,12 +34,15 @@ _COMMON_WORDS = 300  # function words and negations, which get a learned vector 
 
 @dataclass(frozen=True, eq=False)
 class DefaultModel(DGoWModel):
+    gains_from_gpu = False  # its network is small, and its features are made on the CPU
+
     architecture: DefaultArchitecture
     linear: LinearModel
     node_features: np.ndarray
     ranks: np.ndarray  # each word's rank by frequency
 
     @classmethod
+    @default_modes()
     def fit(cls, task: Task, params: dict[str, Any]) -> tuple[Self, History]:
         training = Training.from_params(params, len(task.train.y))
         by_frequency = np.argsort(-task.vocabulary.encode(task.train.tokens).counts, kind="stable")

@@ -12,6 +12,7 @@ from sk_textgraph._dgow.network.inputs import NetworkInput
 from sk_textgraph._dgow.network.module import DGoWNetwork
 from sk_textgraph._dgow.network.steps import Steps
 from sk_textgraph._nn.batches import EncodedTexts, scoring_batches
+from sk_textgraph._nn.modes import default_modes
 from sk_textgraph._utils.ragged import offsets_of, ranges
 
 _PATH_POINTS = 32  # of integrated gradients
@@ -45,6 +46,7 @@ def attribute(network: DGoWNetwork, texts: EncodedTexts, classes: np.ndarray) ->
     return Shares(words, edges, constants)
 
 
+@default_modes()
 @torch.no_grad()
 def _split(network: DGoWNetwork, inputs: NetworkInput) -> Shares:
     nodes = network.nodes

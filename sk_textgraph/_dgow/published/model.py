@@ -19,7 +19,8 @@ from sk_textgraph._dgow.published.module import PublishedArchitecture, TableNode
 from sk_textgraph._explanation.contributions import Contributions, Ranking
 from sk_textgraph._graph.neighbourhood import neighbourhood
 from sk_textgraph._nn.batches import TrainingSet
-from sk_textgraph._nn.tensors import initialized, set_buffer, weights_of
+from sk_textgraph._nn.modes import default_modes
+from sk_textgraph._nn.tensors import BYTES_PER_WEIGHT, initialized, set_buffer, weights_of
 from sk_textgraph._nn.trainer import Training
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
@@ -33,6 +34,7 @@ class PublishedModel(DGoWModel):
     graphs: OneHotGraphs
 
     @classmethod
+    @default_modes()
     def fit(cls, task: Task, params: dict[str, Any]) -> tuple[Self, History]:
         train = task.train
         training = Training.from_params(params, len(train.y))
@@ -53,7 +55,7 @@ class PublishedModel(DGoWModel):
             "vector_shape": None if vectors is None else vectors.shape,
         }
         architecture = filled(PublishedArchitecture, params, task.settings, sizes)
-        network = initialized(partial(_network, architecture), task.seed())
+        network = initialized(partial(_network, architecture), task.seed(), training.gpu_bytes)
         if vectors is not None:
             set_buffer(network, "nodes.table", vectors)
             set_buffer(network, "nodes.words", graphs.node_words)
@@ -116,7 +118,7 @@ def _propagated_weights(network: DGoWNetwork, graphs: OneHotGraphs) -> dict[str,
 
 def _check_memory(n_nodes: int, width: int, training: Training) -> None:
     check_memory(
-        16 * n_nodes * width,  # the weights, their gradient, and Adam's two moments
+        BYTES_PER_WEIGHT * n_nodes * width,
         f"A table of {n_nodes:,} one-hot nodes of width {width:,}",
         "Use node_features='evidence', lower hidden_size or max_features, or raise min_df.",
         training.gpu_bytes,

@@ -1,0 +1,65 @@
+"""The learning rate's schedule, and the ways in which training ends."""
+
+import pytest
+import torch
+from numpy.testing import assert_allclose
+from skorch.callbacks import Callback
+from torch import nn
+
+from sk_textgraph._nn.trainer import Batch, Epochs, Training, train
+
+
+def run(callback, validate=None, **settings):
+    """Train for two epochs of five steps."""
+    batch = Batch([(torch.ones(1, 1), torch.ones(1, 1))], size=1)
+    training = Training(
+        device=torch.device("cpu"),
+        learning_rate=1.0,
+        weight_decay=0.0,
+        max_epochs=2,
+        n_iter_no_change=1,
+        callbacks=[callback],
+        verbose=0,
+        **settings,
+    )
+    epochs = Epochs(lambda: iter([batch] * 5), n_steps=5)
+    return train(nn.Linear(1, 1), nn.MSELoss(), epochs, validate, training)
+
+
+def test_one_cycle_rises_for_a_fifth_of_the_steps_and_then_falls():
+    rates = []
+
+    class Watcher(Callback):
+        def on_batch_begin(self, net, **kwargs):
+            rates.append(net.optimizer_.param_groups[0]["lr"])
+
+    run(Watcher(), lr_schedule="one_cycle")
+    assert_allclose(rates, [n / 16 for n in (4, 12, 15, 13, 11, 9, 7, 5, 3, 1)])
+
+
+def test_stopping_within_an_epoch_still_ends_the_epoch_and_the_training():
+    events = []
+
+    class Watcher(Callback):
+        def on_batch_end(self, net, **kwargs):
+            events.append("batch")
+
+        def on_epoch_end(self, net, **kwargs):
+            events.append("epoch")
+
+        def on_train_end(self, net, **kwargs):
+            events.append("train")
+
+    (row,) = run(Watcher(), validate=lambda: (0.5, 1.0), validation_interval=2)
+    assert events == ["batch"] * 4 + ["epoch", "train"]
+    assert "train_loss" in row
+
+
+def test_ctrl_c_at_the_end_of_the_last_epoch_is_not_swallowed():
+    class CtrlC(Callback):
+        def on_epoch_end(self, net, **kwargs):
+            if len(net.history) == 2:
+                raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run(CtrlC())
