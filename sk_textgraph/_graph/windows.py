@@ -10,7 +10,6 @@ import scipy.sparse as sp
 
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._utils.jobs import share_out
-from sk_textgraph._utils.sorting import distinct, stable_order
 
 _PAIRS_AT_ONCE = 4_000_000
 
@@ -93,10 +92,10 @@ def _number_nodes(
     word_stride = n_graphs if by_word else 1
     token_keys = np.repeat(graphs.astype(np.int64) * graph_stride, tokens.lengths)
     token_keys += tokens.ids.astype(np.int64) * word_stride
-    node_keys, node = distinct(token_keys)
+    node_keys, node = np.unique(token_keys, return_inverse=True)
     graph = node_keys // graph_stride % max(n_graphs, 1)
     word = node_keys // word_stride % n_words
-    return graph.astype(np.int32), word.astype(np.int32), node
+    return graph.astype(np.int32), word.astype(np.int32), node.astype(np.int32)
 
 
 def _window_ranges(
@@ -117,7 +116,7 @@ def _window_ranges(
 def _previous(node: np.ndarray) -> np.ndarray:
     """Return where each token's node last occurred before it, or -1."""
     # A stable sort puts each node's occurrences side by side, in their order.
-    order = stable_order(node)
+    order = np.argsort(node, kind="stable")
     repeats = np.flatnonzero(node[order[1:]] == node[order[:-1]])
     previous = np.full(len(node), -1)
     previous[order[repeats + 1]] = order[repeats]

@@ -4,7 +4,6 @@ import numpy as np
 import scipy.sparse as sp
 
 from sk_textgraph._utils.compiled import compiled
-from sk_textgraph._utils.sorting import distinct
 
 
 def locate(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
@@ -12,7 +11,7 @@ def locate(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     if not len(keys):
         return np.full(wanted.shape, -1, np.int32)
     # Searching in order is several times kinder to the cache.
-    values, inverse = distinct(wanted.ravel())
+    values, inverse = np.unique(wanted.ravel(), return_inverse=True)
     at = np.searchsorted(keys, values).astype(np.int32)
     at[keys.take(at, mode="clip") != values] = -1
     return at[inverse].reshape(wanted.shape)

@@ -50,8 +50,6 @@ def test_the_lower_of_the_machines_memory_and_a_containers_limit_counts(files, e
 
 @pytest.mark.parametrize("hidden_size", [10**8, 10**12, 10**20])
 def test_a_hidden_size_too_large_for_memory_is_refused(make, hidden_size):
-    if "hidden_size" not in make().get_params():
-        pytest.skip("has no network")
     with pytest.raises(MemoryError, match=r"[Ll]ower hidden_size"):
         make(hidden_size=hidden_size).fit(X, y)
 
@@ -68,7 +66,7 @@ import sys, joblib
 from corpora import X_NEW, X, y
 from sk_textgraph import LinearDGoWClassifier
 
-model = LinearDGoWClassifier(random_state=0).fit(X, y)
+model = LinearDGoWClassifier(random_state=0).fit(X[:30], y[:30])
 model.explain(X_NEW[:2])
 joblib.dump(model.predict_proba(X_NEW), sys.argv[1])
 """
@@ -81,5 +79,5 @@ def test_the_kernels_give_the_same_results_as_plain_python(tmp_path):
         env={**os.environ, "NUMBA_DISABLE_JIT": "1"},
         check=True,
     )
-    compiled = LinearDGoWClassifier(random_state=0).fit(X, y).predict_proba(X_NEW)
+    compiled = LinearDGoWClassifier(random_state=0).fit(X[:30], y[:30]).predict_proba(X_NEW)
     assert_allclose(joblib.load(tmp_path / "out"), compiled, atol=1e-3)

@@ -11,7 +11,6 @@ from sklearn.model_selection import train_test_split
 
 from sk_textgraph import DiscriminativeGraphBuilder
 from sk_textgraph._graph import windows
-from sk_textgraph._utils import sorting
 
 
 @pytest.mark.parametrize("window", range(2, 21))
@@ -35,10 +34,6 @@ def test_pmi_equals_the_oracle(window, texts):
 def test_a_window_counts_a_repeated_word_once():
     builder = DiscriminativeGraphBuilder(window=3, graph="mixed").fit(["a b a", "c d"])
     assert builder.adjacency()[0, 1] == pytest.approx(math.log(2))
-
-
-def test_keys_too_wide_to_pack_are_still_ordered():
-    assert sorting.stable_order(np.array([2**62, 5, 2**62, 5])).tolist() == [1, 3, 0, 2]
 
 
 @pytest.fixture
