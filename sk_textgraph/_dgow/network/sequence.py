@@ -11,11 +11,6 @@ from sk_textgraph._dgow.network.steps import Steps
 from sk_textgraph._nn.batches import GAP
 from sk_textgraph._nn.tensors import tensor
 
-# Each tap but the middle one, with the rows that it writes and those that it reads.
-_SIDE_TAPS = [
-    *((GAP - by, slice(by, None), slice(None, -by)) for by in range(1, GAP + 1)),
-    *((GAP + by, slice(None, -by), slice(by, None)) for by in range(1, GAP + 1)),
-]
 _WALKS_AT_ONCE = 64
 _LSTM_ACTIVATIONS = 2**18  # steps × width in one call
 
@@ -31,31 +26,6 @@ class SequenceModel(nn.Module):
         return x
 
 
-class _Convolve(torch.autograd.Function):
-    """A convolution down the rows of a matrix, as one matrix product a tap.
-
-    torch's own compiles a CPU kernel for each new number of rows, which every batch has.
-    """
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, taps: Tensor, bias: Tensor) -> Tensor:
-        ctx.save_for_backward(x, taps)
-        out = torch.addmm(bias, x, taps[GAP])
-        for tap, written, read in _SIDE_TAPS:
-            out[written].addmm_(x[read], taps[tap])
-        return out
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        (x, taps), out = ctx.saved_tensors, gradients[0].contiguous()
-        by_x, by_taps = out @ taps[GAP].T, torch.empty_like(taps)
-        by_taps[GAP] = x.T @ out
-        for tap, written, read in _SIDE_TAPS:
-            by_x[read].addmm_(out[written], taps[tap].T)
-            by_taps[tap] = x[read].T @ out[written]
-        return by_x, by_taps, out.sum(0)
-
-
 class Convolution(SequenceModel):
     """Residual convolutions over five steps."""
 
@@ -64,11 +34,23 @@ class Convolution(SequenceModel):
         self.layers = nn.ModuleList(nn.Conv1d(width, width, 2 * GAP + 1) for _ in range(n_layers))
 
     def forward(self, x: Tensor, steps: Steps) -> Tensor:
-        layer: Any
         for layer in self.layers:
-            taps = layer.weight.permute(2, 1, 0).contiguous()
-            x = x + _Convolve.apply(x * steps.mask, taps, layer.bias).relu_()
+            x = x + _convolve(layer, x * steps.mask).relu()
         return x
+
+
+def _convolve(layer: Any, x: Tensor) -> Tensor:
+    """Apply a ``Conv1d`` down the rows of a matrix, as one matrix product for each tap.
+
+    The layer itself compiles a CPU kernel for each new number of rows, which every batch has.
+    That makes the default model's fit 2 to 7% slower (MR, R8 and Ohsumed, on one thread).
+    """
+    padded = nn.functional.pad(x, (0, 0, GAP, GAP))
+    taps = layer.weight.permute(2, 1, 0).contiguous()
+    out = layer.bias
+    for shift, tap in enumerate(taps):
+        out = torch.addmm(out, padded[shift : shift + len(x)], tap)
+    return out
 
 
 class BiLSTM(SequenceModel):
