@@ -7,6 +7,10 @@ from itertools import combinations
 import numpy as np
 from hypothesis import strategies as st
 
+from sk_textgraph._linear.features import FeatureExtractor
+from sk_textgraph._text.tokenizer import tokenize
+from sk_textgraph._text.vocabulary import Vocabulary
+
 TOPICS = {
     "energy": ["oil", "barrel", "crude", "pipeline", "gas", "refinery"],
     "food": ["bread", "soup", "garlic", "oven", "flour", "butter"],
@@ -32,6 +36,7 @@ def topical(n, seed=0):
 
 X, y = topical(90)
 X_NEW, Y_NEW = topical(30, seed=1)
+CODES = np.unique(y, return_inverse=True)[1]
 
 
 def noise(n, seed=0):
@@ -39,6 +44,13 @@ def noise(n, seed=0):
     rng = np.random.default_rng(seed)
     texts = [" ".join(f"w{i}" for i in rng.integers(0, 4 * n, 12)) for _ in range(n)]
     return texts, rng.permutation(np.arange(n) % 2)
+
+
+def features_of(texts, window=2, new=None):
+    """The linear model's features of ``texts``, or of ``new`` in their columns."""
+    tokens = tokenize(texts)
+    extractor = FeatureExtractor.learn(tokens, Vocabulary.select(tokens, 1, None), window)
+    return extractor.transform(tokenize(new or texts))
 
 
 def slow_pmi(texts, window):

@@ -1,4 +1,5 @@
 import math
+import pickle
 import sys
 from unittest import mock
 
@@ -8,8 +9,10 @@ import scipy.sparse as sp
 from corpora import edges_of, slow_pmi, token_lists, topical
 from hypothesis import assume, given, settings
 from sklearn.model_selection import train_test_split
+from sklearn.pipeline import make_pipeline
 
-from sk_textgraph import DiscriminativeGraphBuilder
+from sk_textgraph import DiscriminativeGraphBuilder, LinearDGoWClassifier
+from sk_textgraph._builder import estimator
 from sk_textgraph._graph import windows
 from sk_textgraph._utils import sorting
 
@@ -63,6 +66,25 @@ def test_every_format_holds_the_same_graphs(builder):
     assert food.number_of_edges() == len(edges_of(*blocks[1])) > 0
     for (a, b), weight in edges_of(*blocks[1]).items():
         assert food[a][b]["weight"] == everything["food", a]["food", b]["weight"] == weight
+
+
+@pytest.mark.parametrize("read", [DiscriminativeGraphBuilder.adjacency, pickle.dumps])
+def test_the_builder_counts_its_graphs_only_when_they_are_read(read, builder):
+    texts, labels = topical(30)
+    with mock.patch.object(estimator, "count_windows", wraps=windows.count_windows) as count:
+        pipeline = make_pipeline(DiscriminativeGraphBuilder(window=3), LinearDGoWClassifier())
+        assert pipeline.fit(texts, labels).score(texts, labels) == 1
+        assert count.call_count == 0
+        lazy = pipeline[0].set_params(window=9)  # too late to change the fit
+        read(lazy)
+        assert count.call_count == 1
+        loaded = pickle.loads(pickle.dumps(lazy))
+        found = [lazy.adjacency(), loaded.adjacency()]
+        assert count.call_count == 1
+    for matrix in found:
+        np.testing.assert_array_equal(matrix.toarray(), builder.adjacency().toarray())
+    assert loaded.node_words_.tolist() == builder.node_words_.tolist()
+    assert loaded.node_classes_.tolist() == builder.node_classes_.tolist()
 
 
 def test_changing_a_returned_graph_leaves_the_builder_alone(builder):

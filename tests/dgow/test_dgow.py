@@ -15,7 +15,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 from sk_textgraph import DGoWClassifier, DiscriminativeGraphBuilder
-from sk_textgraph._dgow.published.features import OneHotGraphs, OneHotWalks
+from sk_textgraph._dgow.published.features import OneHotGraphs, OneHotTexts
 from sk_textgraph._nn import batches
 from sk_textgraph._text.tokenizer import tokenize
 
@@ -97,7 +97,7 @@ def test_negatives_are_drawn_anew_each_epoch(negatives, share):
     graphs = OneHotGraphs.build(tokens, labels, 3, 2, 0)
     weights = np.arange(500.0)  # they tell the texts apart
     epochs = batches.training_epochs(
-        [batches.TrainingSet(OneHotWalks(graphs, tokens), labels, weights, np.ones(500))],
+        [batches.TrainingSet(OneHotTexts(graphs, tokens), labels, weights, np.ones(500))],
         SimpleNamespace(n_classes=3, width=1),
         by_length=True,
         batch_size=500,

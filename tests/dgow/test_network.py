@@ -11,6 +11,7 @@ from torch_geometric.nn import GCNConv
 
 from sk_textgraph._dgow.network import sequence
 from sk_textgraph._dgow.network.aggregators import Pooled, Product
+from sk_textgraph._dgow.network.architecture import Architecture
 from sk_textgraph._dgow.network.gnn import GNN
 from sk_textgraph._dgow.network.sequence import BiLSTM, Convolution
 from sk_textgraph._dgow.network.steps import Steps
@@ -34,6 +35,11 @@ def graph():
     matrix = (upper + upper.T).tocoo()
     edges = torch.tensor(np.stack([matrix.row, matrix.col])).long()
     return gcn_normalize(matrix.tocsr()), edges, torch.tensor(matrix.data).float()
+
+
+def architecture(aggregator="prod", window=2):
+    unread = {"gnn": None, "n_layers": 1, "sequence_model": None, "n_sequence_layers": 1}
+    return Architecture(n_classes=2, hidden_size=12, aggregator=aggregator, window=window, **unread)
 
 
 def walks():
@@ -116,7 +122,7 @@ def test_convolution_does_not_read_across_walks():
 )
 def test_pooled_aggregators(kind, pool):
     steps, x, apart = walks()
-    ours = Pooled(kind, 4, 6)
+    ours = Pooled(4, 0, architecture(aggregator=kind))
     expected = torch.cat([ours.head(pool(walk)) for walk in apart if len(walk)])
     assert_close(ours(x, steps)[LENGTHS > 0], expected)
 
@@ -124,7 +130,7 @@ def test_pooled_aggregators(kind, pool):
 @pytest.mark.parametrize("window", [2, 4])
 def test_product_aggregator_does_not_underflow(window):
     steps, x, apart = walks()
-    ours, expected = Product(4, 6, window), []
+    ours, expected = Product(4, 0, architecture(window=window)), []
     for walk in filter(len, apart):
         h = ours.project(walk).double()
         pairs = [(i, j) for i, j in combinations(range(len(h)), 2) if j - i < window] or [(0, 0)]

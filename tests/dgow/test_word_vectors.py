@@ -14,7 +14,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_html_repr
 
 from sk_textgraph import DGoWClassifier, DiscriminativeGraphBuilder
-from sk_textgraph._dgow.default import model as evidence
+from sk_textgraph._dgow.default import model as default
+from sk_textgraph._nn.tensors import weights_of
 from sk_textgraph._text.word_vectors import vector_table
 
 make = partial(small, node_features="vectors")
@@ -80,7 +81,7 @@ def test_printing_a_pipeline_does_not_format_the_table():
     assert pipeline[-1].get_params()["word_vectors"] == table
 
 
-def test_beside_evidence_vectors_tell_how_far_to_trust_it():
+def test_beside_evidence_vectors_tell_how_much_it_weighs():
     """No word comes twice but the cue, and only a word's vector says whether it negates the cue."""
     rows, noise = np.arange(400), np.random.default_rng(0).normal(size=(400, 3))
     labels, negates = rows % 2, rows % 5 == 0
@@ -105,9 +106,9 @@ def test_beside_evidence_the_saved_network_scores_as_the_trained_one(n_rare, mon
     rng = np.random.default_rng(0)
     vectors = VECTORS | {f"w{i}": rng.normal(size=24) for i in range(n_rare)}
     model = DGoWClassifier(word_vectors=vectors, validation_fraction=0.2, random_state=0)
-    new = [*X_NEW, *texts, "oil unheard"]
+    new = [*X_NEW, *texts, "oil unseen"]
     saved = pickle.loads(pickle.dumps(model.fit(texts, y))).decision_function(new)
-    monkeypatch.setattr(evidence, "projected", lambda network: network)
+    monkeypatch.setattr(default, "_without_vectors", lambda plan, net: (plan, weights_of(net)))
     assert_allclose(saved, model.fit(texts, y).decision_function(new), atol=1e-4)
 
 
