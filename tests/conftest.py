@@ -2,13 +2,9 @@ import joblib
 import pytest
 import tiny_encoder
 import torch
-from corpora import X, y
-from estimators import CLASSIFIERS, ESTIMATORS
+from estimators import CLASSIFIERS, ESTIMATORS, NETWORKS, as_classifier, fit_once
 from hypothesis import settings
 from processes import warm_up
-from sklearn.base import is_classifier
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -39,7 +35,18 @@ def make(request):
 
 @pytest.fixture(scope="session")
 def fitted(make):
-    return make().fit(X, y)
+    return fit_once(make)
+
+
+@pytest.fixture(params=NETWORKS, scope="session")
+def make_network(request):
+    """Makes in turn each classifier that trains with torch, and so has epochs and a device."""
+    return NETWORKS[request.param]
+
+
+@pytest.fixture(scope="session")
+def fitted_network(make_network):
+    return fit_once(make_network)
 
 
 @pytest.fixture(params=ESTIMATORS, scope="session")
@@ -50,17 +57,10 @@ def make_any(request):
 
 @pytest.fixture(scope="session")
 def fitted_any(make_any):
-    return make_any().fit(X, y)
+    return fit_once(make_any)
 
 
 @pytest.fixture(scope="session")
 def make_model(make_any):
     """As ``make_any``, but a transformer has a classifier after it."""
-
-    def make_model(**params):
-        model = make_any(**params)
-        if is_classifier(model):
-            return model
-        return make_pipeline(model, LogisticRegression(C=10, max_iter=1000))
-
-    return make_model
+    return lambda **params: as_classifier(make_any(**params))

@@ -1,28 +1,34 @@
 """The estimators that the shared tests run on, at sizes that fit in a moment."""
 
-from functools import partial
+from functools import cache, partial
 
 import scipy.sparse as sp
 import tiny_encoder
+from corpora import X, y
+from sklearn.base import is_classifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 
 from sk_textgraph import (
     DGoWClassifier,
     DiscriminativeGraphBuilder,
     GraphOfWordsVectorizer,
     LabelGCNClassifier,
+    LinearDGoWClassifier,
     RGCNBertClassifier,
 )
 
 SEEDED = {"random_state": 0, "device": "cpu"}
 TINY = {"encoder": tiny_encoder.FOLDER, **SEEDED}
-CLASSIFIERS = {
-    "dgow": partial(DGoWClassifier, **SEEDED),
+NETWORKS = {
+    "dgow": partial(DGoWClassifier, cv=3, max_epochs=2, n_jobs=1, **SEEDED),
     "dgow_paper": partial(
         DGoWClassifier.from_paper,
         hidden_size=16,
-        learning_rate=0.02,
-        batch_size=8,
-        max_epochs=8,
+        n_sequence_layers=1,
+        learning_rate=0.03,
+        batch_size=12,
+        max_epochs=6,
         **SEEDED,
     ),
     "label_gcn": partial(LabelGCNClassifier, hidden_size=16, max_epochs=40, **SEEDED),
@@ -34,6 +40,7 @@ CLASSIFIERS = {
         RGCNBertClassifier.from_paper, learning_rate=0.03, max_epochs=5, alpha=0, cv=3, **TINY
     ),
 }
+CLASSIFIERS = {"linear": partial(LinearDGoWClassifier, cv=3, random_state=0, n_jobs=1), **NETWORKS}
 # Both read labels, so that they can leak and can be given bad ones.
 TRANSFORMERS = {
     "builder": partial(DiscriminativeGraphBuilder, output="scores", random_state=0),
@@ -51,7 +58,30 @@ PARTS = [
     {"n_sequence_layers": 2},
     {"loss": "negative_sampling"},
 ]
-small = partial(DGoWClassifier, alpha=0, learning_rate=0.02, batch_size=8, random_state=0)
+small = partial(DGoWClassifier, alpha=0, learning_rate=0.02, batch_size=8, random_state=0, n_jobs=1)
+
+
+@cache
+def quick(make):
+    """Make it with the least training, for a test that compares two fits and needs no accuracy."""
+    least = {"max_epochs": 1, "cv": 2}
+    params = make().get_params()
+    if make.func == DGoWClassifier.from_paper:
+        del least["cv"]  # it has no folds
+    return partial(make, **{name: value for name, value in least.items() if name in params})
+
+
+def as_classifier(model):
+    """Put a classifier after a transformer."""
+    if is_classifier(model):
+        return model
+    return make_pipeline(model, LogisticRegression(C=10, max_iter=1000))
+
+
+@cache
+def fit_once(make):
+    """The model of the usual corpus. Tests share it, so one that would change it takes a copy."""
+    return make().fit(X, y)
 
 
 def outputs(model, texts):

@@ -37,7 +37,8 @@ def search(builder, classifier, grid, corpus, scoring=None, **fit_params):
 
 def describe(params):
     named = {key.split("__")[1]: value for key, value in params.items()}
-    named.pop("word_vectors", None)
+    for incidental in "word_vectors", "n_layers":  # these only come along with another change
+        named.pop(incidental, None)
     return ", ".join(f"{name}={value!r}" for name, value in named.items()) or "unchanged"
 
 

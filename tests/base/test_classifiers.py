@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import pytest
 from corpora import X_NEW, Y_NEW, X, noise, y
+from estimators import fit_once, quick
 from numpy.testing import assert_allclose, assert_array_equal
 from processes import on_processes
 from scipy.special import expit, softmax
@@ -21,12 +22,13 @@ def test_it_learns_and_its_outputs_agree(fitted, make):
     assert fitted.score(X_NEW, Y_NEW) > 0.9
     assert_array_equal(fitted.classes_[probabilities.argmax(1)], fitted.predict(X_NEW))
     assert_allclose(softmax(fitted.decision_function(X_NEW), axis=1), probabilities)
-    binary = make().fit(X, y == "food")
+    binary = quick(make)().fit(X, y == "food")
     assert_allclose(expit(binary.decision_function(X_NEW)), binary.predict_proba(X_NEW)[:, 1])
 
 
 @pytest.mark.parametrize("settings", [{}, {"window": 4, "min_df": 13, "stop_words": ["the"]}])
 def test_a_pipeline_gives_the_same_probabilities_as_raw_strings(make, settings):
+    make = quick(make)
     settings = {"window": make()._default_window, **settings}
     piped = make_pipeline(DiscriminativeGraphBuilder(**settings), make()).fit(X, y)
     expected = make(**settings).fit(X, y).predict_proba(X_NEW)
@@ -49,6 +51,7 @@ def test_a_setting_has_one_owner(make, name, value):
 
 @on_processes
 def test_grid_search_in_processes(make):
+    make = quick(make)
     pipeline = Pipeline([("graph", DiscriminativeGraphBuilder()), ("clf", make())])
     search = partial(GridSearchCV, scoring="neg_log_loss", cv=2, error_score="raise")
     piped = search(pipeline, {"graph__window": [2, 5]}, n_jobs=2).fit(X, y)
@@ -61,10 +64,14 @@ def test_grid_search_in_processes(make):
 def test_random_labels_score_at_chance_wherever_the_split_is(make):
     texts, labels = noise(400)
     walks = DiscriminativeGraphBuilder().fit_transform(texts, labels)
-    model = make(validation_fraction=0.4, batch_size=32)
+    model = make()
+    is_network = hasattr(model, "max_epochs")
+    if is_network:
+        model.set_params(validation_fraction=0.4, batch_size=32)
     assert abs(cross_val_score(model, walks, labels, cv=2).mean() - 0.5) < 0.09
-    checks = [c["valid_acc"] for row in model.fit(walks, labels).history_ for c in row["checks"]]
-    assert max(checks) < 0.63
+    if is_network:
+        history = model.fit(walks, labels).history_
+        assert max(check["valid_acc"] for row in history for check in row["checks"]) < 0.63
 
 
 def test_weights_tip_an_ambiguous_text(make):
@@ -77,23 +84,26 @@ def test_weights_tip_an_ambiguous_text(make):
 
 
 def test_balanced_classes_have_equal_priors(make):
-    model = make(class_weight="balanced").fit(X, y == "food")
+    model = quick(make)(class_weight="balanced").fit(X, y == "food")
     assert_allclose(model.predict_proba([""]), [[0.5, 0.5]])
 
 
-def test_texts_of_no_weight_are_left_out(make, fitted):
+def test_texts_of_no_weight_are_left_out(make):
+    make = quick(make)
     model = make().fit(["oil soup goal", *X], ["other", *y], sample_weight=[0] + [1] * len(X))
-    assert_array_equal(model.predict_proba(X_NEW), fitted.predict_proba(X_NEW))
+    assert_array_equal(model.predict_proba(X_NEW), fit_once(make).predict_proba(X_NEW))
 
 
-def test_early_stopping_restores_the_best_weights(make):
+def test_early_stopping_restores_the_best_weights(make_network):
     class Vandal(Callback):
         def on_epoch_begin(self, net, **kwargs):
             if len(net.history) > 3:
                 for weight in net.module_.parameters():
                     weight.data.zero_()
 
-    make = partial(make, validation_fraction=0.3, n_iter_no_change=3, lr_schedule="constant")
+    make = partial(
+        quick(make_network), validation_fraction=0.3, n_iter_no_change=3, lr_schedule="constant"
+    )
     model = make(max_epochs=50, callbacks=[Vandal()]).fit(X, y)
     assert 3 < len(model.history_) <= 6
     assert_array_equal(
@@ -101,14 +111,18 @@ def test_early_stopping_restores_the_best_weights(make):
     )
 
 
-def test_skorchs_early_stopping_is_not_taken_for_ctrl_c(make):
+def test_skorchs_early_stopping_is_not_taken_for_ctrl_c(make_network):
     stopper = EarlyStopping("train_loss", patience=2, threshold=10.0, threshold_mode="abs")
-    assert len(make(max_epochs=9, callbacks=[stopper]).fit(X, y).history_) == 3
+    model = quick(make_network)(max_epochs=9, callbacks=[stopper])
+    assert len(model.fit(X[:30], y[:30]).history_) == 3
 
 
 @pytest.mark.parametrize("tokenizer", [partial(str.split, sep=" "), lambda text: text.split(" ")])
 def test_a_tokenizer_may_be_set_alike_on_both_steps(make, tokenizer):
-    steps = DiscriminativeGraphBuilder(tokenizer=tokenizer), make(tokenizer=tokenizer)
-    assert clone(make_pipeline(*steps)).fit(X, y).score(X_NEW, Y_NEW) > 0.9
+    make = quick(make)
+    builder = DiscriminativeGraphBuilder(tokenizer=tokenizer, window=make()._default_window)
+    piped = clone(make_pipeline(builder, make(tokenizer=tokenizer))).fit(X, y)
+    # On these texts it agrees with the default tokeniser.
+    assert_array_equal(piped.predict_proba(X_NEW), fit_once(make).predict_proba(X_NEW))
     with pytest.raises(ValueError, match=r"tokenizer is .* on its builder"):
-        make_pipeline(steps[0], make(tokenizer=lambda text: list(text))).fit(X, y)
+        make_pipeline(builder, make(tokenizer=lambda text: list(text))).fit(X, y)

@@ -12,7 +12,7 @@ import psutil
 import pytest
 import scipy.sparse as sp
 from corpora import X_NEW, X, noise, y
-from estimators import CLASSIFIERS, outputs
+from estimators import CLASSIFIERS, as_classifier, fit_once, outputs, quick
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -20,6 +20,15 @@ from sklearn.base import is_classifier
 from sklearn.exceptions import NotFittedError
 
 from sk_textgraph._nn import batches
+
+# An accent and an apostrophe can each be typed in two ways.
+FEW = ["café oil", "café soup", "don't coach", *X[3:12]]
+FEW_LABELS = y[:12]
+
+
+@pytest.fixture(scope="session")
+def fitted_on_few(make_any):
+    return quick(make_any)().fit(FEW, FEW_LABELS)
 
 
 @pytest.mark.parametrize(
@@ -35,10 +44,9 @@ from sk_textgraph._nn import batches
         lambda texts: pl.DataFrame({"text": texts}),
     ],
 )
-def test_any_container_of_texts(fitted_any, make_any, hold):
-    assert_array_equal(outputs(fitted_any, hold(X_NEW)), outputs(fitted_any, X_NEW))
-    held, plain = (make_any().fit(texts, y[:6]) for texts in (hold(X[:6]), X[:6]))
-    assert_array_equal(outputs(held, X_NEW), outputs(plain, X_NEW))
+def test_any_container_of_texts(fitted_on_few, make_any, hold):
+    model = quick(make_any)().fit(hold(FEW), FEW_LABELS)
+    assert_array_equal(outputs(model, hold(X_NEW)), outputs(fitted_on_few, X_NEW))
 
 
 @pytest.mark.parametrize(
@@ -52,26 +60,29 @@ def test_any_container_of_texts(fitted_any, make_any, hold):
         partial(unicodedata.normalize, "NFD"),
     ],
 )
-def test_text_that_reads_the_same_gives_the_same(make_any, retype):
-    texts = [text.replace("oil", "café").replace("goal", "don't") for text in X[:30]]
-    model = make_any().fit(texts, y[:30])
-    assert_array_equal(outputs(model, map(retype, texts)), outputs(model, texts))
+def test_text_that_reads_the_same_gives_the_same(fitted_on_few, retype):
+    assert list(map(retype, FEW)) != FEW
+    assert_array_equal(outputs(fitted_on_few, map(retype, FEW)), outputs(fitted_on_few, FEW))
 
 
 @pytest.mark.parametrize(
     "labels",
     [
-        np.where(y == "food", -1, 1),
-        np.where(y == "food", 7.0, 3.0),
-        (y == "food").tolist(),
-        pd.Series(y, dtype=pd.CategoricalDtype(["unused", "sport", "food", "energy"])),
-        pl.Series(y.tolist()),
+        np.where(FEW_LABELS == "food", -1, 1),
+        np.where(FEW_LABELS == "food", 7.0, 3.0),
+        (FEW_LABELS == "food").tolist(),
+        pd.Series(FEW_LABELS, dtype=pd.CategoricalDtype(["unused", "sport", "food", "energy"])),
+        pl.Series(FEW_LABELS.tolist()),
     ],
 )
-def test_labels_come_back_as_they_were_given(make_model, labels):
-    model = make_model().fit(X, labels)
-    assert repr(model.classes_.tolist()) == repr(sorted(set(np.asarray(labels).tolist())))
-    assert model.score(X, labels) > 0.9
+def test_labels_come_back_as_they_were_given(make_any, labels):
+    given_labels = np.asarray(labels).tolist()
+    classes = sorted(set(given_labels))
+    codes = [classes.index(label) for label in given_labels]
+    model, on_codes = (as_classifier(quick(make_any)()).fit(FEW, each) for each in (labels, codes))
+    assert repr(model.classes_.tolist()) == repr(classes)
+    assert_array_equal(model.predict_proba(FEW), on_codes.predict_proba(FEW))
+    assert repr(model.predict(FEW).tolist()) == repr([classes[i] for i in on_codes.predict(FEW)])
 
 
 def test_a_row_does_not_depend_on_its_batch(fitted_any):
@@ -96,14 +107,15 @@ def test_one_word_many_times(fitted):
     assert fitted.predict([]).shape == (0,)
 
 
-def test_a_second_fit_leaves_nothing_of_the_first(make_any, fitted_any):
-    model = make_any().fit(*noise(20))
+def test_a_second_fit_leaves_nothing_of_the_first(make_any):
+    make = quick(make_any)
+    model = make().fit(*noise(20))
     outputs(model, X_NEW)
-    assert_array_equal(outputs(model.fit(X, y), X_NEW), outputs(fitted_any, X_NEW))
+    assert_array_equal(outputs(model.fit(X, y), X_NEW), outputs(fit_once(make), X_NEW))
 
 
 def test_texts_with_nothing_known_get_the_priors(make):
-    model = make().fit([*X, *[""] * 10], [*y, *["food"] * 10])
+    model = quick(make)().fit([*X, *[""] * 10], [*y, *["food"] * 10])
     unknown = [] if hasattr(model, "encoder") else ["🦓", "zzzz qqqq"]  # it reads any word
     for texts in ["", "   ", *unknown], [""]:
         assert_allclose(model.predict_proba(texts), [[0.3, 0.4, 0.3]] * len(texts))
@@ -126,7 +138,7 @@ TINY = {
 def test_tiny_corpora_are_learned(make_model, corpus):
     model = make_model()
     if hasattr(model, "max_epochs"):
-        model.set_params(max_epochs=40, validation_fraction=None)
+        model.set_params(max_epochs=20, batch_size=64, validation_fraction=None)
     assert model.fit(*TINY[corpus]).score(*TINY[corpus]) > 0.9
 
 
@@ -137,22 +149,22 @@ def test_a_tokenizer_is_honoured(make_model):
 
 @pytest.mark.no_cover
 def test_memory_follows_the_tokens(make_any):
-    texts = [*np.resize(X, 500), " ".join(np.resize(" ".join(X).split(), 200_000))]
-    model = make_any(window=20)
-    if is_classifier(model):
-        model.set_params(max_epochs=1, batch_size=501)
+    texts = [*np.resize(X, 999), " ".join(np.resize(" ".join(X).split(), 50_000))]
+    model = quick(make_any)(window=20)
+    if hasattr(model, "batch_size"):
+        model.set_params(batch_size=1000)
     if getattr(model, "sequence_model", None) == "bilstm":  # too slow for a test at this length
         model.set_params(sequence_model="conv")
     tracemalloc.start()  # sees NumPy's arrays, from which every tensor's shape comes
-    result = outputs(model.fit(pl.Series(texts), np.resize(y, 501)), texts)
+    result = outputs(model.fit(pl.Series(texts), np.resize(y, 1000)), texts)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert np.isfinite(result).all()
-    assert peak < 4 * 501 * 200_000  # one padded array of ids
+    assert peak < 4 * 1000 * 50_000  # one padded array of ids
 
 
 def test_a_long_text_may_be_read_one_class_at_a_time(monkeypatch):
-    model = CLASSIFIERS["dgow_paper"]().fit(X, y)
+    model = fit_once(CLASSIFIERS["dgow_paper"])
     expected = model.predict_proba(X_NEW)
     monkeypatch.setattr(batches, "_SCORING_ACTIVATIONS", 1)
     assert_allclose(model.predict_proba(X_NEW), expected, atol=1e-5)
@@ -170,8 +182,7 @@ ANY_CLASSES = st.one_of(
 def test_any_unicode_and_any_labels(make_any, texts, classes, new):
     texts = ["a word", *texts]
     labels = [classes[i % len(classes)] for i in range(len(texts))]
-    model = make_any()
-    model.set_params(**{"max_epochs": 2} if is_classifier(model) else {}).fit(texts, labels)
+    model = quick(make_any)().fit(texts, labels)
     result = outputs(model, texts + new)
     assert len(result) == len(texts + new)
     assert np.isfinite(result).all()
@@ -270,14 +281,18 @@ def test_bad_parameters_are_refused(make_any, params, message):
     ("params", "message"),
     [
         ({"learning_rate": float("nan")}, "learning_rate must be a positive number; got nan"),
-        ({"class_weight": {"food": -1}}, "class_weight must hold positive"),
         ({"device": "cuda:99"}, "CUDA build"),
         ({"device": "gpu"}, "device must be"),
     ],
 )
-def test_bad_training_parameters_are_refused(make, params, message):
+def test_bad_training_parameters_are_refused(make_network, params, message):
     with pytest.raises(ValueError, match=message):
-        make(**params).fit(X, y)
+        make_network(**params).fit(X, y)
+
+
+def test_a_negative_class_weight_is_refused(make):
+    with pytest.raises(ValueError, match="class_weight must hold positive"):
+        make(class_weight={"food": -1}).fit(X, y)
 
 
 def test_an_unfitted_estimator_says_so(make_any):

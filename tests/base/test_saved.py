@@ -1,7 +1,6 @@
 """Saved models. Run this file to write the current format's examples into ``tests/saved``."""
 
 import copy
-import inspect
 import io
 import pickle
 import subprocess
@@ -11,7 +10,7 @@ from pathlib import Path
 import joblib
 import pytest
 from corpora import X_NEW, X, y
-from estimators import ESTIMATORS, outputs
+from estimators import ESTIMATORS, fit_once, outputs
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from tiny_encoder import FOLDER
@@ -43,15 +42,24 @@ def test_models_of_every_format_load_print_clone_and_refit(path):
                 assert_allclose([row[-1] for row in found], [row[-1] for row in ranking], atol=1e-5)
                 assert [row[:-1] for row in found] == [row[:-1] for row in ranking]
     assert repr(model).startswith(type(model).__name__)
-    again = clone(model).set_params(**{"encoder": FOLDER} if "bert" in path.stem else {})
-    assert len(outputs(again.fit(X, y), X)) == len(X)
+
+    # Nothing of the old format is left behind, to tell a refit from a new model's fit.
+    quicker = {"encoder": FOLDER, "max_epochs": 1, "random_state": 0}
+    model.set_params(**{name: quicker[name] for name in quicker.keys() & model.get_params()})
+    new = clone(model).fit(X[:24], y[:24])
+    model.fit(X[:24], y[:24])
+    assert vars(model).keys() == vars(new).keys()
+    assert list(map(list, outputs(model, texts))) == list(map(list, outputs(new, texts)))
 
 
 def test_a_parameter_that_is_newer_than_the_file_gets_its_default(fitted_any):
-    saved, loaded = fitted_any.__getstate__(), type(fitted_any).__new__(type(fitted_any))
-    del saved["lowercase"]
-    loaded.__setstate__(saved)
-    assert loaded.get_params() == fitted_any.get_params()
+    kind = type(fitted_any)
+    for name, default in kind().get_params().items():
+        saved = fitted_any.__getstate__()
+        del saved[name]
+        loaded = kind.__new__(kind)
+        loaded.__setstate__(saved)
+        assert loaded.get_params() == {**fitted_any.get_params(), name: default}
 
 
 class Subclass(DGoWClassifier):
@@ -60,11 +68,6 @@ class Subclass(DGoWClassifier):
 
 def test_a_users_subclass_comes_back_as_itself():
     assert type(pickle.loads(pickle.dumps(Subclass()))) is Subclass
-
-
-def test_the_source_of_a_public_class_can_be_shown(make_any):
-    kind = type(make_any())
-    assert inspect.getsource(kind).startswith(f"class {kind.__name__}(")
 
 
 def test_every_way_of_copying(fitted_any, tmp_path):
@@ -82,7 +85,7 @@ def test_every_way_of_copying(fitted_any, tmp_path):
 
 
 def test_a_new_process_predicts_the_same(tmp_path):
-    models = [make().fit(X, y) for make in ESTIMATORS.values()]
+    models = [fit_once(make) for make in ESTIMATORS.values()]
     joblib.dump((models, TEXTS), tmp_path / "models")
     code = (
         "import joblib, sys; models, X = joblib.load(sys.argv[1], mmap_mode='r'); "
@@ -114,7 +117,7 @@ def test_a_newer_format_is_refused(fitted_any):
 
 
 def test_a_model_that_asks_for_a_missing_gpu_predicts_on_the_cpu(monkeypatch):
-    model = ESTIMATORS["dgow"]().fit(X, y)
+    model = copy.deepcopy(fit_once(ESTIMATORS["dgow"]))
     expected = model.predict_proba(TEXTS)
     monkeypatch.setattr("torch.cuda.is_available", lambda: False)
     with pytest.warns(UserWarning, match="there is no GPU"):

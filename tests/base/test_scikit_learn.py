@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from corpora import X_NEW, Y_NEW, X, noise, y
-from estimators import ESTIMATORS, TRANSFORMERS, outputs
+from estimators import ESTIMATORS, TRANSFORMERS, outputs, quick
 from numpy.testing import assert_allclose, assert_array_equal
 from processes import on_processes
 from sklearn import config_context
@@ -79,6 +79,9 @@ class TransformerOnNumbers(OnNumbers):
         return super().transform(self.spell(X))
 
 
+class LinearDGoWClassifier(ClassifierOnNumbers, sk_textgraph.LinearDGoWClassifier): ...
+
+
 class DGoWClassifier(ClassifierOnNumbers, sk_textgraph.DGoWClassifier): ...
 
 
@@ -102,21 +105,24 @@ ABSENCE = {
     "graph speaks against it, however much that class weighs"
 }
 ADAPTED = {
-    "dgow": (DGoWClassifier, {"max_epochs": 1}, WEIGHTS),
+    "linear": (LinearDGoWClassifier, {"cv": 2}, WEIGHTS),
+    "dgow": (DGoWClassifier, {"max_epochs": 1, "cv": 2, "batch_size": 128}, WEIGHTS),
     "dgow_paper": (
         DGoWClassifier,
-        {"max_epochs": 4, "batch_size": 32, "validation_fraction": None},
+        {"max_epochs": 4, "batch_size": 64, "validation_fraction": None},
         WEIGHTS | ABSENCE,
     ),
     "label_gcn": (LabelGCNClassifier, {"max_epochs": 12}, WEIGHTS),
     "label_gcn_paper": (LabelGCNClassifier, {"max_epochs": 12}, WEIGHTS),
-    "rgcn_bert": (RGCNBertClassifier, {"max_epochs": 2, "cv": 2}, WEIGHTS),
-    "rgcn_bert_paper": (RGCNBertClassifier, {"max_epochs": 3, "cv": 2}, WEIGHTS),
-    "builder": (Builder, {}, {}),
+    "rgcn_bert": (RGCNBertClassifier, {"max_epochs": 2, "cv": 2, "batch_size": 64}, WEIGHTS),
+    "rgcn_bert_paper": (RGCNBertClassifier, {"max_epochs": 3, "cv": 2, "batch_size": 64}, WEIGHTS),
+    "builder": (Builder, {"cv": 2}, {}),
     "vectorizer": (Vectorizer, {}, {}),
 }
 
 
+# One check sets this parameter on every estimator that has it.
+@pytest.mark.filterwarnings("ignore:n_iter_no_change=20 has no effect")
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_scikit_learns_checks(name):
     kind, quicker, expected = ADAPTED[name]
@@ -130,7 +136,7 @@ def test_scikit_learns_checks(name):
 
 
 def test_a_cached_pipeline(make_any, tmp_path):
-    model = make_any()
+    model = quick(make_any)()
     steps = [DiscriminativeGraphBuilder(), model]
     if not is_classifier(model):
         steps = [model, LogisticRegression()]
@@ -179,6 +185,7 @@ def test_several_labels_work_through_one_vs_rest(make_model):
 
 
 def test_weights_arrive_with_and_without_routing(make):
+    make = quick(make)
     weights, window = np.where(y == "food", 5.0, 1.0), make()._default_window
     expected = make().fit(X, y, sample_weight=weights).predict_proba(X_NEW)
     pipeline = partial(make_pipeline, DiscriminativeGraphBuilder(window=window))

@@ -8,6 +8,7 @@ import pytest
 import scipy.sparse as sp
 from corpora import edges_of, slow_pmi, token_lists, topical
 from hypothesis import assume, given, settings
+from hypothesis import strategies as st
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 
@@ -17,9 +18,8 @@ from sk_textgraph._graph import windows
 from sk_textgraph._utils import sorting
 
 
-@pytest.mark.parametrize("window", range(2, 21))
-@settings(max_examples=20)
-@given(token_lists)
+@settings(max_examples=100)
+@given(st.integers(2, 20), token_lists)
 def test_pmi_equals_the_oracle(window, texts):
     assume(any(texts))
     labels = np.arange(len(texts)) % 3

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from corpora import CODES, X_NEW, X, features_of, noise, slow_pmi, y
+from estimators import CLASSIFIERS, fit_once
 from numpy.testing import assert_allclose, assert_array_equal
 from skorch.callbacks import Callback
 
@@ -64,7 +65,7 @@ def test_repeated_texts_do_not_breed_confidence():
 
 
 def test_the_end_of_a_long_text_counts():
-    model = DGoWClassifier(random_state=0).fit(X, y)
+    model = fit_once(CLASSIFIERS["dgow"])
     endings = [" oil gas crude" * 9, " goal match coach" * 9]
     assert model.predict(["the a " * 5000 + end for end in endings]).tolist() == ["energy", "sport"]
 
@@ -86,7 +87,7 @@ def test_word_order_and_spelling_are_evidence():
 
 
 def test_n_jobs_does_not_change_the_model():
-    one, two = (DGoWClassifier(n_jobs=n, random_state=0, device="cpu").fit(X, y) for n in (1, 2))
+    one, two = (CLASSIFIERS["dgow"](n_jobs=n).fit(X, y) for n in (1, 2))
     assert_array_equal(one.predict_proba(X_NEW), two.predict_proba(X_NEW))
 
 

@@ -21,7 +21,7 @@ from sk_textgraph._text.tokenizer import tokenize
 
 EVIDENCE_PARTS = [{"use_edges": False}, {"use_subwords": False}, {"cv": None}, {"n_candidates": 2}]
 NODES = {
-    "evidence": {},
+    "evidence": {"cv": 2, "max_epochs": 2},
     "one_hot": {"node_features": "one_hot"},
     "vectors": {"node_features": "vectors", "word_vectors": VECTORS},
 }
@@ -29,7 +29,7 @@ NODES = {
 
 @cache
 def scores(node_features, **params):
-    model = small(**NODES[node_features], **params)
+    model = small(batch_size=24, learning_rate=0.04, **NODES[node_features] | params)
     model.fit([*X, "", "oils oiled", "oiling oiled"], [*y, "food", "energy", "energy"])
     # Chance is a third. "mlp" alone reads two words, and a vector does not say which class has it.
     assert model.score(X_NEW, Y_NEW) > (
@@ -53,10 +53,10 @@ def test_each_part_learns_and_takes_effect(node_features, part):
 
 @pytest.mark.parametrize("node_features", ["evidence", "one_hot"])
 def test_the_parts_combine(node_features):
-    parts = product(["bilstm", None], ["mlp", "prod"], ["gat", None])
+    parts = product(["bilstm", None], [("mlp", None), ("prod", 3)], ["gat", None])
     found = [
-        scores(node_features, window=3, sequence_model=model, aggregator=aggregator, gnn=gnn)
-        for model, aggregator, gnn in parts
+        scores(node_features, window=window, sequence_model=model, aggregator=aggregator, gnn=gnn)
+        for model, (aggregator, window), gnn in parts
     ]
     assert len(np.unique(found, axis=0)) == 8
 
@@ -65,7 +65,7 @@ def test_the_parts_combine(node_features):
 def test_grid_search_over_window_and_aggregator():
     grid = {"window": [2, 5], "aggregator": ["avg", "prod"]}
     search = GridSearchCV(
-        small(), grid, cv=2, scoring="neg_log_loss", n_jobs=2, error_score="raise"
+        small(cv=2, max_epochs=1), grid, cv=2, scoring="neg_log_loss", n_jobs=2, error_score="raise"
     )
     assert len(set(search.fit(X, y).cv_results_["mean_test_score"])) == 4
 

@@ -18,7 +18,7 @@ from sk_textgraph._dgow.default import model as default
 from sk_textgraph._nn.tensors import weights_of
 from sk_textgraph._text.word_vectors import vector_table
 
-make = partial(small, node_features="vectors")
+make = partial(small, node_features="vectors", batch_size=24, learning_rate=0.04)
 
 
 class Endless:
@@ -105,14 +105,14 @@ def test_beside_evidence_the_saved_network_scores_as_the_trained_one(n_rare, mon
     ]
     rng = np.random.default_rng(0)
     vectors = VECTORS | {f"w{i}": rng.normal(size=24) for i in range(n_rare)}
-    model = DGoWClassifier(word_vectors=vectors, validation_fraction=0.2, random_state=0)
+    model = small(word_vectors=vectors, validation_fraction=0.2, cv=2, max_epochs=2)
     new = [*X_NEW, *texts, "oil unseen"]
     saved = pickle.loads(pickle.dumps(model.fit(texts, y))).decision_function(new)
     monkeypatch.setattr(default, "_without_vectors", lambda plan, net: (plan, weights_of(net)))
     assert_allclose(saved, model.fit(texts, y).decision_function(new), atol=1e-4)
 
 
-@pytest.mark.parametrize("make", [make, partial(DGoWClassifier, random_state=0)])
+@pytest.mark.parametrize("make", [make, partial(small, cv=2, max_epochs=1)])
 def test_it_explains_and_ranks(make):
     model = make(word_vectors=VECTORS).fit(X, y)
     (why,) = model.explain(["the soup and bread"])

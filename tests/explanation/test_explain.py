@@ -8,18 +8,20 @@ from html.parser import HTMLParser
 import numpy as np
 import pytest
 from corpora import TOPICS, X_NEW, X, y
-from hypothesis import given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.pipeline import make_pipeline
 
-from sk_textgraph import DGoWClassifier, DiscriminativeGraphBuilder
+from sk_textgraph import DGoWClassifier, DiscriminativeGraphBuilder, LinearDGoWClassifier
 from sk_textgraph._text.spans import find_spans
 from sk_textgraph._text.tokenizer import normalize, tokenize
 
 WORDS = [*sorted(set(" ".join(X).split())), "oils", "zebra", "🦓"]
 generated = st.lists(st.lists(st.sampled_from(WORDS), max_size=25).map(" ".join), max_size=5)
-GATED = [
+EXACT = [
+    {"linear": True},
+    {"linear": True, "window": 4, "min_df": 13},
     {},
     {"window": 4},
     {"n_candidates": 2},
@@ -32,8 +34,9 @@ GATED = [
 
 
 @cache
-def fit(**params):
-    model = DGoWClassifier(alpha=0, learning_rate=0.03, batch_size=8, random_state=0, device="cpu")
+def fit(linear=False, **params):
+    model = DGoWClassifier(alpha=0, learning_rate=0.03, batch_size=16, max_epochs=4, device="cpu")
+    model = (LinearDGoWClassifier() if linear else model).set_params(random_state=0, n_jobs=1)
     labels = np.where(np.arange(len(y)) % 11, y, np.roll(y, 1))  # leaves the network work to do
     return model.set_params(**params).fit([*X, "oils", "oiled oils"], [*labels, "energy", "energy"])
 
@@ -42,8 +45,11 @@ def accounted(why):
     return why.word_scores.sum() + why.edge_scores.sum() + why.bias
 
 
-@pytest.mark.parametrize("params", GATED, ids=str)
+@pytest.mark.parametrize("params", EXACT, ids=str)
+@settings(max_examples=10)
 @given(generated, st.sampled_from([None, *TOPICS]))
+@example([], None)
+@example([*X_NEW, "", "zebra", "🦓 oils zebra oil oil oil", " ".join(WORDS)], "food")
 def test_contributions_add_up_to_the_difference_in_score(params, texts, against):
     model = fit(**params)
     explanations = model.explain(texts, against)
@@ -51,21 +57,47 @@ def test_contributions_add_up_to_the_difference_in_score(params, texts, against)
         scores = dict(zip(model.classes_, scores, strict=True))
         best, second, _ = sorted(scores, key=lambda label: -scores[label])
         assert (why.label, why.against) == (best, second if against in (None, best) else against)
-        assert accounted(why) == pytest.approx(scores[why.label] - scores[why.against], abs=1e-4)
-        assert why.score == pytest.approx(accounted(why) + why.remainder)
-        assert why.totals.sum() + why.bias == pytest.approx(accounted(why))
+        lead = pytest.approx(scores[why.label] - scores[why.against], abs=1e-4)
+        assert accounted(why) == lead
+        assert why.totals.sum() + why.bias == lead
+        assert why.score == lead
+        assert abs(why.remainder) < 1e-4
         assert [why.text[start:end] for start, end in why.spans] == why.words
 
 
 @pytest.mark.parametrize("node_features", ["evidence", "one_hot"])
 @pytest.mark.parametrize("aggregator", ["avg", "mlp", "prod", "sum"])
-def test_other_aggregators_leave_a_small_remainder(node_features, aggregator):
+def test_other_aggregators_nearly_add_up_and_report_what_they_miss(node_features, aggregator):
     model = fit(node_features=node_features, aggregator=aggregator)
     texts = [*X_NEW, "", "zebra"]
     explanations, scores = model.explain(texts), np.sort(model.decision_function(texts))
     leads = scores[:, -1] - scores[:, -2]
-    assert_allclose([accounted(why) + why.remainder for why in explanations], leads, atol=1e-4)
-    assert sum(abs(why.remainder) for why in explanations) < 0.05 * leads.sum()
+    missed = leads - [accounted(why) for why in explanations]
+    # The linear model's exact shares are most of a lead, and would hide a fault in the network's.
+    by_network = leads.copy()
+    if node_features == "evidence":
+        by_network -= [
+            np.subtract(*(row[list(TOPICS).index(label)] for label in (why.label, why.against)))
+            for row, why in zip(
+                fit(linear=True).decision_function(texts), explanations, strict=True
+            )
+        ]
+    print(
+        "RATIO",
+        np.abs(missed).sum() / np.abs(by_network).sum(),
+        np.abs(by_network).sum(),
+        leads.sum(),
+    )
+    assert np.abs(missed).sum() < 0.05 * np.abs(by_network).sum()
+    assert_allclose([why.remainder for why in explanations], missed, atol=1e-4)
+
+
+def test_without_context_a_words_share_is_what_it_scores_as_a_text_of_its_own():
+    model = fit(node_features="one_hot", sequence_model=None)
+    for why in model.explain(X_NEW):
+        alone = dict(zip(model.classes_, model.decision_function(why.words).T, strict=True))
+        expected = (alone[why.label] - alone[why.against]) / len(why.words) ** 0.5
+        assert_allclose(why.word_scores, expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("node_features", ["evidence", "one_hot"])
@@ -85,9 +117,10 @@ def test_the_topic_words_get_the_credit(node_features):
         assert set(edges[label][0]) & set(topic)
 
 
-def test_an_edge_gets_the_credit_when_only_order_tells():
+@pytest.mark.parametrize("kind", [DGoWClassifier, LinearDGoWClassifier])
+def test_an_edge_gets_the_credit_when_only_order_tells(kind):
     texts = [f"w{i} {pair} v{i}" for i in range(20) for pair in ("dog bites man", "man bites dog")]
-    model = DGoWClassifier(random_state=0).fit(texts, ["dull", "news"] * 20)
+    model = kind(random_state=0).fit(texts, ["dull", "news"] * 20)
     (why,) = model.explain(["so man bites dog"])
     assert why.label == "news"
     assert why.edges.tolist() == [[0, 1], [1, 2], [2, 3]]
@@ -98,7 +131,7 @@ def test_an_edge_gets_the_credit_when_only_order_tells():
 @pytest.mark.parametrize("node_features", ["evidence", "one_hot"])
 def test_steps_are_marked_as_in_the_builders_graphs(node_features):
     steps = DiscriminativeGraphBuilder(window=3), DGoWClassifier(node_features=node_features)
-    builder, model = make_pipeline(*steps).fit(X, y)
+    builder, model = make_pipeline(*steps).set_params(dgowclassifier__max_epochs=1).fit(X, y)
     graphs = {label: builder.to_networkx(label) for label in TOPICS}
     for why in model.explain(builder.transform([*X_NEW, "oil zebra oil gas"])):
         pairs = [(why.words[a], why.words[b]) for a, b in why.edges]
@@ -147,7 +180,7 @@ class Page(HTMLParser):
 
 @given(st.text(st.characters()) | st.text("<>&$\"'/ aé½ﬁΣ\u0301\u200d\x1b"))
 def test_any_text_is_found_and_shown_as_typed(text):
-    (why,) = fit().explain([text + " oil"])
+    (why,) = fit(linear=True).explain([text + " oil"])
     for word, (start, end) in zip(why.words, why.spans, strict=True):
         assert word.replace("ς", "σ") in normalize(why.text[start:end], True).replace("ς", "σ")
     assert why.text in "".join(Page(why.to_html()).pieces)

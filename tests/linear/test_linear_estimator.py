@@ -1,6 +1,8 @@
 """LinearDGoWClassifier, against its own description written out in plain Python."""
 
 import math
+import subprocess
+import sys
 from collections import Counter
 from functools import partial
 from itertools import pairwise
@@ -45,7 +47,7 @@ def subwords_of(word):
         for start in range(len(padded) - size + 1):
             run = padded[start : start + size]
             names.append("…" * (run[0] != " ") + run.strip() + "…" * (run[-1] != " "))
-    return dict.fromkeys(names, len(names) ** -0.5)
+    return dict.fromkeys(names, max(len(names), 1) ** -0.5)
 
 
 class Oracle:
@@ -70,15 +72,19 @@ class Oracle:
         rows += [self.spell(word) for text in texts for word in words_of(text)]
         return np.count_nonzero(rows, axis=0)
 
-    def features(self, text):
+    def parts(self, text):
+        """Return the text's words, its edges, and a row of subwords for each distinct word."""
         words = self.row(words_of(text))
         edges = self.row(edges_of(text))
         spellings = np.array([n * self.spell(word) for word, n in words_of(text).items()])
-        total = np.zeros(len(self.names))
-        for part, gain in (words[None], 1), (edges[None], 0.7), (spellings, 1):
-            if length := np.linalg.norm(part * self.idf):
-                total += part.sum(axis=0) * gain / length
-        return total / math.hypot(1, 0.7, 1)
+        return [
+            part * gain / math.hypot(1, 0.7, 1) / (np.linalg.norm(part * self.idf) or 1)
+            for part, gain in [(words, 1), (edges, 0.7), (spellings, 1)]
+        ]
+
+    def features(self, text):
+        words, edges, spellings = self.parts(text)
+        return words + edges + spellings.sum(axis=0)
 
     def fit(self, is_in_class):
         """Return the weights and the intercept of NB-SVM, with log-odds as variances."""
@@ -93,11 +99,15 @@ class Oracle:
         return np.append(svm.coef_[0] * scale, svm.intercept_)
 
 
-def test_the_names_are_the_words_then_the_edges_then_the_shared_subwords():
+@pytest.fixture(scope="module")
+def model():
+    return make().fit(TEXTS, LABELS)
+
+
+def test_the_names_are_the_words_then_the_edges_then_the_shared_subwords(model):
     words = sorted({word for text in TEXTS for word in text.split()})
     edges = {edge for text in TEXTS for edge in edges_of(text)}
     spellers = Counter(name for word in words for name in subwords_of(word))
-    model = make().fit(TEXTS, LABELS)
     names = model.get_feature_names_out().tolist()
     n_direct = len(words) + len(edges)
     assert names[: len(words)] == words
@@ -127,6 +137,65 @@ def test_coef_is_a_multiple_of_the_weights_that_liblinear_finds(monkeypatch):
     found = np.column_stack([model.coef_.toarray(), model.intercept_])
     logit_scale = np.linalg.norm(found) / np.linalg.norm(expected)
     assert_allclose(found / logit_scale, expected, atol=0.03)
+
+
+def test_an_explanation_gives_each_word_and_edge_its_features_times_coef(model):
+    oracle = Oracle(model)
+    coef = dict(zip(model.classes_, model.coef_.toarray(), strict=True))
+    intercept = dict(zip(model.classes_, model.intercept_, strict=True))
+    for text, why in zip(NEW, model.explain(NEW), strict=True):
+        lead = coef[why.label] - coef[why.against]
+        words, edges, spellings = oracle.parts(text)
+        by_name = Counter(dict(zip(oracle.names, (words + edges) * lead, strict=True)))
+        by_name.update(dict(zip(words_of(text), spellings @ lead, strict=True)))
+
+        # Repeats share a feature equally, and the first word takes the edge from the start.
+        tokens = text.split()
+        steps = [f"{source} → {target}" for source, target in pairwise(tokens)]
+        word_scores = [by_name[token] / tokens.count(token) for token in tokens]
+        word_scores[0] += by_name[f"→ {tokens[0]}"]
+        edge_scores = [by_name[step] / steps.count(step) for step in steps]
+        assert_allclose(why.word_scores, word_scores, atol=1e-4)
+        assert_allclose(why.edge_scores, edge_scores, atol=1e-4)
+        assert why.bias == pytest.approx(intercept[why.label] - intercept[why.against], abs=1e-5)
+
+
+def test_the_top_words_and_edges_have_the_largest_weights_in_coef(model):
+    oracle = Oracle(model)
+    for label, coef in zip(model.classes_, model.coef_.toarray(), strict=True):
+        own_words = set(" ".join(np.array(TEXTS)[label == LABELS]).split())
+        words = {(word,): coef @ (oracle.row({word: 1}) + oracle.spell(word)) for word in own_words}
+        edges = {
+            tuple(name.split(" → ")): weight
+            for name, weight in zip(oracle.names, coef, strict=True)
+            if " → " in name
+        }
+        for top, weights in (model.top_words, words), (model.top_edges, edges):
+            ranking = top(1000)[label]
+            positive = {term: weight for term, weight in weights.items() if weight > 0}
+            # They are in margins, and coef_ is in logits.
+            logit_scale = max(positive.values()) / ranking[0][-1]
+            found = {row[:-1]: logit_scale * row[-1] for row in ranking}
+            assert found == pytest.approx(positive, abs=1e-4)
+            assert list(found.values()) == sorted(found.values(), reverse=True)
+            assert top(3)[label] == ranking[:3]
+
+
+WITHOUT_TORCH = """
+import pickle, sys
+from sk_textgraph import LinearDGoWClassifier
+
+texts = [f"word{i % 2} other{i}" for i in range(30)]  # enough to calibrate on
+model = pickle.loads(pickle.dumps(LinearDGoWClassifier().fit(texts, [0, 1] * 15)))
+model.predict_proba(texts), model.explain(texts)[0].to_html(), model.top_words(), model.top_edges()
+model.coef_, model.intercept_, model.vocabulary_
+print(sorted({"numba", "skorch", "torch", "torch_geometric"} & sys.modules.keys()))
+"""
+
+
+def test_it_never_imports_torch():
+    printed = subprocess.check_output([sys.executable, "-c", WITHOUT_TORCH], text=True)
+    assert printed.strip() == "['numba']"
 
 
 @pytest.mark.parametrize("name", ["coef_", "intercept_", "vocabulary_"])

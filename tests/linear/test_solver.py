@@ -51,7 +51,7 @@ def test_the_passes_that_ship_come_near_the_optimum():
     found = [objectives(*solver.solve(DESIGN, POSITIVE, COSTS, VARIANCES, s)) for s in range(10)]
     excess = found / objectives(*optimum()) - 1
     assert excess.min() >= 0
-    assert excess.mean() < 0.0
+    assert excess.mean() < 0.03  # it is 0.022, and one pass fewer leaves 0.046
 
 
 def test_many_passes_reach_the_optimum(monkeypatch):

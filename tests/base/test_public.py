@@ -1,0 +1,26 @@
+"""What tools that read source code find behind the public names."""
+
+import doctest
+import inspect
+
+import pytest
+
+import sk_textgraph
+
+pytestmark = pytest.mark.parametrize("name", sk_textgraph.__all__)
+
+
+def test_the_source_of_a_public_class_can_be_shown(name):
+    assert f"class {name}(" in inspect.getsource(getattr(sk_textgraph, name))
+
+
+def test_doctest_collects_the_examples_of_a_class_and_of_its_methods(name):
+    """It passes over, in silence, whatever claims to be from another module than its file."""
+    kind = getattr(sk_textgraph, name)
+    ours = [base for base in kind.__mro__ if base.__module__.startswith("sk_textgraph")]
+    finder = doctest.DocTestFinder()
+    collected = {test.docstring for base in ours for test in finder.find(inspect.getmodule(base))}
+    members = [kind, *(member for base in ours for member in vars(base).values())]
+    examples = {member.__doc__ for member in members if ">>>" in (member.__doc__ or "")}
+    assert kind.__doc__ in examples
+    assert examples <= collected
