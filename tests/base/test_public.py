@@ -20,7 +20,7 @@ def test_doctest_collects_the_examples_of_a_class_and_of_its_methods(name):
     ours = [base for base in kind.__mro__ if base.__module__.startswith("sk_textgraph")]
     finder = doctest.DocTestFinder()
     collected = {test.docstring for base in ours for test in finder.find(inspect.getmodule(base))}
-    members = [kind, *(member for base in ours for member in vars(base).values())]
-    examples = {member.__doc__ for member in members if ">>>" in (member.__doc__ or "")}
+    methods = [each for base in ours for each in vars(base).values() if inspect.isroutine(each)]
+    examples = {each.__doc__ for each in [kind, *methods] if ">>>" in (each.__doc__ or "")}
     assert kind.__doc__ in examples
     assert examples <= collected

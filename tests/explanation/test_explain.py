@@ -74,21 +74,14 @@ def test_other_aggregators_nearly_add_up_and_report_what_they_miss(node_features
     leads = scores[:, -1] - scores[:, -2]
     missed = leads - [accounted(why) for why in explanations]
     # The linear model's exact shares are most of a lead, and would hide a fault in the network's.
-    by_network = leads.copy()
+    by_network = leads
     if node_features == "evidence":
-        by_network -= [
-            np.subtract(*(row[list(TOPICS).index(label)] for label in (why.label, why.against)))
-            for row, why in zip(
-                fit(linear=True).decision_function(texts), explanations, strict=True
-            )
+        linear = dict(zip(TOPICS, fit(linear=True).decision_function(texts).T, strict=True))
+        by_network = leads - [
+            linear[why.label][row] - linear[why.against][row]
+            for row, why in enumerate(explanations)
         ]
-    print(
-        "RATIO",
-        np.abs(missed).sum() / np.abs(by_network).sum(),
-        np.abs(by_network).sum(),
-        leads.sum(),
-    )
-    assert np.abs(missed).sum() < 0.05 * np.abs(by_network).sum()
+    assert np.abs(missed).sum() < 0.02 * np.abs(by_network).sum()
     assert_allclose([why.remainder for why in explanations], missed, atol=1e-4)
 
 
