@@ -67,21 +67,22 @@ def test_a_new_process_is_left_as_it_was_and_gets_the_same_models(tmp_path):
 
 
 def test_another_seed_gives_another_model(make, fitted):
-    other = make(random_state=None).fit(X, y)
+    other = make(random_state=1).fit(X, y)
     assert not np.array_equal(other.predict_proba(X_NEW), fitted.predict_proba(X_NEW))
 
 
-def test_torchs_default_type_changes_nothing(make, fitted):
+def test_torchs_default_type_changes_nothing(make_network, fitted_network):
     torch.set_default_dtype(torch.float64)
     try:
-        result = make().fit(X, y).predict_proba(X_NEW)
+        result = make_network().fit(X, y).predict_proba(X_NEW)
     finally:
         torch.set_default_dtype(torch.float32)
-    assert_allclose(result, fitted.predict_proba(X_NEW), atol=1e-3)
+    assert_allclose(result, fitted_network.predict_proba(X_NEW), atol=1e-3)
 
 
 def test_several_threads_may_predict_at_once(fitted_any):
-    model, start = copy.deepcopy(fitted_any), threading.Barrier(4)  # the copy has nothing cached
+    model = copy.deepcopy(fitted_any)  # the copy has nothing cached
+    start = threading.Barrier(4)
 
     def predict(first):
         start.wait()
@@ -110,24 +111,24 @@ class CtrlC(Callback):
             signal.signal(signal.SIGINT, previous)
 
 
-def test_ctrl_c_leaves_the_last_model(fitted):
-    model = copy.deepcopy(fitted).set_params(callbacks=[CtrlC()])
+def test_ctrl_c_leaves_the_last_model(fitted_network):
+    model = copy.deepcopy(fitted_network).set_params(callbacks=[CtrlC()])
     with pytest.raises(KeyboardInterrupt):
         model.fit(*noise(60))
-    assert_array_equal(model.predict_proba(X_NEW), fitted.predict_proba(X_NEW))
+    assert_array_equal(model.predict_proba(X_NEW), fitted_network.predict_proba(X_NEW))
 
 
-def test_ctrl_c_stops_a_search(make):
-    search = GridSearchCV(make(callbacks=[CtrlC()]), {"window": [2, 3]}, cv=2)
+def test_ctrl_c_stops_a_search(make_network):
+    search = GridSearchCV(make_network(callbacks=[CtrlC()]), {"window": [2, 3]}, cv=2)
     with pytest.raises(KeyboardInterrupt):
         search.fit(X, y)
     assert not hasattr(search, "best_estimator_")
 
 
 @pytest.mark.parametrize("params", [{}, {"max_epochs": 1, "batch_size": 90, "cv": None}])
-def test_diverging_raises_and_leaves_no_model(make, params):
+def test_diverging_raises_and_leaves_no_model(make_network, params):
     """The second case has one step, so that no loss is computed with the broken weights."""
-    model = make(learning_rate=1e30, validation_fraction=None)
+    model = make_network(learning_rate=1e30, validation_fraction=None)
     if not getattr(model, "use_edges", False) or model.node_features != "evidence":
         params = {name: value for name, value in params.items() if name != "cv"}
     with pytest.raises(FloatingPointError, match="Lower learning_rate"):
@@ -136,6 +137,6 @@ def test_diverging_raises_and_leaves_no_model(make, params):
         model.predict(X)
 
 
-def test_verbose_shows_progress(make, capsys):
-    make(verbose=1, max_epochs=2).fit(X, y)
+def test_verbose_shows_progress(make_network, capsys):
+    make_network(verbose=1, max_epochs=2).fit(X, y)
     assert "train_loss" in capsys.readouterr().err

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import joblib
 import pytest
-from corpora import X_NEW, X, token_lists, y
+from corpora import X_NEW, Y_NEW, X, token_lists, y
 from distributed import Client, LocalCluster
 from estimators import ESTIMATORS, outputs
 from hypothesis import given
@@ -18,11 +18,11 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from processes import on_processes
 from sklearn.model_selection import GridSearchCV
+from skorch.callbacks import Callback
 
 from sk_textgraph import DGoWClassifier
-from sk_textgraph._dgow.default import model as evidence
+from sk_textgraph._dgow.default import model as default_model
 from sk_textgraph._graph import windows
-from sk_textgraph._linear.graphs import EvidenceGraphs
 from sk_textgraph._text import texts
 from sk_textgraph._text.tokenizer import tokenize
 from sk_textgraph._text.tokens import Tokens
@@ -44,8 +44,10 @@ def client():
 
 @given(token_lists, st.data())
 def test_shards_join_into_the_whole(rows, data):
-    rows, cut = [" ".join(row) for row in rows], data.draw(st.integers(0, len(rows)))
-    whole, joined = tokenize(rows), Tokens.join([tokenize(rows[:cut]), tokenize(rows[cut:])])
+    rows = [" ".join(row) for row in rows]
+    cut = data.draw(st.integers(0, len(rows)))
+    whole = tokenize(rows)
+    joined = Tokens.join([tokenize(rows[:cut]), tokenize(rows[cut:])])
     assert joined.words == whole.words
     assert_array_equal(joined.ids, whole.ids)
     assert_array_equal(joined.offsets, whole.offsets)
@@ -74,14 +76,20 @@ def test_a_tokenizer_need_not_pickle_or_be_safe_on_threads():
     assert DGoWClassifier(tokenizer=tokenizer, n_jobs=2).fit(X, y).score(X, y) > 0.9
 
 
-def test_a_large_corpus_builds_only_the_folds_that_it_needs(monkeypatch):
-    sizes, build = [], EvidenceGraphs.build
-    monkeypatch.setattr(EvidenceGraphs, "build", lambda *a: sizes.append(len(a[-1])) or build(*a))
-    monkeypatch.setattr(evidence, "_ENOUGH_TEXTS", 30)
-    model = DGoWClassifier(random_state=0, n_jobs=1).fit(X, y)
-    assert sizes == [90, 72, 72]
-    assert model.history_
-    assert model.score(X, y) > 0.9
+@pytest.mark.parametrize(("enough", "n_folds"), [(30, 2), (50, 3), (1000, 5)])
+def test_a_large_corpus_trains_on_only_the_folds_that_it_needs(enough, n_folds, monkeypatch):
+    """A fold has about 18 of the 90 texts, and at this batch size it makes one batch."""
+    n_batches = []
+
+    class Counter(Callback):
+        def on_epoch_end(self, net, **kwargs):
+            n_batches.append(len(net.history[-1, "batches"]))
+
+    monkeypatch.setattr(default_model, "_ENOUGH_TEXTS", enough)
+    model = DGoWClassifier(batch_size=90, max_epochs=1, callbacks=[Counter()], random_state=0)
+    model.fit(X, y)
+    assert n_batches == [n_folds]
+    assert model.score(X_NEW, Y_NEW) > 0.9
 
 
 @pytest.mark.xdist_group("dask")
@@ -111,7 +119,8 @@ def test_the_cluster_example(client, capsys, monkeypatch):
 def test_losing_a_worker_costs_only_time(client, tmp_path, searches):
     client.wait_for_workers(2)
     labels = y.tolist()  # a search scatters an array, which can be lost with the worker
-    here, marker = os.getpid(), tmp_path / "ended"
+    here = os.getpid()
+    marker = tmp_path / "ended"
 
     def fatal_once(text):
         if os.getpid() != here and text == X[40] and not marker.exists():

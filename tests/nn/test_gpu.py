@@ -22,24 +22,24 @@ class OnTheGpu(Callback):
         assert all(weight.is_cuda for weight in net.module_.parameters())
 
 
-def test_a_model_from_the_cpu_predicts_the_same_on_the_gpu(fitted):
-    moved = copy.deepcopy(fitted).set_params(device="cuda")
-    assert_allclose(moved.predict_proba(AWKWARD), fitted.predict_proba(AWKWARD), atol=1e-3)
+def test_a_model_from_the_cpu_predicts_the_same_on_the_gpu(fitted_network):
+    moved = copy.deepcopy(fitted_network).set_params(device="cuda")
+    assert_allclose(moved.predict_proba(AWKWARD), fitted_network.predict_proba(AWKWARD), atol=1e-3)
 
 
-def test_training_on_the_gpu_agrees_with_the_cpu(make):
+def test_training_on_the_gpu_agrees_with_the_cpu(make_network):
     state = torch.cuda.get_rng_state()
-    gpu = make(device="cuda", validation_fraction=0.2, callbacks=[OnTheGpu()]).fit(X, y)
+    gpu = make_network(device="cuda", validation_fraction=0.2, callbacks=[OnTheGpu()]).fit(X, y)
     assert gpu.score(X_NEW, Y_NEW) > 0.9
     # Rounding grows as training goes on, and can decide which epoch validation keeps.
     brief = {"max_epochs": 2, "validation_fraction": None}
-    gpu, cpu = (make(device=device, **brief).fit(X, y) for device in ("cuda", "cpu"))
+    gpu, cpu = (make_network(device=device, **brief).fit(X, y) for device in ("cuda", "cpu"))
     assert_allclose(gpu.predict_proba(X_NEW), cpu.predict_proba(X_NEW), atol=0.02)
     assert torch.equal(torch.cuda.get_rng_state(), state)
 
 
-def test_a_model_from_the_gpu_loads_where_there_is_none(make, tmp_path):
-    model = make(device="cuda").fit(X, y)
+def test_a_model_from_the_gpu_loads_where_there_is_none(make_network, tmp_path):
+    model = make_network(device="cuda").fit(X, y)
     expected = model.predict_proba(AWKWARD)
     joblib.dump((model, AWKWARD), tmp_path / "model")
     code = (

@@ -22,10 +22,10 @@ def every_mode():
         assert not torch.is_grad_enabled()
 
 
-def test_fit_and_predict(make, fitted):
+def test_fit_and_predict(make_network, fitted_network):
     with every_mode():
-        inside = make().fit(X, y).predict_proba(X_NEW)
-    assert_array_equal(inside, fitted.predict_proba(X_NEW))
+        inside = make_network().fit(X, y).predict_proba(X_NEW)
+    assert_array_equal(inside, fitted_network.predict_proba(X_NEW))
 
 
 @pytest.mark.parametrize("mode", [every_mode, torch.no_grad])
