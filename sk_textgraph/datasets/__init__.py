@@ -1,4 +1,4 @@
-"""Labelled texts to try the estimators on."""
+"""Labelled corpora: benchmarks to download, and SciPy's docstrings, which need no download."""
 
 from sk_textgraph.datasets._corpora import fetch_corpus
 from sk_textgraph.datasets._docstrings import load_docstrings

@@ -1,13 +1,10 @@
-"""Downloading, checking and caching the benchmark corpora."""
+"""Loading the benchmark corpora, through a cache."""
 
-import hashlib
 import json
 import lzma
 import os
-import shutil
 import tarfile
 import tempfile
-import urllib.request
 import zipfile
 import zlib
 from http.client import HTTPException
@@ -15,6 +12,8 @@ from pathlib import Path
 
 from sklearn.utils import Bunch
 
+from sk_textgraph._base import parameters as rules
+from sk_textgraph.datasets._download import download
 from sk_textgraph.datasets._records import Record, to_bunch
 from sk_textgraph.datasets._sources import SOURCES, Source
 
@@ -30,7 +29,13 @@ _UNREADABLE = (
 )
 
 
-def fetch_corpus(name: str, data_home: str | os.PathLike[str] | None = None) -> Bunch:
+def fetch_corpus(
+    name: str,
+    data_home: str | os.PathLike[str] | None = None,
+    *,
+    n_retries: int = 3,
+    delay: float = 1.0,
+) -> Bunch:
     """Load a benchmark corpus, downloading it the first time.
 
     Parameters
@@ -40,6 +45,11 @@ def fetch_corpus(name: str, data_home: str | os.PathLike[str] | None = None) -> 
     data_home : str or path, default=None
         The cache folder. By default it is the ``SK_TEXTGRAPH_DATA`` environment variable, or
         else ``~/sk_textgraph_data``.
+    n_retries : int, default=3
+        How many more times to try a file after a network or HTTP error; at least one. Each retry
+        warns.
+    delay : float, default=1.0
+        The seconds to wait before a retry; more than zero.
 
     Returns
     -------
@@ -54,7 +64,7 @@ def fetch_corpus(name: str, data_home: str | os.PathLike[str] | None = None) -> 
 
     Examples
     --------
-    The cache holds a JSON object a line, so a folder can be filled without the network:
+    The cache holds one JSON object on each line, so a folder can be filled without the network:
 
     >>> import lzma, pathlib, tempfile
     >>> from sk_textgraph.datasets import fetch_corpus
@@ -66,11 +76,14 @@ def fetch_corpus(name: str, data_home: str | os.PathLike[str] | None = None) -> 
     """
     if name not in SOURCES:
         raise ValueError(f"name must be one of {', '.join(map(repr, SOURCES))}; got {name!r}.")
+    # The limits are those of scikit-learn's fetchers, one of which is given these values.
+    rules.check_value("n_retries", n_retries, rules.integer(1))
+    rules.check_value("delay", delay, rules.POSITIVE)
     home = data_home or os.environ.get("SK_TEXTGRAPH_DATA") or "~/sk_textgraph_data"
     path = Path(home).expanduser() / f"{name}.jsonl.xz"
     if not path.exists():
         try:
-            _fill_cache(SOURCES[name], path)
+            _fill_cache(SOURCES[name], path, n_retries, delay)
         except (OSError, HTTPException, *_UNREADABLE) as error:
             raise OSError(
                 f"Could not fetch {name!r}: {error}. Nothing was cached. Try again, or point "
@@ -84,31 +97,29 @@ def fetch_corpus(name: str, data_home: str | os.PathLike[str] | None = None) -> 
     return to_bunch(records, SOURCES[name].description)
 
 
-def _fill_cache(source: Source, path: Path) -> None:
+def _fill_cache(source: Source, path: Path, n_retries: int, delay: float) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     # Beside the cache, so that the last step is an atomic rename.
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
         folder = Path(scratch)
+        if source.fetcher is not None:
+            source.fetcher(data_home=folder, n_retries=n_retries, delay=delay)
         for name, sha256 in source.files.items():
-            _download(f"{source.base_url}/{name}", folder / name, sha256)
+            download(f"{source.base_url}/{name}", folder / name, sha256, n_retries, delay)
         records = source.read(folder, source)
-        n_train = sum(record.split == "train" for record in records)
-        counts = (n_train, len(records) - n_train, len({record.label for record in records}))
-        if counts != source.counts:
-            raise ValueError(
-                f"expected {source.counts} training texts, test texts and classes, "
-                f"but the download has {counts}"
-            )
-        with lzma.open(folder / path.name, "wt", encoding="utf-8", preset=1) as file:
+        _check_counts(records, source)
+        converted = folder / path.name
+        with lzma.open(converted, "wt", encoding="utf-8", preset=1) as file:
             file.writelines(json.dumps(record._asdict()) + "\n" for record in records)
-        (folder / path.name).replace(path)
+        converted.replace(path)
 
 
-def _download(url: str, path: Path, sha256: str | None) -> None:
-    try:
-        with urllib.request.urlopen(url, timeout=60) as response, path.open("wb") as file:
-            shutil.copyfileobj(response, file)
-    except (OSError, HTTPException) as error:
-        raise OSError(f"downloading {url} failed ({error})") from error
-    if sha256 is not None and hashlib.sha256(path.read_bytes()).hexdigest() != sha256:
-        raise OSError(f"{url} is corrupt or has changed: its sha256 is not {sha256}")
+def _check_counts(records: list[Record], source: Source) -> None:
+    n_train = sum(record.split == "train" for record in records)
+    n_classes = len({record.label for record in records})
+    counts = (n_train, len(records) - n_train, n_classes)
+    if counts != source.counts:
+        raise ValueError(
+            f"expected {source.counts} training texts, test texts and classes, "
+            f"but the download has {counts}"
+        )

@@ -44,7 +44,10 @@ def load_docstrings() -> Bunch:
         module = importlib.import_module(f"scipy.{name}")
         for attribute in sorted(module.__all__):
             member = getattr(module, attribute)
-            if callable(member) and (summary := _summary(inspect.getdoc(member) or "")):
+            if not callable(member):
+                continue
+            summary = _summary(inspect.getdoc(member) or "")
+            if summary:
                 labels.setdefault(summary, name)
     return to_bunch(
         split_records(list(labels), list(labels.values()), test_size=0.25),
@@ -54,6 +57,10 @@ def load_docstrings() -> Bunch:
 
 
 def _summary(docstring: str) -> str:
-    """Return the first paragraph that is not a signature, as those of compiled functions are."""
-    paragraphs = (" ".join(paragraph.split()) for paragraph in docstring.split("\n\n"))
-    return next((text for text in paragraphs if not text.partition("(")[0].isidentifier()), "")
+    """Return the first paragraph, skipping the signature that opens a compiled function's."""
+    for paragraph in docstring.split("\n\n"):
+        text = " ".join(paragraph.split())
+        before_bracket, _, _ = text.partition("(")
+        if not before_bracket.isidentifier():
+            return text
+    return ""

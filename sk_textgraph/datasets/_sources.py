@@ -35,41 +35,49 @@ class Source:
     files: dict[str, str | None]  # name: sha256, where one is published
     read: Callable[[Path, "Source"], list[Record]]  # given the folder of downloaded files
     counts: tuple[int, int, int]  # training texts, test texts, classes
+    fetcher: Callable[..., object] | None = None  # scikit-learn's, if that does the download
 
 
 def _lines(path: Path, encoding: str) -> list[str]:
     return [line.decode(encoding).strip() for line in path.read_bytes().splitlines()]
 
 
+def _archive(folder: Path, source: Source) -> Path:
+    """Return the path of a source's only file."""
+    (name,) = source.files
+    return folder / name
+
+
 def _members(folder: Path, source: Source, pattern: str) -> Iterator[tuple[tuple[str, ...], bytes]]:
     """Yield the pattern's groups and the content of matching files. Nothing is extracted."""
-    with tarfile.open(folder / next(iter(source.files))) as archive:
+    with tarfile.open(_archive(folder, source)) as archive:
         for member in archive:
             match = re.search(pattern, member.name)
-            if match and member.isfile() and (file := archive.extractfile(member)):
+            if not match or not member.isfile():
+                continue
+            file = archive.extractfile(member)
+            if file is not None:
                 yield match.groups(), file.read()
 
 
 def _read_reuters(folder: Path, source: Source) -> list[Record]:
-    return [
-        Record(text.strip(), label, split)
-        for split in _SPLITS
-        for label, _, text in (
-            row.partition("\t") for row in _lines(folder / f"{split}.txt", "ascii")
-        )
-    ]
+    records = []
+    for split in _SPLITS:
+        for line in _lines(folder / f"{split}.txt", "ascii"):
+            label, _, text = line.partition("\t")
+            records.append(Record(text.strip(), label, split))
+    return records
 
 
 def _read_mr(folder: Path, source: Source) -> list[Record]:
-    return [
-        Record(text, {"0": "negative", "1": "positive"}[label], split)
-        for split in _SPLITS
-        for text, label in zip(
-            _lines(folder / f"text_{split}.txt", "cp1252"),
-            _lines(folder / f"label_{split}.txt", "cp1252"),
-            strict=True,
-        )
-    ]
+    names = {"0": "negative", "1": "positive"}
+    records = []
+    for split in _SPLITS:
+        texts = _lines(folder / f"text_{split}.txt", "cp1252")
+        labels = _lines(folder / f"label_{split}.txt", "cp1252")
+        for text, label in zip(texts, labels, strict=True):
+            records.append(Record(text, names[label], split))
+    return records
 
 
 def _read_banking77(folder: Path, source: Source) -> list[Record]:
@@ -81,12 +89,12 @@ def _read_banking77(folder: Path, source: Source) -> list[Record]:
 
 
 def _read_20ng(folder: Path, source: Source) -> list[Record]:
-    parts = {split: fetch_20newsgroups(data_home=folder, subset=split) for split in _SPLITS}
-    return [
-        Record(text, part.target_names[target], split)
-        for split, part in parts.items()
-        for text, target in zip(part.data, part.target, strict=True)
-    ]
+    records = []
+    for split in _SPLITS:
+        part = fetch_20newsgroups(data_home=folder, subset=split, download_if_missing=False)
+        for text, target in zip(part.data, part.target, strict=True):
+            records.append(Record(text, part.target_names[target], split))
+    return records
 
 
 def _read_imdb(folder: Path, source: Source) -> list[Record]:
@@ -97,22 +105,28 @@ def _read_imdb(folder: Path, source: Source) -> list[Record]:
 
 def _read_ohsumed(folder: Path, source: Source) -> list[Record]:
     members = sorted(_members(folder, source, r"(?:^|/)(train|test)(?:ing)?/(C\d+)/(\d+)$"))
-    categories = Counter(number for (_, _, number), _ in members)
+    # An abstract is filed once under each of its categories.
+    n_categories = Counter(number for (_, _, number), _ in members)
     return [
         Record(text.decode("latin-1").strip(), label, split)
         for (split, label, number), text in members
-        if categories[number] == 1
+        if n_categories[number] == 1
     ]
 
 
 def _read_bbc(folder: Path, source: Source) -> list[Record]:
-    with zipfile.ZipFile(folder / next(iter(source.files))) as archive:
-        names = sorted(n for n in archive.namelist() if re.fullmatch(r"bbc/\w+/\d+\.txt", n))
-        texts = [
-            archive.read(name).decode("latin-1" if name == "bbc/sport/199.txt" else "utf-8")
-            for name in names
-        ]
-    return split_records(texts, [name.split("/")[1] for name in names], source.counts[1])
+    texts = []
+    labels = []
+    with zipfile.ZipFile(_archive(folder, source)) as archive:
+        for name in sorted(archive.namelist()):
+            match = re.fullmatch(r"bbc/(\w+)/\d+\.txt", name)
+            if match:
+                # This one article is not valid UTF-8.
+                encoding = "latin-1" if name == "bbc/sport/199.txt" else "utf-8"
+                texts.append(archive.read(name).decode(encoding))
+                labels.append(match[1])
+    _, n_test, _ = source.counts
+    return split_records(texts, labels, n_test)
 
 
 SOURCES = {
@@ -161,6 +175,7 @@ SOURCES = {
         {},
         _read_20ng,
         (11314, 7532, 20),
+        fetcher=fetch_20newsgroups,
     ),
     "bbc": Source(
         "BBC news articles by section (Greene and Cunningham, 2006), in a split of our own. "

@@ -6,11 +6,12 @@ import zipfile
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from sklearn.utils import Bunch
 
-from sk_textgraph.datasets import _sources, fetch_corpus, load_docstrings
+from sk_textgraph.datasets import _download, _sources, fetch_corpus, load_docstrings
 from sk_textgraph.datasets._sources import SOURCES
 
 SHARED = Path(__file__).parents[3] / "shared" / "corpora"
@@ -101,15 +102,37 @@ LAYOUTS = {
 
 
 @pytest.fixture
-def publish(monkeypatch):
+def faults():
+    """How the server fails its next requests."""
+    return []
+
+
+@pytest.fixture
+def pauses(monkeypatch):
+    """The waits before retries, which are noted and skipped."""
+    pauses = []
+    monkeypatch.setattr(_download, "time", SimpleNamespace(sleep=pauses.append))
+    return pauses
+
+
+@pytest.fixture
+def publish(monkeypatch, faults, pauses):
     """Point a source at a loopback server, and return that server's files to tamper with."""
     files = {}
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            self.send_response(200 if self.path[1:] in files else 404)
+            fault = faults.pop(0) if faults else None
+            if fault == "silent":
+                self.rfile.read()  # until the client gives up
+            if fault in ("silent", "hung up"):
+                return
+            content = files.get(self.path[1:], b"")
+            status = 200 if self.path[1:] in files else 404
+            self.send_response(503 if fault == "busy" else status)
+            self.send_header("Content-Length", len(content))
             self.end_headers()
-            self.wfile.write(files.get(self.path[1:], b""))
+            self.wfile.write(content[:5] if fault == "cut short" else content)
 
         def log_message(self, *args):
             pass
@@ -128,7 +151,7 @@ def publish(monkeypatch):
 
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        threading.Thread(target=server.serve_forever, args=[0.001]).start()
         yield publish
         server.shutdown()
 
@@ -150,18 +173,62 @@ def test_each_source_is_converted_and_then_served_from_the_cache(name, publish, 
 
 
 def test_20ng_comes_from_scikit_learn(monkeypatch, tmp_path):
-    def fetch(data_home, subset):
+    downloads = []
+
+    def fetch(data_home, subset="train", download_if_missing=True, **retries):
+        if download_if_missing:
+            downloads.append(retries)
         return Bunch(data=[subset], target=[int(subset == "test")], target_names=["a", "b"])
 
+    assert SOURCES["20ng"].fetcher is _sources.fetch_20newsgroups
     monkeypatch.setattr(_sources, "fetch_20newsgroups", fetch)
-    monkeypatch.setitem(SOURCES, "20ng", replace(SOURCES["20ng"], counts=(1, 1, 2)))
-    assert rows(fetch_corpus("20ng", tmp_path)) == ([("train", "a")], [("test", "b")])
+    monkeypatch.setitem(SOURCES, "20ng", replace(SOURCES["20ng"], counts=(1, 1, 2), fetcher=fetch))
+    corpus = fetch_corpus("20ng", tmp_path, n_retries=5, delay=2)
+    assert rows(corpus) == ([("train", "a")], [("test", "b")])
+    assert downloads == [{"n_retries": 5, "delay": 2}]
+
+
+@pytest.mark.parametrize("fault", ["busy", "hung up", "cut short"])
+def test_a_failed_download_is_tried_again(fault, publish, faults, pauses, tmp_path):
+    publish("r8")
+    faults += [fault] * 3
+    with pytest.warns(UserWarning, match=r"Trying again.*train\.txt") as caught:
+        assert rows(fetch_corpus("r8", tmp_path)) == LAYOUTS["r8"][1:]
+    assert [warning.filename for warning in caught] == [__file__] * 3
+    assert pauses == [1, 1, 1]
+
+
+@pytest.mark.parametrize(("fault", "cause"), [("busy", "503"), ("silent", "timed out")])
+def test_retries_run_out(fault, cause, publish, faults, pauses, monkeypatch, tmp_path):
+    publish("r8")
+    faults += [fault] * 3
+    if fault == "silent":
+        monkeypatch.setattr(_download, "_TIMEOUT", 0.02)
+    with pytest.warns(UserWarning, match="Trying again"), pytest.raises(OSError, match=cause):
+        fetch_corpus("r8", tmp_path, n_retries=2, delay=0.25)
+    assert pauses == [0.25, 0.25]
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_local_fault_is_not_retried(publish, pauses, tmp_path):
+    publish("r8")
+    url = f"{SOURCES['r8'].base_url}/train.txt"
+    with pytest.raises(OSError, match="No such file"):
+        _download.download(url, tmp_path / "missing" / "train.txt", None, n_retries=3, delay=1)
+    assert not pauses
+
+
+@pytest.mark.parametrize("name", ["n_retries", "delay"])
+def test_bad_retry_settings_are_refused(name, publish, tmp_path):
+    publish("r8")
+    with pytest.raises(ValueError, match=f"{name} must be"):
+        fetch_corpus("r8", tmp_path, **{name: -1})
 
 
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("r8", None, "404"),
+        pytest.param("r8", None, "404", marks=pytest.mark.filterwarnings("ignore:Trying again")),
         ("r8", b"earn\tother\n", "sha256"),
         ("bbc", b"<html>moved</html>", "not a zip file"),
         ("ohsumed", LAYOUTS["ohsumed"][0][0][:60], "Could not fetch 'ohsumed'"),
