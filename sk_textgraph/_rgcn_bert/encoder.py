@@ -1,4 +1,4 @@
-"""A pretrained encoder that reads texts of any length."""
+"""A pretrained encoder for texts of any length."""
 
 from typing import Any
 
@@ -10,62 +10,88 @@ from tqdm.auto import tqdm
 from sk_textgraph._nn.batches import scoring_batches
 from sk_textgraph._nn.devices import has_bfloat16
 from sk_textgraph._nn.tensors import tensor
-from sk_textgraph._rgcn_bert.wordpieces import Pieces
+from sk_textgraph._rgcn_bert.subwords import Subwords
 from sk_textgraph._utils.ragged import offsets_of, ranges
 
-_PIECES_AT_ONCE = 4096
+_SUBWORDS_AT_ONCE = 4096
 
 
 class Encoder(nn.Module):
-    """Gives each piece a vector. A text past ``limit`` is read in chunks of like length."""
+    """Gives each subword a vector. A text past ``limit`` is encoded in chunks of like length."""
 
-    def __init__(self, model: Any, tokenizer: Any, limit: int) -> None:
+    def __init__(self, model: Any, tokenizer: Any, limit: int, revision: str | None) -> None:
         super().__init__()
-        self.model, self.tokenizer, self.limit = model, tokenizer, limit
+        self.model = model
+        self.tokenizer = tokenizer
+        self.limit = limit  # the most tokens that the model takes, with its special ones
+        self.revision = revision  # the hub's commit, if it came from there
         self.width: int = model.config.hidden_size
-        self.padding: int = getattr(model.config, "pad_token_id", None) or 0
+        self.padding_id: int = getattr(model.config, "pad_token_id", None) or 0
+        # Each chunk needs the special tokens that the tokeniser puts around a whole text.
         probe = tokenizer.encode("a")
-        inner = np.flatnonzero(np.equal(probe.special_tokens_mask, 0))
-        self.before, self.after = probe.ids[: inner[0]], probe.ids[inner[-1] + 1 :]
+        ordinary = np.flatnonzero(np.equal(probe.special_tokens_mask, 0))
+        self.prefix = probe.ids[: ordinary[0]]
+        self.suffix = probe.ids[ordinary[-1] + 1 :]
 
     def train(self, mode: bool = True) -> "Encoder":
         """Keep dropout off: it would draw from torch's global generator, which is the caller's."""
         return super().train(False)
 
-    def forward(self, ids: np.ndarray, lengths: np.ndarray, mixed: bool = False) -> Tensor:
-        """Encode texts laid end to end. ``mixed`` uses bfloat16 where the hardware has it."""
+    def forward(
+        self, ids: np.ndarray, lengths: np.ndarray, mixed_precision: bool = False
+    ) -> Tensor:
+        """Encode texts laid end to end. Mixed precision uses bfloat16 where the hardware has it."""
         device = self.model.device
-        room = self.limit - len(self.before) - len(self.after)
-        counts = -(-lengths // room)
-        whole, n_chunks = np.repeat(lengths, counts), np.repeat(counts, counts)
-        sizes = (whole + ranges(0 * counts, counts)) // n_chunks
-        offsets, step = offsets_of(sizes), max(_PIECES_AT_ONCE // sizes.max(initial=1), 1)
+        sizes = _chunk_sizes(lengths, self.limit - len(self.prefix) - len(self.suffix))
+        offsets = offsets_of(sizes)
+        batch_size = max(_SUBWORDS_AT_ONCE // sizes.max(initial=1), 1)
         vectors = [torch.zeros(0, self.width, dtype=torch.float32, device=device)]
-        with torch.autocast(device.type, torch.bfloat16, enabled=mixed and has_bfloat16(device)):
-            for first in range(0, len(sizes), step):
-                some = sizes[first : first + step]
-                vectors.append(self._read(ids[offsets[first] : offsets[first + len(some)]], some))
+        use_bfloat16 = mixed_precision and has_bfloat16(device)
+        with torch.autocast(device.type, torch.bfloat16, enabled=use_bfloat16):
+            for start in range(0, len(sizes), batch_size):
+                stop = min(start + batch_size, len(sizes))
+                batch_ids = ids[offsets[start] : offsets[stop]]
+                vectors.append(self._encode_chunks(batch_ids, sizes[start:stop]))
         return torch.cat(vectors)
 
     @torch.inference_mode()
-    def read_once(self, pieces: Pieces, verbose: int) -> np.ndarray:
+    def encode_corpus(self, subwords: Subwords, verbose: int) -> np.ndarray:
         """Return a frozen encoder's vectors for a whole corpus, in half precision."""
-        vectors, lengths = np.empty((len(pieces.ids), self.width), np.float16), pieces.lengths
-        with tqdm(total=len(vectors), desc="Encoding", unit="piece", disable=not verbose) as bar:
+        vectors = np.empty((len(subwords.ids), self.width), np.float16)
+        lengths = subwords.lengths
+        with tqdm(total=len(vectors), desc="Encoding", unit="subword", disable=not verbose) as bar:
             for rows in scoring_batches(self.width, lengths):
-                at = ranges(pieces.offsets[rows], lengths[rows])
-                vectors[at] = self(pieces.ids[at], lengths[rows], mixed=True).half().cpu().numpy()
-                bar.update(len(at))
+                positions = ranges(subwords.offsets[rows], lengths[rows])
+                batch = self(subwords.ids[positions], lengths[rows], mixed_precision=True)
+                vectors[positions] = batch.half().cpu().numpy()
+                bar.update(len(positions))
         return vectors
 
-    def _read(self, ids: np.ndarray, sizes: np.ndarray) -> Tensor:
-        start, device = len(self.before), self.model.device
-        width = start + int(sizes.max()) + len(self.after)
-        grid, rows = np.full((len(sizes), width), self.padding), np.arange(len(sizes))
-        inner = ranges(rows * width + start, sizes)
-        grid[:, :start], grid.flat[inner] = self.before, ids
-        grid[rows[:, None], start + sizes[:, None] + np.arange(len(self.after))] = self.after
-        mask = np.arange(width) < (start + sizes + len(self.after))[:, None]
-        output = self.model(input_ids=tensor(grid, device), attention_mask=tensor(mask, device))
+    def _encode_chunks(self, ids: np.ndarray, sizes: np.ndarray) -> Tensor:
+        """Pad the chunks into one matrix, and return the vectors of their own subwords."""
+        n_prefix = len(self.prefix)
+        n_suffix = len(self.suffix)
+        lengths = n_prefix + sizes + n_suffix
+        n_columns = int(lengths.max())
+        rows = np.arange(len(sizes))
+        positions = ranges(rows * n_columns + n_prefix, sizes)  # in the flattened matrix
+        suffix_columns = n_prefix + sizes[:, None] + np.arange(n_suffix)
+
+        padded = np.full((len(sizes), n_columns), self.padding_id)
+        padded[:, :n_prefix] = self.prefix
+        padded.flat[positions] = ids
+        padded[rows[:, None], suffix_columns] = self.suffix
+        mask = np.arange(n_columns) < lengths[:, None]
+
+        device = self.model.device
+        output = self.model(input_ids=tensor(padded, device), attention_mask=tensor(mask, device))
         vectors = output.last_hidden_state.flatten(0, 1)
-        return vectors.index_select(0, tensor(inner, device)).float()
+        return vectors.index_select(0, tensor(positions, device)).float()
+
+
+def _chunk_sizes(lengths: np.ndarray, max_size: int) -> np.ndarray:
+    """Cut each text into the fewest chunks, evenly, so that no chunk is left short of context."""
+    n_chunks = (lengths + max_size - 1) // max_size
+    index_in_text = ranges(np.zeros_like(n_chunks), n_chunks)
+    # Adding 0, 1, ..., n - 1 before dividing by n gives the remainder to the last chunks.
+    return (np.repeat(lengths, n_chunks) + index_in_text) // np.repeat(n_chunks, n_chunks)

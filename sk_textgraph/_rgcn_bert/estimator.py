@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from sk_textgraph._base import parameters as rules
 from sk_textgraph._base.classifier import Learned, Task, TextClassifier
@@ -21,6 +22,15 @@ _PAPER = {
     "learning_rate": 0.001,
     "max_epochs": 2,
 }
+_GRAPH_PARAMETERS = (
+    "node_features",
+    "window",
+    "cv",
+    "n_layers",
+    "n_bases",
+    "min_df",
+    "max_features",
+)
 
 
 class RGCNBertClassifier(TextClassifier):
@@ -28,7 +38,7 @@ class RGCNBertClassifier(TextClassifier):
 
     One graph holds every word, and each edge is typed by the class whose texts it came from. A
     relational GCN [2]_ gives each word a vector, which is joined to the encoder's vector for that
-    word in its text [1]_. A training text is read in a graph built without its fold, so it never
+    word in its text [1]_. A training text uses a graph built without its fold, so it never
     sees an edge that its own label typed.
 
     It needs the ``bert`` extra. The first ``fit`` downloads the encoder. A fitted model holds the
@@ -40,15 +50,18 @@ class RGCNBertClassifier(TextClassifier):
     encoder : str or path, default="sentence-transformers/all-MiniLM-L6-v2"
         A model's name on the Hugging Face hub, or a folder that holds a model and its tokeniser.
         The default knows only English.
+    encoder_revision : str, default=None
+        The encoder's commit, tag or branch on the hub. None is its main branch, which can change
+        between fits. A folder has no revisions.
     fine_tune : bool, default=False
-        Whether to train the encoder too. Frozen, it reads each text once, and two bytes for each
-        piece and unit of width are kept during the fit.
+        Whether to train the encoder too. Frozen, it encodes each text once, and two bytes for each
+        subword and unit of width are kept during the fit.
     max_length : int or None, default=256
-        The most pieces of a text that the encoder reads; None is all. More than it can take at
-        once are read in chunks. The graph sees every word regardless.
+        The most subwords of a text that the encoder is given; None is all. More than it can take
+        at once are encoded in chunks. The graph sees every word regardless.
     use_graph : bool, default=True
         False leaves the encoder and the classifier alone, which is the paper's BERT baseline.
-        The next five parameters then have no effect.
+        The next five parameters, ``min_df`` and ``max_features`` then have no effect, and warn.
     node_features : {"evidence", "one_hot"}, default="evidence"
         Evidence is a word's weight in each class by a linear fit, as in ``DGoWClassifier``, and
         that fit's score is added to the network's. One-hot nodes each learn a vector.
@@ -82,7 +95,8 @@ class RGCNBertClassifier(TextClassifier):
         The share of each class, rounded down, to keep out of the graph and to stop early on.
         The weights of the most accurate epoch are restored.
     n_iter_no_change : int or None, default=4
-        Stop after this many epochs without a gain. None never stops early.
+        Stop after this many epochs without a gain. None never stops early. It needs a
+        ``validation_fraction``.
     class_weight : dict or "balanced", default=None
         Each class's weight in the loss, as in scikit-learn.
     tokenizer : callable, default=None
@@ -114,8 +128,11 @@ class RGCNBertClassifier(TextClassifier):
     ----------
     classes_ : ndarray of shape (n_classes,)
         The labels, sorted.
+    encoder_revision_ : str or None
+        The hub's commit that the encoder came from. Pass it as ``encoder_revision`` to fit from the
+        same encoder again. It is None for a folder, and for a model saved in format 1.
     history_ : list of dict
-        A row an epoch, with ``epoch``, ``train_loss`` and ``dur`` in seconds, and with
+        A row for each epoch, with ``epoch``, ``train_loss`` and ``dur`` in seconds, and with
         validation ``valid_acc`` and ``valid_loss``.
 
     References
@@ -141,6 +158,7 @@ class RGCNBertClassifier(TextClassifier):
         **TextClassifier._rules,
         **rules.NETWORK_RULES,
         "encoder": rules.instance("a model's name or a folder", str, os.PathLike),
+        "encoder_revision": rules.instance("a commit, tag or branch", str) | rules.NONE,
         "fine_tune": rules.BOOLEAN,
         "max_length": rules.integer(1) | rules.NONE,
         "use_graph": rules.BOOLEAN,
@@ -155,6 +173,7 @@ class RGCNBertClassifier(TextClassifier):
         self,
         *,
         encoder: str | os.PathLike[str] = "sentence-transformers/all-MiniLM-L6-v2",
+        encoder_revision: str | None = None,
         fine_tune: bool = False,
         max_length: int | None = 256,
         use_graph: bool = True,
@@ -186,6 +205,7 @@ class RGCNBertClassifier(TextClassifier):
         verbose: int = 0,
     ) -> None:
         self.encoder = encoder
+        self.encoder_revision = encoder_revision
         self.fine_tune = fine_tune
         self.max_length = max_length
         self.use_graph = use_graph
@@ -241,11 +261,28 @@ class RGCNBertClassifier(TextClassifier):
         """
         return cls(**{**_PAPER, **overrides})
 
+    @property
+    def encoder_revision_(self) -> str | None:
+        check_is_fitted(self)
+        return self._state["encoder"]["revision"]
+
+    def _unused_params(self) -> dict[str, str]:
+        unused = {}
+        if os.path.isdir(self.encoder):
+            unused["encoder_revision"] = "with an encoder in a folder"
+        if not self.use_graph:
+            for name in _GRAPH_PARAMETERS:
+                unused[name] = "with use_graph=False"
+        # n_iter_no_change=None asks for no early stopping, and that is what happens.
+        if self.validation_fraction is None and self.n_iter_no_change is not None:
+            unused["n_iter_no_change"] = "with validation_fraction=None"
+        return unused
+
     def _train(self, task: Task) -> Learned:
         from sk_textgraph._rgcn_bert.model import train_model
 
-        usual = RGCNBertClassifier().encoder_learning_rate
-        if not self.fine_tune and self.encoder_learning_rate != usual:
+        default_rate = RGCNBertClassifier().encoder_learning_rate
+        if not self.fine_tune and self.encoder_learning_rate != default_rate:
             raise ValueError(
                 f"encoder_learning_rate={self.encoder_learning_rate!r} would have no effect on a "
                 "frozen encoder. Leave it alone, or use fine_tune=True."

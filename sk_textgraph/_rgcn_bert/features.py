@@ -1,4 +1,4 @@
-"""Texts as RGCN-BERT reads them: an encoder's pieces, and walks in one typed graph."""
+"""Texts as RGCN-BERT takes them: an encoder's subwords, aligned with the nodes of one graph."""
 
 from dataclasses import dataclass
 
@@ -7,8 +7,8 @@ import scipy.sparse as sp
 
 from sk_textgraph._linear.features import Features
 from sk_textgraph._rgcn_bert.mixed_graph import MixedGraph
+from sk_textgraph._rgcn_bert.subwords import Subwords
 from sk_textgraph._rgcn_bert.typed_graph import TypedHop
-from sk_textgraph._rgcn_bert.wordpieces import Pieces
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._utils.ragged import offsets_of, ranges
 
@@ -19,35 +19,39 @@ class AlignedTexts:
 
     tokens: Tokens
     nodes: np.ndarray  # (n_tokens,) each token's word in the vocabulary, or -1
-    pieces: Pieces
-    alignment: sp.csr_array  # (n_tokens, n_pieces)
-    vectors: np.ndarray | None = None  # (n_pieces, width) from an encoder that is frozen
+    subwords: Subwords
+    alignment: sp.csr_array  # (n_tokens, n_subwords)
+    vectors: np.ndarray | None = None  # (n_subwords, width) from an encoder that is frozen
 
 
 @dataclass(frozen=True, eq=False)
-class GraphReading:
-    features: sp.csr_array  # the first layer's input
+class GraphInput:
+    """The neighbourhood of a batch's words."""
+
+    node_features: sp.csr_array  # the first layer's input
     hops: list[TypedHop]
-    step_nodes: np.ndarray  # (n_tokens,) rows of the last layer's output, or -1
-    linear: np.ndarray | None  # (n_texts, n_classes)
+    token_nodes: np.ndarray  # (n_tokens,) rows of the last layer's output, or -1
+    linear_scores: np.ndarray | None  # (n_texts, n_classes)
 
 
 @dataclass(frozen=True, eq=False)
-class MixedReading:
+class NetworkInput:
     """A batch of texts, laid end to end."""
 
     n_tokens: np.ndarray  # (n_texts,)
-    n_pieces: np.ndarray  # (n_texts,)
-    ids: np.ndarray
+    n_subwords: np.ndarray  # (n_texts,)
+    subword_ids: np.ndarray
     vectors: np.ndarray | None
     alignment: sp.csr_array
-    graph: GraphReading | None
+    graph: GraphInput | None
 
 
-class MixedWalks:
-    """Some ``rows`` of aligned texts, which are all read in one graph or in none."""
+class TextsInGraph:
+    """Some ``rows`` of aligned texts, which all use one graph or none. It makes their batches."""
 
-    n_walks, separable = 1, False
+    # One pass through the network scores every class.
+    n_walks = 1
+    separable = False
 
     def __init__(
         self,
@@ -57,34 +61,52 @@ class MixedWalks:
         features: Features | None,
         n_layers: int,
     ) -> None:
-        self.texts, self.rows, self.graph, self.n_layers = texts, rows, graph, n_layers
-        self.n_tokens, self.n_pieces = texts.tokens.lengths[rows], texts.pieces.lengths[rows]
-        self.lengths: np.ndarray = np.maximum(self.n_tokens, self.n_pieces)
+        self.texts = texts
+        self.rows = rows
+        self.graph = graph
+        self.n_layers = n_layers
+        self.n_tokens = texts.tokens.lengths[rows]
+        self.n_subwords = texts.subwords.lengths[rows]
+        self.lengths: np.ndarray = np.maximum(self.n_tokens, self.n_subwords)
         self.blank: np.ndarray = self.lengths == 0
-        self.linear = None
-        if graph and graph.linear and features:
-            self.linear = graph.linear.score(features.take(rows)).scores
+        self.linear_scores = None
+        if graph and graph.svm and features:
+            self.linear_scores = graph.svm.score(features.take(rows)).scores
 
-    def read(self, rows: np.ndarray, wanted: np.ndarray | None = None) -> MixedReading:
-        texts, n_tokens, n_pieces = self.texts, self.n_tokens[rows], self.n_pieces[rows]
+    def read(self, rows: np.ndarray, wanted: np.ndarray | None = None) -> NetworkInput:
+        """Gather a batch. ``rows`` index our own rows."""
+        texts = self.texts
+        n_tokens = self.n_tokens[rows]
+        n_subwords = self.n_subwords[rows]
+        subword_starts = texts.subwords.offsets[self.rows[rows]]
         tokens = ranges(texts.tokens.offsets[self.rows[rows]], n_tokens)
-        pieces = ranges(texts.pieces.offsets[self.rows[rows]], n_pieces)
-        # Indexing by column would take time in proportion to the whole corpus.
-        alignment = texts.alignment[tokens]
-        shifts = texts.pieces.offsets[self.rows[rows]] - offsets_of(n_pieces)[:-1]
-        columns = alignment.indices - shifts.repeat(n_tokens).repeat(np.diff(alignment.indptr))
-        return MixedReading(
-            n_tokens,
-            n_pieces,
-            texts.pieces.ids[pieces],
-            None if texts.vectors is None else texts.vectors[pieces],
-            sp.csr_array((alignment.data, columns, alignment.indptr), (len(tokens), len(pieces))),
-            self._read_graph(self.graph, rows, texts.nodes[tokens]) if self.graph else None,
+        subwords = ranges(subword_starts, n_subwords)
+
+        # Selecting the alignment's columns would take time in proportion to the whole corpus.
+        # So each text's columns are shifted, from its place in the corpus to that in the batch.
+        selected = texts.alignment[tokens]
+        text_shifts = subword_starts - offsets_of(n_subwords)[:-1]
+        token_shifts = np.repeat(text_shifts, n_tokens)
+        columns = selected.indices - np.repeat(token_shifts, np.diff(selected.indptr))
+        shape = (len(tokens), len(subwords))
+        return NetworkInput(
+            n_tokens=n_tokens,
+            n_subwords=n_subwords,
+            subword_ids=texts.subwords.ids[subwords],
+            vectors=None if texts.vectors is None else texts.vectors[subwords],
+            alignment=sp.csr_array((selected.data, columns, selected.indptr), shape),
+            graph=self._graph_input(rows, texts.nodes[tokens]),
         )
 
-    def _read_graph(self, graph: MixedGraph, rows: np.ndarray, nodes: np.ndarray) -> GraphReading:
-        walked = np.unique(nodes[nodes >= 0])
-        senders, hops = graph.edges.around(walked, self.n_layers)
-        step_nodes = np.where(nodes >= 0, np.searchsorted(walked, nodes), -1)
-        linear = None if self.linear is None else self.linear[rows]
-        return GraphReading(graph.node_features(senders), hops, step_nodes, linear)
+    def _graph_input(self, rows: np.ndarray, nodes: np.ndarray) -> GraphInput | None:
+        if self.graph is None:
+            return None
+        is_known = nodes >= 0
+        distinct = np.unique(nodes[is_known])
+        senders, hops = self.graph.edges.neighbourhood(distinct, self.n_layers)
+        return GraphInput(
+            node_features=self.graph.node_features(senders),
+            hops=hops,
+            token_nodes=np.where(is_known, np.searchsorted(distinct, nodes), -1),
+            linear_scores=None if self.linear_scores is None else self.linear_scores[rows],
+        )

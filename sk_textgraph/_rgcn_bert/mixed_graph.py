@@ -17,7 +17,7 @@ class MixedGraph:
     """All that RGCN-BERT takes from the labels of some training texts."""
 
     edges: TypedGraph
-    linear: LinearSVM | None  # with evidence
+    svm: LinearSVM | None  # with evidence
 
     @classmethod
     def build(
@@ -30,6 +30,7 @@ class MixedGraph:
         seed: int,
         rows: np.ndarray,
     ) -> "MixedGraph":
+        """Count the edges of these ``rows``, and fit their SVM if there are ``features``."""
         n_classes = y.max() + 1
         edges = TypedGraph.build(tokens.take(rows), y[rows], n_classes, window)
         if features is None:
@@ -38,8 +39,9 @@ class MixedGraph:
         return cls(edges, fit_svm(features.take(rows), members, weights[rows], seed))
 
     def node_features(self, words: np.ndarray) -> sp.csr_array:
-        """A row a word: its weight in each class, or without evidence its one-hot code."""
-        if self.linear is not None:
-            return self.linear.nodes.weights[words]
-        shape = len(words), self.edges.means.shape[1]
-        return sp.csr_array((np.ones(len(words)), words, np.arange(len(words) + 1)), shape)
+        """Return each word's weight in each class, or without evidence its one-hot code."""
+        if self.svm is not None:
+            return self.svm.nodes.weights[words]
+        n_words = self.edges.means.shape[1]
+        offsets = np.arange(len(words) + 1)
+        return sp.csr_array((np.ones(len(words)), words, offsets), (len(words), n_words))

@@ -19,78 +19,79 @@ from sk_textgraph._nn.tensors import initialized, restored, weights_of
 from sk_textgraph._nn.trainer import Training, train
 from sk_textgraph._rgcn_bert import pretrained
 from sk_textgraph._rgcn_bert.encoder import Encoder
-from sk_textgraph._rgcn_bert.features import AlignedTexts, MixedWalks
+from sk_textgraph._rgcn_bert.features import AlignedTexts, TextsInGraph
 from sk_textgraph._rgcn_bert.mixed_graph import MixedGraph
-from sk_textgraph._rgcn_bert.module import Architecture, Head, RGCNBertNetwork
-from sk_textgraph._rgcn_bert.wordpieces import Pieces, align, as_read
+from sk_textgraph._rgcn_bert.module import Architecture, Constants, Head, RGCNBertNetwork
+from sk_textgraph._rgcn_bert.subwords import Subwords, align, normalize_for_encoder
 from sk_textgraph._text.texts import spans_of
 from sk_textgraph._text.tokenized import TokenizedTexts
 from sk_textgraph._text.vocabulary import Vocabulary
 
+_BYTES_PER_TUNED_WEIGHT = 16  # the weight, its gradient and Adam's two moments
+_BYTES_PER_FROZEN_UNIT = 2  # half precision
+
 
 @dataclass(frozen=True, eq=False)
-class Source:
-    """What new texts are read in."""
+class GraphStage:
+    """The graph of all the training texts, and what is needed to put new texts in it."""
 
-    graph: MixedGraph | None
-    space: FeatureExtractor | None
+    graph: MixedGraph | None  # with use_graph
+    extractor: FeatureExtractor | None  # with evidence
     n_layers: int
 
-    def describe(self, texts: AlignedTexts, vocabulary: Vocabulary) -> MixedWalks:
-        features = self.space.transform(texts.tokens) if self.space else None
-        return MixedWalks(texts, np.arange(len(texts.tokens)), self.graph, features, self.n_layers)
+    def attach(self, texts: AlignedTexts) -> TextsInGraph:
+        features = self.extractor.transform(texts.tokens) if self.extractor else None
+        rows = np.arange(len(texts.tokens))
+        return TextsInGraph(texts, rows, self.graph, features, self.n_layers)
 
 
 def train_model(task: Task, params: dict[str, Any]) -> Learned:
+    """Load the encoder, cross-fit the graphs, and train the network on them."""
     training = Training.from_params(params, len(task.train.y))
-    encoder, fine_tune = pretrained.fetch(params["encoder"], params["verbose"]), params["fine_tune"]
-    if fine_tune:
-        check_memory(
-            16 * sum(weight.numel() for weight in encoder.parameters()),
-            "Fine-tuning this encoder",
-            "Use fine_tune=False, or an encoder of lower width.",
-            training.gpu_bytes,
-        )
-    encoder.requires_grad_(fine_tune).to(training.device)
+    training = replace(training, pretrained={"encoder.*": params["encoder_learning_rate"]})
+    encoder = _trainable_encoder(params, training)
 
     def prepare(examples: Examples) -> AlignedTexts:
         texts = _aligned(examples.walks, task.vocabulary, encoder, params["max_length"])
-        return texts if fine_tune else _encoded(texts, encoder, params["verbose"])
+        return texts if params["fine_tune"] else _with_vectors(texts, encoder, params["verbose"])
 
-    source, training_sets, trust = _cross_fitted(task, params, prepare(task.train))
-    n_features = task.n_classes if source.space else len(task.vocabulary)
-    sizes = {
+    stage, folds = _cross_fit_graphs(task, params, prepare(task.train))
+    n_node_features = 0
+    if stage.graph:
+        n_node_features = task.n_classes if stage.extractor else len(task.vocabulary)
+    derived = {
         "n_classes": task.n_classes,
         "encoder_size": encoder.width,
-        "n_node_features": n_features if source.graph else 0,
+        "n_node_features": n_node_features,
+        "logit_scale": _logit_scale(task, folds),
+        "constants": Constants(),
     }
-    plan = filled(Architecture, params, sizes, {"trust": trust})
-    head = initialized(lambda: Head(plan, params["dropout"], task.rng), task.seed())
+    architecture = filled(Architecture, params, derived)
+    head = initialized(lambda: Head(architecture, params["dropout"], task.rng), task.seed())
     network = RGCNBertNetwork(encoder, head)
     epochs = training_epochs(
-        training_sets,
+        [_training_set(task.train, fold) for fold in folds],
         network,
         batch_size=params["batch_size"],
-        by_length=fine_tune,
+        by_length=params["fine_tune"],  # only the encoder pads its batches
         rng=task.rng,
         device=training.device,
     )
     valid = task.valid
-    held = source.describe(prepare(valid), task.vocabulary) if valid else None
+    valid_texts = stage.attach(prepare(valid)) if valid else None
 
     def validate() -> tuple[float, float]:
         assert valid is not None
-        assert held is not None
-        return valid.grade(_scores(network, held, task.log_prior))
+        assert valid_texts is not None
+        return valid.grade(_logits(network, valid_texts, task.log_prior))
 
-    training = replace(training, pretrained={"encoder.*": params["encoder_learning_rate"]})
     history = train(network, SoftmaxLoss(), epochs, validate if valid else None, training)
     state = {
-        "architecture": to_plain(plan),
+        "architecture": to_plain(architecture),
         "weights": weights_of(head),
         "encoder": pretrained.to_state(encoder),
         "max_length": params["max_length"],
-        "source": to_plain(source),
+        "graph_stage": to_plain(stage),
     }
     return Learned(state, {"history_": history})
 
@@ -101,73 +102,105 @@ class RGCNBertModel:
     def __init__(self, state: dict[str, Any]) -> None:
         self.state = state
         self.vocabulary = Vocabulary(state["words"])
-        self.source = from_plain(Source, state["source"])
+        self.stage = from_plain(GraphStage, state["graph_stage"])
         self.network = ByDevice(self._build)
 
     def _build(self) -> RGCNBertNetwork:
-        plan = from_plain(Architecture, self.state["architecture"])
-        head = restored(lambda: Head(plan), self.state["weights"])
+        architecture = from_plain(Architecture, self.state["architecture"])
+        head = restored(lambda: Head(architecture), self.state["weights"])
         return RGCNBertNetwork(pretrained.from_state(self.state["encoder"]), head)
 
-    def score(self, walks: TokenizedTexts, device: str) -> np.ndarray:
+    def score(self, texts: TokenizedTexts, device: str) -> np.ndarray:
         network = self.network(device)
-        texts = _aligned(walks, self.vocabulary, network.encoder, self.state["max_length"])
-        described = self.source.describe(texts, self.vocabulary)
-        return _scores(network, described, self.state["log_prior"])
+        aligned = _aligned(texts, self.vocabulary, network.encoder, self.state["max_length"])
+        return _logits(network, self.stage.attach(aligned), self.state["log_prior"])
 
 
-def _scores(network: RGCNBertNetwork, texts: MixedWalks, log_prior: np.ndarray) -> np.ndarray:
+def _logits(network: RGCNBertNetwork, texts: TextsInGraph, log_prior: np.ndarray) -> np.ndarray:
+    """Return the network's logits, or the log priors for an empty text."""
     return np.where(texts.blank[:, None], log_prior, score(network, texts))
 
 
+def _trainable_encoder(params: dict[str, Any], training: Training) -> Encoder:
+    """Load the encoder onto the training device, frozen unless it is to be fine-tuned."""
+    encoder = pretrained.fetch(params["encoder"], params["encoder_revision"], params["verbose"])
+    if params["fine_tune"]:
+        check_memory(
+            _BYTES_PER_TUNED_WEIGHT * sum(weight.numel() for weight in encoder.parameters()),
+            "Fine-tuning this encoder",
+            "Use fine_tune=False, or an encoder of lower width.",
+            training.gpu_bytes,
+        )
+    return encoder.requires_grad_(params["fine_tune"]).to(training.device)
+
+
 def _aligned(
-    walks: TokenizedTexts, vocabulary: Vocabulary, encoder: Encoder, max_length: int | None
+    texts: TokenizedTexts, vocabulary: Vocabulary, encoder: Encoder, max_length: int | None
 ) -> AlignedTexts:
-    tokens, texts = walks.tokens, [as_read(text) for text in walks.texts]
-    pieces = Pieces.split(encoder.tokenizer, texts, max_length)
-    nodes = tokens.lookup(vocabulary.index)[tokens.ids]
-    return AlignedTexts(tokens, nodes, pieces, align(spans_of(walks, texts), pieces))
+    """Split the texts into subwords too, and match those with the words by their characters."""
+    strings = [normalize_for_encoder(text) for text in texts.texts]
+    subwords = Subwords.split(encoder.tokenizer, strings, max_length)
+    alignment = align(spans_of(texts, strings), subwords)
+    nodes = texts.tokens.lookup(vocabulary.index)[texts.tokens.ids]
+    return AlignedTexts(texts.tokens, nodes, subwords, alignment)
 
 
-def _encoded(texts: AlignedTexts, encoder: Encoder, verbose: int) -> AlignedTexts:
-    pieces = texts.pieces
+def _with_vectors(texts: AlignedTexts, encoder: Encoder, verbose: int) -> AlignedTexts:
+    """Run a frozen encoder once, since it would give the same vectors in every epoch."""
+    n_subwords = len(texts.subwords.ids)
     check_memory(
-        2 * len(pieces.ids) * encoder.width,
-        f"Keeping a frozen encoder's vectors for {len(pieces.ids):,} pieces",
+        _BYTES_PER_FROZEN_UNIT * n_subwords * encoder.width,
+        f"Keeping a frozen encoder's vectors for {n_subwords:,} subwords",
         "Lower max_length, or fit on a sample of the texts.",
     )
-    return replace(texts, vectors=encoder.read_once(pieces, verbose))
+    return replace(texts, vectors=encoder.encode_corpus(texts.subwords, verbose))
 
 
-def _cross_fitted(
+def _cross_fit_graphs(
     task: Task, params: dict[str, Any], texts: AlignedTexts
-) -> tuple[Source, list[TrainingSet], float]:
-    """Give each training text a graph that was built without its fold, and so without its label."""
-    tokens, y, weights = task.train.tokens, task.train.y, task.train.weights
-    window, depth = task.settings["window"], params["n_layers"]
-    space = features = whole = None
-    held_out: list[tuple[np.ndarray, Any]] = []
-    if params["use_graph"]:
-        if params["node_features"] == "evidence":
-            space = FeatureExtractor.learn(tokens, task.vocabulary, window)
-            features = space.transform(tokens)
-        nodes = task.vocabulary.encode(tokens)
-        build = partial(MixedGraph.build, nodes, features, y, weights, window, task.seed())
-        splits = splits_of(assign_folds(tokens, y, params["cv"], task.rng))
-        whole, graphs = cross_fit(build, len(y), splits, task.n_jobs)
-        held_out = [(rows, graph) for (_, rows), graph in zip(splits, graphs, strict=True)]
+) -> tuple[GraphStage, list[TextsInGraph]]:
+    """Give each fold of the training texts a graph that was built without it, or its labels."""
+    tokens = task.train.tokens
+    y = task.train.y
+    n_layers = params["n_layers"]
+    without_graph = TextsInGraph(texts, np.arange(len(y)), None, None, n_layers)
+    if not params["use_graph"]:
+        return GraphStage(None, None, n_layers), [without_graph]
+
+    window = task.settings["window"]
+    extractor = None
+    features = None
+    if params["node_features"] == "evidence":
+        extractor = FeatureExtractor.learn(tokens, task.vocabulary, window)
+        features = extractor.transform(tokens)
+    nodes = task.vocabulary.encode(tokens)
+    build = partial(MixedGraph.build, nodes, features, y, task.train.weights, window, task.seed())
+    splits = splits_of(assign_folds(tokens, y, params["cv"], task.rng))
+    whole_graph, fold_graphs = cross_fit(build, len(y), splits, task.n_jobs)
+    folds = [
+        TextsInGraph(texts, held_out, graph, features, n_layers)
+        for (_, held_out), graph in zip(splits, fold_graphs, strict=True)
+    ]
     # Copies of one text make one fold, which leaves nothing to build its graph from.
-    folded = [
-        MixedWalks(texts, rows, graph, features, depth)
-        for rows, graph in held_out or [(np.arange(len(y)), None)]
-    ]
-    scores, usable = np.zeros((len(y), task.n_classes), np.float32), np.zeros(len(y), dtype=bool)
-    for walks in folded:
-        if walks.linear is not None:
-            scores[walks.rows] = walks.linear
-            usable[walks.rows] = np.isin(y[walks.rows], np.delete(y, walks.rows))
-    trust = calibrate(scores, y, weights * shares_of_one(tokens) * usable).logit_scale
-    training_sets = [
-        TrainingSet(each, y[each.rows], weights[each.rows], 1.0 * ~each.blank) for each in folded
-    ]
-    return Source(whole, space, depth), training_sets, trust
+    return GraphStage(whole_graph, extractor, n_layers), folds or [without_graph]
+
+
+def _logit_scale(task: Task, folds: list[TextsInGraph]) -> float:
+    """Calibrate the linear scores on the texts that each fold's SVM was not fitted to."""
+    y = task.train.y
+    scores = np.zeros((len(y), task.n_classes), np.float32)
+    is_usable = np.zeros(len(y), dtype=bool)
+    for fold in folds:
+        if fold.linear_scores is not None:
+            scores[fold.rows] = fold.linear_scores
+            # An SVM that never saw a text's class is bound to be wrong about that text.
+            is_usable[fold.rows] = np.isin(y[fold.rows], np.delete(y, fold.rows))
+    # Copies of a text are one observation, so they share one text's weight.
+    weights = task.train.weights * shares_of_one(task.train.tokens) * is_usable
+    return calibrate(scores, y, weights).logit_scale
+
+
+def _training_set(examples: Examples, fold: TextsInGraph) -> TrainingSet:
+    # Each text is drawn once an epoch, except an empty one, which has nothing to learn from.
+    rates = np.where(fold.blank, 0.0, 1.0)
+    return TrainingSet(fold, examples.y[fold.rows], examples.weights[fold.rows], rates)

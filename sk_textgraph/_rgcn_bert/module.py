@@ -11,13 +11,27 @@ from torch_geometric.utils import softmax
 from sk_textgraph._nn.sparse import SparseMatrix
 from sk_textgraph._nn.tensors import dropout, tensor
 from sk_textgraph._rgcn_bert.encoder import Encoder
-from sk_textgraph._rgcn_bert.features import GraphReading, MixedReading
+from sk_textgraph._rgcn_bert.features import GraphInput, NetworkInput
 from sk_textgraph._rgcn_bert.relational import RelationalLayer
 from sk_textgraph._utils.ragged import offsets_of, ranges
 
-_REACHES = np.array([4.0, 16.0, 64.0])  # in words; attention learns how much an opening counts
-_HEAD_SHARE, _LINEAR_SHARE = 0.5, 0.7  # under one each, since they repeat each other
-_TEXT_SCALE, _NODE_SCALE = 0.25, 4.0  # they let one learning rate suit every part
+_HEAD_ALONE_RATE = 0.5  # the share of a step's texts that are trained without the linear score
+
+
+@dataclass(frozen=True)
+class Constants:
+    """The numbers that the head's weights are trained against. A model saves its own."""
+
+    # Attention learns how much a text's opening counts, from one feature for each length. It is
+    # lead_scale at the first word, and half of that after so many words.
+    lead_lengths: tuple[float, ...] = (4.0, 16.0, 64.0)
+    lead_scale: float = 4.0
+    # These let one learning rate suit every part.
+    text_scale: float = 0.25
+    node_scale: float = 4.0
+    # Each is under one, since the head's logits and the linear scores partly repeat each other.
+    head_share: float = 0.5
+    linear_share: float = 0.7
 
 
 @dataclass(frozen=True)
@@ -30,92 +44,133 @@ class Architecture:
     hidden_size: int
     n_layers: int
     n_bases: int
-    trust: float  # the linear walk scores' first scale as logits
+    logit_scale: float  # logits per unit of linear score, before training adjusts it
+    constants: Constants
 
 
-class Nodes(nn.Module):
+class RelationalGCN(nn.Module):
     """A projection of each word's features, then the relational layers."""
 
-    def __init__(self, plan: Architecture) -> None:
+    def __init__(self, architecture: Architecture) -> None:
         super().__init__()
-        self.project = nn.Parameter(torch.empty(plan.n_node_features, plan.hidden_size))
+        width = architecture.hidden_size
+        self.scale = architecture.constants.node_scale
+        self.project = nn.Parameter(torch.empty(architecture.n_node_features, width))
         self.layers = nn.ModuleList(
-            RelationalLayer(plan.hidden_size, plan.n_classes, plan.n_bases)
-            for _ in range(plan.n_layers)
+            RelationalLayer(width, architecture.n_classes, architecture.n_bases)
+            for _ in range(architecture.n_layers)
         )
 
-    def forward(self, graph: GraphReading) -> Tensor:
-        """Return each token's node vector. An unknown word's is zero."""
-        x = _NODE_SCALE * (SparseMatrix(graph.features) @ self.project)
+    def forward(self, graph: GraphInput) -> Tensor:
+        """Return each token's node vector."""
+        x = self.scale * (SparseMatrix(graph.node_features) @ self.project)
         for depth, (layer, hop) in enumerate(zip(self.layers, graph.hops, strict=True)):
             x = layer(x.relu() if depth else x, hop)
+        # An unknown word's node is -1, so a row of zeros in front becomes its vector.
         x = nn.functional.pad(x, (0, 0, 1, 0))
-        return x.index_select(0, tensor(graph.step_nodes + 1, x.device))
+        return x.index_select(0, tensor(graph.token_nodes + 1, x.device))
 
 
 class Head(nn.Module):
-    """Classifies the mean of the pieces together with an attentive mean of the joined words."""
+    """Classifies the mean of the subwords together with an attentive mean of the joined words."""
 
-    def __init__(self, plan: Architecture, rate: float = 0, rng: np.random.Generator | None = None):
+    def __init__(
+        self,
+        architecture: Architecture,
+        dropout_rate: float = 0,
+        rng: np.random.Generator | None = None,
+    ) -> None:
         super().__init__()
-        self.plan, self.rate, self.rng = plan, rate, rng
-        self.nodes = Nodes(plan) if plan.n_node_features else None
-        # A layer over a concatenation is a sum of layers over its parts. The nodes' is their last.
-        self.pieces = nn.Linear(plan.encoder_size, plan.hidden_size, bias=False)
-        self.word_bias = nn.Parameter(torch.zeros(plan.hidden_size))
-        self.attend = nn.Linear(plan.hidden_size + len(_REACHES), 1, bias=False)
-        self.classify = nn.Linear(plan.encoder_size + plan.hidden_size, plan.n_classes)
+        self.architecture = architecture
+        self.constants = architecture.constants
+        self.dropout_rate = dropout_rate
+        self.rng = rng
+        width = architecture.hidden_size
+        self.nodes = RelationalGCN(architecture) if architecture.n_node_features else None
+        # A linear layer over a concatenation is a sum of linear layers over its parts. This is
+        # the encoder's part, and the GCN's last layer serves as the node's.
+        self.project_subwords = nn.Linear(architecture.encoder_size, width, bias=False)
+        self.word_bias = nn.Parameter(torch.zeros(width))
+        self.attend = nn.Linear(width + len(self.constants.lead_lengths), 1, bias=False)
+        self.classify = nn.Linear(architecture.encoder_size + width, architecture.n_classes)
         self.log_gain = nn.Parameter(torch.zeros(()))
 
     def start(self) -> None:
+        """Begin with no logits of our own, so that training starts from the linear score."""
         self.classify.weight.zero_()
 
-    def forward(self, vectors: Tensor, reading: MixedReading) -> Tensor:
-        text = SparseMatrix(_means(reading.n_pieces)) @ vectors
-        text = nn.functional.layer_norm(text, text.shape[1:]) * _TEXT_SCALE
-        joined = torch.cat([text, self._pool_words(vectors, reading)], dim=1)
+    def forward(self, vectors: Tensor, batch: NetworkInput) -> Tensor:
+        """Turn vectors of shape (n_subwords, encoder_size) into a row of logits for each text."""
+        subword_mean = SparseMatrix(_averaging_matrix(batch.n_subwords)) @ vectors
+        # Normalising gives every encoder's vectors one scale, and so one good learning rate.
+        subword_mean = nn.functional.layer_norm(subword_mean, subword_mean.shape[1:])
+        subword_mean = subword_mean * self.constants.text_scale
+        pooled = torch.cat([subword_mean, self._pool_words(vectors, batch)], dim=1)
         if self.training and self.rng:
-            joined = dropout(joined, self.rate, self.rng)
-        logits = self.classify(joined)
-        if reading.graph is None or reading.graph.linear is None:
+            pooled = dropout(pooled, self.dropout_rate, self.rng)
+        logits = self.classify(pooled)
+        if batch.graph is None or batch.graph.linear_scores is None:
             return logits
-        linear = tensor(reading.graph.linear, vectors.device)
-        both = _HEAD_SHARE * logits + _LINEAR_SHARE * self.plan.trust * self.log_gain.exp() * linear
-        if not (self.training and self.rng):
-            return both
-        # Or the head would learn nothing from texts that the linear score already gets right.
-        alone = self.rng.random((len(logits), 1)) < 0.5
-        return torch.where(tensor(alone, vectors.device) > 0, logits, both)
+        return self._add_linear_scores(logits, batch.graph.linear_scores)
 
-    def _pool_words(self, vectors: Tensor, reading: MixedReading) -> Tensor:
-        lengths, device = reading.n_tokens, vectors.device
-        words = SparseMatrix(reading.alignment) @ self.pieces(vectors) + self.word_bias
-        if self.nodes and reading.graph:
-            words = words + self.nodes(reading.graph)
+    def _add_linear_scores(self, logits: Tensor, scores: np.ndarray) -> Tensor:
+        # The gain is learned as a logarithm, so it starts at one and stays positive.
+        scale = self.constants.linear_share * self.architecture.logit_scale * self.log_gain.exp()
+        combined = self.constants.head_share * logits + scale * tensor(scores, logits.device)
+        if not (self.training and self.rng):
+            return combined
+        # Some texts train the head alone. Otherwise it would learn nothing from the texts that
+        # the linear score already gets right.
+        is_alone = self.rng.random((len(logits), 1)) < _HEAD_ALONE_RATE
+        return torch.where(tensor(is_alone, logits.device) > 0, logits, combined)
+
+    def _pool_words(self, vectors: Tensor, batch: NetworkInput) -> Tensor:
+        """Join each word's encoder vector to its node's, and take each text's attentive mean."""
+        device = vectors.device
+        n_texts = len(batch.n_tokens)
+        words = SparseMatrix(batch.alignment) @ self.project_subwords(vectors) + self.word_bias
+        if self.nodes and batch.graph:
+            words = words + self.nodes(batch.graph)
         words = words.relu()
-        nearness = 4 * _REACHES / (_REACHES + ranges(0 * lengths, lengths)[:, None])
-        texts = tensor(np.repeat(np.arange(len(lengths)), lengths), device)
-        interest = self.attend(torch.cat([words, tensor(nearness, device)], dim=1))
-        shares = softmax(interest, texts, num_nodes=len(lengths))
-        return words.new_zeros(len(lengths), words.shape[1]).index_add(0, texts, shares * words)
+
+        lead_features = tensor(self._lead_features(batch.n_tokens), device)
+        attention_logits = self.attend(torch.cat([words, lead_features], dim=1))
+        # The texts lie end to end, so the softmax and the sum are grouped by text.
+        text_of_word = tensor(np.repeat(np.arange(n_texts), batch.n_tokens), device)
+        attention = softmax(attention_logits, text_of_word, num_nodes=n_texts)
+        pooled = words.new_zeros(n_texts, words.shape[1])
+        return pooled.index_add(0, text_of_word, attention * words)
+
+    def _lead_features(self, n_tokens: np.ndarray) -> np.ndarray:
+        """Say how near each token is to the start of its text."""
+        positions = ranges(np.zeros_like(n_tokens), n_tokens)[:, None]
+        lead_lengths = np.array(self.constants.lead_lengths)
+        return self.constants.lead_scale * lead_lengths / (lead_lengths + positions)
 
 
 class RGCNBertNetwork(nn.Module):
+    """The encoder and the head."""
+
     def __init__(self, encoder: Encoder, head: Head) -> None:
         super().__init__()
-        self.encoder, self.head = encoder, head
-        self.n_classes, self.width = head.plan.n_classes, encoder.width
+        self.encoder = encoder
+        self.head = head
+        self.n_classes = head.architecture.n_classes
+        self.width = encoder.width
 
-    def forward(self, reading: MixedReading) -> Tensor:
-        if reading.vectors is None:
-            vectors = self.encoder(reading.ids, reading.n_pieces, mixed=self.training)
+    def forward(self, batch: NetworkInput) -> Tensor:
+        if batch.vectors is None:
+            vectors = self.encoder(
+                batch.subword_ids, batch.n_subwords, mixed_precision=self.training
+            )
         else:
-            vectors = torch.from_numpy(reading.vectors).to(self.head.log_gain)
-        return self.head(vectors, reading)
+            # A frozen encoder's vectors were kept in half precision. They take the head's type.
+            vectors = torch.from_numpy(batch.vectors).to(self.head.log_gain)
+        return self.head(vectors, batch)
 
 
-def _means(lengths: np.ndarray) -> sp.csr_array:
-    """The matrix that averages runs of these lengths."""
+def _averaging_matrix(lengths: np.ndarray) -> sp.csr_array:
+    """Return the matrix that averages consecutive runs of these lengths."""
     shares = np.repeat(1 / np.maximum(lengths, 1), lengths)
-    parts = shares, np.arange(len(shares)), offsets_of(lengths)
-    return sp.csr_array(parts, (len(lengths), len(shares)))
+    columns = np.arange(len(shares))
+    return sp.csr_array((shares, columns, offsets_of(lengths)), (len(lengths), len(shares)))

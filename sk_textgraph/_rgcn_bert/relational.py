@@ -22,14 +22,18 @@ class RelationalLayer(nn.Module):
         self.bases = nn.Parameter(torch.empty(n_bases * width, width))
 
     def start(self) -> None:
-        """Hear nothing at first: a sum over many relations would drown a word's own vector."""
+        """Begin with no messages: a sum over many relations would drown a word's own vector."""
         self.mixtures.zero_()
 
     def forward(self, x: Tensor, typed: TypedHop) -> Tensor:
+        """Turn the senders' vectors into the receivers'."""
         own = x.index_select(0, tensor(typed.hop.own, x.device))
-        means = SparseMatrix(typed.hop.matrix) @ x
+        # There is a row for each receiver and each relation in which it has neighbours.
+        neighbour_means = SparseMatrix(typed.hop.matrix) @ x
         mixtures = self.mixtures.index_select(0, tensor(typed.relations, x.device))
-        messages = (mixtures[:, :, None] * means[:, None, :]).flatten(1)
-        heard = x.new_zeros(len(own), len(self.bases))
-        heard = heard.index_add(0, tensor(typed.receivers, x.device), messages)
-        return self.root(own) + heard @ self.bases
+        # Each basis gets its share of the mean. The shares lie side by side, as the bases are
+        # stacked, so one product applies every basis and adds up the results.
+        messages = (mixtures[:, :, None] * neighbour_means[:, None, :]).flatten(1)
+        propagated = x.new_zeros(len(own), len(self.bases))
+        propagated = propagated.index_add(0, tensor(typed.receivers, x.device), messages)
+        return self.root(own) + propagated @ self.bases

@@ -15,9 +15,9 @@ from sk_textgraph._utils.ragged import ranges
 
 @dataclass(frozen=True, eq=False)
 class TypedHop:
-    """The edges that one relational layer needs. The hop has a row a receiver and relation."""
+    """The edges that one relational layer needs."""
 
-    hop: Hop
+    hop: Hop  # with a row for each pair of a receiver and a relation
     receivers: np.ndarray  # (n_rows,)
     relations: np.ndarray  # (n_rows,)
 
@@ -33,23 +33,28 @@ class TypedGraph:
     @classmethod
     def build(cls, tokens: Tokens, y: np.ndarray, n_classes: int, window: int) -> "TypedGraph":
         """Join two words by a class's relation if their PMI in its texts is positive."""
-        counts, n_words = count_windows(tokens, y, n_classes, window, True), len(tokens.words)
+        n_words = len(tokens.words)
+        counts = count_windows(tokens, y, n_classes, window, True)
+        # The class graphs have a node for each pair of a word and a class, in order of word.
         pmi = positive_pmi(counts)
-        joined = np.flatnonzero(np.diff(pmi.indptr))
-        pmi = pmi[joined]
+        connected = np.flatnonzero(np.diff(pmi.indptr))
+        pmi = pmi[connected]
+        # PMI only decides which edges exist. A row weighs its neighbours equally.
         degrees = np.diff(pmi.indptr)
-        parts = np.repeat(1 / degrees, degrees), counts.word[pmi.indices], pmi.indptr
-        means = compact(sp.csr_array(parts, (len(joined), n_words)))
-        offsets = np.searchsorted(counts.word[joined], np.arange(n_words + 1))
-        return cls(means, counts.graph[joined], offsets)
+        shares = np.repeat(1 / degrees, degrees)
+        # A word sends one vector in every relation, so the columns are words and not nodes.
+        neighbours = counts.word[pmi.indices]
+        means = compact(sp.csr_array((shares, neighbours, pmi.indptr), (len(connected), n_words)))
+        offsets = np.searchsorted(counts.word[connected], np.arange(n_words + 1))
+        return cls(means, counts.graph[connected], offsets)
 
-    def around(self, words: np.ndarray, n_layers: int) -> tuple[np.ndarray, list[TypedHop]]:
+    def neighbourhood(self, words: np.ndarray, n_layers: int) -> tuple[np.ndarray, list[TypedHop]]:
         """Return the words within ``n_layers`` hops of ``words``, and the hops, farthest first."""
         hops = []
         for _ in range(n_layers):
-            sizes = self.offsets[words + 1] - self.offsets[words]
-            rows = ranges(self.offsets[words], sizes)
-            receivers = np.repeat(np.arange(len(words)), sizes)
+            n_relations = self.offsets[words + 1] - self.offsets[words]
+            rows = ranges(self.offsets[words], n_relations)
+            receivers = np.repeat(np.arange(len(words)), n_relations)
             words, hop = hop_to(words, self.means[rows])
             hops.append(TypedHop(hop, receivers, self.relations[rows]))
         return words, hops[::-1]

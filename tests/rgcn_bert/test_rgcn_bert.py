@@ -1,8 +1,12 @@
 """What is particular to RGCNBertClassifier. The shared contract is tested with the others."""
 
+import copy
 import pickle
 import shutil
 import sys
+import warnings
+from dataclasses import fields
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,12 +15,13 @@ import torch
 from corpora import X_NEW, Y_NEW, X, slow_pmi, token_lists, y
 from estimators import CLASSIFIERS
 from gradients import assert_same_function
+from huggingface_hub import constants as hub_settings
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from torch.testing import assert_close
 from torch_geometric.nn import RGCNConv
-from transformers import XLNetConfig, XLNetModel
+from transformers import BertModel, XLNetConfig, XLNetModel
 from transformers.models.bert.modeling_bert import BertIntermediate
 
 from sk_textgraph import RGCNBertClassifier
@@ -24,20 +29,48 @@ from sk_textgraph._rgcn_bert import encoder as encoder_module
 from sk_textgraph._rgcn_bert import model as steps
 from sk_textgraph._rgcn_bert import pretrained
 from sk_textgraph._rgcn_bert.encoder import Encoder
-from sk_textgraph._rgcn_bert.features import MixedWalks
+from sk_textgraph._rgcn_bert.features import TextsInGraph
+from sk_textgraph._rgcn_bert.module import Constants
 from sk_textgraph._rgcn_bert.relational import RelationalLayer
+from sk_textgraph._rgcn_bert.subwords import Subwords, align, normalize_for_encoder
 from sk_textgraph._rgcn_bert.typed_graph import TypedGraph
-from sk_textgraph._rgcn_bert.wordpieces import Pieces, align, as_read
 from sk_textgraph._text.texts import UNSET, spans_of, tokenize_texts
 from sk_textgraph._text.tokenizer import tokenize
 from sk_textgraph._text.vocabulary import Vocabulary
 
 small = CLASSIFIERS["rgcn_bert"]
+# Two steps of training, for tests that need no accuracy.
+brief = partial(small, max_epochs=1, batch_size=90, cv=2)
+OLD_COMMIT = "a" * 40
+NEW_COMMIT = "b" * 40
 
 
 @pytest.fixture(scope="module")
 def encoder():
-    return pretrained.fetch(tiny_encoder.FOLDER, verbose=0)
+    return pretrained.fetch(tiny_encoder.FOLDER, revision=None, verbose=0)
+
+
+@pytest.fixture(scope="module")
+def trained():
+    return brief(lr_schedule="constant").fit(X, y)
+
+
+@pytest.fixture
+def hub_name(tmp_path, monkeypatch):
+    """A model in a hub cache of our own, with no network. Its main branch has moved on from v1."""
+    monkeypatch.setattr(hub_settings, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(hub_settings, "HF_HUB_OFFLINE", True)
+    repository = tmp_path / "models--tests--tiny"
+    (repository / "refs").mkdir(parents=True)
+    for name, commit in ("v1", OLD_COMMIT), ("main", NEW_COMMIT):
+        (repository / "refs" / name).write_text(commit)
+        folder = shutil.copytree(tiny_encoder.FOLDER, repository / "snapshots" / commit)
+    moved = BertModel.from_pretrained(folder)
+    moved.embeddings.LayerNorm.bias.data = torch.ones(16)
+    moved.save_pretrained(folder)
+    tokenizer = folder / "tokenizer.json"
+    tokenizer.write_text(tokenizer.read_text().replace('"oil"', '"petrol"'))
+    return "tests/tiny"
 
 
 def typed_edges(graph):
@@ -67,7 +100,7 @@ def test_relational_layers_on_a_neighbourhood_equal_pyg_on_the_whole_graph(n_lay
     graph = TypedGraph.build(tokens, np.arange(14) % 3, 4, 2)  # the last relation has no edge
     receivers, senders, relations = torch.tensor(typed_edges(graph)).long().T
     wanted = np.array([0, 5, tokens.words.index("alone")])
-    nodes, hops = graph.around(wanted, n_layers)
+    nodes, hops = graph.neighbourhood(wanted, n_layers)
     assert tokens.words.index("far") not in nodes
 
     x = torch.randn(len(tokens.words), 5, requires_grad=True)
@@ -83,12 +116,13 @@ def test_relational_layers_on_a_neighbourhood_equal_pyg_on_the_whole_graph(n_lay
     assert_same_function(ours, theirs[wanted], our_inputs, their_inputs)
 
 
-def pieces_by_word(tokenizer, texts, most=None, **settings):
-    walks, texts = tokenize_texts(texts, {**UNSET, **settings}), list(map(as_read, texts))
-    pieces = Pieces.split(tokenizer, texts, most)
-    matrix = align(spans_of(walks, texts), pieces).toarray()
+def subwords_by_word(tokenizer, texts, most=None, **settings):
+    walks = tokenize_texts(texts, {**UNSET, **settings})
+    texts = list(map(normalize_for_encoder, texts))
+    subwords = Subwords.split(tokenizer, texts, most)
+    matrix = align(spans_of(walks, texts), subwords).toarray()
     assert_allclose(matrix.sum(axis=1), matrix.any(axis=1), atol=1e-6)
-    spelled = [" ".join(map(tokenizer.id_to_token, pieces.ids[row > 0])) for row in matrix]
+    spelled = [" ".join(map(tokenizer.id_to_token, subwords.ids[row > 0])) for row in matrix]
     return list(zip([word for row in walks for word in row], spelled, strict=True))
 
 
@@ -108,14 +142,21 @@ def pieces_by_word(tokenizer, texts, most=None, **settings):
         (["\ufeffİ’d ﬂour\ud800\r\ngas"], [("i'd", "i ' d"), ("flour", "flour"), ("gas", "gas")]),
         (["[SEP]"], [("sep", "s ##e ##p")]),
     ],
-    ids=["split", "accents", "emoji", "one piece for three words", "typography", "a special token"],
+    ids=[
+        "split",
+        "accents",
+        "emoji",
+        "one subword for three words",
+        "typography",
+        "a special token",
+    ],
 )
-def test_words_are_aligned_with_their_pieces(encoder, texts, expected):
-    assert pieces_by_word(encoder.tokenizer, texts) == expected
+def test_words_are_aligned_with_their_subwords(encoder, texts, expected):
+    assert subwords_by_word(encoder.tokenizer, texts) == expected
 
 
 def test_alignment_passes_over_stop_words_and_what_is_cut_off(encoder):
-    found = pieces_by_word(encoder.tokenizer, ["the oils gas", "soup"], 2, stop_words=["the"])
+    found = subwords_by_word(encoder.tokenizer, ["the oils gas", "soup"], 2, stop_words=["the"])
     assert found == [("oils", "oil"), ("gas", ""), ("soup", "soup")]
 
 
@@ -133,8 +174,8 @@ def test_batches_and_chunks_equal_transformers_on_each_chunk_alone(encoder):
 @pytest.mark.parametrize(
     ("params", "learns"),
     [
-        ({"max_length": 40, "use_graph": False, "min_df": 1.0}, False),
-        ({"max_length": None, "use_graph": False, "min_df": 1.0}, True),
+        ({"max_length": 40, "use_graph": False}, False),
+        ({"max_length": None, "use_graph": False}, True),
         ({"max_length": 40, "node_features": "one_hot"}, True),
     ],
     ids=["truncated", "in chunks", "truncated, with the graph"],
@@ -158,16 +199,16 @@ def test_a_training_text_reads_no_edge_that_it_typed(node_features, monkeypatch)
     for training_set in seen:
         graph = training_set.texts.read(np.arange(len(training_set.y))).graph
         assert graph.hops[0].hop.matrix.nnz == 0 < training_set.texts.graph.edges.means.nnz
-        assert graph.linear is None or not np.ptp(graph.linear, axis=0).any()
-    assert model._loaded().source.graph.edges.means.nnz == 15 * 4
+        assert graph.linear_scores is None or not np.ptp(graph.linear_scores, axis=0).any()
+    assert model._loaded().stage.graph.edges.means.nnz == 15 * 4
 
 
 def test_a_frozen_encoder_reads_each_text_once_and_does_not_change(encoder, monkeypatch):
     read, forward = [], Encoder.forward
     monkeypatch.setattr(Encoder, "forward", lambda *a, **k: read.extend(a[2]) or forward(*a, **k))
-    frozen = small(validation_fraction=0.2).fit(X, y)
+    frozen = brief(validation_fraction=0.2, max_epochs=2).fit(X, y)
     assert len(read) == len(X)
-    tuned = small(fine_tune=True, max_epochs=1, batch_size=90, cv=2, lr_schedule="constant")
+    tuned = brief(fine_tune=True, lr_schedule="constant")
     name, first = "embeddings.word_embeddings.weight", encoder.model.state_dict()
     assert_array_equal(frozen._state["encoder"]["weights"][name], first[name])
     # The classifier starts at zero, so only the second of the two steps reaches the encoder.
@@ -177,24 +218,81 @@ def test_a_frozen_encoder_reads_each_text_once_and_does_not_change(encoder, monk
 
 
 def test_each_part_takes_effect():
-    parts = [{}, {"n_layers": 2}, {"n_bases": 1}, {"window": 3}, {"cv": 2}, {"dropout": 0.5}]
-    parts += [{"use_graph": False}, {"node_features": "one_hot"}, {"max_length": 3}]
-    models = [small(**part).fit(X, y) for part in parts]
+    parts = [{}, {"n_layers": 2}, {"n_bases": 1}, {"window": 3}, {"cv": 3}, {"dropout": 0.5}]
+    parts += [{"node_features": "one_hot"}, {"max_length": 3}, {"use_graph": False, "cv": 5}]
+    models = [small(**{"cv": 2, "batch_size": 45, **part}).fit(X, y) for part in parts]
     assert min(model.score(X_NEW, Y_NEW) for model in models) > 0.65
     assert len(np.unique([model.predict_proba(X_NEW) for model in models], axis=0)) == len(parts)
 
 
+@pytest.mark.parametrize("name", [field.name for field in fields(Constants)])
+def test_a_model_predicts_with_the_constants_that_it_saved(name, trained):
+    edited = copy.deepcopy(trained)
+    constants = edited._state["architecture"]["constants"]
+    constants[name] = np.multiply(constants[name], 3)
+    assert not np.allclose(edited.decision_function(X_NEW), trained.decision_function(X_NEW))
+
+
+@pytest.mark.parametrize(
+    ("revision", "commit"), [(None, NEW_COMMIT), ("v1", OLD_COMMIT), (OLD_COMMIT, OLD_COMMIT)]
+)
+def test_a_revision_is_pinned_and_saved(revision, commit, hub_name, tmp_path):
+    model = brief(encoder=hub_name, encoder_revision=revision).fit(X, y)
+    shutil.rmtree(tmp_path / "models--tests--tiny")
+    loaded = pickle.loads(pickle.dumps(model))
+    assert loaded.encoder_revision_ == commit
+    encoder = loaded._loaded().network("cpu").encoder
+    assert encoder.model.embeddings.LayerNorm.bias.any() == (commit == NEW_COMMIT)
+    assert ("petrol" in encoder.tokenizer.get_vocab()) == (commit == NEW_COMMIT)
+
+
+def test_a_revision_that_does_not_exist_is_refused(hub_name):
+    with pytest.raises(ValueError, match="could not be loaded at encoder_revision='v2'"):
+        brief(encoder=hub_name, encoder_revision="v2").fit(X, y)
+
+
+@pytest.mark.parametrize(
+    ("cause", "ignored"),
+    [
+        ({"encoder": tiny_encoder.FOLDER}, {"encoder_revision": "v1"}),
+        ({"validation_fraction": None}, {"n_iter_no_change": 1}),
+        (
+            {"use_graph": False, "cv": 5},
+            {
+                "node_features": "one_hot",
+                "window": 3,
+                "cv": 3,
+                "n_layers": 2,
+                "n_bases": 2,
+                "min_df": 3,
+                "max_features": 2,
+            },
+        ),
+    ],
+    ids=["a folder", "no validation", "no graph"],
+)
+def test_parameters_that_have_no_effect_warn(cause, ignored):
+    model = brief(lr_schedule="constant", **cause)
+    with warnings.catch_warnings(action="error"):
+        expected = model.fit(X_NEW, Y_NEW).decision_function(X_NEW)
+    with pytest.warns(UserWarning, match=f"has no effect with .*{next(iter(cause))}") as caught:
+        model.set_params(**ignored).fit(X_NEW, Y_NEW)
+    assert [str(warning.message).partition("=")[0] for warning in caught] == list(ignored)
+    assert_array_equal(model.decision_function(X_NEW), expected)
+    assert model.encoder_revision_ is None
+
+
 def test_a_saved_model_needs_no_encoder_files(tmp_path):
     folder = shutil.copytree(tiny_encoder.FOLDER, tmp_path / "encoder")
-    model = small(encoder=folder, fine_tune=True, max_epochs=1).fit(X, y)
+    model = brief(encoder=folder, fine_tune=True).fit(X, y)
     shutil.rmtree(folder)
     loaded = pickle.loads(pickle.dumps(model))
     assert_array_equal(loaded.predict_proba(X_NEW), model.predict_proba(X_NEW))
     assert str(folder).encode() not in pickle.dumps(model._state)
 
 
-def test_a_saved_encoder_that_lacks_a_weight_is_refused():
-    model = small(max_epochs=1).fit(X, y)
+def test_a_saved_encoder_that_lacks_a_weight_is_refused(trained):
+    model = copy.deepcopy(trained)
     del model._state["encoder"]["weights"]["embeddings.LayerNorm.bias"]
     with pytest.raises(ValueError, match="lacks 1 of its weights"):
         model.predict(X)
@@ -217,7 +315,7 @@ def test_an_encoder_with_no_limit_of_its_own_takes_its_tokenisers(tmp_path):
     folder = shutil.copytree(tiny_encoder.FOLDER, tmp_path / "encoder")
     config = XLNetConfig(vocab_size=200, d_model=8, n_layer=1, n_head=2, d_inner=8)
     XLNetModel(config).save_pretrained(folder)
-    model = small(encoder=folder, max_epochs=1).fit(X, y)
+    model = brief(encoder=folder).fit(X, y)
     assert model._state["encoder"]["limit"] == tiny_encoder.LIMIT
     assert model.score(X_NEW, Y_NEW) > 0.65
 
@@ -227,14 +325,14 @@ def test_a_rate_for_a_frozen_encoder_is_refused():
         small(encoder_learning_rate=0.01).fit(X, y)
 
 
-def test_a_batch_keeps_each_words_own_pieces(encoder):
+def test_a_batch_keeps_each_words_own_subwords(encoder):
     walks = tokenize_texts(
         ["oil rose", "", "a goalkeeper won", "soup"], {**UNSET, "window": 2}, None
     )
     texts = steps._aligned(walks, Vocabulary(["oil"]), encoder, max_length=5)
-    batch = MixedWalks(texts, np.array([3, 2, 1, 0]), None, None, 1).read(np.array([1, 2, 3, 0]))
-    means = texts.alignment @ texts.pieces.ids
-    assert_allclose(batch.alignment @ batch.ids, means[[2, 3, 4, 0, 1, 5]])
+    batch = TextsInGraph(texts, np.array([3, 2, 1, 0]), None, None, 1).read(np.array([1, 2, 3, 0]))
+    means = texts.alignment @ texts.subwords.ids
+    assert_allclose(batch.alignment @ batch.subword_ids, means[[2, 3, 4, 0, 1, 5]])
 
 
 def test_the_missing_extra_is_named(monkeypatch):
@@ -245,10 +343,11 @@ def test_the_missing_extra_is_named(monkeypatch):
 
 @pytest.mark.download
 def test_the_default_encoder_knows_words_that_the_training_texts_lack():
-    model = RGCNBertClassifier(random_state=0).fit(X, y)
+    model = RGCNBertClassifier(random_state=0).fit(X[:30], y[:30])
+    assert len(model.encoder_revision_) == 40
     texts = ["petroleum drilling", "a pasta recipe", "the goalkeeper saved a penalty"]
     assert model.predict(texts).tolist() == ["energy", "food", "sport"]
-    found = pieces_by_word(
+    found = subwords_by_word(
         model._loaded().network("cpu").encoder.tokenizer, ["Naïve tokenisers 😀"]
     )
     assert found == [("naïve", "naive"), ("tokenisers", "token ##iser ##s"), ("😀", "[UNK]")]
@@ -266,7 +365,7 @@ def test_only_fit_is_in_mixed_precision(device, able, fine_tune, monkeypatch):
             kinds.add(output.dtype)
 
     with torch.nn.modules.module.register_module_forward_hook(watch):
-        model = small(fine_tune=fine_tune, device=device, max_epochs=1).fit(X, y)
+        model = brief(fine_tune=fine_tune, device=device).fit(X[:9], y[:9])
         assert kinds == {torch.bfloat16 if able else torch.float32}
         kinds.clear()
         model.predict(X[:3])
