@@ -5,6 +5,7 @@ scikit-learn's ``fetch_file`` retries too, but has no timeout, so a silent serve
 
 import hashlib
 import shutil
+import ssl
 import time
 import urllib.request
 import warnings
@@ -13,7 +14,7 @@ from pathlib import Path
 from urllib.error import URLError
 
 _TIMEOUT = 60  # seconds of silence
-_NETWORK_ERRORS = (URLError, TimeoutError, ConnectionError, HTTPException)
+_NETWORK_ERRORS = (URLError, TimeoutError, ConnectionError, HTTPException, ssl.SSLError)
 
 
 def download(url: str, path: Path, sha256: str | None, n_retries: int, delay: float) -> None:

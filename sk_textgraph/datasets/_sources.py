@@ -30,6 +30,8 @@ _REUTERS = (
 
 @dataclass(frozen=True)
 class Source:
+    """Where a corpus is published, how to read it, and what it should hold."""
+
     description: str
     base_url: str
     files: dict[str, str | None]  # name: sha256, where one is published
