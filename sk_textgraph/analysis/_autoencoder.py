@@ -19,22 +19,28 @@ class Encoder(nn.Module):
     def __init__(self, adjacency: sp.csr_array, width: int) -> None:
         super().__init__()
         self.adjacency = SparseMatrix(gcn_normalize(adjacency / adjacency.max()))
+        # A linear layer on one-hot nodes is a table with a row for each node.
         self.table = nn.Parameter(torch.empty(adjacency.shape[0], width))
         self.bias = nn.Parameter(torch.empty(width))
         self.linear = nn.Linear(width, width)
 
     def forward(self, nodes: np.ndarray) -> Tensor:
         hidden = (self.adjacency @ self.table + self.bias).relu_()
+        # The second layer is needed only for the sampled nodes.
         return self.linear(SparseMatrix(self.adjacency.matrix[nodes]) @ hidden)
 
 
 class ReconstructionLoss(nn.Module):
     """Cross-entropy on inner products, in which the edges weigh as much as the other pairs."""
 
-    def forward(self, vectors: Tensor, joined: Tensor) -> Tensor:
-        shares = torch.where(joined > 0, 1 / joined.sum(), 1 / (1 - joined).sum()) / 2
+    def forward(self, vectors: Tensor, is_edge: Tensor) -> Tensor:
+        # Edges are rare, so with equal weights the best guess would be that there are none.
+        n_edges = is_edge.sum()
+        n_others = (1 - is_edge).sum()
+        weights = torch.where(is_edge > 0, 1 / n_edges, 1 / n_others) / 2
+        logits = vectors @ vectors.T
         return nn.functional.binary_cross_entropy_with_logits(
-            vectors @ vectors.T, joined, shares, reduction="sum"
+            logits, is_edge, weights, reduction="sum"
         )
 
 
@@ -45,14 +51,16 @@ def encode(
     training: Training,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """Train for a step an epoch, and return every node's vector."""
+    """Train with one step in each epoch, and return every node's vector."""
     degrees = np.diff(adjacency.indptr)
     size = min(n_samples, int(np.count_nonzero(degrees)))
 
     def draw() -> Iterator[Batch]:
+        # Drawing by degree makes it likelier that the sample has edges to reconstruct.
         nodes = rng.choice(len(degrees), size, replace=False, p=degrees / degrees.sum())
-        joined = (adjacency[nodes][:, nodes].toarray() > 0) + np.eye(size)
-        yield Batch([(nodes, tensor(joined, training.device))], size)
+        # Each node counts as joined to itself, as in the GCN's own adjacency.
+        is_edge = (adjacency[nodes][:, nodes].toarray() > 0) + np.eye(size)
+        yield Batch([(nodes, tensor(is_edge, training.device))], size)
 
     encoder = initialized(lambda: Encoder(adjacency, width), int(rng.integers(2**31)))
     train(encoder, ReconstructionLoss(), Epochs(draw, 1), None, training)

@@ -23,7 +23,8 @@ def spectral_embedding(
     builder : DiscriminativeGraphBuilder
         A fitted builder, discriminative or mixed.
     n_components : int, default=None
-        The eigenvectors, of which each graph needs one. None is 16, or two a class if more.
+        The number of eigenvectors; at least one for each graph. None is 16, or twice the number
+        of graphs if that is more.
     random_state : int, RandomState or Generator, default=0
         Decides where the solver starts.
 
@@ -41,8 +42,10 @@ def spectral_embedding(
     """
     nodes = Nodes(builder)
     rules.check_value("n_components", n_components, rules.integer(nodes.n_graphs) | rules.NONE)
-    n = n_components or max(16, 2 * nodes.n_graphs)
-    return lowest_eigenvectors(nodes.adjacency, nodes.graph, n, rules.generator(random_state))
+    if n_components is None:
+        n_components = max(16, 2 * nodes.n_graphs)
+    rng = rules.generator(random_state)
+    return lowest_eigenvectors(nodes.adjacency, nodes.graph, n_components, rng)
 
 
 def fastgae_embedding(
@@ -67,7 +70,7 @@ def fastgae_embedding(
     n_samples : int, default=1024
         The nodes among which a step reconstructs the edges, drawn in proportion to degree.
     max_epochs : int, default=500
-        The steps. Each runs over the whole graph.
+        The number of training steps. Each runs over the whole graph.
     learning_rate : float, default=0.01
         Adam's learning rate at the peak of one cycle. With no warm-up, the first steps can
         switch off every unit.

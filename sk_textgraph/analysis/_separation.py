@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sk_textgraph._base import parameters as rules
 from sk_textgraph._builder.estimator import DiscriminativeGraphBuilder
 from sk_textgraph._builder.scores import step_pairs
+from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._utils.lookup import compact, find
 from sk_textgraph.analysis._nodes import Nodes
 
@@ -58,28 +59,44 @@ def class_similarity(
     [[1.0, 0.0], [0.0, 1.0]]
     """
     rules.check_value("n_texts", n_texts, rules.integer(2))
-    nodes, vectors, rng = Nodes(builder), np.asarray(vectors), rules.generator(random_state)
+    nodes = Nodes(builder)
+    vectors = np.asarray(vectors)
+    rng = rules.generator(random_state)
     if vectors.ndim != 2 or len(vectors) != len(nodes.graph):
         raise ValueError(
             f"vectors must have a row for each of the builder's {len(nodes.graph)} nodes; got "
             f"shape {vectors.shape}."
         )
-    sums, sizes = [], []
+    sums = []
+    sizes = []
     for label, tokens in nodes.by_class(X, y).items():
-        tokens = tokens.take(rng.permutation(len(tokens))[:n_texts])
-        ids = nodes.of_words(tokens, nodes.graph_of(label))[tokens.ids]
-        entries = np.ones(np.count_nonzero(ids >= 0)), (tokens.rows[ids >= 0], ids[ids >= 0])
-        texts = sp.csr_array(entries, (len(tokens), len(vectors))) @ vectors
-        lengths = np.linalg.norm(texts, axis=1)
-        sums.append((texts[lengths > 0] / lengths[lengths > 0, None]).sum(axis=0))
-        sizes.append(np.count_nonzero(lengths))
-    alone = np.diag(sizes)  # each text paired with itself, at a cosine of one
-    totals, n_pairs = np.inner(sums, sums) - alone, np.outer(sizes, sizes) - alone
+        sample = tokens.take(rng.permutation(len(tokens))[:n_texts])
+        word_nodes = nodes.of_words(sample, nodes.graph_of(label))
+        units = _unit_vectors(sample, word_nodes, vectors)
+        sums.append(units.sum(axis=0))
+        sizes.append(len(units))
+    # The cosines of all pairs add up to the inner product of the sums, so no pair is formed.
+    # That includes each text paired with itself, at a cosine of one, which is taken away.
+    self_pairs = np.diag(sizes)
+    totals = np.inner(sums, sums) - self_pairs
+    n_pairs = np.outer(sizes, sizes) - self_pairs
     return np.divide(totals, n_pairs, out=np.full(totals.shape, np.nan), where=n_pairs > 0)
 
 
+def _unit_vectors(tokens: Tokens, word_nodes: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """Sum each text's node vectors, and scale to length one. A sum of zero is left out."""
+    token_nodes = word_nodes[tokens.ids]
+    is_known = token_nodes >= 0
+    ones = np.ones(np.count_nonzero(is_known))
+    coordinates = (tokens.rows[is_known], token_nodes[is_known])
+    counts = sp.csr_array((ones, coordinates), (len(tokens), len(vectors)))
+    sums = counts @ vectors
+    norms = np.linalg.norm(sums, axis=1)
+    return sums[norms > 0] / norms[norms > 0, None]
+
+
 def edge_shares(builder: DiscriminativeGraphBuilder, X: ArrayLike, y: ArrayLike) -> np.ndarray:
-    """Measure how well each class's texts walk in each class's graph.
+    """Measure what share of each class's word pairs are edges of each class's graph.
 
     Pass texts that the builder was not fitted on. A large class has more edges, which every text
     finds, so compare down a column as well as along a row.
@@ -108,13 +125,18 @@ def edge_shares(builder: DiscriminativeGraphBuilder, X: ArrayLike, y: ArrayLike)
     [[0.5, 0.0], [0.0, 0.5]]
     """
     nodes = Nodes(builder)
-    classes, adjacency = list(nodes.by_class(X, y).values()), compact(nodes.adjacency)
-    steps = [step_pairs(tokens, nodes.settings["window"]) for tokens in classes]
+    adjacency = compact(nodes.adjacency)
+    classes = list(nodes.by_class(X, y).values())
     result = np.full((len(classes), nodes.n_graphs), np.nan)
-    for graph in range(nodes.n_graphs if classes else 0):
-        ids = nodes.of_words(classes[0], graph)  # the classes number their words alike
+    if not classes:
+        return result
+    steps = [step_pairs(tokens, nodes.settings["window"]) for tokens in classes]
+    for graph in range(nodes.n_graphs):
+        # The classes were tokenised together, so they number their words alike.
+        word_nodes = nodes.of_words(classes[0], graph)
         for row, (sources, targets, shares) in enumerate(steps):
-            if n_walks := np.count_nonzero(classes[row].lengths > 1):
-                joined = find(adjacency, ids[sources], ids[targets]) >= 0
-                result[row, graph] = (shares @ joined).sum() / n_walks
+            n_texts = np.count_nonzero(classes[row].lengths > 1)
+            if n_texts:
+                is_edge = find(adjacency, word_nodes[sources], word_nodes[targets]) >= 0
+                result[row, graph] = (shares @ is_edge).sum() / n_texts
     return result

@@ -38,7 +38,9 @@ class ClassSimilarityDisplay(Display):
     _n_panels = 2
 
     def __init__(self, mixed: np.ndarray, discriminative: np.ndarray, labels: Any) -> None:
-        self.mixed, self.discriminative, self.labels = mixed, discriminative, labels
+        self.mixed = mixed
+        self.discriminative = discriminative
+        self.labels = labels
 
     @classmethod
     def from_texts(
@@ -75,7 +77,8 @@ class ClassSimilarityDisplay(Display):
         rules.check_value("method", method, rules.one_of("spectral", "fastgae"))
         embed: Any = spectral_embedding if method == "spectral" else fastgae_embedding
         texts = as_texts(X)
-        labels, deltas = as_labels(y, len(texts)), {}
+        labels = as_labels(y, len(texts))
+        deltas = {}
         for graph in "mixed", "discriminative":
             builder = DiscriminativeGraphBuilder(graph=graph, **settings).fit(texts, labels)
             vectors = embed(builder, random_state=random_state)
@@ -125,7 +128,9 @@ class ClassAccuracyDisplay(Display):
     """
 
     def __init__(self, sizes: np.ndarray, accuracies: np.ndarray, labels: Any) -> None:
-        self.sizes, self.accuracies, self.labels = sizes, accuracies, labels
+        self.sizes = sizes
+        self.accuracies = accuracies
+        self.labels = labels
 
     @classmethod
     def from_estimator(
@@ -169,23 +174,27 @@ class ClassAccuracyDisplay(Display):
         -------
         display : ClassAccuracyDisplay
         """
-        labels, counts = np.unique(y_true), Counter(np.ravel(y_train).tolist())
+        labels = np.unique(y_true)
+        counts = Counter(np.ravel(y_train).tolist())
         sizes = np.array([counts[label] for label in labels.tolist()])
-        return cls(sizes, recall_score(y_true, y_pred, labels=labels, average=None), labels).plot(
-            ax
-        )
+        # A class's recall is the accuracy on its own texts.
+        accuracies = recall_score(y_true, y_pred, labels=labels, average=None)
+        return cls(sizes, accuracies, labels).plot(ax)
 
     def _size(self) -> tuple[float, float]:
         return (7, 4.5) if len(self.labels) < 25 else (11, 7)
 
     def _draw(self, *axes: Any) -> None:
         (ax,) = axes
+        # The largest classes come first, and so have the first choice of a place for their name.
         order = np.argsort(self.sizes, kind="stable")[::-1]
         points = np.stack([self.sizes, 100 * np.asarray(self.accuracies)], axis=1)[order]
         ax.scatter(*points.T, s=22, color=BLUE, zorder=3)
         ax.set_xscale("symlog", linthresh=1, linscale=0.3)  # a class may have no training text
         ax.xaxis.set_major_formatter("{x:,.0f}")
-        ax.set(xlim=(points[:, 0].min() / 2 - 0.2, 2 * points[:, 0].max() + 1), ylim=(-12, 120))
+        # The margins leave room for the names.
+        sizes = points[:, 0]
+        ax.set(xlim=(sizes.min() / 2 - 0.2, 2 * sizes.max() + 1), ylim=(-12, 120))
         ax.set(xlabel="Training texts", ylabel="Test accuracy, %", yticks=range(0, 101, 20))
         ax.grid(alpha=0.2)
         name_points(ax, points, [self.labels[i] for i in order])

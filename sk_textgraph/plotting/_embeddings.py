@@ -37,7 +37,9 @@ class EmbeddingDisplay(Display):
     """
 
     def __init__(self, layers: Sequence[np.ndarray], y: np.ndarray, labels: np.ndarray) -> None:
-        self.layers, self.y, self.labels = layers, y, labels
+        self.layers = layers
+        self.y = y
+        self.labels = labels
         self._n_panels = len(layers)
 
     @classmethod
@@ -73,13 +75,18 @@ class EmbeddingDisplay(Display):
         rules.check_value("n_texts", n_texts, rules.integer(1))
         model = last_step(estimator, "embed_labels", "LabelGCNClassifier")
         texts = texts_for(estimator, X)
-        labels, rng = as_labels(y, len(texts)), rules.generator(random_state)
+        labels = as_labels(y, len(texts))
+        rng = rules.generator(random_state)
         _, classes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+        # Scaling the random keys by the class's size draws about as many texts from each class.
         rows = np.argsort(rng.random(len(texts)) * sizes[classes])[:n_texts]
-        sample, layers = [texts[row] for row in rows], []
+        sample = [texts[row] for row in rows]
+        layers = []
         for layer in range(1, model.n_layers + 1):
             vectors = np.vstack([model.embed_texts(sample, layer), model.embed_labels(layer)])
-            perplexity, seed = min(30, len(vectors) / 3), int(rng.integers(2**31))
+            # t-SNE looks at three times as many neighbours as its perplexity.
+            perplexity = min(30, len(vectors) / 3)
+            seed = int(rng.integers(2**31))
             tsne = TSNE(metric="cosine", perplexity=perplexity, init="random", random_state=seed)
             layers.append(tsne.fit_transform(vectors))
         return cls(layers, labels[rows], model.classes_).plot(ax)
@@ -89,16 +96,21 @@ class EmbeddingDisplay(Display):
         return side * len(self.layers), side
 
     def _draw(self, *axes: Any) -> None:
-        n, names = len(self.y), self.labels.tolist()
+        n_texts = len(self.y)
+        names = self.labels.tolist()
+        has_no_node = ~np.isin(self.y, self.labels)
         for number, (ax, places) in enumerate(zip(axes, self.layers, strict=True), start=1):
-            ax.scatter(*places[:n][~np.isin(self.y, self.labels)].T, s=6, color="0.8")
+            text_places = places[:n_texts]
+            label_places = places[n_texts:]
+            ax.scatter(*text_places[has_no_node].T, s=6, color="0.8")
             for i, (name, colour, marker) in enumerate(zip(names, cycle(COLOURS), cycle(_MARKERS))):
                 style = {"color": colour, "marker": marker}
-                ax.scatter(*places[:n][self.y == name].T, s=12, alpha=0.5, linewidth=0, **style)
-                ax.scatter(*places[n + i], s=55, edgecolor="black", zorder=3, **style)
+                ax.scatter(*text_places[self.y == name].T, s=12, alpha=0.5, linewidth=0, **style)
+                ax.scatter(*label_places[i], s=55, edgecolor="black", zorder=3, **style)
             ax.set(title=f"Layer {number}", xticks=[], yticks=[])
             ax.set_xlabel("Small marks are texts, and outlined ones are label nodes")
             ax.margins(0.1)
+        # The names go last, since their places depend on the layout of all the panels.
         backing = {"facecolor": "white", "alpha": 0.75, "pad": 0.5, "linewidth": 0}
         for ax, places in zip(axes, self.layers, strict=True):
-            name_points(ax, places[n:], names, bbox=backing)
+            name_points(ax, places[n_texts:], names, bbox=backing)

@@ -45,7 +45,9 @@ class ClassGraphDisplay(Display):
     def __init__(
         self, words: Mapping[str, float], edges: Sequence[tuple[str, str, float]], label: Any
     ) -> None:
-        self.words, self.edges, self.label = words, edges, label
+        self.words = words
+        self.edges = edges
+        self.label = label
 
     @classmethod
     def from_estimator(
@@ -73,6 +75,7 @@ class ClassGraphDisplay(Display):
         rankings = model.top_words(n_words)
         label = list(rankings)[class_index(model.classes_, label)]
         words = dict(rankings[label])
+        # Many strong edges touch none of these words, so more are asked for than are drawn.
         edges = model.top_edges(20 * n_edges)[label]
         edges = [(a, b, weight) for a, b, weight in edges if a != b and (a in words or b in words)]
         return cls(words, edges[:n_edges], label).plot(ax)
@@ -82,36 +85,32 @@ class ClassGraphDisplay(Display):
 
     def _draw(self, *axes: Any) -> None:
         (ax,) = axes
-        names = list(
-            dict.fromkeys([*self.words, *(end for edge in self.edges for end in edge[:2])])
-        )
-        ends = np.array([[names.index(a), names.index(b)] for a, b, _ in self.edges], int)
-        ends, n = ends.reshape(-1, 2), max(len(names), 1)
-        joined = sp.csr_array((np.ones(len(ends)), ends.T), (n, n))
-        angles = 2 * np.pi * np.argsort(reverse_cuthill_mckee(joined)) / n  # neighbours lie close
+        edge_words = [word for edge in self.edges for word in edge[:2]]
+        names = list(dict.fromkeys([*self.words, *edge_words]))
+        ends = np.array([names.index(word) for word in edge_words], int).reshape(-1, 2)
+        angles = _angles_on_circle(ends, max(len(names), 1))
         places = np.stack([np.cos(angles), np.sin(angles)], axis=1)
-        t = np.linspace(0, 1, 30)[:, None]
-        for (a, b), strength in zip(
-            places[ends], _relative([e[2] for e in self.edges]), strict=True
-        ):
-            bend = (a + b) / 2 * 0.8 * max(a @ b, 0) ** 2
-            curve = (1 - t) ** 2 * a + 2 * t * (1 - t) * bend + t**2 * b
-            ax.plot(*curve.T, color=BLUE, alpha=0.55, lw=0.5 + 3 * strength, zorder=1)
-        strengths = dict(zip(self.words, _relative(list(self.words.values())), strict=True))
+
+        edge_strengths = _relative([weight for _, _, weight in self.edges])
+        for (start, end), strength in zip(places[ends], edge_strengths, strict=True):
+            ax.plot(*_arc(start, end).T, color=BLUE, alpha=0.55, lw=0.5 + 3 * strength, zorder=1)
+
+        word_strengths = dict(zip(self.words, _relative(list(self.words.values())), strict=True))
         for name, place, angle in zip(names, places, np.degrees(angles), strict=False):
-            strong, left = name in strengths, place[0] < 0
-            ax.scatter(
-                *place, s=20 + 160 * strengths.get(name, 0), color=ORANGE if strong else GREY
-            )
+            is_strong = name in word_strengths
+            size = 20 + 160 * word_strengths.get(name, 0)
+            ax.scatter(*place, s=size, color=ORANGE if is_strong else GREY)
+            # Names point outwards. Those on the left are turned, or they would be upside down.
+            is_left = place[0] < 0
             ax.text(
                 *1.08 * place,
                 short(name),
-                rotation=angle + 180 * left,
+                rotation=angle + 180 * is_left,
                 rotation_mode="anchor",
-                ha="right" if left else "left",
+                ha="right" if is_left else "left",
                 va="center",
                 fontsize=9,
-                fontweight="bold" if strong else "normal",
+                fontweight="bold" if is_strong else "normal",
                 **AS_TYPED,
             )
         ax.set(xlim=(-1.7, 1.7), ylim=(-1.7, 1.7), aspect="equal")
@@ -144,7 +143,8 @@ class WalkDisplay(Display):
     _n_panels = 2
 
     def __init__(self, explanation: Explanation, max_words: int = 30) -> None:
-        self.explanation, self.max_words = explanation, max_words
+        self.explanation = explanation
+        self.max_words = max_words
 
     @classmethod
     def from_estimator(
@@ -179,32 +179,58 @@ class WalkDisplay(Display):
         return 7, 1.2 + 0.24 * min(len(self.explanation.words), self.max_words)
 
     def _draw(self, *axes: Any) -> None:
-        why, totals = self.explanation, self.explanation.totals
-        n = min(len(totals), self.max_words)
-        first = int(np.convolve(np.abs(totals), np.ones(n), "valid").argmax()) if n else 0
-        shown = np.arange(first, first + n)
-        # At a wide window, only the step from the word before is drawn.
-        last = np.unique(why.edges[:, 1], return_index=True)[1]
-        last = last[np.isin(why.edges[last], shown).all(axis=1)]
+        why = self.explanation
+        totals = why.totals
+        n_shown = min(len(totals), self.max_words)
+        first = _strongest_stretch(totals, n_shown)
+        shown = np.arange(first, first + n_shown)
+        # At a wide window, only the step from the word before is drawn. It is the first one listed.
+        _, steps = np.unique(why.edges[:, 1], return_index=True)
+        steps = steps[np.isin(why.edges[steps], shown).all(axis=1)]
         sizes = 15 + 170 * _relative(np.abs(totals[shown]))
+        # A positive total speaks for the predicted class, and a negative one for the other.
         sides = zip(axes, (why.label, why.against), (BLUE, ORANGE), (1, -1), strict=True)
         for side, (ax, label, colour, sign) in enumerate(sides):
-            for step, is_edge in zip(why.edges[last], why.in_graph[last, side], strict=True):
+            in_graph = why.in_graph[steps, side]
+            for ends, is_edge in zip(why.edges[steps], in_graph, strict=True):
                 style = {"color": colour, "lw": 3} if is_edge else {"color": GREY, "ls": ":"}
-                ax.plot([0, 0], step, zorder=1, **style)
+                ax.plot([0, 0], ends, zorder=1, **style)
             helps = sign * totals[shown] > 0
             faces = np.where(helps, colour, "white").tolist()
-            ax.scatter(
-                0 * shown, shown, np.where(helps, sizes, 15), facecolor=faces, edgecolor=GREY
-            )
+            areas = np.where(helps, sizes, 15)
+            ax.scatter(np.zeros(n_shown), shown, areas, facecolor=faces, edgecolor=GREY)
             for i, helpful in zip(shown, helps, strict=True):
                 ax.text(0.1, i, short(why.words[i]), va="center", fontsize=9, **AS_TYPED)
                 if helpful:
                     ax.text(-0.1, i, f"{abs(totals[i]):+.2f}", ha="right", va="center", fontsize=8)
-            count = f"{why.in_graph[last, side].sum()} of these {len(last)} steps are its edges"
+            count = f"{in_graph.sum()} of these {len(steps)} steps are its edges"
             ax.set_title(f"{short(label)}\n{count}", fontsize=10, **AS_TYPED)
-            ax.set(xlim=(-0.8, 1.2), ylim=(first + n, first - 1))
+            ax.set(xlim=(-0.8, 1.2), ylim=(first + n_shown, first - 1))
             ax.axis("off")
+
+
+def _angles_on_circle(ends: np.ndarray, n_nodes: int) -> np.ndarray:
+    """Space the nodes evenly, in an order that puts the two ends of an edge close together."""
+    adjacency = sp.csr_array((np.ones(len(ends)), ends.T), (n_nodes, n_nodes))
+    ranks = np.argsort(reverse_cuthill_mckee(adjacency))
+    return 2 * np.pi * ranks / n_nodes
+
+
+def _arc(start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """Return a quadratic Bézier curve between two points of the unit circle."""
+    # An edge between near points stays by the rim, and any other bends towards the centre.
+    nearness = max(start @ end, 0) ** 2
+    control = (start + end) / 2 * 0.8 * nearness
+    t = np.linspace(0, 1, 30)[:, None]
+    return (1 - t) ** 2 * start + 2 * t * (1 - t) * control + t**2 * end
+
+
+def _strongest_stretch(totals: np.ndarray, length: int) -> int:
+    """Return the start of the ``length`` consecutive words that count most, for either class."""
+    if not length:
+        return 0
+    moving_sums = np.convolve(np.abs(totals), np.ones(length), "valid")
+    return int(moving_sums.argmax())
 
 
 def _relative(weights: Any) -> np.ndarray:

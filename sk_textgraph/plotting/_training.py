@@ -24,7 +24,8 @@ class TrainingCurveDisplay(Display):
 
     def __init__(self, history: Sequence[dict[str, Any]]) -> None:
         self.history = history
-        self._n_panels = 1 + any("valid_acc" in row for row in history)
+        has_validation = any("valid_acc" in row for row in history)
+        self._n_panels = 2 if has_validation else 1
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
