@@ -1,5 +1,6 @@
 """Node embeddings and class separation, against dense and looped oracles."""
 
+from functools import partial
 from itertools import pairwise, product
 
 import networkx as nx
@@ -32,19 +33,15 @@ def test_spectral_vectors_are_the_dense_solvers(graph):
 
 def test_fastgae_reconstructs_the_edges():
     builder = DiscriminativeGraphBuilder().fit(*noise(30))
-    options = {
-        "n_components": 32,
-        "n_samples": 100,
-        "max_epochs": 200,
-        "random_state": 0,
-        "device": "cpu",
-    }
-    vectors = analysis.fastgae_embedding(builder, **options)
-    assert (
-        roc_auc_score(builder.adjacency().toarray().ravel() > 0, (vectors @ vectors.T).ravel())
-        > 0.97
+    embed = partial(
+        analysis.fastgae_embedding, builder, n_components=32, n_samples=100, device="cpu"
     )
-    assert_array_equal(vectors, analysis.fastgae_embedding(builder, **options))
+    vectors = embed(max_epochs=200, random_state=0)
+    is_edge = builder.adjacency().toarray() > 0
+    assert roc_auc_score(is_edge.ravel(), (vectors @ vectors.T).ravel()) > 0.97
+    first, again, other = (embed(max_epochs=3, random_state=seed) for seed in (0, 0, 1))
+    assert_array_equal(first, again)
+    assert not np.allclose(first, other)
 
 
 @pytest.mark.parametrize("graph", GRAPHS)

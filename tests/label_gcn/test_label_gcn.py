@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -28,7 +28,12 @@ PRIOR = np.array([0.4, 0.6])
 HOLDERS = (MEMBERS @ (COUNTS > 0)).T
 GIVEN = (HOLDERS + 2 * PRIOR) / (HOLDERS.sum(1, keepdims=True) + 2)
 EDGES = ["text", "word", "both", None]
-quick = partial(LabelGCNClassifier, max_epochs=40, random_state=0)
+quick = partial(LabelGCNClassifier, learning_rate=0.1, max_epochs=12, random_state=0)
+
+
+@cache
+def fitted_with(label_edges):
+    return quick(label_edges=label_edges).fit(X, y)
 
 
 def dense_blocks(label_edges):
@@ -137,7 +142,7 @@ def test_a_new_text_is_scored_as_a_node_would_be(n_layers):
 
 @pytest.mark.parametrize("make", [quick, LabelGCNClassifier.from_paper])
 def test_words_with_no_path_to_a_label_give_the_priors(make):
-    model = make().fit(X, y == "food", X_unlabeled=["zebra gnu", "gnu"])
+    model = make(max_epochs=2).fit(X, y == "food", X_unlabeled=["zebra gnu", "gnu"])
     both = [*model.label_distributions_, *model.predict_proba(["zebra"])]
     assert_allclose(both, [[2 / 3, 1 / 3]] * 3)
     with pytest.raises(TypeError, match=r"(?s)row 1 is None.*X_unlabeled"):
@@ -145,12 +150,11 @@ def test_words_with_no_path_to_a_label_give_the_priors(make):
 
 
 def test_the_posters_transduction_skips_its_validation_texts():
-    model = LabelGCNClassifier.from_paper(random_state=0).fit(
-        X, y, X_unlabeled=[*X_NEW, "oil zebra"]
-    )
+    model = LabelGCNClassifier.from_paper(hidden_size=32, learning_rate=0.1, random_state=0)
+    model.set_params(max_epochs=20).fit(X, y, X_unlabeled=[*X_NEW, "oil zebra"])
     assert np.mean(model.transduction_[:-1] == Y_NEW) > 0.9
     assert "zebra" in model.words_
-    assert model.fit(X, y).transduction_.shape == (0,)
+    assert model.set_params(max_epochs=1).fit(X, y).transduction_.shape == (0,)
 
 
 @pytest.mark.parametrize(
@@ -172,7 +176,8 @@ def test_the_posters_transduction_skips_its_validation_texts():
     ids=str,
 )
 def test_each_parameter_learns_and_takes_effect(change):
-    usual, changed = (quick(**{"label_edges": "both", **each}).fit(X, y) for each in ({}, change))
+    usual = fitted_with("both")
+    changed = quick(**{"label_edges": "both", **change}).fit(X, y)
     assert changed.score(X_NEW, Y_NEW) > 0.9
     assert not np.allclose(changed.decision_function(X_NEW), usual.decision_function(X_NEW))
 
@@ -180,7 +185,7 @@ def test_each_parameter_learns_and_takes_effect(change):
 @pytest.mark.parametrize("layer", [1, 2])
 @pytest.mark.parametrize("label_edges", EDGES[:3])
 def test_texts_words_and_labels_share_a_space(label_edges, layer):
-    model = quick(label_edges=label_edges).fit(X, y)
+    model = fitted_with(label_edges)
     texts, labels = model.embed_texts(X_NEW, layer), model.embed_labels(layer)
     assert_array_equal(model.classes_[(texts @ (labels - labels.mean(0)).T).argmax(1)], Y_NEW)
     nearest = model.nearest_words(6, layer)
@@ -191,7 +196,7 @@ def test_texts_words_and_labels_share_a_space(label_edges, layer):
 
 
 def test_embeddings_that_do_not_exist_are_refused():
-    model = quick(label_edges=None).fit(X, y)
+    model = fitted_with(None)
     with pytest.raises(ValueError, match="label_edges=None"):
         model.nearest_words()
     with pytest.raises(ValueError, match="layer must be an integer from 1 to 2; got 0"):

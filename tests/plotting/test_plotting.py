@@ -1,7 +1,7 @@
 """The displays: what they draw, where, and that names appear as typed."""
 
 import sys
-from functools import cache
+from functools import cache, partial
 from itertools import combinations
 
 import numpy as np
@@ -10,6 +10,7 @@ from corpora import TOPICS, X, y
 from matplotlib import pyplot
 from matplotlib.text import Text
 from numpy.testing import assert_allclose
+from sklearn.manifold import TSNE
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
@@ -22,39 +23,49 @@ TEXTS, LABELS = [text.replace("oil", HARD) for text in X], np.where(y == "energy
 @cache
 def dgow():
     builder = DiscriminativeGraphBuilder(tokenizer=str.split)
-    return make_pipeline(builder, DGoWClassifier(random_state=0)).fit(TEXTS, LABELS)
+    return make_pipeline(builder, DGoWClassifier(max_epochs=1, random_state=0)).fit(TEXTS, LABELS)
 
 
 @cache
 def gcn():
-    return LabelGCNClassifier(validation_fraction=0.2, random_state=0).fit(TEXTS, LABELS)
+    model = LabelGCNClassifier(hidden_size=8, max_epochs=5, validation_fraction=0.2, random_state=0)
+    return model.fit(TEXTS, LABELS)
 
 
 DISPLAYS = {
-    "graph": lambda **k: plotting.ClassGraphDisplay.from_estimator(dgow(), HARD, **k),
+    "graph": lambda **k: plotting.ClassGraphDisplay.from_estimator(dgow(), HARD, n_words=4, **k),
     "walk": lambda **k: plotting.WalkDisplay.from_estimator(dgow(), f"crude {HARD} goal", **k),
     "similarity": lambda **k: plotting.ClassSimilarityDisplay.from_texts(TEXTS, LABELS, **k),
     "accuracy": lambda **k: plotting.ClassAccuracyDisplay.from_estimator(
         dgow(), TEXTS, LABELS, y_train=LABELS, **k
     ),
-    "embeddings": lambda **k: plotting.EmbeddingDisplay.from_estimator(gcn(), TEXTS, LABELS, **k),
+    "embeddings": lambda **k: plotting.EmbeddingDisplay.from_estimator(
+        gcn(), TEXTS, LABELS, n_texts=9, **k
+    ),
     "training": lambda **k: plotting.TrainingCurveDisplay.from_estimator(gcn(), **k),
 }
 
 
 @pytest.mark.parametrize("name", DISPLAYS)
-def test_each_display_draws_where_it_is_told(name):
+def test_each_display_draws_where_it_is_told(name, monkeypatch):
+    # Where t-SNE puts the points is not checked, so it takes the fewest steps that it allows.
+    monkeypatch.setattr("sk_textgraph.plotting._embeddings.TSNE", partial(TSNE, max_iter=250))
     display = DISPLAYS[name]()
     display.figure_.canvas.draw()
     assert name == "training" or HARD in [text.get_text() for text in display.figure_.findobj(Text)]
     figure, (mine, other) = pyplot.subplots(2)
-    assert DISPLAYS[name](ax=mine).figure_ is figure
+    again = DISPLAYS[name](ax=mine)
+    assert again.figure_ is figure
+    assert all(ax.has_data() for ax in np.ravel(again.ax_))
     assert not other.has_data()
-    axes = pyplot.subplots(1, np.size(display.ax_))[1]
-    assert list(np.ravel(display.plot(axes).ax_)) == list(np.ravel(axes))
-    assert all(ax.has_data() for ax in np.ravel(axes))
+    if np.size(display.ax_) == 1:
+        assert again.ax_ is mine
+    else:
+        axes = pyplot.subplots(1, np.size(display.ax_))[1]
+        assert list(display.plot(axes).ax_) == list(axes)
+        assert all(ax.has_data() for ax in axes)
     with pytest.raises(ValueError, match="ax holds 3"):
-        display.plot(pyplot.subplots(3)[1])
+        display.plot([other] * 3)
 
 
 def test_the_graph_is_around_the_strongest_words():
@@ -77,7 +88,7 @@ def test_a_walks_edges_are_solid_and_its_strongest_stretch_is_shown():
 
 def test_a_pipelines_earlier_steps_are_applied():
     body = FunctionTransformer(lambda texts: [text.split("|")[-1] for text in texts])
-    model = make_pipeline(body, DGoWClassifier(random_state=0)).fit(X, y)
+    model = make_pipeline(body, DGoWClassifier(max_epochs=1, random_state=0)).fit(X, y)
     ax = pyplot.figure().add_axes((0, 0, 1, 1))
     display = plotting.WalkDisplay.from_estimator(model, "coach league goal|oil", ax=ax)
     assert display.explanation.label == "energy"

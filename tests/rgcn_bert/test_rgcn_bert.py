@@ -56,6 +56,12 @@ def trained():
 
 
 @pytest.fixture
+def _preloaded(encoder, monkeypatch):
+    """Fit from a copy of the tiny encoder, which is quicker than loading its files."""
+    monkeypatch.setattr(pretrained, "fetch", lambda *args: copy.deepcopy(encoder))
+
+
+@pytest.fixture
 def hub_name(tmp_path, monkeypatch):
     """A model in a hub cache of our own, with no network. Its main branch has moved on from v1."""
     monkeypatch.setattr(hub_settings, "HF_HUB_CACHE", str(tmp_path))
@@ -176,10 +182,11 @@ def test_batches_and_chunks_equal_transformers_on_each_chunk_alone(encoder):
     [
         ({"max_length": 40, "use_graph": False}, False),
         ({"max_length": None, "use_graph": False}, True),
-        ({"max_length": 40, "node_features": "one_hot"}, True),
+        ({"max_length": 40, "node_features": "one_hot", "cv": 2}, True),
     ],
     ids=["truncated", "in chunks", "truncated, with the graph"],
 )
+@pytest.mark.usefixtures("_preloaded")
 def test_the_end_of_a_long_text_is_read_in_chunks_or_by_the_graph(params, learns):
     def late(texts):
         return ["the " * 40 + f"{text} " * 6 for text in texts]
@@ -188,13 +195,14 @@ def test_the_end_of_a_long_text_is_read_in_chunks_or_by_the_graph(params, learns
 
 
 @pytest.mark.parametrize("node_features", ["evidence", "one_hot"])
+@pytest.mark.usefixtures("_preloaded")
 def test_a_training_text_reads_no_edge_that_it_typed(node_features, monkeypatch):
     seen, epochs = [], steps.training_epochs
     monkeypatch.setattr(
         steps, "training_epochs", lambda *a, **k: seen.extend(a[0]) or epochs(*a, **k)
     )
     texts = [f"a{i} b{i} c{i}" for i in range(15)] * 2  # only a text's copy shares its edges
-    model = small(node_features=node_features, max_epochs=1).fit(texts, np.arange(30) % 15 % 2)
+    model = brief(node_features=node_features, cv=3).fit(texts, np.arange(30) % 15 % 2)
     assert sum(len(training_set.y) for training_set in seen) == 30
     for training_set in seen:
         graph = training_set.texts.read(np.arange(len(training_set.y))).graph
@@ -217,12 +225,14 @@ def test_a_frozen_encoder_reads_each_text_once_and_does_not_change(encoder, monk
     assert not moved[4].any()  # [MASK] is never read, and the penalty spares it
 
 
+@pytest.mark.usefixtures("_preloaded")
 def test_each_part_takes_effect():
     parts = [{}, {"n_layers": 2}, {"n_bases": 1}, {"window": 3}, {"cv": 3}, {"dropout": 0.5}]
     parts += [{"node_features": "one_hot"}, {"max_length": 3}, {"use_graph": False, "cv": 5}]
     models = [small(**{"cv": 2, "batch_size": 45, **part}).fit(X, y) for part in parts]
-    assert min(model.score(X_NEW, Y_NEW) for model in models) > 0.65
-    assert len(np.unique([model.predict_proba(X_NEW) for model in models], axis=0)) == len(parts)
+    scores = np.array([model.decision_function(X_NEW) for model in models])
+    assert (models[0].classes_[scores.argmax(axis=2)] == Y_NEW).mean(axis=1).min() > 0.65
+    assert len(np.unique(scores, axis=0)) == len(parts)
 
 
 @pytest.mark.parametrize("name", [field.name for field in fields(Constants)])
@@ -356,6 +366,7 @@ def test_the_default_encoder_knows_words_that_the_training_texts_lack():
 @pytest.mark.parametrize("fine_tune", [False, True])
 @pytest.mark.parametrize("able", [False, True])
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.usefixtures("_preloaded")
 def test_only_fit_is_in_mixed_precision(device, able, fine_tune, monkeypatch):
     monkeypatch.setattr(encoder_module, "has_bfloat16", lambda device: able)
     kinds = set()

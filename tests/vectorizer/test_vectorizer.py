@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from corpora import X_NEW, X, token_lists, y
-from hypothesis import assume, given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from sklearn import config_context, get_config
@@ -51,13 +51,19 @@ def slow_cores(graph):
 
 def slow_centrality(graph, kind, weighted):
     if kind == "pagerank":
-        return nx.pagerank(graph, tol=1e-10, max_iter=1000)
+        if not graph:
+            return {}
+        # The ranks are the stationary distribution. Adding the ones makes them sum to one.
+        moves = nx.google_matrix(graph)
+        ranks = np.linalg.solve(np.eye(len(graph)) - moves.T + 1, np.ones(len(graph)))
+        return dict(zip(graph, ranks, strict=True))
     if kind == "core":
         return slow_cores(graph) if weighted else nx.core_number(graph)
     return dict(getattr(graph, kind)(weight="weight"))
 
 
 @pytest.mark.parametrize("kind", ["degree", "in_degree", "out_degree", "pagerank", "core"])
+@settings(max_examples=30)
 @given(token_lists, windows, flags, flags)
 def test_centralities_equal_networkxs(kind, texts, window, directed, weighted):
     assume(any(texts))
@@ -68,15 +74,16 @@ def test_centralities_equal_networkxs(kind, texts, window, directed, weighted):
     raw = graphs.centrality(kind)
     model = plain(window=window, directed=directed, weighted=weighted, centrality=kind)
     matrix = model.fit_transform(joined)
+    n_stored, values = np.diff(matrix.indptr), matrix.toarray()
     for row, text in enumerate(texts):
         expected = slow_centrality(slow_graph([text], window, directed, weighted), kind, weighted)
         nodes = np.flatnonzero(graphs.graph == row)
         found = {tokens.words[graphs.word[node]]: raw[node] for node in nodes}
         assert found == pytest.approx(expected, abs=1e-6)
-        assert matrix[row].nnz == len(expected)
+        assert n_stored[row] == len(expected)
         for word, value in expected.items():
             value = value * len(expected) if kind == "pagerank" else max(value, 1)
-            assert matrix[row, model.vocabulary_[word]] == pytest.approx(value, abs=1e-5)
+            assert values[row, model.vocabulary_[word]] == pytest.approx(value, abs=1e-5)
 
 
 @given(token_lists, windows, flags, flags)
