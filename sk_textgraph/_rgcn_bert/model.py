@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from sk_textgraph._base.classifier import Examples, Learned, Task
 from sk_textgraph._base.folds import assign_folds, cross_fit, shares_of_one, splits_of
 from sk_textgraph._base.limits import check_memory
 from sk_textgraph._base.plain import filled, from_plain, to_plain
+from sk_textgraph._base.task import Examples, Learned, Task
 from sk_textgraph._linear.calibration import calibrate
 from sk_textgraph._linear.features import FeatureExtractor
 from sk_textgraph._nn.batches import TrainingSet, score, training_epochs
@@ -52,7 +52,7 @@ def train_model(task: Task, params: dict[str, Any]) -> Learned:
     encoder = _trainable_encoder(params, training)
 
     def prepare(examples: Examples) -> AlignedTexts:
-        texts = _aligned(examples.walks, task.vocabulary, encoder, params["max_length"])
+        texts = _aligned(examples.texts, task.vocabulary, encoder, params["max_length"])
         return texts if params["fine_tune"] else _with_vectors(texts, encoder, params["verbose"])
 
     stage, folds = _cross_fit_graphs(task, params, prepare(task.train))
@@ -138,7 +138,8 @@ def _aligned(
     texts: TokenizedTexts, vocabulary: Vocabulary, encoder: Encoder, max_length: int | None
 ) -> AlignedTexts:
     """Split the texts into subwords too, and match those with the words by their characters."""
-    strings = [normalize_for_encoder(text) for text in texts.texts]
+    version = texts.settings["tokenizer_version"]
+    strings = [normalize_for_encoder(text, version) for text in texts.texts]
     subwords = Subwords.split(encoder.tokenizer, strings, max_length)
     alignment = align(spans_of(texts, strings), subwords)
     nodes = texts.tokens.lookup(vocabulary.index)[texts.tokens.ids]
@@ -175,7 +176,7 @@ def _cross_fit_graphs(
         features = extractor.transform(tokens)
     nodes = task.vocabulary.encode(tokens)
     build = partial(MixedGraph.build, nodes, features, y, task.train.weights, window, task.seed())
-    splits = splits_of(assign_folds(tokens, y, params["cv"], task.rng))
+    splits = splits_of(assign_folds(task.train.groups, y, params["cv"], task.rng))
     whole_graph, fold_graphs = cross_fit(build, len(y), splits, task.n_jobs)
     folds = [
         TextsInGraph(texts, held_out, graph, features, n_layers)
@@ -196,7 +197,7 @@ def _logit_scale(task: Task, folds: list[TextsInGraph]) -> float:
             # An SVM that never saw a text's class is bound to be wrong about that text.
             is_usable[fold.rows] = np.isin(y[fold.rows], np.delete(y, fold.rows))
     # Copies of a text are one observation, so they share one text's weight.
-    weights = task.train.weights * shares_of_one(task.train.tokens) * is_usable
+    weights = task.train.weights * shares_of_one(task.train.copies) * is_usable
     return calibrate(scores, y, weights).logit_scale
 
 

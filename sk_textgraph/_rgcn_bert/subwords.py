@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from sk_textgraph._text.tokenizer import normalize
+from sk_textgraph._text.tokenizer import TOKENIZER_VERSION, normalize
 from sk_textgraph._utils.ragged import chunks, offsets_of, ranges
 
 _CHARACTERS_AT_ONCE = 1_000_000
@@ -42,9 +42,9 @@ class Subwords:
         return np.diff(self.offsets)
 
 
-def normalize_for_encoder(text: str) -> str:
+def normalize_for_encoder(text: str, version: int = TOKENIZER_VERSION) -> str:
     """Give equivalent texts one spelling. The case is left to the encoder's tokeniser."""
-    text = normalize(text, lowercase=False)
+    text = normalize(text, lowercase=False, version=version)
     # That tokeniser refuses a lone surrogate.
     text = text.encode(errors="replace").decode()
     return " ".join(text.split())

@@ -189,7 +189,7 @@ class WalkDisplay(Display):
         steps = steps[np.isin(why.edges[steps], shown).all(axis=1)]
         sizes = 15 + 170 * _relative(np.abs(totals[shown]))
         # A positive total speaks for the predicted class, and a negative one for the other.
-        sides = zip(axes, (why.label, why.against), (BLUE, ORANGE), (1, -1), strict=True)
+        sides = zip(axes, (why.label, why.against_name), (BLUE, ORANGE), (1, -1), strict=True)
         for side, (ax, label, colour, sign) in enumerate(sides):
             in_graph = why.in_graph[steps, side]
             for ends, is_edge in zip(why.edges[steps], in_graph, strict=True):

@@ -35,7 +35,7 @@ from sk_textgraph._rgcn_bert.relational import RelationalLayer
 from sk_textgraph._rgcn_bert.subwords import Subwords, align, normalize_for_encoder
 from sk_textgraph._rgcn_bert.typed_graph import TypedGraph
 from sk_textgraph._text.texts import UNSET, spans_of, tokenize_texts
-from sk_textgraph._text.tokenizer import tokenize
+from sk_textgraph._text.tokenizer import TOKENIZER_VERSION, tokenize
 from sk_textgraph._text.vocabulary import Vocabulary
 
 small = CLASSIFIERS["rgcn_bert"]
@@ -336,9 +336,8 @@ def test_a_rate_for_a_frozen_encoder_is_refused():
 
 
 def test_a_batch_keeps_each_words_own_subwords(encoder):
-    walks = tokenize_texts(
-        ["oil rose", "", "a goalkeeper won", "soup"], {**UNSET, "window": 2}, None
-    )
+    settings = {**UNSET, "window": 2, "tokenizer_version": TOKENIZER_VERSION}
+    walks = tokenize_texts(["oil rose", "", "a goalkeeper won", "soup"], settings, None)
     texts = steps._aligned(walks, Vocabulary(["oil"]), encoder, max_length=5)
     batch = TextsInGraph(texts, np.array([3, 2, 1, 0]), None, None, 1).read(np.array([1, 2, 3, 0]))
     means = texts.alignment @ texts.subwords.ids
