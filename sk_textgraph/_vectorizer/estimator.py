@@ -1,7 +1,7 @@
 """The transformer that weighs a text's terms by their place in its graph of words."""
 
 from collections.abc import Collection, Iterator
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from torch_geometric.data import Data
 
 
-Sparse = sp.csr_matrix | sp.csr_array
+Sparse: TypeAlias = sp.csr_matrix | sp.csr_array
 
 
 # As TfidfVectorizer, it has no set_output: a data frame cannot hold the sparse result.
