@@ -114,8 +114,8 @@ ADAPTED = {
     ),
     "label_gcn": (LabelGCNClassifier, {"max_epochs": 12}, WEIGHTS),
     "label_gcn_paper": (LabelGCNClassifier, {"max_epochs": 12}, WEIGHTS),
-    "rgcn_bert": (RGCNBertClassifier, {"max_epochs": 2, "cv": 2, "batch_size": 64}, WEIGHTS),
-    "rgcn_bert_paper": (RGCNBertClassifier, {"max_epochs": 3, "cv": 2, "batch_size": 64}, WEIGHTS),
+    "rgcn_bert": (RGCNBertClassifier, {"max_epochs": 2, "cv": 2}, WEIGHTS),
+    "rgcn_bert_paper": (RGCNBertClassifier, {"max_epochs": 3, "cv": 2}, WEIGHTS),
     "builder": (Builder, {"cv": 2}, {}),
     "vectorizer": (Vectorizer, {}, {}),
 }
