@@ -373,6 +373,7 @@ class DGoWClassifier(ExplainableClassifier):
 
 def _model_class(node_features: str) -> "type[DGoWModel]":
     """The one place that knows which model the parameters name. Both import torch."""
+    import sk_textgraph._nn  # noqa: F401  (first, since it keeps out torch's warning filters)
     from sk_textgraph._dgow.default.model import DefaultModel
     from sk_textgraph._dgow.published.model import PublishedModel
 
