@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
@@ -43,7 +43,7 @@ class DefaultModel(DGoWModel):
 
     @classmethod
     @default_modes()
-    def fit(cls, task: Task, params: dict[str, Any]) -> tuple[Self, History]:
+    def fit(cls, task: Task, params: dict[str, Any]) -> tuple["DefaultModel", History]:
         training = Training.from_params(params, len(task.train.y))
         by_frequency = np.argsort(-task.vocabulary.encode(task.train.tokens).counts, kind="stable")
         ranks = np.argsort(by_frequency).astype(np.int32)
@@ -60,7 +60,7 @@ class DefaultModel(DGoWModel):
             table = np.pad(vectors, [(0, 1), (0, 0)]) / np.sqrt(vectors.shape[1], dtype=np.float32)
             set_buffer(network, "nodes.table", table)
 
-        def snapshot() -> Self:
+        def snapshot() -> "DefaultModel":
             saved_architecture, weights = _without_vectors(architecture, network)
             return cls(
                 weights=weights,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
@@ -35,7 +35,7 @@ class PublishedModel(DGoWModel):
 
     @classmethod
     @default_modes()
-    def fit(cls, task: Task, params: dict[str, Any]) -> tuple[Self, History]:
+    def fit(cls, task: Task, params: dict[str, Any]) -> tuple["PublishedModel", History]:
         train = task.train
         training = Training.from_params(params, len(train.y))
         words = task.vocabulary.words
@@ -60,7 +60,7 @@ class PublishedModel(DGoWModel):
             set_buffer(network, "nodes.table", vectors)
             set_buffer(network, "nodes.words", graphs.node_words)
 
-        def snapshot() -> Self:
+        def snapshot() -> "PublishedModel":
             """Once the GNN has run for all nodes, prediction needs neither it nor its inputs."""
             return cls(
                 weights=_propagated_weights(network, graphs),
