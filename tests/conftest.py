@@ -4,6 +4,7 @@ import tiny_encoder
 import torch
 from estimators import CLASSIFIERS, ESTIMATORS, NETWORKS, as_classifier, fit_once
 from hypothesis import settings
+from packaging.version import Version
 from processes import warm_up
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -23,7 +24,9 @@ def pytest_runtest_setup(item):
 @pytest.fixture
 def _loky():
     """Every array reaches the workers as a read-only map."""
-    with joblib.parallel_config("loky", max_nbytes=0, initializer=warm_up):
+    takes_initializer = Version(joblib.__version__) >= Version("1.5")
+    options = {"initializer": warm_up} if takes_initializer else {}
+    with joblib.parallel_config("loky", max_nbytes=0, **options):
         yield
 
 

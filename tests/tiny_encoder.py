@@ -22,7 +22,7 @@ def write():
         *(f"##{letter}" for letter in letters),
     ]
     vocab = {piece: i for i, piece in enumerate(dict.fromkeys(pieces))}
-    BertTokenizer(vocab=vocab, model_max_length=LIMIT).save_pretrained(FOLDER)
+    BertTokenizer(vocab=vocab, do_lower_case=True, model_max_length=LIMIT).save_pretrained(FOLDER)
     config = BertConfig(
         vocab_size=len(vocab),
         hidden_size=16,

@@ -28,7 +28,7 @@ def fetch(name: str | os.PathLike[str], revision: str | None, verbose: int) -> E
             options = {"revision": commit, "trust_remote_code": False}
             tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
             model = _load_model(transformers.AutoModel, name, **options)
-        except (OSError, ValueError) as error:
+        except (ImportError, OSError, ValueError) as error:
             pinned = "" if revision is None else f" at encoder_revision={revision!r}"
             raise ValueError(
                 f"encoder={name!r} could not be loaded{pinned}. It must be a folder written by "

@@ -21,7 +21,7 @@ from sklearn.model_selection import GridSearchCV
 from skorch.callbacks import Callback
 
 IN_A_NEW_PROCESS = """
-import pickle, random, sys, warnings
+import importlib.util, pickle, random, sys, warnings
 import joblib, numpy, threadpoolctl
 from corpora import X_NEW, X, y
 from estimators import ESTIMATORS, TRANSFORMERS, outputs
@@ -36,6 +36,8 @@ def torch_state():
 def use(names, **params):
     return {name: outputs(ESTIMATORS[name](**params).fit(X, y), X_NEW) for name in names}
 
+if importlib.util.find_spec("rich"):
+    import rich.style  # some releases of transformers import it, and it draws a number as it loads
 before = python_state()
 use(TRANSFORMERS)
 assert "torch" not in sys.modules

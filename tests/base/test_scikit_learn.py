@@ -193,7 +193,9 @@ def test_weights_arrive_with_and_without_routing(make):
     assert_array_equal(pipeline(make()).fit(X, y, **named).predict_proba(X_NEW), expected)
     with config_context(enable_metadata_routing=True):
         model = make().set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
-        search = GridSearchCV(pipeline(model), {}, cv=2).fit(X, y, sample_weight=weights)
+        # In scikit-learn 1.6, a pipeline's own score needs the request too.
+        routed = pipeline(model).set_score_request(sample_weight=True)
+        search = GridSearchCV(routed, {}, cv=2).fit(X, y, sample_weight=weights)
         assert_array_equal(search.predict_proba(X_NEW), expected)
 
 
