@@ -13,6 +13,7 @@ from importlib import import_module
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from sk_textgraph.datasets import fetch_corpus
 
@@ -31,6 +32,30 @@ def timed(function, *args, **kwargs):
     started = time.perf_counter()
     result = function(*args, **kwargs)
     return result, time.perf_counter() - started
+
+
+def processor_timed(function, *args, **kwargs):
+    """As ``timed``, in processor seconds and on one thread."""
+    import torch
+
+    torch.set_num_threads(1)
+    with threadpool_limits(1):
+        started = time.process_time()
+        result = function(*args, **kwargs)
+        return result, time.process_time() - started
+
+
+def read_corpus(name):
+    """Read a corpus that ``fetch_corpus`` lacks, from the same folder and in the same format.
+
+    Returns the training rows and their labels, then the test rows and theirs.
+    """
+    import pandas as pd
+
+    path = Path(os.environ["SK_TEXTGRAPH_DATA"], f"{name}.jsonl.xz")
+    frame = pd.read_json(path, lines=True, dtype=False, convert_dates=False)
+    parts = [frame[frame["split"] == split] for split in ("train", "test")]
+    return [x for part in parts for x in (part.drop(columns=["label", "split"]), part["label"])]
 
 
 def peak_gb():
@@ -66,6 +91,10 @@ def measure_on_one_thread(name, model):
 def spread(values):
     deviation = f" ± {np.std(values, ddof=1):.2f}" if len(values) > 1 else ""
     return f"{np.mean(values):.2f}{deviation}"
+
+
+def mean_of(runs, key, digits=1):
+    return f"{np.mean([one[key] for one in runs]):.{digits}f}"
 
 
 def calibration_error(probabilities, right, n_bins=15):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import LinearSVC
 
@@ -14,10 +15,24 @@ def word_svm(random_state=0):
     return make_pipeline(TfidfVectorizer(sublinear_tf=True), LinearSVC(random_state=random_state))
 
 
-def word_and_character_svm(random_state=0):
+def words_and_characters():
     words = TfidfVectorizer(sublinear_tf=True, ngram_range=(1, 2))
-    pieces = TfidfVectorizer(sublinear_tf=True, analyzer="char_wb", ngram_range=(3, 5), min_df=2)
-    return make_pipeline(make_union(words, pieces), LinearSVC(random_state=random_state))
+    runs = TfidfVectorizer(sublinear_tf=True, analyzer="char_wb", ngram_range=(3, 5), min_df=2)
+    return make_union(words, runs)
+
+
+def word_and_character_svm(random_state=0):
+    return make_pipeline(words_and_characters(), LinearSVC(random_state=random_state))
+
+
+def best_cost(make_svm, features, y, scoring):
+    """Choose C by three-fold cross-validation. The features use no labels, so are made once."""
+    folds = KFold(3, shuffle=True, random_state=0)
+
+    def score(cost):
+        return cross_val_score(make_svm(cost), features, y, cv=folds, scoring=scoring).mean()
+
+    return max([0.03, 0.1, 0.3, 1.0], key=score)
 
 
 class FastText:

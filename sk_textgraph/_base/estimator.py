@@ -1,7 +1,6 @@
 """What every estimator shares: parameters, text settings, tags, and the fitted state."""
 
 import copy
-import warnings
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
@@ -17,6 +16,7 @@ from sk_textgraph._text.texts import UNSET, same_setting
 from sk_textgraph._text.tokenized import TokenizedTexts
 from sk_textgraph._text.tokenizer import TOKENIZER_VERSION
 from sk_textgraph._utils.pickling import PublicPickle
+from sk_textgraph._utils.warn import warn
 
 
 class TextEstimator(PublicPickle, BaseEstimator):
@@ -68,8 +68,9 @@ class TextEstimator(PublicPickle, BaseEstimator):
         unset = self._nearest_preset()
         for name, reason in self._unused_params().items():
             value = getattr(self, name)
-            if name in unset and not _same(value, unset[name]):
-                warnings.warn(f"{name}={value!r:.60} has no effect {reason}.", stacklevel=4)
+            # None turns a thing off, which is no mistake where it is off already.
+            if name in unset and value is not None and not _same(value, unset[name]):
+                warn(f"{name}={value!r:.60} has no effect {reason}.")
 
     def _unused_params(self) -> dict[str, str]:
         """Name the parameters that the others leave unread, each with a reason: "with ..."."""

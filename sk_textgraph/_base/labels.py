@@ -1,6 +1,5 @@
 """Checking and encoding one label a text."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Set
 from numbers import Real
@@ -10,6 +9,7 @@ import numpy as np
 from sklearn.utils import column_or_1d
 
 from sk_textgraph._text.tokenizer import normalize
+from sk_textgraph._utils.warn import warn
 
 _MOST_CLASSES = 10_000
 _FOR_SEVERAL = (
@@ -91,11 +91,10 @@ def warn_of_spellings(classes: np.ndarray) -> None:
         # Two Unicode forms print alike, unless they are escaped.
         shown = [" and ".join(map(repr, labels)) for labels in clashes[:5]]
         escaped = [" and ".join(map(ascii, labels)) for labels in clashes[:5]]
-        warnings.warn(
+        warn(
             f"Some labels differ only in letter case, spaces or Unicode form: {'; '.join(shown)}"
             + (f" (escaped: {'; '.join(escaped)})" if escaped != shown else "")
-            + ". They are kept apart. If they are one class, spell them alike.",
-            stacklevel=5,
+            + ". They are kept apart. If they are one class, spell them alike."
         )
 
 

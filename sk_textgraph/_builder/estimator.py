@@ -162,7 +162,7 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator):
     def fit(
         self, X: ArrayLike, y: ArrayLike | None = None, *, groups: ArrayLike | None = None
     ) -> Self:
-        """Count the windows of each graph.
+        """Learn the graphs, whose windows are counted when they are first read.
 
         Parameters
         ----------
@@ -184,7 +184,7 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator):
     def fit_transform(
         self, X: ArrayLike, y: ArrayLike | None = None, *, groups: ArrayLike | None = None
     ) -> TokenizedTexts | np.ndarray:
-        """Count the windows of each graph, and transform the training texts.
+        """Learn the graphs, and transform the training texts.
 
         Parameters
         ----------

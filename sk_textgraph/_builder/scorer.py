@@ -13,7 +13,7 @@ from sk_textgraph._base.folds import (
     splits_of,
 )
 from sk_textgraph._base.links import indicator
-from sk_textgraph._builder.scores import SCORE_NAMES, class_scores
+from sk_textgraph._builder.features import SCORE_NAMES, class_scores
 from sk_textgraph._linear.features import FeatureExtractor, Features
 from sk_textgraph._linear.graphs import ClassGraphs
 from sk_textgraph._linear.svm import fit_svm

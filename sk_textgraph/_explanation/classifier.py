@@ -66,7 +66,7 @@ class ExplainableClassifier(TextClassifier):
         -------
         words : dict
             For each of ``classes_``, ``(word, weight)`` pairs, strongest first. With evidence, it
-            is the weight in the linear score. With one-hot nodes, it is the word's own logit.
+            is the SVM's weight, before calibration. With one-hot nodes, it is the word's own logit.
 
         Examples
         --------

@@ -1,6 +1,5 @@
 """What the two classifiers that are built on the linear model can do, and the others cannot."""
 
-import warnings
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,6 +15,7 @@ from sk_textgraph._linear.model import LinearModel
 from sk_textgraph._text.tables.table import Table, is_table
 from sk_textgraph._text.texts import stacked
 from sk_textgraph._text.tokenized import TokenizedTexts
+from sk_textgraph._utils.warn import warn
 
 _NAMES = rules.Rule(
     "a list of column names",
@@ -142,7 +142,7 @@ class EvidenceClassifier(ExplainableClassifier):
             self._require("tables")
             return {**settings, **Table.learn(X, self.text_columns).settings}
         if not isinstance(self.text_columns, str) and not hasattr(X, "columns"):
-            warnings.warn("text_columns has no effect, since X is not a data frame.", stacklevel=5)
+            warn("text_columns has no effect, since X is not a data frame.")
         return settings
 
     def _keep(self, task: Task, learned: Learned) -> None:

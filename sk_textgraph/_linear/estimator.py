@@ -85,7 +85,8 @@ class LinearDGoWClassifier(EvidenceClassifier):
         The weights, in logits. They multiply a text's damped counts, once its words, its edges
         and its subwords have each been brought to a fixed length. ``explain`` does that sum.
     intercept_ : ndarray of shape (n_classes,), or (1,) with two classes
-        The constant in ``decision_function``.
+        The constant in ``decision_function``. A text with no known feature gets the priors
+        instead, and a repeat of training texts may have its whole score multiplied.
     vocabulary_ : dict
         Each of ``get_feature_names_out()``, with its column in ``coef_``.
 

@@ -4,6 +4,8 @@ import datetime as dt
 import math
 from typing import Any
 
+import numpy as np
+
 from sk_textgraph._text.inputs import is_missing
 from sk_textgraph._text.tokenizer import normalize
 
@@ -16,7 +18,7 @@ def spelled(cell: Any) -> str:
     """Spell a cell on one line, and alike for 3, 3.0 and "3". A missing cell is empty."""
     if isinstance(cell, str):
         return " ".join(cell.split())
-    if isinstance(cell, bytes | list | tuple | set | dict) or getattr(cell, "ndim", 0):
+    if isinstance(cell, bytes | list | tuple | set | dict | np.ndarray):
         raise TypeError(f"a {type(cell).__name__} is not a text, a category, a number or a date")
     if is_missing(cell):
         return ""
