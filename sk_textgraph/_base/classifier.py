@@ -16,7 +16,7 @@ from sk_textgraph._base.estimator import TextEstimator
 from sk_textgraph._base.folds import as_groups, hold_out
 from sk_textgraph._base.labels import as_labels, encode_labels, warn_of_spellings
 from sk_textgraph._base.plain import from_plain, to_plain
-from sk_textgraph._base.repeats import Repeats, find_repeats, sharpened
+from sk_textgraph._base.repeats import Repeats, Sharpening, find_repeats
 from sk_textgraph._base.tags import TagForm, encode_tags, holds_tags, match_tags, materialized
 from sk_textgraph._base.task import Examples, Learned, Task
 from sk_textgraph._base.weights import as_weights, combine_weights
@@ -247,14 +247,11 @@ class TextClassifier(ClassifierMixin, TextEstimator):
         """Each tag's, in logits. A model of one label a text has none."""
         return self._state["thresholds"]
 
-    def _repeat_factors(self, texts: TokenizedTexts) -> np.ndarray:
+    def _sharpening(self, texts: TokenizedTexts) -> Sharpening:
         saved = self._state["repeats"]
         if saved is None:
-            return np.ones(len(texts))
-        return self._cached("repeats", partial(from_plain, Repeats, saved)).factors(texts.tokens)
-
-    def _logits(self, texts: TokenizedTexts) -> np.ndarray:
-        return sharpened(self._scores(texts), self._repeat_factors(texts), self._thresholds)
+            return Sharpening.none(len(texts))
+        return self._cached("repeats", partial(from_plain, Repeats, saved)).sharpening(texts.tokens)
 
     def _predicted(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """Score a chunk at a time, and keep only what ``finish`` makes of the logits."""
@@ -263,7 +260,7 @@ class TextClassifier(ClassifierMixin, TextEstimator):
     def _finished(
         self, finish: Callable[[np.ndarray], np.ndarray], texts: TokenizedTexts
     ) -> np.ndarray:
-        return finish(self._logits(texts))
+        return finish(self._sharpening(texts).apply(self._scores(texts)))
 
     def _streamed(self, work: Callable[[TokenizedTexts], T], X: Any) -> tuple[int, Iterator[T]]:
         check_is_fitted(self)

@@ -6,6 +6,7 @@ a repeat as often as the copies' labels agree, which can be far more often.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
@@ -22,19 +23,32 @@ _TOLERANCE = 0.03  # a smaller gap between confidence and accuracy is not worth 
 _LARGEST_FACTOR = 100.0
 
 
+class Sharpening(NamedTuple):
+    """A change to some texts' logits."""
+
+    factors: np.ndarray  # (n_texts, 1)
+    offsets: np.ndarray  # (n_texts, n_classes) for tags; otherwise zero
+
+    @classmethod
+    def none(cls, n_texts: int) -> "Sharpening":
+        return cls(np.ones((n_texts, 1)), np.zeros(1))
+
+    def apply(self, logits: np.ndarray) -> np.ndarray:
+        return self.factors * logits + self.offsets
+
+    def undo(self, logits: np.ndarray) -> np.ndarray:
+        return (logits - self.offsets) / self.factors
+
+
 @dataclass(frozen=True, eq=False)
 class Repeats:
     index: CopyIndex  # of the training texts that came more than once
     factor: float
+    offsets: np.ndarray
 
-    def factors(self, tokens: Tokens) -> np.ndarray:
-        return np.where(self.index.holds(tokens), self.factor, 1.0)
-
-
-def sharpened(logits: np.ndarray, factors: np.ndarray, thresholds: np.ndarray | None) -> np.ndarray:
-    """Move each text's logits away from the point of indecision, which changes no prediction."""
-    centre = 0 if thresholds is None else thresholds
-    return logits + (factors[:, None] - 1) * (logits - centre)
+    def sharpening(self, tokens: Tokens) -> Sharpening:
+        is_repeat = self.index.holds(tokens)[:, None]
+        return Sharpening(np.where(is_repeat, self.factor, 1), is_repeat * self.offsets)
 
 
 def find_repeats(
@@ -51,21 +65,43 @@ def find_repeats(
     by_group = repeated[np.argsort(train.copies[repeated], kind="stable")]
     trials = by_group[:: -(-len(repeated) // _MOST_TRIALS)]
     logits = score(train.texts[trials])
-    decided = decide(logits, thresholds)
-    accuracy = min(
-        _agreement(train.copies[repeated], train.y[repeated]),
-        are_right(decided, train.y[trials]).mean(),
-    )
+    y = train.y[trials]
+    pivots = None if thresholds is None else _pivots(logits, y, thresholds)
+    decided = decide(logits, pivots)
+    agreement = _agreement(train.copies[repeated], train.y[repeated])
+    accuracy = min(agreement, are_right(decided, y).mean())
+
+    def offsets(factor: float) -> np.ndarray:
+        """What takes each tag's pivot to its threshold."""
+        return np.zeros(1) if pivots is None else thresholds - factor * pivots
 
     def doubt(factor: float) -> float:
-        sharper = sharpened(logits, np.full(len(logits), factor), thresholds)
+        sharper = factor * logits + offsets(factor)
         return accuracy - np.exp(log_likelihoods(sharper, decided)).mean()
 
-    if doubt(1) < _TOLERANCE:
+    if doubt(1) < _TOLERANCE and pivots is thresholds:
         return None
-    factor = _LARGEST_FACTOR if doubt(_LARGEST_FACTOR) > 0 else brentq(doubt, 1, _LARGEST_FACTOR)
+    factor = 1.0
+    if doubt(1) > 0:
+        is_reached = doubt(_LARGEST_FACTOR) < 0
+        factor = brentq(doubt, 1, _LARGEST_FACTOR) if is_reached else _LARGEST_FACTOR
     _, distinct = np.unique(index.signatures[repeated], axis=0, return_index=True)
-    return Repeats(index.take(repeated[distinct]), float(factor))
+    return Repeats(index.take(repeated[distinct]), float(factor), offsets(factor))
+
+
+def _pivots(logits: np.ndarray, y: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+    """Return the logit that parts each tag's repeats from the others.
+
+    The thresholds usually do. But where new texts cannot be told apart, F1 favours giving them
+    every common tag, and a repeat would get those too.
+    """
+    n_with = y.sum(axis=0)
+    n_without = len(y) - n_with
+    mean_with = (logits * y).sum(axis=0) / np.maximum(n_with, 1)
+    mean_without = (logits * ~y).sum(axis=0) / np.maximum(n_without, 1)
+    midpoints = np.where(n_with * n_without > 0, (mean_with + mean_without) / 2, thresholds)
+    gain = are_right(logits > midpoints, y).mean() - are_right(logits > thresholds, y).mean()
+    return midpoints if gain > _TOLERANCE else thresholds
 
 
 def _agreement(copies: np.ndarray, y: np.ndarray) -> float:

@@ -107,8 +107,8 @@ class ExplainableClassifier(TextClassifier):
         return None if label is None else class_index(self.classes_, label)
 
     def _explain(self, question: Question, texts: TokenizedTexts) -> list[Explanation]:
-        factors = self._repeat_factors(texts)
-        return explain(self._explainable(), self.classes_.tolist(), question, texts, factors)
+        sharpening = self._sharpening(texts)
+        return explain(self._explainable(), self.classes_.tolist(), question, texts, sharpening)
 
     def _strongest(self, rankings: Iterator[Ranking], n: int) -> dict[Any, Any]:
         rules.check_value("n", n, rules.integer(1))

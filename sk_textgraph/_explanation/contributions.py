@@ -1,12 +1,12 @@
 """What a model must give to be explained, and the way from that to ``Explanation`` objects."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from sk_textgraph._base.repeats import sharpened
+from sk_textgraph._base.repeats import Sharpening
 from sk_textgraph._explanation.explanation import Explanation
 from sk_textgraph._text.texts import spans_of
 from sk_textgraph._text.tokenized import TokenizedTexts
@@ -83,10 +83,12 @@ def explain(
     labels: list[Any],
     question: Question,
     texts: TokenizedTexts,
-    factors: np.ndarray,
+    sharpening: Sharpening,
 ) -> list[Explanation]:
-    """``factors`` are those by which the texts' logits are sharpened."""
     tokens = texts.tokens
+    factors = sharpening.factors[:, 0]
+    if question.thresholds is not None:  # the model's own logits are not sharpened
+        question = replace(question, thresholds=sharpening.undo(question.thresholds))
     scores, parts = model.contributions(tokens, question)
     rows = tokens.rows[parts.steps]
 
@@ -96,8 +98,8 @@ def explain(
     step_factors = (factors * ~parts.blank)[rows]
     word_leads = lead(parts.words) * step_factors
     edge_leads = lead(parts.edges) * step_factors[:, None]
-    leads = lead(of_classes(sharpened(scores, factors, question.thresholds), parts.classes))
-    # Sharpening multiplies a lead, and with thresholds it also adds a constant.
+    leads = lead(of_classes(sharpening.apply(scores), parts.classes))
+    # Sharpening multiplies a lead, and with tags it also adds a constant.
     constants = leads - factors * lead(of_classes(scores, parts.classes))
     biases = np.where(parts.blank, leads, factors * lead(parts.bias) + constants)
 

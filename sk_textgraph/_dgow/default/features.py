@@ -186,6 +186,8 @@ def _lift(count: np.ndarray, total: np.ndarray, size: np.ndarray, n_texts: int) 
 
 def _lead(values: np.ndarray) -> np.ndarray:
     """Each row's lead over the best of the other rows."""
+    if len(values) == 1:  # a model of one tag
+        return values
     best = np.full(values.shape[1], -np.inf, np.float32)
     second = best
     for row in values:

@@ -37,6 +37,8 @@ class Table:
     @classmethod
     def learn(cls, X: Any, text_columns: Collection[Any] | str) -> Self:
         frame = nw.from_native(X, eager_only=True)
+        if not len(frame):
+            raise ValueError("X holds no texts.")
         is_auto = isinstance(text_columns, str)
         if not is_auto:
             _require(frame, text_columns, "text_columns names")
@@ -44,7 +46,7 @@ class Table:
             Column.learn(name, _cells(frame, name), None if is_auto else name in text_columns)
             for name in frame.columns
         ]
-        if len(frame) and not any(column.is_used for column in columns):
+        if not any(column.is_used for column in columns):
             raise ValueError("Every column of X is empty or an identifier.")
         return cls(columns)
 

@@ -1,0 +1,227 @@
+"""Data frames as X."""
+
+import datetime as dt
+import io
+import pickle
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from corpora import FILLER, VECTORS
+from estimators import CLASSIFIERS
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.model_selection import cross_val_score
+
+from sk_textgraph import DGoWClassifier, LabelGCNClassifier
+from sk_textgraph._text.tables.columns import Column
+
+LINEAR = CLASSIFIERS["linear"]
+
+
+def tickets(n, seed):
+    """A ticket is urgent if its title says "broken" or it is dear. Every body says "broken"."""
+    rng = np.random.default_rng(seed)
+    is_broken = rng.random(n) < 0.3
+    price = rng.integers(1, 9, n) * 50
+
+    def words(*own):
+        return " ".join(rng.permutation([*own, *rng.choice(FILLER, 4)]))
+
+    frame = pd.DataFrame(
+        {
+            "id": np.arange(n) + 1000 * seed,
+            "title": [words("broken" if flag else "fine") for flag in is_broken],
+            "body": [words("broken") if i % 9 else None for i in range(n)],
+            "product": rng.choice(["Smart Phone", "Laptop", "Café set"], n),
+            "price": price,
+            "weight": np.where(rng.random(n) < 0.2, np.nan, rng.random(n).round(3)),
+            "paid": rng.random(n) < 0.5,
+            "opened": pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 300, n), "D"),
+            "notes": None,
+            "code": [f"T-{seed}{i:04x}" for i in range(n)],
+        }
+    )
+    return frame, np.where(is_broken | (price > 300), "urgent", "normal")
+
+
+X, y = tickets(300, 0)
+X_NEW, Y_NEW = tickets(60, 1)
+
+
+@cache
+def fit(name):
+    return CLASSIFIERS[name]().fit(X, y)
+
+
+@pytest.fixture(params=["linear", "dgow"])
+def model(request):
+    return fit(request.param)
+
+
+def test_it_learns_from_texts_and_numbers_and_shows_what_it_read(model):
+    assert pickle.loads(pickle.dumps(model)).score(X_NEW, Y_NEW) > 0.95
+    kinds = "identifier text text category number number boolean date empty identifier".split()
+    assert model.column_kinds_ == dict(zip(X, kinds, strict=True))
+    assert model.feature_names_in_.tolist() == list(X)
+    assert model.n_features_in_ == 10
+    assert model.predict(X_NEW[:0]).shape == (0,)
+    assert_allclose(model.predict_proba(X_NEW[3:4]), model.predict_proba(X_NEW)[3:4], atol=1e-5)
+
+
+def as_csv(frame):
+    return io.StringIO(frame.to_csv(index=False))
+
+
+RETYPED = {
+    "polars": lambda frame: pl.read_csv(as_csv(frame), try_parse_dates=True),
+    "csv": lambda frame: pd.read_csv(as_csv(frame)),
+    "strings": lambda frame: pd.read_csv(as_csv(frame), dtype=str, keep_default_na=False),
+    "nullable": lambda frame: frame.convert_dtypes(),
+    "objects": lambda frame: frame.astype(object).set_index(frame.index[::-1]),
+    "floats": lambda frame: frame.astype({"price": float, "product": "category"}),
+    "typed": lambda frame: frame.assign(
+        product=" " + frame["product"].str.upper().str.normalize("NFD").str.replace(" ", "  "),
+        opened=frame["opened"].dt.date,
+    ),
+}
+
+
+@pytest.mark.parametrize("retype", RETYPED.values(), ids=RETYPED)
+def test_a_columns_type_makes_no_difference(retype):
+    expected = fit("linear").predict_proba(X_NEW)
+    assert_allclose(fit("linear").predict_proba(retype(X_NEW)), expected)
+    assert_allclose(LINEAR().fit(retype(X), y).predict_proba(X_NEW), expected)
+
+
+def test_columns_are_matched_by_name(model):
+    other = X_NEW.iloc[:, ::-1].drop(columns="id").assign(extra=1, paid=X_NEW["paid"] * 1.0)
+    assert_array_equal(model.predict_proba(other), model.predict_proba(X_NEW))
+    with pytest.raises(ValueError, match=r"\['price'\], which are missing"):
+        model.predict(X_NEW.drop(columns="price"))
+    with pytest.raises(TypeError, match="data frame with the columns"):
+        model.predict(["broken"])
+
+
+@pytest.mark.parametrize(
+    ("name", "cell"), [("price", "cheap"), ("opened", "03/04/2024"), ("paid", 7), ("title", b"a")]
+)
+def test_a_cell_that_cannot_be_read_names_its_column(name, cell):
+    with pytest.raises((ValueError, TypeError), match=f"Column '{name}'"):
+        fit("linear").predict(X_NEW.assign(**{name: cell}))
+
+
+def test_what_fit_never_saw_does_no_harm(model):
+    strange = X_NEW.assign(product="Kettle", notes="new", weight=np.inf, opened=None, body=3)
+    assert model.score(strange, Y_NEW) > 0.9
+    at_the_top = model.predict_proba(X_NEW.assign(price=400))
+    assert_array_equal(model.predict_proba(X_NEW.assign(price=1e9)), at_the_top)
+
+
+def test_serial_numbers_in_sorted_rows_teach_nothing():
+    order = np.argsort(y)
+    without = X.iloc[order].drop(columns="id")
+    models = [LINEAR().fit(x, y[order]) for x in (without, without.assign(id=range(300)))]
+    assert_array_equal(*(each.predict_proba(X_NEW) for each in models))
+
+
+def test_an_explanation_speaks_of_columns(model):
+    row = X_NEW[:1].assign(title="Broken\nagain", body="the end", price=360, weight=None)
+    (why,) = model.explain(row)
+    assert why.totals.sum() + why.bias == pytest.approx(model.decision_function(row)[0], abs=1e-3)
+    cells = {word: why.text[a:b] for word, (a, b) in zip(why.words, why.spans, strict=True)}
+    assert cells["title: broken"] == "Broken"
+    assert cells["body: end"] == "end"
+    assert cells["price 350 to 400"] == "360"
+    assert cells["weight missing"] == ""
+    edges = [(why.words[a], why.words[b]) for a, b in why.edges]
+    assert edges == [("title: broken", "title: again"), ("body: the", "body: end")]
+    assert model.top_words(1)["urgent"][0][0] == "title: broken"
+
+
+def test_no_edge_leaves_a_text_cell():
+    names = LINEAR(window=4).fit(X, y).get_feature_names_out()
+    ends = [name.split(" → ") for name in names if " → " in name]
+    assert {(a.split(":")[0], b.split(":")[0]) for a, b in ends} == {("title",) * 2, ("body",) * 2}
+
+
+@pytest.mark.parametrize(("good", "bad"), [("splendid", "dire"), ("好", "差")])
+def test_a_word_learns_from_its_other_column(good, bad):
+    frame = pd.DataFrame({"title": [good, bad, "so"], "body": [good, bad, "so"], "tail": "so"})
+    model = LINEAR(text_columns=list(frame)).fit(frame, ["good", "bad", "neither"])
+    new = pd.DataFrame({"title": "", "body": "", "tail": [good, bad]})
+    assert model.predict(new).tolist() == ["good", "bad"]
+
+
+def test_text_columns_can_be_named():
+    kinds = LINEAR(text_columns=["product"]).fit(X, y).column_kinds_
+    assert (kinds["product"], kinds["title"]) == ("text", "category")
+    with pytest.raises(ValueError, match=r"text_columns names the columns \['subject'\]"):
+        LINEAR(text_columns=["subject"]).fit(X, y)
+    with pytest.raises(ValueError, match="list of column names"):
+        LINEAR(text_columns="title").fit(X, y)
+    with pytest.warns(UserWarning, match="not a data frame"):
+        LINEAR(text_columns=["title"]).fit(X["title"], y)
+
+
+def test_a_table_with_no_text_and_numbered_columns():
+    frame = X[["price", "paid"]].set_axis([0, 1], axis=1)
+    model = CLASSIFIERS["dgow"]().fit(frame, X["price"] > 200)
+    assert model.score(frame, X["price"] > 200) == 1
+    assert not hasattr(model, "feature_names_in_")
+
+
+def test_tables_combine_with_tags_and_search():
+    tags = np.column_stack([X["price"] > 300, X["title"].str.contains("broken"), X["paid"]])
+    assert cross_val_score(LINEAR(), X, tags, cv=2, scoring="f1_macro").min() > 0.9
+
+
+def test_a_refit_on_texts_forgets_the_table():
+    model = LINEAR().fit(X, y).fit(X[["title"]], y)
+    assert not hasattr(model, "column_kinds_")
+    expected = LINEAR().fit(X["title"].tolist(), y).predict_proba(X_NEW["title"])
+    assert_array_equal(model.predict_proba(X_NEW[["title"]]), expected)
+
+
+@pytest.mark.parametrize(
+    ("model", "frame", "message"),
+    [
+        (DGoWClassifier.from_paper(), X, "node_features='evidence'"),
+        (DGoWClassifier(word_vectors=VECTORS), X, "word_vectors"),
+        (LabelGCNClassifier(), X, "LinearDGoWClassifier can also"),
+        (LINEAR(), X[["id", "notes"]], "empty or an identifier"),
+        (LINEAR(), X[:0], "no texts"),
+    ],
+)
+def test_refusals(model, frame, message):
+    with pytest.raises(ValueError, match=message):
+        model.fit(frame, y)
+
+
+@given(st.lists(st.floats(-1e12, 1e12) | st.integers(0, 5), min_size=1, max_size=200))
+def test_a_bins_name_is_true_of_its_numbers(values):
+    column = Column.learn("x", [repr(value) for value in values], is_text=False)
+    for value in values:
+        for word in column.words(repr(value), 2):
+            match word.split()[1:]:
+                case ["below", high]:
+                    assert value < float(high)
+                case [low, "or", "more"]:
+                    assert value >= float(low)
+                case [low, "to", high]:
+                    assert float(low) <= value < float(high)
+                case [only]:
+                    assert value == float(only)
+
+
+def test_the_words_of_a_date():
+    days = [str(dt.date(2024, 1, day)) for day in (1, 8, 15, 22)]
+    assert Column.learn("sent", days, None).words("2024-01-10T01:30+02:00", 2) == [
+        "sent 2024-01-08 to 2024-01-15",
+        "sent in month 1",
+        "sent on a Tuesday",
+        "sent at hour 23",
+    ]
