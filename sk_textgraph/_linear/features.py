@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
+from sk_textgraph._linear.prior import PLENTIFUL, Prior
 from sk_textgraph._linear.subwords import SubwordRule
 from sk_textgraph._text.tables.layout import PLAIN_TEXT, Layout
 from sk_textgraph._text.tokens import Tokens
@@ -71,6 +72,7 @@ class FeatureExtractor:
         use_edges: bool = True,
         use_subwords: bool = True,
         layout: Layout = PLAIN_TEXT,
+        prior: Prior = PLENTIFUL,
     ) -> "FeatureExtractor":
         n_words = len(vocabulary)
         ids = tokens.lookup(vocabulary.index)[tokens.ids]
@@ -80,11 +82,10 @@ class FeatureExtractor:
             known = (sources >= 0) & (ids >= 0)
             edges += sp.csr_array((known[known], (sources[known], ids[known])), edges.shape)
 
-        # A subword of only one word adds nothing to that word's own weight.
-        rule = SubwordRule()
+        rule = SubwordRule(power=prior.subword_power)
         _, keys = rule.hashes(layout.spellings(vocabulary.words) if use_subwords else [])
         keys, counts = np.unique(keys, return_counts=True)
-        return cls(window, vocabulary.words, edges, keys[counts > 1], rule, layout)
+        return cls(window, vocabulary.words, edges, keys[counts >= prior.least_count], rule, layout)
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
@@ -110,10 +111,10 @@ class FeatureExtractor:
         return Features(self, tokens, word_ids, step_edges, words, edges, self.spell(tokens.words))
 
     def spell(self, words: list[str]) -> sp.csr_array:
-        """Return each word's known subwords. All of a word's, known or not, have length one."""
+        """Return each word's known subwords. Its unknown ones count towards its length."""
         spellings = self.layout.spellings(words) if len(self.subword_keys) else []
         owners, keys = self.subword_rule.hashes(spellings)
-        values = np.bincount(owners)[owners] ** -0.5
+        values = np.bincount(owners)[owners] ** -self.subword_rule.power
         columns = locate(self.subword_keys, keys)
         known = columns >= 0
         shape = (len(words), len(self.subword_keys))

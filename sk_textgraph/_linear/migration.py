@@ -19,7 +19,7 @@ def extractor_from_format_1(space: dict[str, Any], words: list[str]) -> dict[str
         "words": words,
         "edges": to_plain(edges),
         "subword_keys": space["piece_keys"],
-        "subword_rule": {"sizes": (4, 5), "longest_word": 40},
+        "subword_rule": {"sizes": (4, 5), "longest_word": 40, "power": 0.5},
     }
 
 

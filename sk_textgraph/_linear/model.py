@@ -39,8 +39,7 @@ class LinearModel:
     def typicality(self, tokens: Tokens) -> np.ndarray:
         features = self.extractor.transform(tokens)
         linear = self.graphs.svm.score(features)
-        best = linear.scores.argmax(axis=1)
-        return typicality(self.graphs.svm, features, linear, best, self._class_lengths)
+        return typicality(self.graphs.svm, features, linear, self._class_lengths)
 
     def contributions(self, tokens: Tokens, question: Question) -> tuple[np.ndarray, Contributions]:
         features = self.extractor.transform(tokens)

@@ -1,4 +1,4 @@
-"""What the SVMs assume before they see a text, which depends on how many texts a class has."""
+"""What the linear model assumes before it sees a text, given how many texts a class has."""
 
 import math
 from typing import NamedTuple
@@ -11,24 +11,39 @@ _PLENTY = 50  # texts a class, from which counts can be taken at their word
 class Prior(NamedTuple):
     odds_power: float  # a weight's variance grows with this power of its log-odds
     gains: np.ndarray  # the lengths of a text's nodes, edges and subwords, which make one together
+    least_count: int  # the texts that an edge must be in, and the words that a subword must be in
+    subword_power: float  # each of a word's subwords counts one over this power of their number
     cost: float  # the SVM's C
-    least_edge_count: int
+    intercept_variance: float
+    n_passes: int
     logit_scale: float  # logits per unit of margin, until held-out texts say otherwise
 
 
-def prior_for(n_texts: int, n_classes: int, is_table: bool) -> Prior:
-    """Move from a plain SVM on words, at one text a class, to NB-SVM with edges and subwords."""
-    # In a few texts, a log-odds is mostly chance, and so is the return of an edge or a subword.
+def prior_for(n_texts: int, n_classes: int, is_table: bool = False) -> Prior:
+    """Move from a plain SVM that leans on spelling, at one text a class, to NB-SVM with edges."""
     plenty = float(np.clip(math.log(n_texts / n_classes, _PLENTY), 0, 1))
-    gains = np.array([1, 0.4 + 0.3 * plenty, 0.7 + 0.3 * plenty], np.float32)
+
+    def between(scarce: float, plentiful: float, power: int = 1) -> float:
+        return scarce * (1 - plenty**power) + plentiful * plenty**power
+
+    # In a few texts, a log-odds is mostly chance, and so is the return of an edge.
+    gains = np.array([between(0.7, 1, power=2), between(0.25, 0.7, power=2), 1], np.float32)
     return Prior(
-        odds_power=plenty**2,
+        odds_power=between(0, 1, power=2),
         gains=gains / np.float32(math.hypot(*gains)),
-        # A class of one text has to be fitted closely, or it never wins.
-        # A table's rows must not be: the same cells come with different labels.
-        cost=4 - (3.6 if is_table else 3) * plenty,
-        # An edge of one text says little that its words do not, and such edges are most of them.
-        least_edge_count=2 if plenty == 1 else 1,
+        # Features seen once are most of a model's size, and among many texts they add nothing.
+        least_count=2 if plenty == 1 else 1,
+        # A few texts give no IDF to speak of, so long words stand in for rare ones.
+        subword_power=between(0.25, 0.5, power=2),
+        # A class of one text has to be fitted closely, or it never wins. A table's rows must not
+        # be, since the same cells come with different labels.
+        cost=between(4, 0.4 if is_table else 1),
+        # A freer intercept jitters, and so needs more passes than many texts can afford.
+        intercept_variance=between(0.5, 0.1),
+        n_passes=round(between(15, 5)),
         # A new text shares few words with a few texts, so its margins are small.
-        logit_scale=6 - 3 * plenty,
+        logit_scale=between(6, 3),
     )
+
+
+PLENTIFUL = prior_for(_PLENTY, 1)

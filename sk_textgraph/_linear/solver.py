@@ -5,13 +5,12 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from sk_textgraph._linear.prior import PLENTIFUL, Prior
 from sk_textgraph._linear.simd import LANES, add_product
 from sk_textgraph._utils.compiled import compiled
 from sk_textgraph._utils.sparse import squared
 
-_N_PASSES = 5
 _TOLERANCE = 0.01  # of a margin
-_INTERCEPT_VARIANCE = 0.1  # any larger, and the intercept's jitter slows convergence
 
 Csr = tuple[np.ndarray, np.ndarray, np.ndarray]  # indptr, indices and data
 
@@ -30,7 +29,12 @@ class Design(NamedTuple):
 
 
 def solve(
-    design: Design, positive: np.ndarray, costs: np.ndarray, variances: np.ndarray, seed: int
+    design: Design,
+    positive: np.ndarray,
+    costs: np.ndarray,
+    variances: np.ndarray,
+    seed: int,
+    prior: Prior = PLENTIFUL,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Fit squared-hinge SVMs by dual coordinate descent (Hsieh et al., 2008).
 
@@ -40,11 +44,11 @@ def solve(
     """
     n_features, n_classes = variances.shape
     rng = np.random.default_rng(seed)
-    order = np.concatenate([rng.permutation(len(costs)) for _ in range(_N_PASSES)])
+    order = np.concatenate([rng.permutation(len(costs)) for _ in range(prior.n_passes)])
     # The intercept is one more feature, and the classes are padded to whole vectors.
     padded = np.zeros((n_features + 1, n_classes + -n_classes % LANES), np.float32)
     padded[:-1, :n_classes] = variances
-    padded[-1] = _INTERCEPT_VARIANCE
+    padded[-1] = prior.intercept_variance
     weights = np.zeros_like(padded)
     matrices = [
         (m.indptr.astype(np.int64), m.indices.astype(np.uint32), m.data.astype(np.float32))

@@ -13,6 +13,7 @@ class SubwordRule:
 
     sizes: tuple[int, ...] = (4, 5)
     longest_word: int = 40  # past this a token is an address or a code, and its runs are noise
+    power: float = 0.5  # each counts one over this power of their number in the word
 
     def hashes(self, words: list[str]) -> tuple[np.ndarray, np.ndarray]:
         """Return the word that each subword is in, and its hash. Shorter subwords come first."""

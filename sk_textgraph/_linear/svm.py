@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from sk_textgraph._linear.features import Features
-from sk_textgraph._linear.prior import prior_for
+from sk_textgraph._linear.prior import Prior, prior_for
 from sk_textgraph._linear.solver import Design, solve
 from sk_textgraph._text.vocabulary import smoothed_idf
 from sk_textgraph._utils import sparse
@@ -83,9 +83,12 @@ def fit_svm(features: Features, members: sp.csr_array, weights: np.ndarray, seed
     n_texts, n_classes = members.shape
     prior = prior_for(n_texts, n_classes, features.extractor.layout.is_table)
     counts, totals = _count(features, members)
-    # A subword of one word says nothing that the word does not.
     n_spellers = np.bincount(features.spelling.indices, minlength=len(totals[SUBWORDS]))
-    usable = [totals[NODES] >= 1, totals[EDGES] >= prior.least_edge_count, n_spellers >= 2]
+    usable = [
+        totals[NODES] >= 1,
+        totals[EDGES] >= prior.least_count,
+        n_spellers >= prior.least_count,
+    ]
     idfs = [
         smoothed_idf(np.minimum(total, n_texts), n_texts) * mask
         for total, mask in zip(totals, usable, strict=True)
@@ -101,7 +104,7 @@ def fit_svm(features: Features, members: sp.csr_array, weights: np.ndarray, seed
         idf=np.concatenate([idf[rows] for idf, rows in zip(idfs, kept, strict=True)]),
         members=members,
         costs=prior.cost * weights / weights.mean(),
-        odds_power=prior.odds_power,
+        prior=prior,
         seed=seed,
     )
     by_kind = [
@@ -175,7 +178,7 @@ def _weigh(
     idf: np.ndarray,
     members: sp.csr_array,
     costs: np.ndarray,
-    odds_power: float,
+    prior: Prior,
     seed: int,
 ) -> tuple[sp.csr_array, np.ndarray, np.ndarray]:
     """Return the weights, the intercepts and the log-odds' offsets, a few classes at a time."""
@@ -192,12 +195,13 @@ def _weigh(
         classes = slice(first, first + _CLASSES_AT_ONCE)
         log_ratios = _log_ratio(counts[:, classes].toarray(), totals[:, None], _SMOOTHING)
         # The further a feature's log-odds are from zero, the further its weight may move.
-        variances = np.abs(log_ratios + offsets[classes]) ** odds_power
+        variances = np.abs(log_ratios + offsets[classes]) ** prior.odds_power
         # The design holds counts, so the IDF goes into the variance, and on into the weight.
         variances *= idf[:, None] ** 2
         # In every class the average text has length one. Not BLAS: its sums depend on its threads.
         variances /= np.maximum(np.einsum("f,fc->c", mean_squares, variances), 1e-6)
-        weights, intercept = solve(design, members[:, classes].toarray(), costs, variances, seed)
+        positive = members[:, classes].toarray()
+        weights, intercept = solve(design, positive, costs, variances, seed, prior)
         weights *= np.abs(weights) >= _SMALLEST_WEIGHT * idf[:, None]
         blocks.append(sp.csr_array(weights))
         intercepts.append(intercept)

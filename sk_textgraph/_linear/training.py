@@ -58,13 +58,16 @@ def fit_linear(task: Task, params: dict[str, Any], enough: float) -> LinearFit:
     train = task.train
     window = task.settings["window"]
     _check_memory(task, window if params["use_edges"] else 1)
+    layout = layout_of(task.settings)
+    prior = prior_for(len(train.y), task.n_classes, layout.is_table)
     extractor = FeatureExtractor.learn(
         train.tokens,
         task.vocabulary,
         window,
         params["use_edges"],
         params["use_subwords"],
-        layout_of(task.settings),
+        layout,
+        prior,
     )
     features = extractor.transform(train.tokens)
     members = indicator(train.y, task.n_classes)
@@ -83,8 +86,7 @@ def fit_linear(task: Task, params: dict[str, Any], enough: float) -> LinearFit:
     # A text cannot teach anything if its fold took all of its class.
     usable = trials * _has_classmates(task, folds)
     weights = train.weights * usable
-    usual = prior_for(len(rows), task.n_classes, extractor.layout.is_table).logit_scale
-    calibration = calibrate(scores, train.y, weights, usual)
+    calibration = calibrate(scores, train.y, weights, prior.logit_scale)
     return LinearFit(
         model=LinearModel(
             extractor=extractor,

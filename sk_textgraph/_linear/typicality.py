@@ -9,9 +9,11 @@ from sk_textgraph._utils.lookup import entries, pick
 
 # In SVM margins. Rounded from a logistic regression on training texts, with some classes and
 # other corpora standing in for texts of no class.
-_LIKENESS_WEIGHT = 5.0
-_EDGE_SHARE_WEIGHT = 1.5
-_SURPRISE_WEIGHT = 2.0
+_RIVAL_WEIGHT = 2.0
+_LIKENESS_WEIGHT = 4.0
+_EDGE_SHARE_WEIGHT = 1.0
+_LIFT_WEIGHT = 0.5
+_N_RIVALS = 3
 
 
 def class_lengths(svm: LinearSVM) -> np.ndarray:
@@ -20,9 +22,10 @@ def class_lengths(svm: LinearSVM) -> np.ndarray:
 
 
 def typicality(
-    svm: LinearSVM, features: Features, linear: LinearScores, best: np.ndarray, lengths: np.ndarray
+    svm: LinearSVM, features: Features, linear: LinearScores, lengths: np.ndarray
 ) -> np.ndarray:
-    """Add to each text's margin in its ``best`` class how much of it that class's graph holds."""
+    """Add to each text's margin in its best class how much of it that class's graph holds."""
+    best = linear.scores.argmax(axis=1)
     n_texts = len(best)
     rows = features.tokens.rows
     classes = best[rows]
@@ -45,14 +48,15 @@ def typicality(
         is_taken = entries(svm.edges.counts, edges, classes) > 0
     edge_share = summed(is_taken) / n_tokens
 
-    # A word that the class lacks speaks against it, as far as chance would have put it there.
-    expected = totals * svm.class_sizes[classes] / svm.n_texts
-    surprise = summed((counts == 0) * np.log1p(expected)) / n_tokens
+    # How much likelier its words are in the class's texts than in any text, as a smoothed log.
+    anywhere = (totals + 0.5) / svm.n_texts
+    lifts = np.log((counts / anywhere + 10) / (svm.class_sizes[classes] + 10))
+    lift = summed(lifts) / n_tokens
 
-    margins = np.where(linear.blank, -1, linear.scores[np.arange(n_texts), best])
+    # A text from a neighbouring subject draws several classes a little. A second tag is no rival.
+    ranked = -np.sort(-linear.scores, axis=1)
+    rivals = np.minimum(ranked[:, 1 : 1 + _N_RIVALS], 0).sum(axis=1) / _N_RIVALS
+    leads = np.where(linear.blank, -1, ranked[:, 0] - _RIVAL_WEIGHT * rivals)
     return (
-        margins
-        + _LIKENESS_WEIGHT * likeness
-        + _EDGE_SHARE_WEIGHT * edge_share
-        - _SURPRISE_WEIGHT * surprise
+        leads + _LIKENESS_WEIGHT * likeness + _EDGE_SHARE_WEIGHT * edge_share + _LIFT_WEIGHT * lift
     )
