@@ -115,8 +115,9 @@ def _window_ranges(
 
 def _previous(node: np.ndarray) -> np.ndarray:
     """Return where each token's node last occurred before it, or -1."""
-    # A stable sort puts each node's occurrences side by side, in their order.
-    order = np.argsort(node, kind="stable")
+    # This puts each node's occurrences side by side, in their order.
+    # Sorting packed integers is several times quicker than a stable argsort.
+    order = np.sort(node.astype(np.int64) << 32 | np.arange(len(node))) & (2**32 - 1)
     repeats = np.flatnonzero(node[order[1:]] == node[order[:-1]])
     previous = np.full(len(node), -1)
     previous[order[repeats + 1]] = order[repeats]

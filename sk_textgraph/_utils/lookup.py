@@ -31,7 +31,9 @@ def find(matrix: sp.csr_array, rows: np.ndarray, columns: np.ndarray) -> np.ndar
     """Return where the entries ``rows[i], columns[..., i]`` are in a compact matrix's data."""
     column_sets = np.atleast_2d(columns)
     found = np.empty(column_sets.shape, np.int64)
-    _search(*map(_one_type, (matrix.indptr, matrix.indices, rows, column_sets)), found)
+    _search(
+        *map(_one_type, (matrix.indptr, matrix.indices, rows, column_sets)), matrix.shape[1], found
+    )
     return found.reshape(columns.shape)
 
 
@@ -74,23 +76,31 @@ def _search(
     indices: np.ndarray,
     rows: np.ndarray,
     columns: np.ndarray,
+    n_columns: int,
     found: np.ndarray,
 ) -> None:
+    found[:] = -1
     for i, row in enumerate(rows):
-        for k in range(len(columns)):
+        if row < 0:
+            continue
+        start = indptr[row]
+        length = indptr[row + 1] - start
+        for k in range(len(columns) if length else 0):
             column = columns[k, i]
-            found[k, i] = -1
-            if row < 0 or column < 0:
+            if not 0 <= column < n_columns:
                 continue
+            # A column stands no later than its number, and no earlier than the row's gaps allow.
+            # So the nearly full rows of common words need almost no search.
+            first = max(column - (n_columns - length), 0)
+            size = min(column + 1, length) - first
+            at = start + first
             # A binary search with no branch to mispredict. An unsigned index spares numba its
             # check for a negative one.
-            at = indptr[row]
-            size = indptr[row + 1] - at
             while size > 1:
                 half = size >> 1
                 at += half * (indices[np.uint32(at + half)] <= column)
                 size -= half
-            if size and indices[at] == column:
+            if indices[np.uint32(at)] == column:
                 found[k, i] = at
 
 

@@ -57,7 +57,7 @@ class EvidenceNodes(Nodes):
             # A row of zeros comes first, for a word that is absent from the class.
             propagated = nn.functional.pad(propagated, (0, 0, 1, 0))
             x = x + propagated.index_select(0, steps.spread(inputs.step_nodes + 1))
-        return x.relu(), torch.cat([features[:, : self.n_values], steps.mask], dim=1)
+        return x.relu_(), torch.cat([features[:, : self.n_values], steps.mask], dim=1)
 
     def logits(self, inputs: EvidenceInput, results: Tensor) -> Tensor:
         """Correct the candidates' linear logits. The other classes keep theirs."""

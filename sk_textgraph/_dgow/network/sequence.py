@@ -35,7 +35,7 @@ class Convolution(SequenceModel):
 
     def forward(self, x: Tensor, steps: Steps) -> Tensor:
         for layer in self.layers:
-            x = x + _convolve(layer, x * steps.mask).relu()
+            x = x + _convolve(layer, x * steps.mask).relu_()
         return x
 
 
@@ -47,9 +47,10 @@ def _convolve(layer: Any, x: Tensor) -> Tensor:
     """
     padded = nn.functional.pad(x, (0, 0, GAP, GAP))
     taps = layer.weight.permute(2, 1, 0).contiguous()
-    out = layer.bias
+    out = torch.addmm(layer.bias, x, taps[GAP])
     for shift, tap in enumerate(taps):
-        out = torch.addmm(out, padded[shift : shift + len(x)], tap)
+        if shift != GAP:
+            out.addmm_(padded[shift : shift + len(x)], tap)
     return out
 
 
