@@ -6,7 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import joblib
+import pandas as pd
 import pytest
+from corpora import topical
 
 import sk_textgraph
 from sk_textgraph.datasets import load_docstrings
@@ -27,19 +30,53 @@ def test_the_code_in_the_docs_runs(page, tmp_path, monkeypatch):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
     names = {}
     exec("\n".join(blocks), names)
-    assert names["model"].score(names["corpus"].X_test, names["corpus"].y_test) > 0.7
+    data = names.get("corpus", names)
+    assert names["model"].score(data["X_test"], data["y_test"]) > 0.7
+
+
+def run_example(name, monkeypatch, *arguments):
+    monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
+    return runpy.run_path(str(ROOT / "examples" / name))
+
+
+def test_from_a_csv_file_to_a_saved_model(tmp_path, monkeypatch, capsys):
+    texts, labels = topical(120)
+    frame = pd.DataFrame({"id": range(120), "text": texts, "size": [1, None] * 60, "topic": labels})
+    frame.loc[3, "topic"] = None
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+    run_example("from_csv.py", monkeypatch, tmp_path / "rows.csv", "topic", tmp_path / "model")
+    printed = capsys.readouterr().out
+    assert all(part in printed for part in ["id: identifier", "f1-score", " against "])
+    assert joblib.load(tmp_path / "model").score(frame[4:], labels[4:]) > 0.95
+
+
+def test_cleanlab_finds_the_spoiled_labels(monkeypatch):
+    names = run_example("wrong_labels.py", monkeypatch)
+    assert names["n_found"] >= 30
+    assert len(names["suspects"]) < 120
+
+
+def test_mapies_sets_cover_the_labels(monkeypatch):
+    names = run_example("prediction_sets.py", monkeypatch)
+    assert names["is_covered"].mean() > 0.9
+    assert names["sets"].sum(axis=1).mean() < 2
+
+
+def test_handing_over_raises_accuracy(tmp_path, monkeypatch, capsys):
+    run_example("hand_over.py", monkeypatch, tmp_path / "curve.png")
+    on_half, on_all = map(float, re.findall(r"([\d.]+)%", capsys.readouterr().out)[:2])
+    assert on_half > on_all + 10
+    assert (tmp_path / "curve.png").exists()
 
 
 def test_the_pictures_example(tmp_path, monkeypatch):
-    monkeypatch.setattr(sys, "argv", ["pictures.py", str(tmp_path)])
-    runpy.run_path(str(ROOT / "examples" / "pictures.py"))
+    run_example("pictures.py", monkeypatch, tmp_path)
     assert len(list(tmp_path.glob("*.png"))) == 6
     assert (tmp_path / "explanations.html").read_text("utf-8").count(" against ") >= 4
 
 
 def test_the_demo_trains_compares_and_reloads(monkeypatch, capsys):
-    monkeypatch.setattr(sys, "argv", ["demo.py"])
-    runpy.run_path(str(ROOT / "examples" / "demo.py"))
+    run_example("demo.py", monkeypatch)
     printed = capsys.readouterr().out
     ours, svm = map(float, re.findall(r"accuracy ([\d.]+)%", printed))
     assert min(ours, svm) > 80
