@@ -17,9 +17,11 @@ X_train, X_held, y_train, y_held = train_test_split(
 )
 model = LinearDGoWClassifier(random_state=0).fit(X_train, y_train)
 
+# MAPIE wants a matrix, and one column of texts will do.
+X_held, X_test = (np.array(texts, dtype=object)[:, None] for texts in (X_held, corpus.X_test))
 conformal = SplitConformalClassifier(model, confidence_level=0.95, prefit=True)
 conformal.conformalize(X_held, y_held)
-sets = conformal.predict_set(corpus.X_test)[1][:, :, 0]  # a row a text, and a column a class
+sets = conformal.predict_set(X_test)[1][:, :, 0]  # a row a text, and a column a class
 
 is_covered = sets[np.arange(len(sets)), np.searchsorted(model.classes_, corpus.y_test)]
 print(f"{is_covered.mean():.1%} of the sets hold the right class.")

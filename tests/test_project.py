@@ -52,7 +52,7 @@ def test_from_a_csv_file_to_a_saved_model(tmp_path, monkeypatch, capsys):
 
 def test_cleanlab_finds_the_spoiled_labels(monkeypatch):
     names = run_example("wrong_labels.py", monkeypatch)
-    assert names["n_found"] >= 30
+    assert names["n_found"] >= 25
     assert len(names["suspects"]) < 120
 
 

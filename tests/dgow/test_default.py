@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from skorch.callbacks import Callback
 
 from sk_textgraph import DGoWClassifier, LinearDGoWClassifier
-from sk_textgraph._base.labels import indicator
+from sk_textgraph._base.links import indicator
 from sk_textgraph._dgow.default import model as default
 from sk_textgraph._dgow.default.graphs import EvidenceGraphs
 from sk_textgraph._linear import training

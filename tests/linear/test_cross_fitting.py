@@ -5,7 +5,7 @@ from corpora import CODES, X, features_of
 from numpy.testing import assert_array_equal
 
 from sk_textgraph._base.folds import assign_folds, hold_out, splits_of
-from sk_textgraph._base.labels import indicator
+from sk_textgraph._base.links import indicator
 from sk_textgraph._linear.cross_fitting import cross_fit_svm
 from sk_textgraph._text.tokenizer import tokenize
 
