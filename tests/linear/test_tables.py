@@ -64,7 +64,18 @@ def model(request):
 
 def test_it_learns_from_texts_and_numbers_and_shows_what_it_read(model):
     assert pickle.loads(pickle.dumps(model)).score(X_NEW, Y_NEW) > 0.95
-    kinds = ["identifier", "text", "text", "category", "number", "number", "boolean", "date", "empty", "identifier"]
+    kinds = [
+        "identifier",
+        "text",
+        "text",
+        "category",
+        "number",
+        "number",
+        "boolean",
+        "date",
+        "empty",
+        "identifier",
+    ]
     assert model.column_kinds_ == dict(zip(X, kinds, strict=True))
     assert model.feature_names_in_.tolist() == list(X)
     assert model.n_features_in_ == 10
