@@ -17,7 +17,7 @@ from sk_textgraph._base.folds import as_groups, hold_out
 from sk_textgraph._base.labels import as_labels, encode_labels, warn_of_spellings
 from sk_textgraph._base.plain import from_plain, to_plain
 from sk_textgraph._base.repeats import Repeats, Sharpening, find_repeats
-from sk_textgraph._base.tags import TagForm, encode_tags, holds_tags, match_tags, materialized
+from sk_textgraph._base.tags import TagForm, encode_tags, holds_tags, materialized
 from sk_textgraph._base.task import Examples, Learned, Task
 from sk_textgraph._base.weights import as_weights, combine_weights
 from sk_textgraph._text.copies import CopyIndex
@@ -145,11 +145,13 @@ class TextClassifier(ClassifierMixin, TextEstimator):
         accuracy : float
             The share of the texts that are right.
         """
-        decided = self._predicted(X, self._as_encoded)
+        check_is_fitted(self)
         if self._thresholds is None:
-            labels = as_labels(y, len(decided))
-            return accuracy_score(labels, self.classes_[decided], sample_weight=sample_weight)
-        right = match_tags(decided, self.classes_, materialized(y))
+            predicted = self.predict(X)
+            labels = as_labels(y, len(predicted))
+            return accuracy_score(labels, predicted, sample_weight=sample_weight)
+        form = TagForm(**self._state["tag_form"])
+        right = form.match(self._predicted(X, self._as_encoded), self.classes_, y)
         return float(np.average(right, weights=as_weights(sample_weight, len(right))))
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, **more_data: Any) -> Self:
@@ -222,6 +224,8 @@ class TextClassifier(ClassifierMixin, TextEstimator):
         if holds_tags(y) and self._takes_tags():
             classes, encoded, tag_form = encode_tags(y, n_texts)
             encoded = encoded[rows]
+            if not len(classes):
+                raise ValueError("y holds no tags: every text's list is empty.")
         else:
             classes, encoded = encode_labels(as_labels(y, n_texts)[rows])
         warn_of_spellings(classes)

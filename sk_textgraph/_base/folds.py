@@ -21,9 +21,11 @@ FEWEST_TEXTS = 20
 
 def as_groups(groups: Any, n_texts: int) -> np.ndarray:
     """Number the groups that a user gave."""
-    values = np.array(groups, dtype=object)
-    if values.shape != (n_texts,):
-        raise ValueError(f"groups has shape {values.shape}, but there are {n_texts} texts.")
+    is_column = np.iterable(groups) and not isinstance(groups, str)
+    is_column &= len(getattr(groups, "shape", [0])) == 1
+    values = np.fromiter(groups if is_column else [], object)
+    if len(values) != n_texts:
+        raise ValueError(f"groups must be a list with a value for each of the {n_texts} texts.")
     numbers: dict[Any, int] = {}
     for row, value in enumerate(values):
         if is_missing(value):

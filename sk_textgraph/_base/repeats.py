@@ -1,7 +1,7 @@
 """Honest probabilities for a text that repeats training texts, as a canned message does.
 
 Folds keep copies together, so a model is calibrated on texts that are new to it. It is right about
-a repeat as often as the copies' labels agree, which can be far more often.
+a repeat as often as the copies' labels agree, which can be far more often, or less.
 """
 
 from collections.abc import Callable
@@ -20,7 +20,7 @@ from sk_textgraph._text.tokens import Tokens
 
 _MOST_TRIALS = 200
 _TOLERANCE = 0.03  # a smaller gap between confidence and accuracy is not worth a lookup a text
-_LARGEST_FACTOR = 100.0
+_FACTORS = (0.01, 100.0)  # the least and the largest
 
 
 class Sharpening(NamedTuple):
@@ -69,24 +69,32 @@ def find_repeats(
     pivots = None if thresholds is None else _pivots(logits, y, thresholds)
     decided = decide(logits, pivots)
     agreement = _agreement(train.copies[repeated], train.y[repeated])
-    accuracy = min(agreement, are_right(decided, y).mean())
+    # The copies' agreement misses what tells near-copies apart, and the model has seen these very
+    # labels. So a confidence between the two is left alone.
+    low, high = sorted([agreement, are_right(decided, y).mean()])
 
     def offsets(factor: float) -> np.ndarray:
         """What takes each tag's pivot to its threshold."""
         return np.zeros(1) if pivots is None else thresholds - factor * pivots
 
-    def doubt(factor: float) -> float:
-        sharper = factor * logits + offsets(factor)
-        return accuracy - np.exp(log_likelihoods(sharper, decided)).mean()
+    def confidence(factor: float) -> float:
+        return np.exp(log_likelihoods(factor * logits + offsets(factor), decided)).mean()
 
-    if doubt(1) < _TOLERANCE and pivots is thresholds:
+    # Softening would draw a tag's probability to its threshold, and not to its frequency.
+    wanted = np.clip(confidence(1), low, high if pivots is None else 1)
+    if abs(wanted - confidence(1)) < _TOLERANCE and pivots is thresholds:
         return None
-    factor = 1.0
-    if doubt(1) > 0:
-        is_reached = doubt(_LARGEST_FACTOR) < 0
-        factor = brentq(doubt, 1, _LARGEST_FACTOR) if is_reached else _LARGEST_FACTOR
+    factor = _factor_for(wanted, confidence)
     _, distinct = np.unique(index.signatures[repeated], axis=0, return_index=True)
     return Repeats(index.take(repeated[distinct]), float(factor), offsets(factor))
+
+
+def _factor_for(wanted: float, confidence: Callable[[float], float]) -> float:
+    """Return the factor that gives this confidence, or the one that comes nearest."""
+    limit = _FACTORS[int(wanted > confidence(1))]
+    if (confidence(limit) - wanted) * (confidence(1) - wanted) > 0:
+        return limit
+    return brentq(lambda factor: confidence(factor) - wanted, 1, limit)
 
 
 def _pivots(logits: np.ndarray, y: np.ndarray, thresholds: np.ndarray) -> np.ndarray:

@@ -32,7 +32,32 @@ class TagForm:
             return _SPARSE[self.container](matrix)
         if self.container == "array":
             return matrix
-        return nw.from_numpy(matrix, classes.tolist(), backend=self.container).to_native()  # type: ignore[arg-type]
+        columns = dict(zip(classes.tolist(), matrix.T, strict=True))
+        return nw.from_dict(columns, backend=self.container).to_native()  # type: ignore[arg-type]
+
+    def match(self, given: np.ndarray, classes: np.ndarray, y: Any) -> np.ndarray:
+        """Whether each row of a Boolean matrix holds just the tags that ``y`` has for that text."""
+        takes_lists = self.container in _CONTAINERS
+        # To a model of lists, a few lists that happen to look like a matrix are still lists.
+        y = np.fromiter(y, object) if takes_lists and isinstance(y, list) else materialized(y)
+        if not holds_tags(y):
+            raise ValueError("This model was fitted to tags, so y must hold each text's tags too.")
+        names, matrix, form = encode_tags(y, len(given))
+        if form.container in _CONTAINERS:
+            is_readable = takes_lists or set(names.tolist()) <= set(classes.tolist())
+        elif form.is_frame and (self.is_frame or takes_lists):
+            is_readable = set(names.tolist()) == set(classes.tolist())
+        else:  # one side's columns have no names
+            is_readable = len(names) == len(classes)
+            names = classes
+        if not is_readable:
+            raise ValueError(f"y does not have the model's tags, {classes.tolist()!r:.200}.")
+        pairs = zip(given, matrix, strict=True)
+        return np.array([set(classes[a].tolist()) == set(names[b].tolist()) for a, b in pairs])
+
+    @property
+    def is_frame(self) -> bool:
+        return self.container not in ("array", *_SPARSE, *_CONTAINERS)
 
 
 def materialized(y: Any) -> Any:
@@ -56,10 +81,10 @@ def holds_tags(y: Any) -> bool:
     """Whether a materialised ``y`` gives a text any number of labels, and not just one."""
     if sp.issparse(y):
         return True
-    shape = getattr(y, "shape", ())
-    if shape[1:] not in [(), (1,)]:
-        return len(shape) == 2
-    return bool(shape) and any(map(_is_collection, _column(y)))
+    n_dimensions = len(getattr(y, "shape", ()))
+    if n_dimensions == 0 or not _is_one_column(y):
+        return n_dimensions == 2
+    return any(map(_is_collection, _column(y)))
 
 
 def encode_tags(y: Any, n_texts: int) -> tuple[np.ndarray, np.ndarray, TagForm]:
@@ -86,26 +111,12 @@ def encode_tags(y: Any, n_texts: int) -> tuple[np.ndarray, np.ndarray, TagForm]:
     elif nw.dependencies.is_into_dataframe(y):
         frame = nw.from_native(y)
         classes = np.array(
-            frame.columns, dtype=object if isinstance(frame.columns[0], str) else None
+            frame.columns,
+            dtype=object if any(isinstance(name, str) for name in frame.columns) else None,
         )
         container = frame.implementation.value
     dtype = matrix.dtype.name if is_numeric else "int64"
     return classes, matrix.astype(bool), TagForm(container, dtype)
-
-
-def match_tags(given: np.ndarray, classes: np.ndarray, y: Any) -> np.ndarray:
-    """Whether each row of a Boolean matrix holds just the tags that ``y`` has for that text."""
-    if not holds_tags(y):
-        raise ValueError("This model was fitted to tags, so y must hold each text's tags too.")
-    if _is_one_column(y):
-        pairs = zip(given, _column(y), strict=True)
-        return np.array([set(classes[row].tolist()) == set(tags) for row, tags in pairs])
-    names, matrix, _ = encode_tags(y, len(given))
-    if len(names) != len(classes):
-        raise ValueError(f"y has {len(names)} columns, but the model has {len(classes)} tags.")
-    if set(names.tolist()) == set(classes.tolist()):  # a frame's columns may be in any order
-        matrix = matrix[:, np.argsort(names)[np.argsort(np.argsort(classes))]]
-    return (given == matrix).all(axis=1)
 
 
 def _from_collections(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, TagForm]:
@@ -117,8 +128,6 @@ def _from_collections(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, TagForm
             )
     owners = np.repeat(np.arange(len(rows)), [len(tags) for tags in rows])
     flat = np.fromiter(chain.from_iterable(rows), object, len(owners))
-    if not len(flat):
-        raise ValueError("y holds no tags: every text's list is empty.")
     classes, columns = encode_labels(as_labels(flat, len(flat), owners), allow_one=True)
     matrix = np.zeros((len(rows), len(classes)), bool)
     matrix[owners, columns] = True

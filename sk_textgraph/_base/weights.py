@@ -7,6 +7,8 @@ from scipy.optimize import brentq
 from sklearn.utils.class_weight import compute_class_weight
 
 _LEAST_EFFECTIVE_SHARE = 0.25
+_FEWEST_SHARERS = 5  # a smaller class cannot tell its own weight from an outlier's
+_LEAST_RATIO = 1e-100  # of two weights, which keeps their squares finite
 
 
 def as_weights(sample_weight: Any, n_texts: int) -> np.ndarray:
@@ -28,25 +30,28 @@ def combine_weights(
     weights: np.ndarray, class_weight: Any, classes: np.ndarray, y: np.ndarray
 ) -> np.ndarray:
     """Trim the texts' weights, multiply each by its class's, and scale them to a mean of one."""
+    weights = np.maximum(weights / weights.max(), _LEAST_RATIO)
     if y.ndim == 2:
         if class_weight is not None:
             raise ValueError(
                 "class_weight does not apply to tags, each of which gets a threshold that suits "
                 "its frequency. Leave it at None, or use sample_weight."
             )
-        weights = _trimmed(weights / weights.max())
+        weights = _trimmed(weights)
     else:
         # A weight that a whole class shares is a class weight, and is never trimmed.
-        usual = _medians(weights, y)[y]
+        usual = _usual_weights(weights, y)[y]
         weights = usual / usual.max() * _trimmed(weights / usual)
         weights *= _class_factors(class_weight, classes, y, weights)[y]
     return weights / weights.mean()
 
 
-def _medians(weights: np.ndarray, y: np.ndarray) -> np.ndarray:
+def _usual_weights(weights: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Return each class's median, or for a tiny class that of all the texts."""
     sizes = np.bincount(y)
     middles = np.cumsum(sizes) - sizes + (sizes - 1) // 2
-    return weights[np.lexsort((weights, y))[middles]]
+    medians = weights[np.lexsort((weights, y))[middles]]
+    return np.where(sizes >= _FEWEST_SHARERS, medians, np.median(weights))
 
 
 def _trimmed(weights: np.ndarray) -> np.ndarray:

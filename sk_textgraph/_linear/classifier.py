@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit
@@ -141,8 +142,8 @@ class EvidenceClassifier(ExplainableClassifier):
         if is_table(X):
             self._require("tables")
             return {**settings, **Table.learn(X, self.text_columns).settings}
-        if not isinstance(self.text_columns, str) and not hasattr(X, "columns"):
-            warn("text_columns has no effect, since X is not a data frame.")
+        if not isinstance(self.text_columns, str) and list(self.text_columns) != _columns(X):
+            warn("text_columns has no effect, since X is not a data frame of several columns.")
         return settings
 
     def _keep(self, task: Task, learned: Learned) -> None:
@@ -157,3 +158,7 @@ class EvidenceClassifier(ExplainableClassifier):
 
     def _typicality(self, texts: TokenizedTexts) -> np.ndarray:
         return self._linear_model().typicality(texts.tokens)
+
+
+def _columns(X: Any) -> list[Any]:
+    return list(X.columns) if nw.dependencies.is_into_dataframe(X) else []

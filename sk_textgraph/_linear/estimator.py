@@ -168,14 +168,15 @@ class LinearDGoWClassifier(EvidenceClassifier):
         -------
         names : ndarray of shape (n_features,)
             An edge is ``"oil → rose"``, or ``"→ oil"`` from a text's start. A subword has an
-            ellipsis at each end where its word goes on, as in ``"wal…"`` and ``"…alke…"``.
+            ellipsis at each end where its word goes on, as in ``"wal…"`` and ``"…alke…"``,
+            or is a whole short word, ``"‹oil›"``.
 
         Examples
         --------
         >>> from sk_textgraph import LinearDGoWClassifier
-        >>> model = LinearDGoWClassifier().fit(["oils", "an oil"], [0, 1])
+        >>> model = LinearDGoWClassifier().fit(["oil", "a"], [0, 1])
         >>> model.get_feature_names_out().tolist()
-        ['an', 'oil', 'oils', 'an → oil', '→ an', '→ oils', 'oil…']
+        ['a', 'oil', '→ a', '→ oil', '…oil', '‹oil›', 'oil…']
         """
         return np.array(feature_names(self._linear_model().extractor), dtype=object)
 

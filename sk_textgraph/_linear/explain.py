@@ -68,9 +68,14 @@ def feature_names(extractor: FeatureExtractor) -> list[str]:
     columns = locate(extractor.subword_keys, keys)
     kept = np.empty(len(extractor.subword_keys), dtype=object)
     kept[columns[columns >= 0]] = runs[columns >= 0]
-    # An ellipsis marks each end at which the word goes on.
-    subwords = [f"…{run}…".removeprefix("… ").removesuffix(" …") for run in kept]
-    return [*extractor.words, *edges, *subwords]
+    return [*extractor.words, *edges, *map(_subword_name, kept)]
+
+
+def _subword_name(run: str) -> str:
+    """An ellipsis marks each end at which the word goes on. A whole word is not its own node."""
+    if run[0] == run[-1] == " ":
+        return f"‹{run[1:-1]}›"
+    return f"…{run}…".removeprefix("… ").removesuffix(" …")
 
 
 def _by_class(terms: np.ndarray, weights: sp.csr_array) -> Iterator[Ranking]:

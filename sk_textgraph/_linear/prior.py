@@ -32,7 +32,7 @@ def prior_for(n_texts: int, n_classes: int, is_table: bool = False) -> Prior:
         odds_power=between(0, 1, power=2),
         gains=gains / np.float32(math.hypot(*gains)),
         # Features seen once are most of a model's size, and among many texts they add nothing.
-        least_count=2 if plenty == 1 else 1,
+        least_count=2 if n_texts >= _PLENTY * n_classes else 1,
         # A few texts give no IDF to speak of, so long words stand in for rare ones.
         subword_power=between(0.25, 0.5, power=2),
         # A class of one text has to be fitted closely, or it never wins. A table's rows must not

@@ -62,6 +62,13 @@ class LinearSVM:
     def log_odds(self, counts: np.ndarray, totals: np.ndarray, classes: np.ndarray) -> np.ndarray:
         return _log_ratio(counts, totals, self.smoothing) + self.odds_offsets[classes]
 
+    def log_lift(self, counts: np.ndarray, totals: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        """How much likelier a class's texts are than any text to hold a feature, as a log."""
+        anywhere = (totals + 0.5) / self.n_texts
+        # Ten more texts, which hold it as often as any text does, steady a small class.
+        sizes = self.class_sizes.astype(np.float32)[classes]
+        return np.log((counts / anywhere + 10) / (sizes + 10))
+
     def spelled(self, spelling: sp.csr_array) -> sp.csr_array:
         """Return the weight that each word has in each class by its subwords alone."""
         return compact(spelling @ self.subword_weights)

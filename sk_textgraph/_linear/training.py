@@ -18,9 +18,7 @@ from sk_textgraph._linear.graphs import ClassGraphs
 from sk_textgraph._linear.model import LinearModel
 from sk_textgraph._linear.prior import prior_for
 from sk_textgraph._text.tables.table import layout_of
-
-# A class of one text is usually one that has only begun to be labelled, and not one that rare.
-_SINGLETON_WEIGHT = 10
+from sk_textgraph._utils.warn import warn
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +48,14 @@ class LinearFit:
         )
         for rows, linear in chain(((fold.rows, fold.linear) for fold in self.folds), spare):
             logits[rows] = self.model.logits(linear)
+        n_tried = sum(len(fold.rows) for fold in self.folds)
+        n_alone = np.count_nonzero(~_has_classmates(task, self.folds))
+        if n_alone >= n_tried / 10:
+            warn(
+                "Many texts were held out along with all the rest of their class, so their labels "
+                "will look wrong. Such a class is one text, one group or near-copies of one text. "
+                "To judge each copy by the others, pass groups=range(len(X))."
+            )
         return logits
 
 
@@ -133,10 +139,15 @@ def _with_singletons(
         return calibration
     y = task.train.y
     distinct = np.unique(task.train.copies.astype(np.int64) * task.n_classes + y)
-    is_singleton = np.bincount(distinct % task.n_classes, minlength=task.n_classes) == 1
+    sizes = np.bincount(distinct % task.n_classes, minlength=task.n_classes)
+    is_singleton = sizes == 1
     if is_singleton.all() or not is_singleton.any():
         return calibration
-    weights = trials * task.train.weights * np.where(is_singleton[y], _SINGLETON_WEIGHT, 1)
+    # Such a class has usually only begun to be labelled, and is not as rare as it looks. It counts
+    # as a fifth of another class, and as ten texts at most.
+    n_texts = np.clip(sizes[~is_singleton].mean() / 5, 1, 10)
+    least = n_texts * np.median(task.train.weights) * is_singleton[y]
+    weights = trials * np.maximum(task.train.weights, least)
     return allow_for_singletons(calibration, scores, y, weights, is_singleton)
 
 

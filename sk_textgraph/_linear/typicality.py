@@ -43,15 +43,12 @@ def typicality(
     likeness = summed(np.sqrt(counts) * squares) / np.maximum(norms, 1e-9)
 
     # The share of the walk's steps that one of the class's texts has taken.
-    is_taken = np.zeros(len(rows), dtype=bool)
-    for edges in features.step_edges.T[:1]:
-        is_taken = entries(svm.edges.counts, edges, classes) > 0
-    edge_share = summed(is_taken) / n_tokens
+    edge_share = np.zeros(n_texts)
+    if features.step_edges.size:
+        is_taken = entries(svm.edges.counts, features.step_edges[:, 0], classes) > 0
+        edge_share = summed(is_taken) / n_tokens
 
-    # How much likelier its words are in the class's texts than in any text, as a smoothed log.
-    anywhere = (totals + 0.5) / svm.n_texts
-    lifts = np.log((counts / anywhere + 10) / (svm.class_sizes[classes] + 10))
-    lift = summed(lifts) / n_tokens
+    lift = summed(svm.log_lift(counts, totals, classes)) / n_tokens
 
     # A text from a neighbouring subject draws several classes a little. A second tag is no rival.
     ranked = -np.sort(-linear.scores, axis=1)

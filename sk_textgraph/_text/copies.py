@@ -22,8 +22,12 @@ from sk_textgraph._utils.lookup import locate
 _LEAST_OVERLAP = 0.6  # Jaccard similarity
 _N_BANDS = 16
 _BAND_SIZE = 3
-_MULTIPLIERS = np.array([zlib.crc32(bytes([i])) | 1 for i in range(48)], np.uint32)
+_N_HASHES = _N_BANDS * _BAND_SIZE
+_MULTIPLIERS = np.array([zlib.crc32(bytes([i])) | 1 for i in range(_N_HASHES)], np.uint32)
 _N_BUCKETS = 2**20  # in which words and pairs are counted
+# A word or a pair is boilerplate if it occurs more often than both of these.
+_BOILERPLATE_COUNT = 20
+_BOILERPLATE_RATE = 0.1  # times a text
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +42,7 @@ class CopyIndex:
         # Without this, a long footer would make all the texts that end in it near-copies.
         shingles = _shingles(tokens)
         counts = np.bincount(shingles.ravel() % _N_BUCKETS, minlength=_N_BUCKETS)
-        is_boilerplate = counts > max(20, len(tokens) / 10)
+        is_boilerplate = counts > max(_BOILERPLATE_COUNT, _BOILERPLATE_RATE * len(tokens))
         return cls(_sign(shingles, tokens.offsets, is_boilerplate), np.flatnonzero(is_boilerplate))
 
     def take(self, rows: np.ndarray) -> Self:
@@ -88,7 +92,7 @@ def _shingles(tokens: Tokens) -> np.ndarray:
 
 
 def _sign(shingles: np.ndarray, offsets: np.ndarray, is_boilerplate: np.ndarray) -> np.ndarray:
-    least = np.full((len(offsets) - 1, len(_MULTIPLIERS)), 2**32 - 1, np.uint32)
+    least = np.full((len(offsets) - 1, _N_HASHES), 2**32 - 1, np.uint32)
     _keep_least(shingles.ravel(), 2 * offsets.astype(np.int64), is_boilerplate, _MULTIPLIERS, least)
     return least.astype(np.uint16)  # the high bits of a least hash are mostly zeros
 
@@ -119,7 +123,8 @@ def _keep_least(
                 is_empty = False
                 for k in range(len(row)):
                     row[k] = min(row[k], np.uint32(np.uint64(shingle) * multipliers[k]))
-        # A text of nothing but boilerplate can still be an exact copy of another.
+        # A text of nothing but boilerplate can still be an exact copy of another, so all its
+        # shingles together stand as one.
         if is_empty:
             for k in range(len(row)):
-                row[k] = (total >> k % 17) % 2**16
+                row[k] = np.uint32(np.uint64(total) * multipliers[k]) >> 16

@@ -21,7 +21,8 @@ def as_texts(X: Any) -> list[str]:
             "DGoWClassifier() and LinearDGoWClassifier can also be fitted to a data frame."
         )
     if isinstance(X, Mapping | Set) or not (shape or isinstance(X, Iterable)):
-        raise TypeError(f"A list of texts is expected, but X is a {kind}.")
+        mend = " Call its collect() first." if hasattr(X, "collect") else ""
+        raise TypeError(f"A list of texts is expected, but X is a {kind}.{mend}")
     # As objects, or polars would pad every text to the longest.
     texts = np.asarray(X, dtype=object).ravel().tolist() if shape else list(X)
     for row, text in enumerate(texts):

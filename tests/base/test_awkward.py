@@ -80,7 +80,7 @@ def test_groups_are_routed_only_on_request(requested):
 def test_every_classifier_takes_groups(make):
     make = quick(make)
     assert make().fit(X, y, groups=np.zeros(len(X))).predict(X_NEW).shape == Y_NEW.shape
-    with pytest.raises(ValueError, match="groups has shape"):
+    with pytest.raises(ValueError, match="a value for each of the 90 texts"):
         make().fit(X, y, groups=[1, 2])
     with pytest.raises(ValueError, match="group in row 1 is missing"):
         make().fit(X, y, groups=["a", pd.NA] * 45)
@@ -115,7 +115,7 @@ def test_canned_messages_whose_labels_disagree_stay_in_doubt():
     rows = np.arange(1200) % 40
     labels = np.where(rng.random(1200) < 0.25, 1 - rows % 2, rows % 2)
     model = LINEAR().fit(np.array(NOISE)[rows], labels)
-    assert model.predict_proba(NOISE[:40]).max(axis=1).mean() < 0.85
+    assert model.predict_proba(NOISE[:40]).max(axis=1).mean() == pytest.approx(0.75, abs=0.07)
 
 
 def test_agreement_by_hand():
@@ -168,8 +168,15 @@ def test_one_huge_weight_leaves_the_others_teaching(name):
     assert CLASSIFIERS[name]().fit(texts, labels, weights).score(X_NEW, Y_NEW) > 0.9
 
 
+@pytest.mark.parametrize(("weight", "class_weight"), [(1e6, None), (1e300, None), (1, "balanced")])
+def test_a_heavy_class_of_one_text_does_not_take_the_others(weight, class_weight):
+    weights = [1 / weight] * 200 + [weight]
+    model = LINEAR(class_weight=class_weight).fit([*NOISE, "odd"], [*COINS, 2], weights)
+    assert np.mean(model.predict(NEW_NOISE) == 2) < (0.5 if class_weight else 0.05)
+
+
 def test_weights_are_trimmed_only_when_a_few_would_take_all():
-    codes = np.arange(100) // 99
+    codes = np.arange(100) // 95
     classes = np.arange(2)
     for weights in np.where(codes, 1e3, 1), np.linspace(0.01, 5, 100):
         assert_allclose(combine_weights(weights, None, classes, codes), weights / weights.mean())

@@ -12,7 +12,7 @@ import psutil
 import pytest
 import scipy.sparse as sp
 from corpora import X_NEW, X, noise, y
-from estimators import CLASSIFIERS, as_classifier, fit_once, outputs, quick
+from estimators import CLASSIFIERS, ESTIMATORS, as_classifier, fit_once, outputs, quick
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -203,7 +203,6 @@ def test_any_unicode_and_any_labels(make_any, texts, classes, new):
         ([b"a"], "row 0 is b'a'.*Decode"),
         ([["a", "b"]], "Join its tokens"),
         ({"a", "b"}, "X is a set"),
-        (pd.DataFrame({"a": ["x"], "b": ["y"]}), r"DataFrame of shape \(1, 2\)"),
         (np.ones((2, 3)), "do not vectorise"),
         (sp.csr_array(np.ones((2, 1))), "csr_array"),
     ],
@@ -225,13 +224,26 @@ def test_what_is_not_text_is_refused(fitted_any, make_any, texts, message):
         (["a", 1, "b"], "mixes strings and numbers"),
         (["a"] * 3, "at least two classes"),
         ([0, 1], "3 texts and 2 labels"),
-        (np.eye(3), "OneVsRestClassifier"),
-        ([["a"], ["a", "b"], []], "OneVsRestClassifier"),
     ],
 )
 def test_bad_labels_are_refused(make_any, labels, message):
     with pytest.raises(ValueError, match=message):
         make_any().fit(X[:3], labels)
+
+
+@pytest.mark.parametrize("name", sorted(ESTIMATORS.keys() - {"linear", "dgow"}))
+def test_tables_and_tags_are_refused_where_they_are_not_taken(name):
+    model = ESTIMATORS[name]()
+    for labels in np.eye(3), [["a"], ["a", "b"], []]:
+        with pytest.raises(ValueError, match="OneVsRestClassifier"):
+            model.fit(X[:3], labels)
+    with pytest.raises(ValueError, match="one column of raw texts"):
+        model.fit(pd.DataFrame({"a": X, "b": X}), y)
+
+
+def test_a_model_of_texts_refuses_a_table(fitted_any):
+    with pytest.raises(ValueError, match=r"DataFrame of shape \(1, 2\)"):
+        outputs(fitted_any, pd.DataFrame({"a": ["x"], "b": ["y"]}))
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,7 @@ from sklearn.model_selection import (
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 import sk_textgraph
@@ -68,6 +69,12 @@ class ClassifierOnNumbers(OnNumbers):
         return super().decision_function(self.spell(X)).astype(np.float32)
 
 
+class EvidenceOnNumbers(ClassifierOnNumbers):
+    @available_if(lambda self: getattr(self, "node_features", "evidence") == "evidence")
+    def score_samples(self, X):
+        return super().score_samples(self.spell(X)).astype(np.float32)
+
+
 class TransformerOnNumbers(OnNumbers):
     def fit(self, X, y=None):
         return self.fit_on(super().fit, X, y)
@@ -79,10 +86,10 @@ class TransformerOnNumbers(OnNumbers):
         return super().transform(self.spell(X))
 
 
-class LinearDGoWClassifier(ClassifierOnNumbers, sk_textgraph.LinearDGoWClassifier): ...
+class LinearDGoWClassifier(EvidenceOnNumbers, sk_textgraph.LinearDGoWClassifier): ...
 
 
-class DGoWClassifier(ClassifierOnNumbers, sk_textgraph.DGoWClassifier): ...
+class DGoWClassifier(EvidenceOnNumbers, sk_textgraph.DGoWClassifier): ...
 
 
 class LabelGCNClassifier(ClassifierOnNumbers, sk_textgraph.LabelGCNClassifier): ...

@@ -7,6 +7,7 @@ from numpy.testing import assert_array_equal
 from sk_textgraph._base.folds import assign_folds, hold_out, splits_of
 from sk_textgraph._base.links import indicator
 from sk_textgraph._linear.cross_fitting import cross_fit_svm
+from sk_textgraph._text.copies import CopyIndex
 from sk_textgraph._text.tokenizer import tokenize
 
 
@@ -25,8 +26,9 @@ def test_a_label_reaches_every_fold_but_its_own():
 
 def test_copies_stay_together_and_classes_are_spread():
     rng, tokens = np.random.default_rng(0), tokenize([*X, *(f" {text.upper()}" for text in X)])
-    folds = assign_folds(tokens, np.tile(CODES, 2), 5, rng).reshape(2, -1)
-    held = hold_out(tokens, np.tile(CODES, 2), 0.2, rng).reshape(2, -1)
+    groups = CopyIndex.build(tokens).groups()
+    folds = assign_folds(groups, np.tile(CODES, 2), 5, rng).reshape(2, -1)
+    held = hold_out(groups, np.tile(CODES, 2), 0.2, rng).reshape(2, -1)
     assert_array_equal(folds[0], folds[1])
     assert_array_equal(held[0], held[1])
     assert np.bincount(folds[0] * 3 + CODES).tolist() == [6] * 15

@@ -51,6 +51,15 @@ def test_no_row_sees_its_label_and_the_model_is_fits(make, monkeypatch):
     assert_array_equal(model.predict_proba(texts), make().fit(texts, coins).predict_proba(texts))
 
 
+def test_classes_that_are_held_out_whole_warn(make):
+    texts = noise(30)[0] * 4
+    labels = np.arange(120) % 30
+    with pytest.warns(UserWarning, match="rest of their class"):
+        make().fit_predict_proba(texts, labels)
+    probabilities = make().fit_predict_proba(texts, labels, groups=range(120))
+    assert_array_equal(probabilities.argmax(axis=1), labels)
+
+
 def test_tags_are_cross_fitted_too(make):
     tags = y[:, None] == ["energy", "food"]
     assert_array_equal(make().fit_predict_proba(X, tags) > 0.5, tags)

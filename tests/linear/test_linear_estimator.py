@@ -10,19 +10,21 @@ from itertools import pairwise
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from corpora import X_NEW, X, noise, y
+from corpora import X_NEW, X, noise, topical, y
 from numpy.testing import assert_allclose
 from sklearn.exceptions import NotFittedError
 from sklearn.svm import LinearSVC
 
 from sk_textgraph import DGoWClassifier, LinearDGoWClassifier
-from sk_textgraph._linear import solver
+from sk_textgraph._linear import prior
 
 make = partial(LinearDGoWClassifier, random_state=0, n_jobs=1)
 
+# The oracle has the settings for plenty of texts, which is 50 a class.
+MORE, MORE_LABELS = topical(150)
 # Some words share subwords, some are repeated, and some are never seen in training.
-TEXTS = [*X, "oils oiled oil oil", "soups souped", "goals coaches", "matches coached"]
-LABELS = np.array([*y, "energy", "food", "sport", "sport"])
+TEXTS = [*MORE, "oils oiled oil oil", "soups souped", "goals coaches", "matches coached"]
+LABELS = np.array([*MORE_LABELS, "energy", "food", "sport", "sport"])
 NEW = [*X_NEW, "oily oil oil the oil", "coaching", "zebra soups"]
 
 
@@ -130,7 +132,8 @@ def test_the_decision_is_the_features_times_coef_plus_the_intercept(labels, n_ro
 
 
 def test_coef_is_a_multiple_of_the_weights_that_liblinear_finds(monkeypatch):
-    monkeypatch.setattr(solver, "_N_PASSES", 100)
+    patient = prior.PLENTIFUL._replace(n_passes=100)
+    monkeypatch.setattr("sk_textgraph._linear.svm.prior_for", lambda *sizes: patient)
     model = make().fit(TEXTS, LABELS)
     oracle = Oracle(model)
     expected = np.array([oracle.fit(label == LABELS) for label in model.classes_])
@@ -236,3 +239,10 @@ def test_the_window_warns_only_when_there_are_no_edges_to_read_it():
     assert not np.allclose(scores(window=4), scores())
     with pytest.warns(UserWarning, match="window=4 has no effect .* use_edges=False"):
         assert_allclose(scores(window=4, use_edges=False), scores(use_edges=False))
+
+
+def test_few_texts_keep_features_that_were_seen_once():
+    model = make().fit(["activate it", "refund it"], [0, 1])
+    assert model.predict(["activation", "refunded"]).tolist() == [0, 1]
+    assert {"it", "‹it›", "acti…"} <= model.vocabulary_.keys()
+    assert len(model.vocabulary_) == model.coef_.shape[1]

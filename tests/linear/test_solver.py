@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from sklearn.svm import LinearSVC
 
 from sk_textgraph._linear import solver
+from sk_textgraph._linear.prior import PLENTIFUL
 
 N_CLASSES = 11  # more than one vector of lanes, and not a whole number of them
 
@@ -33,7 +34,7 @@ def optimum():
     weights = []
     intercepts = []
     for positive, scale in zip(POSITIVE.T, np.sqrt(VARIANCES).T, strict=True):
-        svm = LinearSVC(tol=1e-8, intercept_scaling=solver._INTERCEPT_VARIANCE**0.5, dual=False)
+        svm = LinearSVC(tol=1e-8, intercept_scaling=PLENTIFUL.intercept_variance**0.5, dual=False)
         svm.fit(DENSE * scale, positive, sample_weight=COSTS)
         weights.append(svm.coef_[0] * scale)
         intercepts.append(svm.intercept_[0])
@@ -43,7 +44,7 @@ def optimum():
 def objectives(weights, intercepts):
     """What each class's SVM minimises."""
     margins = np.where(POSITIVE, 1, -1) * (DENSE @ weights + intercepts)
-    penalty = (weights**2 / VARIANCES).sum(axis=0) + intercepts**2 / solver._INTERCEPT_VARIANCE
+    penalty = (weights**2 / VARIANCES).sum(axis=0) + intercepts**2 / PLENTIFUL.intercept_variance
     return penalty / 2 + COSTS @ np.maximum(1 - margins, 0) ** 2
 
 
@@ -54,8 +55,7 @@ def test_the_passes_that_ship_come_near_the_optimum():
     assert excess.mean() < 0.03  # it is 0.022, and one pass fewer leaves 0.046
 
 
-def test_many_passes_reach_the_optimum(monkeypatch):
-    monkeypatch.setattr(solver, "_N_PASSES", 400)
-    found = solver.solve(DESIGN, POSITIVE, COSTS, VARIANCES, 0)
+def test_many_passes_reach_the_optimum():
+    found = solver.solve(DESIGN, POSITIVE, COSTS, VARIANCES, 0, PLENTIFUL._replace(n_passes=400))
     for ours, theirs in zip(found, optimum(), strict=True):
         assert_allclose(ours, theirs, atol=0.02)

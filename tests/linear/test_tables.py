@@ -93,7 +93,9 @@ RETYPED = {
     "strings": lambda frame: pd.read_csv(as_csv(frame), dtype=str, keep_default_na=False),
     "nullable": lambda frame: frame.convert_dtypes(),
     "objects": lambda frame: frame.astype(object).set_index(frame.index[::-1]),
-    "floats": lambda frame: frame.astype({"price": float, "product": "category"}),
+    "floats": lambda frame: frame.astype(
+        {"price": float, "weight": "float32", "product": "category"}
+    ),
     "typed": lambda frame: frame.assign(
         product=" " + frame["product"].str.upper().str.normalize("NFD").str.replace(" ", "  "),
         opened=frame["opened"].dt.date,
@@ -123,6 +125,44 @@ def test_columns_are_matched_by_name(model):
 def test_a_cell_that_cannot_be_read_names_its_column(name, cell):
     with pytest.raises((ValueError, TypeError), match=f"Column '{name}'"):
         fit("linear").predict(X_NEW.assign(**{name: cell}))
+
+
+def test_a_time_keeps_its_zone_or_its_lack_of_one():
+    zoned = X.assign(opened=X["opened"].dt.tz_localize("Asia/Tokyo"))
+    model = LINEAR().fit(zoned, y)
+    in_utc = zoned.assign(opened=zoned["opened"].dt.tz_convert("UTC"))
+    assert_array_equal(model.predict_proba(in_utc), model.predict_proba(zoned))
+    for fitted, frame in (model, X), (fit("linear"), zoned):
+        with pytest.raises(ValueError, match=r"Column 'opened'.*zone"):
+            fitted.predict(frame)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "kind"),
+    [
+        ("price", [*map(str, range(0, 900, 9)), "?", "tbd"], "number"),
+        ("price", [f"${value:,}.50" for value in range(0, 9000, 90)], "number"),
+        ("order_id", [str(value) for value in range(0, 900, 9)], "identifier"),
+        ("error", [f"error_{value}_disk_full" for value in range(100)], "text"),
+        ("aisle", ["家用电器", "食品饮料"] * 50, "category"),
+        ("zip", ["01234", "SW1A", "10001"] * 50, "category"),
+    ],
+)
+def test_kinds_of_untidy_columns(name, cells, kind):
+    column = Column.learn(name, cells, None)
+    assert column.kind == kind
+    column.check(cells)
+    if kind == "category":
+        assert column.words("01234", 2) == column.words("1234.0", 2)
+        assert column.words("True", 2) == column.words("1", 2)
+
+
+def test_rows_that_come_with_both_labels_stay_in_doubt():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.choice(["a", "b"], (1000, 2)), columns=["left", "right"])
+    labels = (frame["left"] == "a") ^ (rng.random(1000) < 0.35)
+    confidence = LINEAR().fit(frame, labels).predict_proba(frame).max(axis=1).mean()
+    assert confidence == pytest.approx(0.65, abs=0.04)
 
 
 def test_what_fit_never_saw_does_no_harm(model):
@@ -168,7 +208,7 @@ def test_a_word_learns_from_its_other_column(good, bad):
 
 
 def test_text_columns_can_be_named():
-    kinds = LINEAR(text_columns=["product"]).fit(X, y).column_kinds_
+    kinds = LINEAR(text_columns=pd.Series(["product"])).fit(X, y).column_kinds_
     assert (kinds["product"], kinds["title"]) == ("text", "category")
     with pytest.raises(ValueError, match=r"text_columns names the columns \['subject'\]"):
         LINEAR(text_columns=["subject"]).fit(X, y)

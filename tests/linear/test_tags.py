@@ -72,6 +72,7 @@ FORMS = {
     "sparse array": lambda matrix, lists: sp.csr_array(matrix),
     "sparse matrix": lambda matrix, lists: sp.csr_matrix(matrix),
     "pandas": lambda matrix, lists: pd.DataFrame(matrix, columns=NAMES),
+    "numbered": lambda matrix, lists: pd.DataFrame(matrix),
     "polars": lambda matrix, lists: pl.DataFrame(matrix, NAMES),
     "sets": lambda matrix, lists: [set(tags) for tags in lists],
     "tuples": lambda matrix, lists: [tuple(tags) for tags in lists],
@@ -111,6 +112,18 @@ def test_a_frames_columns_are_scored_by_name():
     model = LINEAR().fit(X, pd.DataFrame(Y, columns=["b", "c", "a"]))
     frame = model.predict(X_NEW)
     assert model.score(X_NEW, frame[["c", "a", "b"]]) == 1
+    for y in frame.rename(columns={"a": "A"}), LISTS_NEW, Y_NEW[:, :2]:
+        with pytest.raises(ValueError, match="does not have the model's tags"):
+            model.score(X_NEW, y)
+
+
+def test_score_takes_any_batch_of_lists():
+    model = fit("linear")
+    assert model.score(["oil", "soup"], [["energy"], ["unseen"]]) == 0.5
+    assert model.score(["the new"], [[]]) == 1
+    for y, message in ([[], "food"], "row 1 is 'food'"), ([[]], "differ in length"):
+        with pytest.raises(ValueError, match=message):
+            model.score(["oil", "soup"], y)
 
 
 @pytest.mark.parametrize("name", ["linear", "dgow"])

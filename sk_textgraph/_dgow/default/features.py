@@ -118,7 +118,8 @@ def describe_evidence(
     subword_weight = entries(linear.spelled, spellings, classes) * scales[SUBWORDS]
     edge_weight *= scales[EDGES]
     log_odds = svm.log_odds(node_count, node_total, classes) * (node_total > 0) / 2
-    sizes = svm.class_sizes.astype(np.float32)[classes]
+    node_lift = svm.log_lift(node_count, node_total, classes) * (node_total > 0) / 2
+    edge_lift = svm.log_lift(edge_count, edge_total, classes) * (edge_total > 0) / 2
 
     # A word's repeats share its damped count, which is one more than the log of their number.
     # In a table the count is also weighted, and the share grows with that weight.
@@ -133,8 +134,8 @@ def describe_evidence(
         StepFeature.RELATIVE_EDGE_WEIGHT: relative(edge_weight),
         StepFeature.RELATIVE_SUBWORD_WEIGHT: relative(subword_weight),
         StepFeature.RELATIVE_LOG_ODDS: relative(log_odds),
-        StepFeature.RELATIVE_NODE_LIFT: relative(_lift(node_count, node_total, sizes, svm.n_texts)),
-        StepFeature.RELATIVE_EDGE_LIFT: relative(_lift(edge_count, edge_total, sizes, svm.n_texts)),
+        StepFeature.RELATIVE_NODE_LIFT: relative(node_lift),
+        StepFeature.RELATIVE_EDGE_LIFT: relative(edge_lift),
         StepFeature.WEIGHT_LEAD: _lead(node_weight + edge_weight + subword_weight) * share,
         StepFeature.NODE_WEIGHT: node_weight,
         StepFeature.EDGE_WEIGHT: edge_weight,
@@ -176,12 +177,6 @@ def describe_positions(walks: Walks, features: Features) -> Columns:
 def describe_neighbours(walks: Walks, propagated: np.ndarray) -> Columns:
     columns = np.moveaxis(pick(propagated, walks.nodes), 2, 0)
     return dict(zip(PROPAGATED, columns, strict=True))
-
-
-def _lift(count: np.ndarray, total: np.ndarray, size: np.ndarray, n_texts: int) -> np.ndarray:
-    """How much likelier a class's texts are than any text to pass this way, as a smoothed log."""
-    anywhere = (total + 0.5) / n_texts
-    return np.log((count / anywhere + 10) / (size + 10)) * (total > 0) / 2
 
 
 def _lead(values: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ import math
 from typing import Any
 
 import numpy as np
+import regex
 
 from sk_textgraph._text.inputs import is_missing
 from sk_textgraph._text.tokenizer import normalize
@@ -12,6 +13,8 @@ from sk_textgraph._text.tokenizer import normalize
 # pandas reads these as missing and polars does not, so the library must make no difference.
 _BLANKS = {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none"}
 _TRUTHS = {"true": "1", "false": "0"}
+# An amount as people type it: $1,200.50 or 15%.
+_AMOUNT = regex.compile(r"(-?)\p{Sc}? ?((?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?) ?[\p{Sc}%]?")
 
 
 def spelled(cell: Any) -> str:
@@ -26,6 +29,8 @@ def spelled(cell: Any) -> str:
         return spelled(cell / dt.timedelta(hours=1))
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
+    if isinstance(cell, float) and float(np.float32(cell)) == cell:
+        return str(np.float32(cell))  # or its 0.7 would be 0.699999988, and in the bin below
     return " ".join(str(cell).split())
 
 
@@ -35,7 +40,10 @@ def is_blank(cell: str) -> bool:
 
 def as_category(cell: str, version: int) -> str:
     """Give one spelling to all the ways of typing a category."""
-    if is_number(cell) and "." in cell:
+    cell = _TRUTHS.get(cell.lower(), cell)
+    if cell.isdecimal():
+        return cell.lstrip("0") or "0"
+    if "." in cell and reads(float, cell):
         return spelled(float(cell))
     return " ".join(normalize(cell, True, version).split())
 
@@ -48,6 +56,8 @@ def as_boolean(cell: str) -> bool:
 
 
 def as_number(cell: str) -> float:
+    if amount := _AMOUNT.fullmatch(cell):
+        return float(amount[1] + amount[2].replace(",", ""))
     number = float(_TRUTHS.get(cell.lower(), cell))
     if math.isnan(number):
         raise ValueError(cell)
@@ -60,6 +70,10 @@ def as_date(cell: str) -> dt.datetime:
         raise ValueError(cell)
     date = dt.datetime.fromisoformat(cell)
     return date.astimezone(dt.UTC).replace(tzinfo=None) if date.tzinfo else date
+
+
+def has_zone(cell: str) -> bool:
+    return dt.datetime.fromisoformat(cell).tzinfo is not None
 
 
 def is_number(cell: str) -> bool:

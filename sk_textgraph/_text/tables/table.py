@@ -40,10 +40,10 @@ class Table:
         if not len(frame):
             raise ValueError("X holds no texts.")
         is_auto = isinstance(text_columns, str)
-        if not is_auto:
-            _require(frame, text_columns, "text_columns names")
+        named = [] if is_auto else list(text_columns)
+        _require(frame, named, "text_columns names")
         columns = [
-            Column.learn(name, _cells(frame, name), None if is_auto else name in text_columns)
+            Column.learn(name, _cells(frame, name), None if is_auto else name in named)
             for name in frame.columns
         ]
         if not any(column.is_used for column in columns):
