@@ -4,6 +4,7 @@ Usage: python benchmarks/compare.py [accuracy] [goals] [cost] [headline]
 """
 
 import pickle
+from functools import partial
 
 import numpy as np
 from common import (
@@ -21,12 +22,15 @@ from common import (
 )
 from peers import FastText, word_and_character_svm, word_svm
 
-from sk_textgraph import DGoWClassifier, LabelGCNClassifier
+from sk_textgraph import DGoWClassifier, LabelGCNClassifier, LinearDGoWClassifier
 from sk_textgraph.datasets import fetch_corpus
 
-OURS, PEER = "`DGoWClassifier()`", "Word and character SVM"
+OURS = "`DGoWClassifier()`"
+LINEAR = "`LinearDGoWClassifier(n_jobs=1)`"
+PEER = "Word and character SVM"
 MODELS = {  # how to make each, and its seeds
     OURS: (DGoWClassifier, SEEDS),
+    LINEAR: (partial(LinearDGoWClassifier, n_jobs=1), SEEDS),
     "`LabelGCNClassifier()`": (LabelGCNClassifier, SEEDS),
     "Word SVM": (word_svm, SEEDS[:1]),
     PEER: (word_and_character_svm, SEEDS[:1]),
@@ -129,12 +133,14 @@ def cost():
 
 def headline():
     table("Test accuracy, %", CORPORA, rows_of("accuracy", mean(2), list(MODELS)))
-    ours, peer = (
-        sum(np.mean(figures(title, name, "fit_s")) for name in CORPORA) for title in (OURS, PEER)
+    ours, linear, peer = (
+        sum(np.mean(figures(title, name, "fit_s")) for name in CORPORA)
+        for title in (OURS, LINEAR, PEER)
     )
     print(
-        f"On two cores, the eight fits of {OURS} take {ours:.0f} s, which is {ours / peer:.2f} of "
-        "the word and character SVM's time."
+        f"The word and character SVM's eight fits take {peer:.0f} s, on one thread. Those of "
+        f"`LinearDGoWClassifier` take {linear / peer:.2f} of that on one thread, and those of "
+        f"`DGoWClassifier` {ours / peer:.2f} on two cores."
     )
 
 

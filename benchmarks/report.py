@@ -23,7 +23,17 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "docs" / "results.md"]
 IMAGES = ROOT / "docs" / "images"
 BLOCK = re.compile(r"(<!-- (\w+)\.py (\w+) -->\n).*?(?=<!-- end -->)", re.DOTALL)
-COLOURS = ["#0072B2", "#56B4E9", "#999999", "#000000", "#E69F00", "#009E73", "#CC79A7", "#D55E00"]
+COLOURS = [
+    "#0072B2",
+    "#332288",
+    "#56B4E9",
+    "#999999",
+    "#000000",
+    "#E69F00",
+    "#009E73",
+    "#CC79A7",
+    "#D55E00",
+]
 
 Store.measures = False
 
@@ -43,7 +53,7 @@ def plot():
     from matplotlib import pyplot
 
     figure, axes = pyplot.subplots(2, 4, figsize=(11, 6), layout="constrained")
-    styles = zip([*compare.MODELS, *compare.SLOW_MODELS], COLOURS, "osv^DPX*", strict=True)
+    styles = zip([*compare.MODELS, *compare.SLOW_MODELS], COLOURS, "ohsv^DPX*", strict=True)
     handles = {}
     for (title, colour, marker), (name, ax) in product(
         styles, zip(CORPORA, axes.flat, strict=True)
@@ -56,7 +66,7 @@ def plot():
     figure.supylabel("test accuracy, %")
     for ax in axes[1]:
         ax.set_xlabel("seconds to fit")
-    figure.legend(handles.values(), handles, loc="outside lower center", ncols=4, frameon=False)
+    figure.legend(handles.values(), handles, loc="outside lower center", ncols=3, frameon=False)
     figure.savefig(IMAGES / "accuracy_and_time.png", dpi=100)
 
 

@@ -71,7 +71,7 @@ class ExplainableClassifier(TextClassifier):
         Examples
         --------
         >>> from sk_textgraph import LinearDGoWClassifier
-        >>> model = LinearDGoWClassifier().fit(["oil rose", "oil fell", "a goal"], [0, 0, 1])
+        >>> model = LinearDGoWClassifier().fit(["oil is up", "an oil", "a goal"], [0, 0, 1])
         >>> model.top_words(1)[0][0][0]
         'oil'
         """

@@ -53,7 +53,7 @@ class Explanation(PublicPickle, Account):
     >>> (why,) = model.explain(["Crude OIL, again"])
     >>> start, end = why.spans[why.totals.argmax()]
     >>> why.label, why.text[start:end], why.in_graph[0].tolist()
-    ('energy', 'OIL', [True, False])
+    ('energy', 'Crude', [True, False])
     """
 
     def to_frame(self) -> "pandas.DataFrame":

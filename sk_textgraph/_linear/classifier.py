@@ -70,12 +70,11 @@ class EvidenceClassifier(ExplainableClassifier):
         Examples
         --------
         >>> from sk_textgraph import LinearDGoWClassifier
-        >>> texts = ["oil rose", "oil fell", "crude oil", "a goal", "late goal", "own goal", "oil"]
-        >>> labels = [0, 0, 0, 1, 1, 1, 1]
-        >>> model = LinearDGoWClassifier(random_state=0)
-        >>> probabilities = model.fit_predict_proba(texts, labels)
-        >>> texts[probabilities[range(7), labels].argmin()]
-        'oil'
+        >>> texts = [f"{word} {day}" for word in ("crude oil", "late goal") for day in range(8)]
+        >>> labels = [0] * 7 + [1] * 9
+        >>> probabilities = LinearDGoWClassifier(random_state=0).fit_predict_proba(texts, labels)
+        >>> texts[probabilities[range(16), labels].argmin()]
+        'crude oil 7'
         """
         self._require("fit_predict_proba")
         task = self._prepare(X, y, sample_weight, groups)

@@ -30,7 +30,10 @@ NODES = {
 @cache
 def scores(node_features, **params):
     model = small(batch_size=24, learning_rate=0.04, **NODES[node_features] | params)
-    model.fit([*X, "", "oils oiled", "oiling oiled"], [*y, "food", "energy", "energy"])
+    # Two labels are wrong, or the linear model would leave the network nothing to correct.
+    more = {"": "food", "oils oiled": "energy", "oiling oiled": "energy"}
+    more |= {"oil gas goal": "food", "soup oven gas": "sport"}
+    model.fit([*X, *more], [*y, *more.values()])
     # Chance is a third. "mlp" alone reads two words, and a vector does not say which class has it.
     assert model.score(X_NEW, Y_NEW) > (
         0.45 if params.get("aggregator") == "mlp" and node_features == "vectors" else 0.65
