@@ -30,9 +30,9 @@ NODES = {
 @cache
 def scores(node_features, **params):
     model = small(batch_size=24, learning_rate=0.04, **NODES[node_features] | params)
-    # Two labels are wrong, or the linear model would leave the network nothing to correct.
     more = {"": "food", "oils oiled": "energy", "oiling oiled": "energy"}
-    more |= {"oil gas goal": "food", "soup oven gas": "sport"}
+    if node_features == "evidence":  # wrong labels, or the network would have nothing to correct
+        more |= {"oil gas goal": "food", "soup oven gas": "sport"}
     model.fit([*X, *more], [*y, *more.values()])
     # Chance is a third. "mlp" alone reads two words, and a vector does not say which class has it.
     assert model.score(X_NEW, Y_NEW) > (
