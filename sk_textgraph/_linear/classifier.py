@@ -48,8 +48,9 @@ class EvidenceClassifier(ExplainableClassifier):
     ) -> np.ndarray:
         """Fit the model, and give each training text probabilities that never saw its label.
 
-        They are the linear model's, each from a fit without the text's fold. A label that gets a
-        low probability may be wrong. The fitted model is the one that ``fit`` gives.
+        They are the linear model's, each from a fit without the text's fold, and blended with naive
+        Bayes on that fit's counts. A label that gets a low probability may be wrong. The fitted
+        model is the one that ``fit`` gives.
 
         Parameters
         ----------

@@ -35,26 +35,28 @@ def cross_fit_svm(
     """Return the SVM of all the texts, and a fold for each pair of training and held-out rows."""
     fit = partial(_fit_rows, features, members, weights, seed)
     whole, svms = cross_fit(fit, len(weights), splits, n_jobs)
-    folds = []
-    for (other_rows, rows), svm in zip(splits, svms, strict=True):
-        held_out = features.take(rows)
-        folds.append(Fold(rows, other_rows, svm, held_out, svm.score(held_out)))
-    return whole, folds
+    return whole, [_fold(features, *pair) for pair in zip(splits, svms, strict=True)]
 
 
-def score_splits(
+def fit_folds(
     features: Features,
     members: sp.csr_array,
     weights: np.ndarray,
     splits: list[Split],
     seed: int,
     n_jobs: int | None,
-) -> Iterator[tuple[np.ndarray, LinearScores]]:
-    """Yield each split's held-out rows and their scores, and keep none of the SVMs."""
+) -> Iterator[Fold]:
+    """Yield each split's fold in turn, so that only a few SVMs are held at a time."""
     fit = partial(_fit_rows, features, members, weights, seed)
     svms = share_out(fit, [(other_rows,) for other_rows, _ in splits], n_jobs)
-    for (_, rows), svm in zip(splits, svms, strict=True):
-        yield rows, svm.score(features.take(rows))
+    for split, svm in zip(splits, svms, strict=True):
+        yield _fold(features, split, svm)
+
+
+def _fold(features: Features, split: Split, svm: LinearSVM) -> Fold:
+    other_rows, rows = split
+    held_out = features.take(rows)
+    return Fold(rows, other_rows, svm, held_out, svm.score(held_out))
 
 
 def _fit_rows(

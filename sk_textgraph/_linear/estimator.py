@@ -12,6 +12,7 @@ from sk_textgraph._base.plain import from_plain, to_plain
 from sk_textgraph._base.task import Learned, Task
 from sk_textgraph._linear.classifier import EvidenceClassifier
 from sk_textgraph._linear.explain import coefficients, feature_names
+from sk_textgraph._linear.held_out import cross_fitted_logits
 from sk_textgraph._linear.model import LinearModel
 from sk_textgraph._linear.thresholds import choose_thresholds
 from sk_textgraph._linear.training import fit_linear
@@ -189,7 +190,7 @@ class LinearDGoWClassifier(EvidenceClassifier):
         if task.has_tags:
             logits = fit.model.calibration.logits(fit.scores)
             thresholds = choose_thresholds(logits, task.train.y, fit.weights)
-        cross_fit = partial(fit.cross_fitted_logits, task)
+        cross_fit = partial(cross_fitted_logits, task, fit)
         return Learned({"model": to_plain(fit.model)}, {}, thresholds, cross_fit)
 
     def _load(self) -> LinearModel:

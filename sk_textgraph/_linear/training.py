@@ -1,7 +1,6 @@
 """The linear model's ``fit``, from tokens to calibrated class graphs."""
 
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,13 +11,12 @@ from sk_textgraph._base.limits import check_memory
 from sk_textgraph._base.links import indicator
 from sk_textgraph._base.task import Task
 from sk_textgraph._linear.calibration import Calibration, allow_for_singletons, calibrate
-from sk_textgraph._linear.cross_fitting import Fold, cross_fit_svm, score_splits
+from sk_textgraph._linear.cross_fitting import Fold, cross_fit_svm
 from sk_textgraph._linear.features import FeatureExtractor, Features
 from sk_textgraph._linear.graphs import ClassGraphs
 from sk_textgraph._linear.model import LinearModel
 from sk_textgraph._linear.prior import prior_for
 from sk_textgraph._text.tables.table import layout_of
-from sk_textgraph._utils.warn import warn
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,29 +32,6 @@ class LinearFit:
     calibration: Calibration  # for those rows, which are never of a class of one text
     seed: int
     spare_splits: list[Split]  # those that the fit did not need
-
-    def cross_fitted_logits(self, task: Task) -> np.ndarray:
-        """Return every training text's logits, fitting the spare splits now."""
-        logits = np.tile(task.log_prior, (len(self.scores), 1))
-        spare = score_splits(
-            self.features,
-            self.members,
-            task.train.weights,
-            self.spare_splits,
-            self.seed,
-            task.n_jobs,
-        )
-        for rows, linear in chain(((fold.rows, fold.linear) for fold in self.folds), spare):
-            logits[rows] = self.model.logits(linear)
-        n_tried = sum(len(fold.rows) for fold in self.folds)
-        n_alone = np.count_nonzero(~_has_classmates(task, self.folds))
-        if n_alone >= n_tried / 10:
-            warn(
-                "Many texts were held out along with all the rest of their class, so their labels "
-                "will look wrong. Such a class is one text, one group or near-copies of one text. "
-                "To judge each copy by the others, pass groups=range(len(X))."
-            )
-        return logits
 
 
 def fit_linear(task: Task, params: dict[str, Any], enough: float) -> LinearFit:
@@ -90,7 +65,9 @@ def fit_linear(task: Task, params: dict[str, Any], enough: float) -> LinearFit:
 
     scores, trials = _held_out_scores(task, folds)
     # A text cannot teach anything if its fold took all of its class.
-    usable = trials * _has_classmates(task, folds)
+    usable = trials.copy()
+    for fold in folds:
+        usable[fold.rows] *= has_classmates(task, fold)
     weights = train.weights * usable
     calibration = calibrate(scores, train.y, weights, prior.logit_scale)
     return LinearFit(
@@ -122,13 +99,11 @@ def _held_out_scores(task: Task, folds: list[Fold]) -> tuple[np.ndarray, np.ndar
     return scores, shares_of_one(task.train.copies) * is_scored
 
 
-def _has_classmates(task: Task, folds: list[Fold]) -> np.ndarray:
-    """Whether each text's class has other texts outside its fold. Tags always pass."""
-    y = task.train.y
-    passed = np.ones(len(y), dtype=bool)
-    for fold in [] if task.has_tags else folds:
-        passed[fold.rows] = fold.svm.class_sizes[y[fold.rows]] > 0
-    return passed
+def has_classmates(task: Task, fold: Fold) -> np.ndarray:
+    """Whether each of a fold's texts has others of its class outside it. Tags always pass."""
+    if task.has_tags:
+        return np.ones(len(fold.rows), dtype=bool)
+    return fold.svm.class_sizes[task.train.y[fold.rows]] > 0
 
 
 def _with_singletons(

@@ -19,6 +19,7 @@ from sk_textgraph._dgow.default.training import largest_correction, tag_threshol
 from sk_textgraph._dgow.model import DGoWModel, train_network
 from sk_textgraph._dgow.network.module import DGoWNetwork
 from sk_textgraph._explanation.contributions import Contributions, Ranking
+from sk_textgraph._linear.held_out import cross_fitted_logits
 from sk_textgraph._linear.model import LinearModel
 from sk_textgraph._linear.training import LinearFit, fit_linear
 from sk_textgraph._nn.modes import default_modes
@@ -81,7 +82,7 @@ class DefaultModel(DGoWModel):
             state={"model": to_plain(snapshot())},
             attributes={"history_": history},
             thresholds=tag_thresholds(task, fit, network, sets) if task.has_tags else None,
-            cross_fit=partial(fit.cross_fitted_logits, task),
+            cross_fit=partial(cross_fitted_logits, task, fit),
         )
 
     @property
