@@ -119,8 +119,8 @@ def _with_singletons(
     if is_singleton.all() or not is_singleton.any():
         return calibration
     # Such a class has usually only begun to be labelled, and is not as rare as it looks. It counts
-    # as a fifth of another class, and as ten texts at most.
-    n_texts = np.clip(sizes[~is_singleton].mean() / 5, 1, 10)
+    # as a third of another class, and as 20 texts at most.
+    n_texts = np.clip(sizes[~is_singleton].mean() / 3, 1, 20)
     least = n_texts * np.median(task.train.weights) * is_singleton[y]
     weights = trials * np.maximum(task.train.weights, least)
     return allow_for_singletons(calibration, scores, y, weights, is_singleton)
