@@ -95,7 +95,7 @@ def test_the_ablation_examples(script, n_candidates, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "examples" / "ablations")
     ablate = runpy.run_path(str(ROOT / "examples" / "ablations" / f"{script}.py"))["ablate"]
     corpus = load_docstrings()
-    corpus.update({key: corpus[key][::5] for key in ("X_train", "y_train", "X_test", "y_test")})
+    corpus.update({key: corpus[key][::9] for key in ("X_train", "y_train")})
     accuracies = ablate("docstrings", corpus, hidden_size=8, max_epochs=2)
     assert len(accuracies) == n_candidates
     assert len(set(accuracies.values())) > 1

@@ -71,7 +71,8 @@ def find_repeats(
     agreement = _agreement(train.copies[repeated], train.y[repeated])
     # The copies' agreement misses what tells near-copies apart, and the model has seen these very
     # labels. So a confidence between the two is left alone.
-    low, high = sorted([agreement, are_right(decided, y).mean()])
+    accuracy = np.average(are_right(decided, y), weights=train.weights[trials])
+    low, high = sorted([agreement, accuracy])
 
     def offsets(factor: float) -> np.ndarray:
         """What takes each tag's pivot to its threshold."""
