@@ -96,7 +96,7 @@ class DGoWClassifier(EvidenceClassifier):
     negatives : {"frequency", "uniform"}, default="frequency"
         How negative sampling draws the other class.
     learning_rate : float, default=0.008
-        Adam's learning rate, at its peak.
+        Adam's learning rate, at its peak. A table trains at three eighths of it.
     alpha : float, default=5.0
         The L2 penalty on the network's weights. It is divided by the number of texts.
     lr_schedule : {"one_cycle", "constant"}, default="one_cycle"

@@ -25,12 +25,14 @@ from sk_textgraph._linear.training import LinearFit, fit_linear
 from sk_textgraph._nn.modes import default_modes
 from sk_textgraph._nn.tensors import initialized, set_buffer, tensor, weights_of
 from sk_textgraph._nn.trainer import Training
+from sk_textgraph._text.tables.table import layout_of
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 from sk_textgraph._text.word_vectors import vector_table
 
 _ENOUGH_TEXTS = 30_000  # for a network this small; further folds would only cost time and memory
 _COMMON_WORDS = 300  # function words and negations, which get a learned vector each
+_TABLE_RATE = 3 / 8  # of learning_rate; at the whole of it, tables' held-out log loss is higher
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,8 @@ class DefaultModel(DGoWModel):
     @default_modes()
     def fit(cls, task: Task, params: dict[str, Any]) -> Learned:
         training = Training.from_params(params, len(task.train.y))
+        if layout_of(task.settings).is_table:
+            training = replace(training, learning_rate=_TABLE_RATE * training.learning_rate)
         by_frequency = np.argsort(-task.vocabulary.encode(task.train.tokens).counts, kind="stable")
         ranks = np.argsort(by_frequency).astype(np.int32)
         vectors = None
