@@ -92,10 +92,19 @@ def _number_nodes(
     word_stride = n_graphs if by_word else 1
     token_keys = np.repeat(graphs.astype(np.int64) * graph_stride, tokens.lengths)
     token_keys += tokens.ids.astype(np.int64) * word_stride
-    node_keys, node = np.unique(token_keys, return_inverse=True)
+    node_keys, node = _number(token_keys, n_words * n_graphs)
     graph = node_keys // graph_stride % max(n_graphs, 1)
     word = node_keys // word_stride % n_words
     return graph.astype(np.int32), word.astype(np.int32), node.astype(np.int32)
+
+
+def _number(keys: np.ndarray, n_possible: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distinct keys and each key's index among them, by a table where one is small."""
+    if n_possible > 10 * len(keys):
+        return np.unique(keys, return_inverse=True)
+    is_used = np.zeros(n_possible, dtype=bool)
+    is_used[keys] = True
+    return np.flatnonzero(is_used), (np.cumsum(is_used, dtype=np.int32) - 1)[keys]
 
 
 def _window_ranges(

@@ -118,9 +118,9 @@ def _with_singletons(
     is_singleton = sizes == 1
     if is_singleton.all() or not is_singleton.any():
         return calibration
-    # Such a class has usually only begun to be labelled, and is not as rare as it looks. It counts
-    # as a third of another class, and as 20 texts at most.
-    n_texts = np.clip(sizes[~is_singleton].mean() / 3, 1, 20)
+    # Where most classes are such, they have only begun to be labelled, and are not as rare as they
+    # look. Each then counts as up to half of another class. Where few are, they are just rare.
+    n_texts = max(min(sizes[~is_singleton].mean() / 2, 25) * is_singleton.mean() ** 2, 1)
     least = n_texts * np.median(task.train.weights) * is_singleton[y]
     weights = trials * np.maximum(task.train.weights, least)
     return allow_for_singletons(calibration, scores, y, weights, is_singleton)
