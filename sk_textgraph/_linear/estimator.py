@@ -76,7 +76,7 @@ class LinearDGoWClassifier(EvidenceClassifier):
     column_kinds_ : dict
         With a table, what each column was read as: "text", "category", "number", "boolean" or
         "date". An "identifier" or an "empty" column is ignored.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_columns,)
         With a table, its columns.
     n_features_in_ : int
         With a table, their number.
