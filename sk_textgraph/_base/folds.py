@@ -43,14 +43,10 @@ def assign_folds(
     groups: np.ndarray, y: np.ndarray, n_folds: int, rng: np.random.Generator
 ) -> np.ndarray:
     """Deal each class's groups into folds."""
-    _, firsts, groups = np.unique(groups, return_index=True, return_inverse=True)
-    strata = _strata(y)[firsts]
+    places, group_strata = _shuffled(groups, _strata(y), rng)
     # With more folds than a class has texts, a fold would weaken just the classes that it tests.
-    n_folds = min(n_folds, max(np.bincount(strata).max(), 2))
-    order = np.lexsort((rng.random(len(firsts)), strata))
-    folds = np.empty(len(firsts), np.int64)
-    folds[order] = np.arange(len(firsts)) % n_folds
-    return folds[groups]
+    n_folds = min(n_folds, max(np.bincount(group_strata).max(), 2))
+    return places % n_folds
 
 
 def splits_of(folds: np.ndarray, enough: float = math.inf) -> list[Split]:
@@ -82,14 +78,23 @@ def hold_out(
 ) -> np.ndarray:
     """Mark that fraction of each class's groups, but never all of a class."""
     strata = _strata(y)
+    places, group_strata = _shuffled(groups, strata, rng)
+    rank = np.arange(len(group_strata)) - np.searchsorted(group_strata, group_strata)
+    quotas = np.floor(np.bincount(group_strata) * fraction + 1e-9)
+    held = (rank < quotas[group_strata])[places]
+    return held & np.isin(strata, strata[~held])
+
+
+def _shuffled(
+    groups: np.ndarray, strata: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Line the groups up by stratum, and at random within one.
+
+    Returns the place of each text's group in that line, and the stratum at each place.
+    """
     _, firsts, groups = np.unique(groups, return_index=True, return_inverse=True)
     order = np.lexsort((rng.random(len(firsts)), strata[firsts]))
-    labels = strata[firsts][order]
-    rank = np.arange(len(labels)) - np.searchsorted(labels, labels)
-    held = np.empty(len(firsts), dtype=bool)
-    held[order] = rank < np.floor(np.bincount(labels) * fraction + 1e-9)[labels]
-    held = held[groups]
-    return held & np.isin(strata, strata[~held])
+    return np.argsort(order)[groups], strata[firsts][order]
 
 
 def _strata(y: np.ndarray) -> np.ndarray:

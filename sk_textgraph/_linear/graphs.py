@@ -24,9 +24,10 @@ class ClassGraphs:
         cls, svm: LinearSVM, features: Features, members: sp.csr_array, rows: np.ndarray
     ) -> "ClassGraphs":
         """Join the words of the ``rows`` that ``svm`` was fitted to."""
-        cells, owners = features.extractor.layout.cells(features.tokens.take(rows))
-        counted, classes = members[rows[owners]].nonzero()
-        tokens = cells.take(counted).select(np.flatnonzero(features.word_ids >= 0))
+        cells, owners = features.extractor.layout.cells(features.tokens)
+        in_rows = np.flatnonzero(np.isin(owners, rows))
+        counted, classes = members[owners[in_rows]].nonzero()
+        tokens = cells.take(in_rows[counted]).select(np.flatnonzero(features.word_ids >= 0))
         window = features.extractor.window
         counts = count_windows(tokens, classes, members.shape[1], window, by_word=True)
         return cls(svm, compact(positive_pmi(counts)))

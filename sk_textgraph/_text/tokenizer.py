@@ -50,12 +50,12 @@ def tokenize(
 ) -> Tokens:
     """Split texts into tokens, numbered in order of first appearance."""
     if tokenizer is None:
-        runs = _number(map(str.split, texts))
+        runs = number_tokens(map(str.split, texts))
         tokens = _split_runs(runs, lowercase, version)
     else:
         normalized = (normalize(text, lowercase, version) for text in texts)
         with _ONE_AT_A_TIME:
-            tokens = _number(_call(tokenizer, text) for text in normalized)
+            tokens = number_tokens(_call(tokenizer, text) for text in normalized)
     if not stop_words:
         return tokens
     stop = {normalize(word, lowercase, version) for word in stop_words}
@@ -71,7 +71,8 @@ def _call(tokenizer: Tokenizer, text: str) -> list[str]:
     raise TypeError(f"tokenizer must return a list of strings; it returned {result!r:.80}.")
 
 
-def _number(rows: Iterable[list[str]]) -> Tokens:
+def number_tokens(rows: Iterable[list[str]]) -> Tokens:
+    """Give rows of tokens their ids, in order of first appearance."""
     index: dict[str, int] = defaultdict(count().__next__)
     ids: list[int] = []
     offsets = [0]
@@ -85,7 +86,7 @@ def _split_runs(runs: Tokens, lowercase: bool, version: int) -> Tokens:
     """Tokenise each distinct run of non-space characters once, however often it occurs."""
     # One call for all the runs, with a newline round each. The newline comes first, so its id is 0.
     lines = normalize("\n".join(["", *runs.words, ""]), lowercase, version)
-    found = _number([[match[0] for match in _VERSIONS[version].token.finditer(lines)]])
+    found = number_tokens([[match[0] for match in _VERSIONS[version].token.finditer(lines)]])
     newlines = np.flatnonzero(found.ids == 0)
 
     # Each occurrence of a run becomes the tokens between its two newlines.

@@ -14,8 +14,8 @@ import numpy as np
 from sk_textgraph._text.tables.cells import spelled
 from sk_textgraph._text.tables.columns import Column
 from sk_textgraph._text.tables.layout import PLAIN_TEXT, Layout
+from sk_textgraph._text.tokenizer import number_tokens
 from sk_textgraph._text.tokens import Tokens
-from sk_textgraph._utils.ragged import offsets_of
 
 
 def is_table(X: Any) -> bool:
@@ -127,11 +127,7 @@ def _tokenize_values(column: Column, cells: list[str], version: int) -> Tokens:
     """Read each distinct cell once."""
     distinct: dict[str, int] = {}
     rows = np.array([distinct.setdefault(cell, len(distinct)) for cell in cells], np.int64)
-    words = [column.words(cell, version) for cell in distinct]
-    index: dict[str, int] = {}
-    ids = [index.setdefault(word, len(index)) for of_cell in words for word in of_cell]
-    offsets = offsets_of(np.array([len(of_cell) for of_cell in words], np.int64))
-    return Tokens(list(index), np.array(ids, np.int32), offsets).take(rows)
+    return number_tokens(column.words(cell, version) for cell in distinct).take(rows)
 
 
 def _cells(frame: nw.DataFrame[Any], name: Any) -> list[str]:
