@@ -1,7 +1,7 @@
 """The classifier on discriminative graphs of words."""
 
 import copy
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -388,8 +388,8 @@ class DGoWClassifier(EvidenceClassifier):
         return self._loaded().linear_model
 
     def _train(self, task: Task) -> Learned:
-        kind = _model_class(self.node_features)
-        learned = kind.fit(task, {**self._params(), "device": kind.device_for(self.device)})
+        device = _model_class(self.node_features).device_for(self.device)
+        learned = _trainer(self.node_features)(task, {**self._params(), "device": device})
         learned.state["node_features"] = self.node_features
         return learned
 
@@ -407,3 +407,10 @@ def _model_class(node_features: str) -> "type[DGoWModel]":
     from sk_textgraph._dgow.published.model import PublishedModel
 
     return DefaultModel if node_features == "evidence" else PublishedModel
+
+
+def _trainer(node_features: str) -> Callable[[Task, dict[str, Any]], Learned]:
+    from sk_textgraph._dgow.default.fit import fit_default
+    from sk_textgraph._dgow.published.model import PublishedModel
+
+    return fit_default if node_features == "evidence" else PublishedModel.fit

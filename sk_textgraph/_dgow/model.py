@@ -1,7 +1,7 @@
 """What the default model and the published one share: a network, and the way to its scores."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -9,7 +9,6 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import expit, log_expit
 
-from sk_textgraph._base.task import Learned, Task
 from sk_textgraph._dgow.network.module import DGoWNetwork
 from sk_textgraph._explanation.contributions import (
     Contributions,
@@ -18,15 +17,11 @@ from sk_textgraph._explanation.contributions import (
     of_classes,
 )
 from sk_textgraph._linear.model import LinearModel
-from sk_textgraph._nn.batches import EncodedTexts, TrainingSet, score, training_epochs
+from sk_textgraph._nn.batches import EncodedTexts, score
 from sk_textgraph._nn.devices import ByDevice
-from sk_textgraph._nn.losses import LOSSES, TagLoss
 from sk_textgraph._nn.tensors import restored
-from sk_textgraph._nn.trainer import Training, train
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
-
-History = list[dict[str, Any]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,10 +33,6 @@ class DGoWModel(ABC):
     weights: dict[str, np.ndarray]
     loss: str
     log_prior: np.ndarray
-
-    @classmethod
-    @abstractmethod
-    def fit(cls, task: Task, params: dict[str, Any]) -> Learned: ...
 
     @property
     @abstractmethod
@@ -101,29 +92,6 @@ class DGoWModel(ABC):
         if self.loss == "negative_sampling":  # each class has its own sigmoid
             logits = log_expit(logits)
         return np.where(blank[:, None], self.log_prior, logits)
-
-
-def train_network(
-    network: DGoWNetwork,
-    training_sets: list[TrainingSet],
-    snapshot: Callable[[], DGoWModel],
-    task: Task,
-    params: dict[str, Any],
-    training: Training,
-) -> History:
-    """Train in place. ``snapshot`` gives the model as it stands, which validation then scores."""
-    epochs = training_epochs(
-        training_sets,
-        network,
-        batch_size=params["batch_size"],
-        by_length=params["sequence_model"] == "bilstm",
-        negatives=params["negatives"] if params["loss"] == "negative_sampling" else None,
-        rng=task.rng,
-        device=training.device,
-    )
-    validate = task.validator(lambda tokens: snapshot().scores(tokens, str(training.device)))
-    loss = TagLoss() if task.has_tags else LOSSES[params["loss"]]()
-    return train(network, loss, epochs, validate, training)
 
 
 def _through_sigmoid(parts: Contributions, logits: np.ndarray, rows: np.ndarray) -> Contributions:

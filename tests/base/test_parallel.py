@@ -21,7 +21,7 @@ from sklearn.model_selection import GridSearchCV
 from skorch.callbacks import Callback
 
 from sk_textgraph import DGoWClassifier
-from sk_textgraph._dgow.default import model as default_model
+from sk_textgraph._dgow.default import fit as default_fit
 from sk_textgraph._graph import windows
 from sk_textgraph._text import texts
 from sk_textgraph._text.tokenizer import tokenize
@@ -85,7 +85,7 @@ def test_a_large_corpus_trains_on_only_the_folds_that_it_needs(enough, n_folds, 
         def on_epoch_end(self, net, **kwargs):
             n_batches.append(len(net.history[-1, "batches"]))
 
-    monkeypatch.setattr(default_model, "_ENOUGH_TEXTS", enough)
+    monkeypatch.setattr(default_fit, "_ENOUGH_TEXTS", enough)
     model = DGoWClassifier(batch_size=90, max_epochs=1, callbacks=[Counter()], random_state=0)
     model.fit(X, y)
     assert n_batches == [n_folds]

@@ -9,7 +9,7 @@ from skorch.callbacks import Callback
 
 from sk_textgraph import DGoWClassifier, LinearDGoWClassifier
 from sk_textgraph._base.links import indicator
-from sk_textgraph._dgow.default import model as default
+from sk_textgraph._dgow.default import fit as default
 from sk_textgraph._dgow.default.graphs import EvidenceGraphs
 from sk_textgraph._linear import training
 from sk_textgraph._linear.graphs import ClassGraphs

@@ -42,7 +42,7 @@ def test_wrong_labels_get_the_lowest_probabilities(make):
 
 def test_no_row_sees_its_label_and_the_model_is_fits(make, monkeypatch):
     monkeypatch.setattr("sk_textgraph._linear.estimator._ENOUGH_TEXTS", 50)
-    monkeypatch.setattr("sk_textgraph._dgow.default.model._ENOUGH_TEXTS", 50)
+    monkeypatch.setattr("sk_textgraph._dgow.default.fit._ENOUGH_TEXTS", 50)
     texts, coins = noise(300)
     model = make()
     probabilities = model.fit_predict_proba(texts, coins)

@@ -7,7 +7,7 @@ from sk_textgraph._dgow.default.features import OF_EDGES
 from sk_textgraph._dgow.default.graphs import N_NODE_FEATURES
 from sk_textgraph._dgow.default.inputs import DefaultArchitecture, EvidenceInput
 from sk_textgraph._dgow.network.gnn import GNN
-from sk_textgraph._dgow.network.module import Nodes
+from sk_textgraph._dgow.network.module import DGoWNetwork, Nodes
 from sk_textgraph._dgow.network.steps import Steps
 from sk_textgraph._nn.tensors import tensor
 
@@ -73,3 +73,7 @@ class EvidenceNodes(Nodes):
     def bounded(self, results: Tensor) -> Tensor:
         bound = self.largest_correction * self.log_gain.exp()
         return bound * torch.tanh(results / bound)
+
+
+def default_network(architecture: DefaultArchitecture) -> DGoWNetwork:
+    return DGoWNetwork(EvidenceNodes(architecture), architecture)

@@ -11,11 +11,12 @@ import torch
 from sk_textgraph._base.limits import check_memory
 from sk_textgraph._base.plain import filled, to_plain
 from sk_textgraph._base.task import Learned, Task
-from sk_textgraph._dgow.model import DGoWModel, train_network
+from sk_textgraph._dgow.model import DGoWModel
 from sk_textgraph._dgow.network.module import DGoWNetwork
 from sk_textgraph._dgow.published import explain
 from sk_textgraph._dgow.published.features import OneHotGraphs, OneHotTexts
 from sk_textgraph._dgow.published.module import PublishedArchitecture, TableNodes
+from sk_textgraph._dgow.training import train_network
 from sk_textgraph._explanation.contributions import Contributions, Ranking
 from sk_textgraph._graph.neighbourhood import neighbourhood
 from sk_textgraph._nn.batches import TrainingSet

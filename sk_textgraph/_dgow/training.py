@@ -1,0 +1,36 @@
+"""Training the network of the default model or of the published one."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sk_textgraph._base.task import Task
+from sk_textgraph._dgow.model import DGoWModel
+from sk_textgraph._dgow.network.module import DGoWNetwork
+from sk_textgraph._nn.batches import TrainingSet, training_epochs
+from sk_textgraph._nn.losses import LOSSES, TagLoss
+from sk_textgraph._nn.trainer import Training, train
+
+History = list[dict[str, Any]]
+
+
+def train_network(
+    network: DGoWNetwork,
+    training_sets: list[TrainingSet],
+    snapshot: Callable[[], DGoWModel],
+    task: Task,
+    params: dict[str, Any],
+    training: Training,
+) -> History:
+    """Train in place. ``snapshot`` gives the model as it stands, which validation then scores."""
+    epochs = training_epochs(
+        training_sets,
+        network,
+        batch_size=params["batch_size"],
+        by_length=params["sequence_model"] == "bilstm",
+        negatives=params["negatives"] if params["loss"] == "negative_sampling" else None,
+        rng=task.rng,
+        device=training.device,
+    )
+    validate = task.validator(lambda tokens: snapshot().scores(tokens, str(training.device)))
+    loss = TagLoss() if task.has_tags else LOSSES[params["loss"]]()
+    return train(network, loss, epochs, validate, training)
