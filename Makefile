@@ -41,6 +41,7 @@ test-install:
 
 $(FLOORS)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(FLOORS)
-	grep -oE '[a-z-]+>=[0-9.]+' pyproject.toml | sed '/setuptools/d; s/>=/==/' > $(FLOORS)/floors.txt
+	grep -oE '[a-z-]+(\[[a-z]+\])?>=[0-9.]+' pyproject.toml \
+		| sed '/setuptools/d; s/\[.*\]//; s/>=/==/' > $(FLOORS)/floors.txt
 	$(FLOORS)/bin/pip install -q --no-compile -c $(FLOORS)/floors.txt -e ".[test]"
 	touch $@
