@@ -4,12 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from scipy.special import expit, log_expit
 
-from sk_textgraph._dgow.network.module import DGoWNetwork
+from sk_textgraph._base.batches import EncodedTexts
 from sk_textgraph._explanation.contributions import (
     Contributions,
     Question,
@@ -17,11 +17,12 @@ from sk_textgraph._explanation.contributions import (
     of_classes,
 )
 from sk_textgraph._linear.model import LinearModel
-from sk_textgraph._nn.batches import EncodedTexts, score
-from sk_textgraph._nn.devices import ByDevice
-from sk_textgraph._nn.tensors import restored
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from sk_textgraph._dgow.network.module import DGoWNetwork
+    from sk_textgraph._nn.devices import ByDevice
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +44,7 @@ class DGoWModel(ABC):
         raise ValueError("Only a model fitted with node_features='evidence' has this method.")
 
     @abstractmethod
-    def build_network(self) -> DGoWNetwork:
+    def build_network(self) -> "DGoWNetwork":
         """Return a network that ``weights`` fit."""
 
     @abstractmethod
@@ -69,18 +70,26 @@ class DGoWModel(ABC):
         return "cpu" if name == "auto" and not cls.gains_from_gpu else name
 
     @cached_property
-    def network(self) -> ByDevice[DGoWNetwork]:
+    def network(self) -> "ByDevice[DGoWNetwork]":
+        from sk_textgraph._nn.devices import ByDevice
+        from sk_textgraph._nn.tensors import restored
+
         return ByDevice(lambda: restored(self.build_network, self.weights))
+
+    def logits(self, texts: Any, device: str = "cpu") -> np.ndarray:
+        """Run the network on texts from ``encode``."""
+        from sk_textgraph._nn.batches import score
+
+        return score(self.network(device), texts)
 
     def scores(self, tokens: Tokens, device: str) -> np.ndarray:
         """Return scores whose softmax is each text's probabilities."""
         texts = self.encode(tokens)
-        logits = score(self.network(self.device_for(device)), texts)
-        return self._scores(logits, texts.blank)
+        return self._scores(self.logits(texts, self.device_for(device)), texts.blank)
 
     def contributions(self, tokens: Tokens, question: Question) -> tuple[np.ndarray, Contributions]:
         texts = self.encode(tokens)
-        logits = score(self.network("cpu"), texts)
+        logits = self.logits(texts)
         scores = self._scores(logits, texts.blank)
         classes = question.classes(scores)
         parts = self.split(tokens, texts, classes)

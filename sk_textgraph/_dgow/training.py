@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
+from sk_textgraph._base.batches import TrainingSet
 from sk_textgraph._base.task import Task
 from sk_textgraph._dgow.model import DGoWModel
 from sk_textgraph._dgow.network.module import DGoWNetwork
-from sk_textgraph._nn.batches import TrainingSet, training_epochs
+from sk_textgraph._nn.batches import training_epochs
 from sk_textgraph._nn.losses import LOSSES, TagLoss
 from sk_textgraph._nn.trainer import Training, train
 

@@ -1,8 +1,7 @@
-"""Torch modules, their batches and their training."""
+"""Torch modules, their batches and their training. Import this before anything that uses torch."""
 
-import warnings
+from sk_textgraph._utils.optional import require
 
-# These add warning filters as they load, which a fit must not do to its caller.
-with warnings.catch_warnings():
-    import skorch  # noqa: F401
-    import torch_geometric.nn  # noqa: F401
+# These add warning filters as they load, which ``require`` keeps from the caller.
+for module in "torch", "skorch", "torch_geometric.nn":
+    require(module, "This model, or this use of it,")

@@ -49,7 +49,7 @@ def _has_kernels() -> bool:
     return not targets or any(runs(*target) for target in targets)
 
 
-def _scoring_device(name: str | torch.device) -> torch.device:
+def scoring_device(name: str | torch.device) -> torch.device:
     """As ``resolve_device``, but a model that was fitted on a GPU still works without one."""
     if str(name).startswith("cuda") and not torch.cuda.is_available():
         warnings.warn(
@@ -84,7 +84,7 @@ class ByDevice(Generic[M]):
 
     @default_modes()  # or weights built in inference mode would be kept
     def __call__(self, name: str) -> M:
-        device = _scoring_device(name)
+        device = scoring_device(name)
         if device not in self.built:
             self.built[device] = self.build().to(device).eval()
         return self.built[device]

@@ -9,12 +9,9 @@ import torch
 from numpy.typing import ArrayLike
 from torch import nn
 
-from sk_textgraph._base.limits import check_memory
+from sk_textgraph._base.batches import MEND_SIZE, check_weights
 
 M = TypeVar("M", bound=nn.Module)
-
-BYTES_PER_WEIGHT = 16  # in training: the weight, its gradient, and Adam's two moments
-_MEND = "Lower hidden_size, or the number of layers."
 
 
 def tensor(array: np.ndarray, device: torch.device) -> torch.Tensor:
@@ -41,9 +38,7 @@ def initialized(build: Callable[[], M], seed: int, gpu_bytes: int | None = None)
     A module too large to train, in ``gpu_bytes`` or else in main memory, is refused first.
     """
     module = _without_storage(build)
-    n_weights = sum(weight.numel() for weight in module.parameters())
-    what = f"A network of {n_weights:,} weights"
-    check_memory(BYTES_PER_WEIGHT * n_weights, what, _MEND, gpu_bytes)
+    check_weights(sum(weight.numel() for weight in module.parameters()), gpu_bytes)
 
     module = module.float().to_empty(device="cpu")
     generator = torch.Generator().manual_seed(seed)
@@ -85,4 +80,4 @@ def _without_storage(build: Callable[[], M]) -> M:
     except (RuntimeError, TypeError) as error:
         if "overflow" not in str(error).lower():
             raise
-        raise MemoryError(f"The network is too large for any machine's memory. {_MEND}") from error
+        raise MemoryError(f"The network is too large for any machine. {MEND_SIZE}") from error

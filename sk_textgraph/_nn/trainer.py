@@ -1,9 +1,10 @@
-"""The one skorch net, through which every classifier trains."""
+"""The one skorch net, through which every torch module trains."""
 
 import copy
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -15,12 +16,11 @@ from torch.optim.lr_scheduler import LambdaLR
 from torch.utils.data import IterableDataset
 from tqdm.auto import tqdm
 
+from sk_textgraph._base.batches import divergence, one_cycle
 from sk_textgraph._base.plain import filled
 from sk_textgraph._nn.devices import gpu_memory, resolve_device
 
 Validate = Callable[[], tuple[float, float]]  # gives the accuracy and the loss
-
-_WARM_UP = 0.2  # the share of the steps in which a one-cycle learning rate rises
 
 
 @dataclass(frozen=True)
@@ -129,13 +129,7 @@ def train(
 
 
 def _one_cycle(n_steps: int) -> LRScheduler:
-    """Raise the learning rate from zero, then lower it to zero, both in a straight line."""
-
-    # Unlike OneCycleLR, this takes the rate at each step's middle, so that even one step learns.
-    def factor(step: int) -> float:
-        done = (step + 0.5) / n_steps
-        return min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
-
+    factor = partial(one_cycle, n_steps=n_steps)
     return LRScheduler(LambdaLR, lr_lambda=factor, step_every="batch", event_name=None)
 
 
@@ -153,10 +147,7 @@ class _Net(NeuralNet):
         return {"loss": total}
 
     def divergence(self, sign: str) -> FloatingPointError:
-        return FloatingPointError(
-            f"Training diverged: {sign} in epoch {len(self.history)}. "
-            f"Lower learning_rate, which is {self.lr}."
-        )
+        return divergence(sign, len(self.history), self.lr)
 
 
 class _Ending(Callback):

@@ -19,7 +19,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import is_classifier
 from sklearn.exceptions import NotFittedError
 
-from sk_textgraph._nn import batches
+from sk_textgraph._base import batches
 
 # An accent and an apostrophe can each be typed in two ways.
 FEW = ["café oil", "café soup", "don't coach", *X[3:12]]
@@ -166,7 +166,7 @@ def test_memory_follows_the_tokens(make_any):
 def test_a_long_text_may_be_read_one_class_at_a_time(monkeypatch):
     model = fit_once(CLASSIFIERS["dgow_paper"])
     expected = model.predict_proba(X_NEW)
-    monkeypatch.setattr(batches, "_SCORING_ACTIVATIONS", 1)
+    monkeypatch.setattr(batches, "SCORING_ACTIVATIONS", 1)
     assert_allclose(model.predict_proba(X_NEW), expected, atol=1e-5)
 
 

@@ -15,8 +15,8 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 from sk_textgraph import DGoWClassifier, DiscriminativeGraphBuilder
+from sk_textgraph._base import batches
 from sk_textgraph._dgow.published.features import OneHotGraphs, OneHotTexts
-from sk_textgraph._nn import batches
 from sk_textgraph._text.tokenizer import tokenize
 
 EVIDENCE_PARTS = [{"use_edges": False}, {"use_subwords": False}, {"cv": None}, {"n_candidates": 2}]

@@ -4,21 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from sk_textgraph._dgow.default.inputs import EvidenceTexts
-from sk_textgraph._dgow.default.module import EvidenceNodes
-from sk_textgraph._dgow.network.attribution import attribute
-from sk_textgraph._dgow.network.module import DGoWNetwork
+from sk_textgraph._dgow.network.shares import Shares
 from sk_textgraph._explanation.contributions import Contributions
 from sk_textgraph._linear.features import nearness
 
 
 def with_network(
-    linear: Contributions, network: DGoWNetwork, texts: EvidenceTexts
+    linear: Contributions, shares: Shares, weights: dict[str, np.ndarray]
 ) -> Contributions:
-    assert isinstance(network.nodes, EvidenceNodes)
-    gain = network.nodes.log_gain.exp().item()
-    class_bias = network.nodes.bias.detach().numpy()
-    shares = attribute(network, texts, linear.classes)
+    gain = float(np.exp(weights["nodes.log_gain"]))
+    class_bias = weights["nodes.bias"]
 
     # The network sees the edges into a step as one sum, in which the nearer count for more.
     # A walk's first step has one edge too: that from the text's start.

@@ -18,6 +18,7 @@ N_NODE_FEATURES = 5
 class EvidenceGraphs:
     graphs: ClassGraphs
     node_features: np.ndarray  # (n_nodes, N_NODE_FEATURES)
+    is_propagated: bool = False  # whether that has been done to node_features already
 
     @classmethod
     def describe(cls, graphs: ClassGraphs, features: Features) -> "EvidenceGraphs":
@@ -42,5 +43,7 @@ class EvidenceGraphs:
     @cached_property
     def propagated(self) -> np.ndarray:
         """A GCN's first propagation, which is a constant because the node features are."""
+        if self.is_propagated:
+            return self.node_features
         # Not through self.adjacency, which would keep a second copy of every fold's graph.
         return gcn_normalize(self.graphs.pmi) @ self.node_features

@@ -34,6 +34,12 @@ class DefaultArchitecture(Architecture):
         is_constant = self.gnn is None or step.StepFeature.DEGREE in self.context_features
         return 0 if is_constant else self.n_layers
 
+    @property
+    def runs_as_arrays(self) -> bool:
+        """Whether ``ArrayNetwork`` has all of its parts. Any other network needs torch."""
+        has_parts = self.sequence_model != "bilstm" and self.aggregator == "gated"
+        return has_parts and not self.n_hops and self.vector_shape is None
+
 
 @dataclass(frozen=True, eq=False)
 class EvidenceInput(NetworkInput):

@@ -1,21 +1,28 @@
 """The default model: the linear model, and a small network that corrects its best few classes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from sk_textgraph._base.batches import EncodedTexts, scoring_batches
+from sk_textgraph._dgow.default.arrays import ArrayNetwork
 from sk_textgraph._dgow.default.explain import with_network
+from sk_textgraph._dgow.default.features import StepFeature
 from sk_textgraph._dgow.default.graphs import EvidenceGraphs
 from sk_textgraph._dgow.default.inputs import DefaultArchitecture, EvidenceTexts
-from sk_textgraph._dgow.default.module import default_network
 from sk_textgraph._dgow.model import DGoWModel
-from sk_textgraph._dgow.network.module import DGoWNetwork
+from sk_textgraph._dgow.network.shares import shares_of
 from sk_textgraph._explanation.contributions import Contributions, Ranking
 from sk_textgraph._linear.model import LinearModel
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from sk_textgraph._dgow.network.module import DGoWNetwork
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +33,7 @@ class DefaultModel(DGoWModel):
     linear: LinearModel
     node_features: np.ndarray
     ranks: np.ndarray  # each word's rank by frequency
+    is_propagated: bool = False  # whether that has been done to node_features already
 
     @property
     def linear_model(self) -> LinearModel:
@@ -37,10 +45,39 @@ class DefaultModel(DGoWModel):
 
     @cached_property
     def evidence(self) -> EvidenceGraphs:
-        return EvidenceGraphs(self.linear.graphs, self.node_features)
+        return EvidenceGraphs(self.linear.graphs, self.node_features, self.is_propagated)
 
-    def build_network(self) -> DGoWNetwork:
+    @cached_property
+    def arrays(self) -> ArrayNetwork:
+        return ArrayNetwork.from_weights(self.architecture, self.weights)
+
+    def propagated(self) -> Self:
+        """Do a constant propagation now, so that a process which loads the model need not."""
+        if StepFeature.DEGREE not in self.architecture.context_features:
+            return self
+        return replace(self, node_features=self.evidence.propagated, is_propagated=True)
+
+    def build_network(self) -> "DGoWNetwork":
+        from sk_textgraph._dgow.default.module import default_network
+
         return default_network(self.architecture)
+
+    def uses_arrays(self, device: str) -> bool:
+        """Whether the network runs as arrays: if it can, unless a GPU is asked for and is there."""
+        if self.device_for(device) != "cpu" and find_spec("torch"):
+            from sk_textgraph._nn.devices import scoring_device
+
+            device = scoring_device(device).type
+            return self.architecture.runs_as_arrays and device == "cpu"
+        return self.architecture.runs_as_arrays
+
+    def logits(self, texts: EncodedTexts, device: str = "cpu") -> np.ndarray:
+        if not self.uses_arrays(device):
+            return super().logits(texts, device)
+        logits = np.empty((len(texts.lengths), self.architecture.n_classes))
+        for rows in scoring_batches(self.architecture.hidden_size * texts.n_walks, texts.lengths):
+            logits[rows] = self.arrays.logits(texts.read(rows))
+        return logits
 
     def encode(self, tokens: Tokens) -> EvidenceTexts:
         features = self.linear.extractor.transform(tokens)
@@ -51,7 +88,13 @@ class DefaultModel(DGoWModel):
 
     def split(self, tokens: Tokens, texts: EvidenceTexts, classes: np.ndarray) -> Contributions:
         linear = self.linear.split(texts.features, texts.linear, classes)
-        return with_network(linear, self.network("cpu"), texts)
+        if self.architecture.runs_as_arrays:
+            shares = shares_of(self.arrays.split, self.architecture.hidden_size, texts, classes)
+        else:
+            from sk_textgraph._dgow.network.attribution import attribute
+
+            shares = attribute(self.network("cpu"), texts, classes)
+        return with_network(linear, shares, self.weights)
 
     def joins(self, sources: np.ndarray, targets: np.ndarray, classes: np.ndarray) -> np.ndarray:
         return self.linear.joins(sources, targets, classes)

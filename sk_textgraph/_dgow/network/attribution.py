@@ -1,49 +1,26 @@
 """Sharing what a walk adds to a logit among its steps."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from sk_textgraph._base.batches import EncodedTexts
 from sk_textgraph._dgow.network.aggregators import Gated
 from sk_textgraph._dgow.network.inputs import NetworkInput
 from sk_textgraph._dgow.network.module import DGoWNetwork
+from sk_textgraph._dgow.network.shares import Shares, shares_of
 from sk_textgraph._dgow.network.steps import Steps
-from sk_textgraph._nn.batches import EncodedTexts, scoring_batches
 from sk_textgraph._nn.modes import default_modes
-from sk_textgraph._utils.ragged import offsets_of, ranges
 
 _PATH_POINTS = 32  # of integrated gradients
 
 
-class Shares(NamedTuple):
-    """Each array has a row for each class, or for each walk."""
-
-    words: np.ndarray  # a column a step
-    edges: np.ndarray  # a column a step, for all the edges into it
-    constants: np.ndarray  # a column a text, for what belongs to no step
-
-
 def attribute(network: DGoWNetwork, texts: EncodedTexts, classes: np.ndarray) -> Shares:
     """Split what the walks add to the logits of ``classes``, which has a column a text."""
-    offsets = offsets_of(texts.lengths)
-    words = np.zeros((len(classes), offsets[-1]))
-    edges = np.zeros_like(words)
-    constants = np.zeros(classes.shape)
-    n_walks = len(classes) if texts.separable else texts.n_walks
-    for rows in scoring_batches(network.width * n_walks, texts.lengths):
-        inputs = texts.read(rows, classes.T[rows])
-        by_walk = _split(network, inputs)
-        # A class that was not walked matches none of the walks, and gets nothing.
-        matches = classes[:, None, rows] == inputs.classes.T
-        constants[:, rows] = np.einsum("cwt,wt->ct", matches, by_walk.constants)
-        step_matches = np.repeat(matches, inputs.lengths, axis=2)
-        steps = ranges(offsets[rows], inputs.lengths)
-        words[:, steps] = np.einsum("cws,ws->cs", step_matches, by_walk.words)
-        edges[:, steps] = np.einsum("cws,ws->cs", step_matches, by_walk.edges)
-    return Shares(words, edges, constants)
+    return shares_of(partial(_split, network), network.width, texts, classes)
 
 
 @default_modes()

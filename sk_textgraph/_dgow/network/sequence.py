@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from sk_textgraph._base.batches import GAP
 from sk_textgraph._dgow.network.steps import Steps
-from sk_textgraph._nn.batches import GAP
 from sk_textgraph._nn.tensors import tensor
 
 _WALKS_AT_ONCE = 64

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sk_textgraph._nn.batches import GAP
+from sk_textgraph._base.batches import GAP
 from sk_textgraph._nn.tensors import tensor
 from sk_textgraph._utils.ragged import offsets_of, ranges
 

@@ -1,1 +1,3 @@
-"""The published DGoW-GNN."""
+"""The published DGoW-GNN, which runs on torch alone."""
+
+import sk_textgraph._nn  # noqa: F401

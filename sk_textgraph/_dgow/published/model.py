@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from sk_textgraph._base.batches import BYTES_PER_WEIGHT, TrainingSet
 from sk_textgraph._base.limits import check_memory
 from sk_textgraph._base.plain import filled, to_plain
 from sk_textgraph._base.task import Learned, Task
@@ -19,9 +20,8 @@ from sk_textgraph._dgow.published.module import PublishedArchitecture, TableNode
 from sk_textgraph._dgow.training import train_network
 from sk_textgraph._explanation.contributions import Contributions, Ranking
 from sk_textgraph._graph.neighbourhood import neighbourhood
-from sk_textgraph._nn.batches import TrainingSet
 from sk_textgraph._nn.modes import default_modes
-from sk_textgraph._nn.tensors import BYTES_PER_WEIGHT, initialized, set_buffer, weights_of
+from sk_textgraph._nn.tensors import initialized, set_buffer, weights_of
 from sk_textgraph._nn.trainer import Training
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
