@@ -7,7 +7,7 @@ from sk_textgraph._graph.windows import WindowCounts
 from sk_textgraph._utils.ragged import offsets_of
 
 
-def positive_pmi(counts: WindowCounts) -> sp.csr_array:
+def positive_pmi(counts: WindowCounts, dtype: type = np.float64) -> sp.csr_array:
     """Return the symmetric matrix of ``ln(n_ij M / (n_i n_j))`` where that is positive.
 
     Of a graph's ``M`` windows, ``n_i`` hold word ``i``, and ``n_ij`` hold both ``i`` and ``j``.
@@ -17,9 +17,13 @@ def positive_pmi(counts: WindowCounts) -> sp.csr_array:
     n_windows = counts.windows[counts.graph].astype(np.float64)
     row_lengths = np.diff(pairs.indptr)
     # One division of two exact products, so that independent words give exactly zero.
-    ratio = pairs.data * np.repeat(n_windows, row_lengths)
-    ratio /= np.repeat(singles, row_lengths) * singles[pairs.indices]
-    pmi = np.log(np.maximum(ratio, 1))
+    ratio = np.repeat(n_windows, row_lengths)
+    ratio *= pairs.data
+    chance = np.repeat(singles, row_lengths)
+    chance *= singles[pairs.indices]
+    ratio /= chance
+    pmi: np.ndarray = np.log(np.maximum(ratio, 1, out=ratio), out=ratio).astype(dtype, copy=False)
+    del ratio, chance  # a large corpus needs their room for the sum
     upper = sp.csr_array((pmi, pairs.indices, pairs.indptr), pairs.shape)
     return (upper + upper.T).tocsr()  # the sum drops the zeros
 

@@ -1,13 +1,12 @@
 """Counting the sliding windows that hold each word and each pair of words."""
 
-import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 import scipy.sparse as sp
 
+from sk_textgraph._graph.sums import add_up
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._utils.jobs import share_out
 
@@ -175,14 +174,7 @@ def _sum_over_pairs(
         stop = start + shard_size + max_gap
         shard = [column[start:stop] for column in columns]
         shards.append((count_pairs, shard, shard_size, max_gap, n_nodes))
-
-    # Merging sums of like size keeps the work near linear in the number of shards.
-    sums: list[sp.csr_array] = []
-    for counts in share_out(_count_shard, shards, n_jobs):
-        while sums and sums[-1].nnz <= 2 * counts.nnz:
-            counts = counts + sums.pop()
-        sums.append(counts)
-    return reduce(operator.add, reversed(sums))
+    return add_up(share_out(_count_shard, shards, n_jobs))
 
 
 def _count_shard(

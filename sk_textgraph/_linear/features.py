@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
+from sk_textgraph._graph.sums import add_up, count_entries
 from sk_textgraph._linear.prior import PLENTIFUL, Prior
 from sk_textgraph._linear.subwords import SubwordRule
 from sk_textgraph._text.tables.layout import PLAIN_TEXT, Layout
@@ -14,6 +15,10 @@ from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 from sk_textgraph._utils.lookup import compact, find, locate
 from sk_textgraph._utils.ragged import ranges
+
+# For each gap in the window. Past this, the edges that were seen once are dropped: they get no
+# weight, and they would be most of the memory.
+_MOST_EDGES = 3_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +67,7 @@ class FeatureExtractor:
     subword_keys: np.ndarray  # sorted
     subword_rule: SubwordRule
     layout: Layout = PLAIN_TEXT
+    least_edge_count: int = 1  # rarer edges were dropped
 
     @classmethod
     def learn(
@@ -74,40 +80,38 @@ class FeatureExtractor:
         layout: Layout = PLAIN_TEXT,
         prior: Prior = PLENTIFUL,
     ) -> "FeatureExtractor":
-        n_words = len(vocabulary)
-        ids = tokens.lookup(vocabulary.index)[tokens.ids]
-        edges = sp.csr_array((n_words + 1, n_words), dtype=bool)
-        positions = layout.cells(tokens)[0].positions
-        for sources in _sources(ids, positions, n_words, window if use_edges else 1):
-            known = (sources >= 0) & (ids >= 0)
-            edges += sp.csr_array((known[known], (sources[known], ids[known])), edges.shape)
-
+        counts = count_edges(tokens, vocabulary, window if use_edges else 1, layout)
+        least = prior.least_count if counts.nnz > _MOST_EDGES * (window - 1) else 1
         rule = SubwordRule(power=prior.subword_power)
-        _, keys = rule.hashes(layout.spellings(vocabulary.words) if use_subwords else [])
-        keys, counts = np.unique(keys, return_counts=True)
-        return cls(window, vocabulary.words, edges, keys[counts >= prior.least_count], rule, layout)
+        keys, _ = shared_subwords(vocabulary.words if use_subwords else [], rule, layout, prior)
+        edges = (counts >= least).copy()  # which frees the room of those dropped
+        return cls(window, vocabulary.words, edges, keys, rule, layout, least)
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
         return Vocabulary(self.words)
 
-    def transform(self, tokens: Tokens) -> Features:
+    @cached_property
+    def pairs(self) -> sp.csr_array:
+        """Whether two words have an edge in either direction; the upper triangle."""
+        between_words = self.edges[:-1]
+        return sp.triu(between_words + between_words.T, 1, "csr")
+
+    def transform(self, tokens: Tokens, spell_all: bool = False) -> Features:
+        """With ``spell_all``, the words include those of the vocabulary that no text has."""
         # Sorted, so that sums run in one order whatever the texts were tokenised along with.
         tokens = tokens.in_spelling_order()
+        if spell_all:
+            tokens = self.vocabulary.extended(tokens.words).encode(tokens)
         word_ids = tokens.lookup(self.vocabulary.index)
-        rows = tokens.rows
-        words = _damped(np.ones(len(rows)), rows, tokens.ids, (len(tokens), len(word_ids)))
-
-        cells, _ = self.layout.cells(tokens)
-        step_edges = self._step_edges(word_ids[tokens.ids], cells.positions)
-        steps, back = np.nonzero(step_edges >= 0)
-        shape = (len(tokens), self.edges.nnz)
-        edges = _damped(nearness(back), rows[steps], step_edges[steps, back], shape)
-        if self.layout.is_table:
-            # A word's repeats are in one cell, so they all write the same product.
-            weights = _token_weights(self.layout, tokens, cells)
-            words.data[find(words, rows, tokens.ids)] *= weights
-            edges.data[find(edges, rows[steps], step_edges[steps, back])] *= weights[steps]
+        parts = [self._count(piece, word_ids) for _, piece in tokens.pieces()]
+        step_edges, words, edges = parts[0]
+        if len(parts) > 1:
+            by_kind = [list(each) for each in zip(*parts, strict=True)]
+            del parts  # so that each kind's pieces are freed as they are joined
+            edges = compact(sp.vstack(by_kind.pop(), "csr"))
+            words = compact(sp.vstack(by_kind.pop(), "csr"))
+            step_edges = np.concatenate(by_kind.pop())
         return Features(self, tokens, word_ids, step_edges, words, edges, self.spell(tokens.words))
 
     def spell(self, words: list[str]) -> sp.csr_array:
@@ -124,12 +128,60 @@ class FeatureExtractor:
         """Return each edge's source and target. A source past the vocabulary is a text's start."""
         return np.transpose(self.edges.nonzero())
 
+    def _count(
+        self, tokens: Tokens, word_ids: np.ndarray
+    ) -> tuple[np.ndarray, sp.csr_array, sp.csr_array]:
+        """Return the edges into each token, and each text's words and edges."""
+        rows = tokens.rows
+        words = _damped(np.ones(len(rows)), rows, tokens.ids, (len(tokens), len(word_ids)))
+
+        cells, _ = self.layout.cells(tokens)
+        step_edges = self._step_edges(word_ids[tokens.ids], cells.positions)
+        steps, back = np.nonzero(step_edges >= 0)
+        shape = (len(tokens), self.edges.nnz)
+        edges = _damped(nearness(back), rows[steps], step_edges[steps, back], shape)
+        if self.layout.is_table:
+            # A word's repeats are in one cell, so they all write the same product.
+            weights = _token_weights(self.layout, tokens, cells)
+            words.data[find(words, rows, tokens.ids)] *= weights
+            edges.data[find(edges, rows[steps], step_edges[steps, back])] *= weights[steps]
+        return step_edges, words, edges
+
     def _step_edges(self, ids: np.ndarray, positions: np.ndarray) -> np.ndarray:
         window = self.window if self.edges.nnz else 1
         step_edges = np.empty((len(ids), window - 1), np.int32)
         for back, sources in enumerate(_sources(ids, positions, len(self.words), window)):
             step_edges[:, back] = find(self.edges, sources, ids)
         return step_edges
+
+
+def count_edges(
+    tokens: Tokens, vocabulary: Vocabulary, window: int, layout: Layout
+) -> sp.csr_array:
+    """Count how often each edge is taken, in the form of an extractor's ``edges``."""
+    n_words = len(vocabulary)
+    shape = (n_words + 1, n_words)
+    word_ids = tokens.lookup(vocabulary.index)
+
+    def parts() -> Iterator[sp.csr_array]:
+        yield sp.csr_array(shape, dtype=np.int32)
+        for _, piece in tokens.pieces():
+            ids = word_ids[piece.ids]
+            for sources in _sources(ids, layout.cells(piece)[0].positions, n_words, window):
+                known = (sources >= 0) & (ids >= 0)
+                yield count_entries(sources[known], ids[known], shape)
+
+    return add_up(parts())
+
+
+def shared_subwords(
+    words: list[str], rule: SubwordRule, layout: Layout, prior: Prior
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the sorted keys of the subwords that enough words have, and how many have each."""
+    _, keys = rule.hashes(layout.spellings(words))
+    keys, counts = np.unique(keys, return_counts=True)
+    is_shared = counts >= prior.least_count
+    return keys[is_shared], counts[is_shared]
 
 
 def nearness(back: np.ndarray) -> np.ndarray:

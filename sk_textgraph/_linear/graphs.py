@@ -1,15 +1,19 @@
 """The class graphs: each class's words, joined by their PMI in its texts."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
 
 from sk_textgraph._graph.pmi import positive_pmi
-from sk_textgraph._graph.windows import count_windows
-from sk_textgraph._linear.features import Features
+from sk_textgraph._graph.sums import add_up
+from sk_textgraph._graph.windows import WindowCounts, count_windows
+from sk_textgraph._linear.features import FeatureExtractor, Features
 from sk_textgraph._linear.svm import LinearSVM
+from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._utils.lookup import compact, find
+from sk_textgraph._utils.ragged import offsets_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,13 +28,14 @@ class ClassGraphs:
         cls, svm: LinearSVM, features: Features, members: sp.csr_array, rows: np.ndarray
     ) -> "ClassGraphs":
         """Join the words of the ``rows`` that ``svm`` was fitted to."""
-        cells, owners = features.extractor.layout.cells(features.tokens)
-        in_rows = np.flatnonzero(np.isin(owners, rows))
-        counted, classes = members[owners[in_rows]].nonzero()
-        tokens = cells.take(in_rows[counted]).select(np.flatnonzero(features.word_ids >= 0))
-        window = features.extractor.window
-        counts = count_windows(tokens, classes, members.shape[1], window, by_word=True)
-        return cls(svm, compact(positive_pmi(counts)))
+        counts = count_class_windows(
+            features.extractor, svm.nodes.counts, features.tokens, members, rows
+        )
+        return cls.of(svm, counts)
+
+    @classmethod
+    def of(cls, svm: LinearSVM, counts: WindowCounts) -> "ClassGraphs":
+        return cls(svm, compact(positive_pmi(counts, np.float32)))
 
     def find(self, words: np.ndarray, classes: np.ndarray) -> np.ndarray:
         """Return the node of ``words[i]`` in ``classes[..., i]``, or -1."""
@@ -40,3 +45,56 @@ class ClassGraphs:
         """Whether two words are joined in ``classes[k, i]``."""
         found = [find(self.pmi, self.find(sources, c), self.find(targets, c)) for c in classes]
         return np.array(found) >= 0
+
+
+def count_class_windows(
+    extractor: FeatureExtractor,
+    nodes: sp.csr_array,
+    tokens: Tokens,
+    members: sp.csr_array,
+    rows: np.ndarray,
+) -> WindowCounts:
+    """Count the windows of the texts in ``rows``. Node ``i`` is entry ``i`` of ``nodes``."""
+    n_classes = members.shape[1]
+    is_counted = np.zeros(len(tokens), dtype=bool)
+    is_counted[rows] = True
+    word_ids = tokens.lookup(extractor.vocabulary.index)
+    singles = np.zeros(nodes.nnz, np.int64)
+    windows = np.zeros(n_classes, np.int64)
+
+    def pairs() -> Iterator[sp.csr_array]:
+        for texts, piece in tokens.pieces():
+            cells, owners = extractor.layout.cells(piece)
+            owners = owners + texts.start
+            in_rows = np.flatnonzero(is_counted[owners])
+            counted, classes = members[owners[in_rows]].nonzero()
+            known = cells.take(in_rows[counted]).renumber(word_ids, extractor.words)
+            part = count_windows(known, classes, n_classes, extractor.window, by_word=True)
+            places = find(nodes, part.word, part.graph)
+            singles[places] += part.singles
+            windows[:] += part.windows
+            yield moved_pairs(_among_edges(part, extractor), places, nodes.nnz)
+
+    summed = add_up(pairs())
+    words = np.repeat(np.arange(nodes.shape[0], dtype=np.int32), np.diff(nodes.indptr))
+    return WindowCounts(nodes.indices, words, singles, summed, windows)
+
+
+def moved_pairs(pairs: sp.csr_array, places: np.ndarray, n_nodes: int) -> sp.csr_array:
+    """Move node ``i`` to ``places[i]``, which must rise, in a graph of more nodes."""
+    lengths = np.zeros(n_nodes, np.int64)
+    lengths[places] = np.diff(pairs.indptr)
+    indices = places.astype(np.int32)[pairs.indices]
+    parts = (pairs.data.astype(np.int32), indices, offsets_of(lengths).astype(np.int32))
+    return sp.csr_array(parts, (n_nodes, n_nodes))
+
+
+def _among_edges(counts: WindowCounts, extractor: FeatureExtractor) -> sp.csr_array:
+    """Drop the pairs whose edges, in both directions, the extractor dropped."""
+    pairs = counts.pairs
+    if extractor.least_edge_count > 1:
+        ones = np.repeat(counts.word, np.diff(pairs.indptr))
+        others = counts.word[pairs.indices]
+        pairs.data *= find(extractor.pairs, ones, others) >= 0
+        pairs.eliminate_zeros()
+    return pairs

@@ -43,3 +43,26 @@ def _as_vectors(typer: Any, out: Any, i: Any, scale: Any, a: Any, j: Any, b: Any
         builder.store(builder.fadd(total, product), address(0), align=4)
 
     return numba.void(out, numba.int64, numba.float32, a, numba.int64, b, numba.int64), generate
+
+
+def prefetch(array: np.ndarray, i: int) -> None:
+    """Start to fetch the number at a flat index, which will be needed soon."""
+
+
+@overload(prefetch, strict=False, inline="always")
+def _prefetch_in_compiled_code(*types: Any) -> Any:
+    return lambda array, i: _as_hint(array, i)
+
+
+@intrinsic
+def _as_hint(typer: Any, array: Any, i: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, args[0]).data
+        address = builder.bitcast(builder.gep(data, [args[1]]), ir.IntType(8).as_pointer())
+        # For reading, into every level of the cache, as data.
+        options = [ir.IntType(32)(option) for option in (0, 3, 1)]
+        kind = ir.FunctionType(ir.VoidType(), [each.type for each in (address, *options)])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(hint, [address, *options])
+
+    return numba.void(array, numba.int64), generate

@@ -5,27 +5,52 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from sk_textgraph._linear.prior import PLENTIFUL, Prior
-from sk_textgraph._linear.simd import LANES, add_product
+from sk_textgraph._linear.counts import EDGES, NODES, SUBWORDS
+from sk_textgraph._linear.simd import LANES, add_product, prefetch
 from sk_textgraph._utils.compiled import compiled
 from sk_textgraph._utils.sparse import squared
 
 _TOLERANCE = 0.01  # of a margin
+_CACHE_LINE = 16  # in numbers
+_AHEAD = 12  # how many features early a row of weights is asked for
 
 Csr = tuple[np.ndarray, np.ndarray, np.ndarray]  # indptr, indices and data
 
 
 class Design(NamedTuple):
-    """The texts' features are ``direct + words @ spelling``. The product is never stored."""
+    """Some texts' features, as the solver's columns. They are never stored in that form.
 
-    direct: sp.csr_array
-    words: sp.csr_array
-    spelling: sp.csr_array
+    A text's nodes are its ``words``, and its subwords are ``words @ spelling``.
+    """
 
-    def mean_squares(self) -> np.ndarray:
-        """Each feature's mean square, as if no two words of a text shared a subword."""
-        of_subwords = squared(self.words).sum(axis=0) @ squared(self.spelling)
-        return (squared(self.direct).sum(axis=0) + of_subwords) / self.direct.shape[0]
+    words: sp.csr_array  # (n_texts, n_words)
+    edges: sp.csr_array  # (n_texts, n_edges)
+    spelling: sp.csr_array  # (n_words, n_columns)
+    node_columns: np.ndarray  # (n_words,) or -1 for one that is not used
+    edge_columns: np.ndarray  # (n_edges,) likewise
+    scales: np.ndarray  # (n_texts, 3) what multiplies each kind of feature
+    rows: np.ndarray  # the texts to fit to
+
+    def squares(self) -> np.ndarray:
+        """Each column's sum of squares, as if no two words of a text shared a subword."""
+        factors = np.zeros_like(self.scales)
+        factors[self.rows] = self.scales[self.rows] ** 2
+        of_words = factors[:, [NODES, SUBWORDS]].T @ squared(self.words)
+        of_edges = factors[:, EDGES] @ squared(self.edges)
+        sums = of_words[1] @ squared(self.spelling)
+        for columns, values in (self.node_columns, of_words[0]), (self.edge_columns, of_edges):
+            sums[columns[columns >= 0]] = values[columns >= 0]
+        return sums
+
+
+def table(n_columns: int, n_classes: int) -> np.ndarray:
+    """Return zeros, with a last row for the intercept and the classes padded to whole vectors."""
+    shape = (n_columns + 1, n_classes + -n_classes % LANES)
+    size = shape[0] * shape[1]
+    # A vector that lies across two cache lines takes twice as long to fetch.
+    spare = np.zeros(size + _CACHE_LINE, np.float32)
+    start = -spare.ctypes.data // spare.itemsize % _CACHE_LINE
+    return spare[start : start + size].reshape(shape)
 
 
 def solve(
@@ -33,116 +58,177 @@ def solve(
     positive: np.ndarray,
     costs: np.ndarray,
     variances: np.ndarray,
-    seed: int,
-    prior: Prior = PLENTIFUL,
+    seed: int | list[int],
+    n_passes: int,
+    weights: np.ndarray | None = None,
+    duals: np.ndarray | None = None,
+    margins: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Fit squared-hinge SVMs by dual coordinate descent (Hsieh et al., 2008).
 
-    SVM ``c`` tells the texts with ``positive[:, c]`` from the rest. Its weight for feature ``f``
-    is penalised by ``1 / variances[f, c]``, which is the same as scaling that feature by the root.
-    Returns the weights, of the shape of ``variances``, and the intercepts.
+    SVM ``c`` tells the rows with ``positive[:, c]`` from the rest, by ``margins`` or else by one.
+    Its weight for column ``f`` is penalised by ``1 / variances[f, c]``, which is the same as
+    scaling that column by the root. Weights and variances are in the form of a ``table``.
+    Returns the weights and the dual variables. Both start from a copy of those given, or from zero.
     """
-    n_features, n_classes = variances.shape
     rng = np.random.default_rng(seed)
-    order = np.concatenate([rng.permutation(len(costs)) for _ in range(prior.n_passes)])
-    # The intercept is one more feature, and the classes are padded to whole vectors.
-    padded = np.zeros((n_features + 1, n_classes + -n_classes % LANES), np.float32)
-    padded[:-1, :n_classes] = variances
-    padded[-1] = prior.intercept_variance
-    weights = np.zeros_like(padded)
-    matrices = [
-        (m.indptr.astype(np.int64), m.indices.astype(np.uint32), m.data.astype(np.float32))
-        for m in design
-    ]
-    # In the dual, the squared hinge adds this to the diagonal in place of an upper bound.
-    diagonal = 0.5 / costs
-    _descend(*matrices, np.ascontiguousarray(positive, bool), diagonal, order, padded, weights)
-    return weights[:-1, :n_classes], weights[-1, :n_classes].copy()
+    order = np.concatenate([rng.permutation(len(costs)) for _ in range(n_passes)])
+    fitted = table(len(variances) - 1, variances.shape[1])
+    if weights is not None:
+        fitted[:] = weights
+    duals = np.zeros(positive.shape, np.float32) if duals is None else duals.copy()
+    _descend(
+        *(_parts(matrix) for matrix in (design.words, design.edges, design.spelling)),
+        _fixed(design.node_columns, np.int32),
+        _fixed(design.edge_columns, np.int32),
+        _fixed(design.scales, np.float32),
+        _fixed(design.rows, np.int64),
+        _fixed(positive, bool),
+        _fixed(np.empty((0, 0)) if margins is None else margins, np.float32),
+        # In the dual, the squared hinge adds this to the diagonal in place of an upper bound.
+        0.5 / costs,
+        order,
+        _fixed(variances, np.float32),
+        fitted,
+        duals,
+    )
+    return fitted, duals
+
+
+def _parts(matrix: sp.csr_array) -> Csr:
+    # An unsigned index spares numba its check for a negative one.
+    indices = _fixed(matrix.indices, np.int32).view(np.uint32)
+    return _fixed(matrix.indptr, np.int64), indices, _fixed(matrix.data, np.float32)
+
+
+def _fixed(array: np.ndarray, dtype: type) -> np.ndarray:
+    """Make arrays alike, wherever they came from, so that the kernel is compiled once."""
+    view: np.ndarray = np.ascontiguousarray(array, dtype).view()
+    view.flags.writeable = False
+    return view
 
 
 @compiled
 def _descend(
-    direct: Csr,
     words: Csr,
+    edges: Csr,
     spelling: Csr,
+    node_columns: np.ndarray,
+    edge_columns: np.ndarray,
+    scales: np.ndarray,
+    rows: np.ndarray,
     positive: np.ndarray,
+    margins: np.ndarray,
     diagonal: np.ndarray,
     order: np.ndarray,
     variances: np.ndarray,
     weights: np.ndarray,
+    duals: np.ndarray,
 ) -> None:
     n_texts, n_classes = positive.shape
     n_features, width = weights.shape
-    duals = np.zeros((n_texts, width), np.float32)
     curvatures = np.zeros((n_texts, width), np.float32)
     scores = np.zeros(width, np.float32)
     changes = np.zeros(width, np.float32)
-    ones = np.ones(width, np.float32)
+    ones = np.zeros(width, np.float32)
+    for c in range(width):
+        ones[c] = 1
     sums = np.zeros(n_features, np.float32)
-    features = np.zeros(n_features, np.uint32)
+    features = np.zeros(n_features + _AHEAD, np.uint32)
     values = np.zeros(n_features, np.float32)
-    for visit, text in enumerate(order):
-        size = _gather(direct, words, spelling, text, sums, features, values) + 1
-        features[size - 1] = n_features - 1  # the intercept
-        values[size - 1] = 1
+    for visit in range(len(order)):
+        text = order[visit]
+        row = rows[text]
+        size = _add_subwords(words, spelling, row, scales[row, SUBWORDS], sums, features, values)
+        size = _add(words, node_columns, row, scales[row, NODES], size, features, values)
+        size = _add(edges, edge_columns, row, scales[row, EDGES], size, features, values)
+        features[size] = n_features - 1  # the intercept
+        values[size] = 1
+        size += 1
 
         # A text's curvature is its squared length, which the first pass adds up on its way.
-        scores[:] = 0
+        for c in range(width):
+            scores[c] = 0
         for i in range(size):
-            row = features[i] * width
+            start = features[i] * width
+            later = features[i + _AHEAD] * width
             value = values[i]
             for c in range(0, width, LANES):
-                add_product(scores, c, value, weights, row + c, ones, c)
+                prefetch(weights, later + c)
+                prefetch(variances, later + c)
+                add_product(scores, c, value, weights, start + c, ones, c)
                 if visit < n_texts:
                     at = text * width + c
-                    add_product(curvatures, at, value * value, variances, row + c, ones, c)
+                    add_product(curvatures, at, value * value, variances, start + c, ones, c)
 
         # A Newton step on each of the text's dual variables, none of which may fall below zero.
+        has_moved = False
         for c in range(n_classes):
             sign = 1.0 if positive[text, c] else -1.0
-            gradient = sign * scores[c] - 1 + diagonal[text] * duals[text, c]
+            margin = margins[text, c] if len(margins) else 1.0
+            gradient = sign * scores[c] - margin + diagonal[text] * duals[text, c]
             step = max(-gradient / (curvatures[text, c] + diagonal[text]), -duals[text, c])
             step *= abs(gradient) > _TOLERANCE
             duals[text, c] += step
             changes[c] = sign * step
+            has_moved |= step != 0
 
         # The weights are the sum of the texts' features, each times its signed dual variable.
-        if changes.any():
+        if has_moved:
             for i in range(size):
-                row = features[i] * width
+                start = features[i] * width
                 value = values[i]
                 for c in range(0, width, LANES):
-                    add_product(weights, row + c, value, variances, row + c, changes, c)
+                    add_product(weights, start + c, value, variances, start + c, changes, c)
 
 
 @compiled
-def _gather(
-    direct: Csr,
+def _add_subwords(
     words: Csr,
     spelling: Csr,
-    text: int,
+    row: int,
+    scale: float,
     sums: np.ndarray,
     features: np.ndarray,
     values: np.ndarray,
 ) -> int:
-    """Write a text's distinct features and their values, and return how many there are."""
-    direct_indptr, direct_indices, direct_data = direct
+    """Write a text's distinct subwords and their values, and return how many there are."""
     word_indptr, word_indices, word_data = words
     subword_indptr, subword_indices, subword_data = spelling
     size = 0
-    for at in range(word_indptr[text], word_indptr[text + 1]):
+    for at in range(word_indptr[row], word_indptr[row + 1]):
         word = word_indices[at]
+        count = word_data[at] * scale
         for subword in range(subword_indptr[word], subword_indptr[word + 1]):
-            feature = subword_indices[subword]
+            feature = subword_indices[np.uint64(subword)]
+            before = sums[feature]
+            after = before + count * subword_data[np.uint64(subword)]
+            sums[feature] = after
             # Always written, and kept only if it is new: a branch here would be mispredicted.
-            features[size] = feature
-            size += int(sums[feature] == 0)
-            sums[feature] += word_data[at] * subword_data[subword]
+            # No value is negative, so a sum leaves zero only once.
+            features[np.uint64(size)] = feature
+            size += int((before == 0) & (after != 0))
     for i in range(size):
         values[i] = sums[features[i]]
         sums[features[i]] = 0
-    for at in range(direct_indptr[text], direct_indptr[text + 1]):
-        features[size] = direct_indices[at]
-        values[size] = direct_data[at]
-        size += 1
+    return size
+
+
+@compiled
+def _add(
+    counts: Csr,
+    columns: np.ndarray,
+    row: int,
+    scale: float,
+    size: int,
+    features: np.ndarray,
+    values: np.ndarray,
+) -> int:
+    """Write a text's nodes or edges after the first ``size`` features, and return the new size."""
+    indptr, indices, data = counts
+    for at in range(indptr[row], indptr[row + 1]):
+        column = columns[indices[at]]
+        features[size] = max(column, 0)
+        values[size] = data[at] * scale
+        size += int(column >= 0)
     return size

@@ -1,8 +1,4 @@
-"""One SVM a class, which believes each feature as far as its log-odds in that class.
-
-This extends NB-SVM (Wang and Manning, 2012), which multiplies each feature by its log-odds. Here
-the log-odds set the variance of a weight's prior, and the features include edges and subwords.
-"""
+"""One SVM a class, which believes each feature as far as its log-odds in that class."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -10,18 +6,19 @@ from itertools import pairwise
 import numpy as np
 import scipy.sparse as sp
 
+from sk_textgraph._linear.counts import EDGES, NODES, SUBWORDS, Counts
 from sk_textgraph._linear.features import Features
+from sk_textgraph._linear.objective import (
+    SMOOTHING,
+    Block,
+    Objective,
+    log_ratio,
+    text_scales,
+)
 from sk_textgraph._linear.prior import Prior, prior_for
-from sk_textgraph._linear.solver import Design, solve
-from sk_textgraph._text.vocabulary import smoothed_idf
+from sk_textgraph._linear.solver import solve
 from sk_textgraph._utils import sparse
-from sk_textgraph._utils.lookup import compact, dense_product, pick
-
-NODES, EDGES, SUBWORDS = range(3)  # the kinds of feature, in the order of every list of them
-
-_SMOOTHING = 0.3  # keeps the log-odds finite for a feature that one side never has
-_SMALLEST_WEIGHT = 0.005  # smaller ones are most of a model's size, and none of its accuracy
-_CLASSES_AT_ONCE = 32
+from sk_textgraph._utils.lookup import compact, dense_product
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +57,7 @@ class LinearSVM:
     smoothing: float
 
     def log_odds(self, counts: np.ndarray, totals: np.ndarray, classes: np.ndarray) -> np.ndarray:
-        return _log_ratio(counts, totals, self.smoothing) + self.odds_offsets[classes]
+        return log_ratio(counts, totals, self.smoothing) + self.odds_offsets[classes]
 
     def log_lift(self, counts: np.ndarray, totals: np.ndarray, classes: np.ndarray) -> np.ndarray:
         """How much likelier a class's texts are than any text to hold a feature, as a log."""
@@ -74,7 +71,8 @@ class LinearSVM:
         return compact(spelling @ self.subword_weights)
 
     def score(self, features: Features) -> LinearScores:
-        scales = _scales(features, [self.nodes.idf, self.edges.idf, self.subword_idf], self.gains)
+        idfs = [self.nodes.idf, self.edges.idf, self.subword_idf]
+        scales = text_scales(features, idfs, self.gains)
         spelled = self.spelled(features.spelling)
         nodes = sparse.scale_rows(features.words, scales[:, NODES])
         edges = sparse.scale_rows(features.edges, scales[:, EDGES])
@@ -85,137 +83,57 @@ class LinearSVM:
         return LinearScores(scores, scales, spelled, blank=scales.sum(axis=1) == 0)
 
 
-def fit_svm(features: Features, members: sp.csr_array, weights: np.ndarray, seed: int) -> LinearSVM:
-    """Count the features by class, and weigh them. ``members`` is (n_texts, n_classes)."""
-    n_texts, n_classes = members.shape
-    prior = prior_for(n_texts, n_classes, features.extractor.layout.is_table)
-    counts, totals = _count(features, members)
-    n_spellers = np.bincount(features.spelling.indices, minlength=len(totals[SUBWORDS]))
-    usable = [
-        totals[NODES] >= 1,
-        totals[EDGES] >= prior.least_count,
-        n_spellers >= prior.least_count,
-    ]
-    idfs = [
-        smoothed_idf(np.minimum(total, n_texts), n_texts) * mask
-        for total, mask in zip(totals, usable, strict=True)
-    ]
-
-    # The solver sees one matrix: the usable nodes, edges and subwords side by side.
-    kept = [np.flatnonzero(mask) for mask in usable]
-    borders = np.cumsum([0, *map(len, kept)]).tolist()
-    fitted, intercepts, odds_offsets = _weigh(
-        _design(features, _scales(features, idfs, prior.gains), kept, borders),
-        counts=sp.vstack([matrix[rows] for matrix, rows in zip(counts, kept, strict=True)], "csr"),
-        totals=np.concatenate([total[rows] for total, rows in zip(totals, kept, strict=True)]),
-        idf=np.concatenate([idf[rows] for idf, rows in zip(idfs, kept, strict=True)]),
-        members=members,
-        costs=prior.cost * weights / weights.mean(),
-        prior=prior,
-        seed=seed,
-    )
-    by_kind = [
-        compact(sparse.spread_rows(fitted[start:stop], mask))
-        for (start, stop), mask in zip(pairwise(borders), usable, strict=True)
-    ]
-    return LinearSVM(
-        nodes=Evidence(counts[NODES], totals[NODES], by_kind[NODES], idfs[NODES]),
-        edges=Evidence(counts[EDGES], totals[EDGES], by_kind[EDGES], idfs[EDGES]),
-        subword_weights=by_kind[SUBWORDS],
-        subword_idf=idfs[SUBWORDS],
-        intercepts=intercepts,
-        odds_offsets=odds_offsets,
-        class_sizes=np.bincount(members.indices, minlength=n_classes),
-        n_texts=n_texts,
-        gains=prior.gains,
-        smoothing=_SMOOTHING,
-    )
-
-
-def _count(
-    features: Features, members: sp.csr_array
-) -> tuple[list[sp.csr_array], list[np.ndarray]]:
-    """Count the texts that hold each feature of each kind, by class and in all."""
-    by_class = compact(members.T)
-    counts = []
-    totals = []
-    for matrix in features.nodes, features.edges, features.words:
-        counts.append(compact((by_class @ sparse.ones_like(matrix)).T))
-        totals.append(np.bincount(matrix.indices, minlength=matrix.shape[1]).astype(np.float32))
-    # A subword is counted once for each word that has it, which spares expanding the texts.
-    spellers = sparse.ones_like(features.spelling).T.tocsr()
-    counts[SUBWORDS] = spellers @ counts[SUBWORDS]
-    totals[SUBWORDS] = spellers @ totals[SUBWORDS]
-    return counts, totals
-
-
-def _scales(features: Features, idfs: list[np.ndarray], gains: np.ndarray) -> np.ndarray:
-    """Return what brings a text's nodes, edges and subwords to fixed lengths, or zero for none.
-
-    The subwords' length is taken as if no two words shared one.
-    """
-    spelling_lengths = sparse.row_lengths(features.spelling, idfs[SUBWORDS])
-    lengths = np.column_stack(
-        [
-            sparse.row_lengths(features.words, pick(idfs[NODES], features.word_ids)),
-            sparse.row_lengths(features.edges, idfs[EDGES]),
-            sparse.row_lengths(features.words, spelling_lengths),
-        ]
-    )
-    return np.divide(gains, lengths, out=np.zeros_like(lengths), where=lengths > 0)
-
-
-def _design(
-    features: Features, scales: np.ndarray, kept: list[np.ndarray], borders: list[int]
-) -> Design:
-    width = borders[-1]
-    nodes = sparse.scale_rows(features.nodes[:, kept[NODES]], scales[:, NODES])
-    edges = sparse.scale_rows(features.edges[:, kept[EDGES]], scales[:, EDGES])
-    direct = sparse.shift_columns(nodes, borders[NODES], width)
-    direct += sparse.shift_columns(edges, borders[EDGES], width)
-    words = sparse.scale_rows(features.words, scales[:, SUBWORDS])
-    spelling = sparse.shift_columns(features.spelling[:, kept[SUBWORDS]], borders[SUBWORDS], width)
-    return Design(direct, words, spelling)
-
-
-def _weigh(
-    design: Design,
-    counts: sp.csr_array,
-    totals: np.ndarray,
-    idf: np.ndarray,
+def fit_svm(
+    features: Features,
     members: sp.csr_array,
-    costs: np.ndarray,
-    prior: Prior,
+    weights: np.ndarray,
     seed: int,
-) -> tuple[sp.csr_array, np.ndarray, np.ndarray]:
-    """Return the weights, the intercepts and the log-odds' offsets, a few classes at a time."""
-    # A feature that is as common inside a class as outside it has log-odds of zero.
-    inside = counts.sum(axis=0, dtype=np.float64)
-    outside = totals.sum(dtype=np.float64) - inside
-    padding = _SMOOTHING * max(len(idf), 1)
-    offsets = np.log((outside + padding) / (inside + padding)).astype(np.float32)
+    rows: np.ndarray | None = None,
+    prior: Prior | None = None,
+) -> LinearSVM:
+    """Count the features by class, and weigh them. ``members`` is (n_texts, n_classes).
 
-    mean_squares = design.mean_squares()
-    blocks = []
-    intercepts = []
-    for first in range(0, len(inside), _CLASSES_AT_ONCE):
-        classes = slice(first, first + _CLASSES_AT_ONCE)
-        log_ratios = _log_ratio(counts[:, classes].toarray(), totals[:, None], _SMOOTHING)
-        # The further a feature's log-odds are from zero, the further its weight may move.
-        variances = np.abs(log_ratios + offsets[classes]) ** prior.odds_power
-        # The design holds counts, so the IDF goes into the variance, and on into the weight.
-        variances *= idf[:, None] ** 2
-        # In every class the average text has length one. Not BLAS: its sums depend on its threads.
-        variances /= np.maximum(np.einsum("f,fc->c", mean_squares, variances), 1e-6)
-        positive = members[:, classes].toarray()
-        weights, intercept = solve(design, positive, costs, variances, seed, prior)
-        weights *= np.abs(weights) >= _SMALLEST_WEIGHT * idf[:, None]
-        blocks.append(sp.csr_array(weights))
-        intercepts.append(intercept)
-    return sp.hstack(blocks, "csr"), np.concatenate(intercepts), offsets
+    Only ``rows`` are used, if they are given. The usual prior is that for so many texts.
+    """
+    rows = np.arange(len(weights)) if rows is None else rows
+    prior = prior or prior_for(len(rows), members.shape[1], features.extractor.layout.is_table)
+    counts = Counts.of(features, members, rows)
+    counts = counts.without_edges_below(features.extractor.least_edge_count)
+    objective = Objective.of(counts, features, prior)
+    design = objective.columns.design(features, rows)
+    mean_squares = design.squares() / len(rows)
+    costs = prior.cost * weights[rows] / weights[rows].mean()
+
+    def weigh(classes: slice) -> Block:
+        variances = objective.variances(mean_squares, classes)
+        positive = members[rows][:, classes].toarray()
+        fitted, _ = solve(design, positive, costs, variances, seed, prior.n_passes)
+        return objective.block(fitted, classes)
+
+    return assemble(counts, objective, [weigh(classes) for classes in objective.class_blocks()])
 
 
-def _log_ratio(counts: np.ndarray, totals: np.ndarray, smoothing: float) -> np.ndarray:
-    in_class = counts + smoothing
-    elsewhere = totals - counts + smoothing
-    return np.log(in_class / elsewhere)
+def assemble(counts: Counts, objective: Objective, blocks: list[Block]) -> LinearSVM:
+    """Put the solver's weights back on the nodes, the edges and the subwords."""
+    columns = objective.columns
+    fitted = sp.hstack([block.weights for block in blocks], "csr")
+    weights = [
+        compact(sparse.spread_rows(fitted[start:stop], kept))
+        for (start, stop), kept in zip(pairwise(columns.borders), columns.kept, strict=True)
+    ]
+    nodes, edges = (
+        Evidence(counts.by_class[kind], counts.totals[kind], weights[kind], columns.idfs[kind])
+        for kind in (NODES, EDGES)
+    )
+    return LinearSVM(
+        nodes=nodes,
+        edges=edges,
+        subword_weights=weights[SUBWORDS],
+        subword_idf=columns.idfs[SUBWORDS],
+        intercepts=np.concatenate([block.intercepts for block in blocks]),
+        odds_offsets=objective.odds_offsets,
+        class_sizes=counts.class_sizes,
+        n_texts=counts.n_texts,
+        gains=columns.gains,
+        smoothing=SMOOTHING,
+    )

@@ -1,19 +1,19 @@
 """The linear model's ``fit``, from tokens to calibrated class graphs."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
-from sk_textgraph._base.folds import FEWEST_TEXTS, Split, assign_folds, shares_of_one, splits_of
+from sk_textgraph._base.folds import FEWEST_TEXTS, assign_folds, shares_of_one, splits_of
 from sk_textgraph._base.limits import check_memory
 from sk_textgraph._base.links import indicator
 from sk_textgraph._base.task import Task
 from sk_textgraph._linear.calibration import Calibration, allow_for_singletons, calibrate
-from sk_textgraph._linear.cross_fitting import Fold, cross_fit_svm
+from sk_textgraph._linear.cross_fitting import Fitter, Fold
 from sk_textgraph._linear.features import FeatureExtractor, Features
-from sk_textgraph._linear.graphs import ClassGraphs
 from sk_textgraph._linear.model import LinearModel
 from sk_textgraph._linear.prior import prior_for
 from sk_textgraph._text.tables.table import layout_of
@@ -25,13 +25,14 @@ class LinearFit:
 
     model: LinearModel
     features: Features
-    members: sp.csr_array  # (n_texts, n_classes)
     folds: list[Fold]
     scores: np.ndarray  # (n_texts, n_classes) cross-fitted; zero for a text in none of the folds
     weights: np.ndarray  # (n_texts,) how much each row of scores has to teach; all zero if too few
     calibration: Calibration  # for those rows, which are never of a class of one text
+    members: Any
     seed: int
-    spare_splits: list[Split]  # those that the fit did not need
+    spare_splits: list[Any]
+    spare_folds: Callable[[], Iterator[Fold]]  # fits those that the model did not need
 
 
 def fit_linear(task: Task, params: dict[str, Any], enough: float) -> LinearFit:
@@ -51,9 +52,8 @@ def fit_linear(task: Task, params: dict[str, Any], enough: float) -> LinearFit:
         prior,
     )
     features = extractor.transform(train.tokens)
-    members = indicator(train.y, task.n_classes)
+    fitter = Fitter(features, indicator(train.y, task.n_classes), train.weights, task.seed())
 
-    seed = task.seed()
     rows = np.arange(len(train.y))
     splits = [(rows, rows)]
     spare_splits = []
@@ -61,7 +61,7 @@ def fit_linear(task: Task, params: dict[str, Any], enough: float) -> LinearFit:
         assigned = assign_folds(train.groups, train.y, params["cv"], task.rng)
         splits = splits_of(assigned, enough)
         spare_splits = splits_of(assigned)[len(splits) :]
-    svm, folds = cross_fit_svm(features, members, train.weights, splits, seed, task.n_jobs)
+    svm, folds = fitter.cross_fit(splits, task.n_jobs)
 
     scores, trials = _held_out_scores(task, folds)
     # A text cannot teach anything if its fold took all of its class.
@@ -73,18 +73,19 @@ def fit_linear(task: Task, params: dict[str, Any], enough: float) -> LinearFit:
     return LinearFit(
         model=LinearModel(
             extractor=extractor,
-            graphs=ClassGraphs.build(svm, features, members, rows),
+            graphs=fitter.graphs(svm, rows),
             calibration=_with_singletons(task, calibration, scores, trials),
             log_prior=task.log_prior,
         ),
         features=features,
-        members=members,
         folds=folds,
         scores=scores,
         weights=weights * (round(usable.sum()) >= FEWEST_TEXTS),
         calibration=calibration,
-        seed=seed,
+        members=fitter.members,
+        seed=fitter.seed,
         spare_splits=spare_splits,
+        spare_folds=partial(fitter.folds, spare_splits, task.n_jobs),
     )
 
 

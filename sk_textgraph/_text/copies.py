@@ -7,6 +7,7 @@ Saved models hold signatures, so the hashes never change.
 """
 
 import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -24,6 +25,7 @@ _N_BANDS = 16
 _BAND_SIZE = 3
 _N_HASHES = _N_BANDS * _BAND_SIZE
 _MULTIPLIERS = np.array([zlib.crc32(bytes([i])) | 1 for i in range(_N_HASHES)], np.uint32)
+_TEXTS_AT_ONCE = 2**15
 _N_BUCKETS = 2**20  # in which words and pairs are counted
 # A word or a pair is boilerplate if it occurs more often than both of these.
 _BOILERPLATE_COUNT = 20
@@ -40,10 +42,11 @@ class CopyIndex:
     @classmethod
     def build(cls, tokens: Tokens) -> Self:
         # Without this, a long footer would make all the texts that end in it near-copies.
-        shingles = _shingles(tokens)
-        counts = np.bincount(shingles.ravel() % _N_BUCKETS, minlength=_N_BUCKETS)
+        counts = np.zeros(_N_BUCKETS, np.int64)
+        for _, shingles in _shingles(tokens):
+            counts += np.bincount(shingles.ravel() % _N_BUCKETS, minlength=_N_BUCKETS)
         is_boilerplate = counts > max(_BOILERPLATE_COUNT, _BOILERPLATE_RATE * len(tokens))
-        return cls(_sign(shingles, tokens.offsets, is_boilerplate), np.flatnonzero(is_boilerplate))
+        return cls(_sign(tokens, is_boilerplate), np.flatnonzero(is_boilerplate))
 
     def take(self, rows: np.ndarray) -> Self:
         return type(self)(self.signatures[rows], self.boilerplate)
@@ -55,8 +58,11 @@ class CopyIndex:
 
     def holds(self, tokens: Tokens) -> np.ndarray:
         """Whether each of these texts is a near-copy of an indexed one."""
-        signatures = _sign(_shingles(tokens), tokens.offsets, self._is_boilerplate)
-        return np.diff(self._links(signatures).indptr) > 0
+        return np.diff(self.matches(tokens).indptr) > 0
+
+    def matches(self, tokens: Tokens) -> sp.csr_array:
+        """Link each of these texts to some of its near-copies among the indexed ones."""
+        return self._links(_sign(tokens, self._is_boilerplate))
 
     @cached_property
     def _is_boilerplate(self) -> np.ndarray:
@@ -70,6 +76,11 @@ class CopyIndex:
 
     def _links(self, signatures: np.ndarray) -> sp.csr_array:
         """Link each signature to the first indexed text of each of its bands, if they are alike."""
+        starts = range(0, max(len(signatures), 1), _TEXTS_AT_ONCE)
+        parts = [self._few_links(signatures[start : start + _TEXTS_AT_ONCE]) for start in starts]
+        return sp.vstack(parts, "csr") if len(parts) > 1 else parts[0]
+
+    def _few_links(self, signatures: np.ndarray) -> sp.csr_array:
         keys, firsts = self._bands
         found = locate(keys, _band_keys(signatures))
         rows, bands = np.nonzero(found >= 0)
@@ -82,19 +93,25 @@ class CopyIndex:
         return links
 
 
-def _shingles(tokens: Tokens) -> np.ndarray:
-    """Return two hashes a token: of its word, and of that word with the one before it."""
+def _shingles(tokens: Tokens) -> Iterator[tuple[Tokens, np.ndarray]]:
+    """Yield pieces with two hashes a token: of its word, and of that and the word before it."""
     spellings = (word.encode("utf-8", "surrogatepass") for word in tokens.words)
-    words = np.fromiter(map(zlib.crc32, spellings), np.uint32, len(tokens.words))[tokens.ids]
-    before = np.roll(words, 1)
-    before[tokens.offsets[:-1][tokens.lengths > 0]] = 1
-    return np.column_stack([words, before * _MULTIPLIERS[0] + words])
+    hashes = np.fromiter(map(zlib.crc32, spellings), np.uint32, len(tokens.words))
+    for _, piece in tokens.pieces():
+        words = hashes[piece.ids]
+        before = np.roll(words, 1)
+        before[piece.offsets[:-1][piece.lengths > 0]] = 1
+        yield piece, np.column_stack([words, before * _MULTIPLIERS[0] + words])
 
 
-def _sign(shingles: np.ndarray, offsets: np.ndarray, is_boilerplate: np.ndarray) -> np.ndarray:
-    least = np.full((len(offsets) - 1, _N_HASHES), 2**32 - 1, np.uint32)
-    _keep_least(shingles.ravel(), 2 * offsets.astype(np.int64), is_boilerplate, _MULTIPLIERS, least)
-    return least.astype(np.uint16)  # the high bits of a least hash are mostly zeros
+def _sign(tokens: Tokens, is_boilerplate: np.ndarray) -> np.ndarray:
+    signatures = []
+    for piece, shingles in _shingles(tokens):
+        least = np.full((len(piece), _N_HASHES), 2**32 - 1, np.uint32)
+        offsets = 2 * piece.offsets.astype(np.int64)
+        _keep_least(shingles.ravel(), offsets, is_boilerplate, _MULTIPLIERS, least)
+        signatures.append(least.astype(np.uint16))  # a least hash's high bits are mostly zeros
+    return np.concatenate(signatures)
 
 
 def _band_keys(signatures: np.ndarray) -> np.ndarray:

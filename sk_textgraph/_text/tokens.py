@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import reduce
 from itertools import repeat
 
 import numpy as np
 
-from sk_textgraph._utils.ragged import offsets_of, ranges
+from sk_textgraph._utils.ragged import chunks, offsets_of, ranges
+
+_TOKENS_AT_ONCE = 2**21  # work takes many bytes a token, so a large corpus goes a piece at a time
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +42,8 @@ class Tokens:
     @property
     def counts(self) -> np.ndarray:
         """How often each word occurs."""
-        return np.bincount(self.ids, minlength=len(self.words))
+        parts = (np.bincount(piece.ids, minlength=len(self.words)) for _, piece in self.pieces())
+        return reduce(np.add, parts)
 
     @property
     def rows(self) -> np.ndarray:
@@ -54,10 +58,23 @@ class Tokens:
     def spell(self, row: int) -> list[str]:
         return [self.words[i] for i in self.ids[self.offsets[row] : self.offsets[row + 1]]]
 
+    def pieces(self) -> Iterator[tuple[slice, Tokens]]:
+        """Yield runs of texts, each with its rows. There is always one."""
+        if len(self.ids) <= _TOKENS_AT_ONCE:
+            yield slice(0, len(self)), self
+            return
+        for rows in chunks(self.lengths, _TOKENS_AT_ONCE):
+            offsets = self.offsets[rows[0] : rows[-1] + 2]
+            piece = Tokens(self.words, self.ids[offsets[0] : offsets[-1]], offsets - offsets[0])
+            yield slice(rows[0], rows[-1] + 1), piece
+
     def take(self, rows: np.ndarray) -> Tokens:
+        if len(rows) == len(self) and np.array_equal(rows, np.arange(len(self))):
+            return self
         starts = self.offsets[rows]
         lengths = self.offsets[rows + 1] - starts
-        return Tokens(self.words, self.ids[ranges(starts, lengths)], offsets_of(lengths))
+        parts = (self.ids[ranges(starts[r], lengths[r])] for r in chunks(lengths, _TOKENS_AT_ONCE))
+        return Tokens(self.words, np.concatenate([self.ids[:0], *parts]), offsets_of(lengths))
 
     def select(self, kept: np.ndarray) -> Tokens:
         """Keep the words with these ids, numbered in that order."""
@@ -80,4 +97,5 @@ class Tokens:
         kept = ids >= 0
         if kept.all():
             return Tokens(words, ids, self.offsets)
-        return Tokens(words, ids[kept], offsets_of(kept)[self.offsets])
+        dropped = np.flatnonzero(~kept)
+        return Tokens(words, ids[kept], self.offsets - np.searchsorted(dropped, self.offsets))

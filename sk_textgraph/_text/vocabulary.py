@@ -9,8 +9,12 @@ from sk_textgraph._text.tokens import Tokens
 
 def document_frequency(tokens: Tokens) -> np.ndarray:
     """Count the texts that hold each word."""
-    keys = np.sort(tokens.ids.astype(np.int64) << 32 | tokens.rows)
-    return np.bincount(keys[np.diff(keys, prepend=-1) > 0] >> 32, minlength=len(tokens.words))
+    frequency = np.zeros(len(tokens.words), np.int64)
+    for _, piece in tokens.pieces():
+        keys = np.sort(piece.ids.astype(np.int64) << 32 | piece.rows)
+        distinct = keys[np.diff(keys, prepend=-1) > 0]
+        frequency += np.bincount(distinct >> 32, minlength=len(frequency))
+    return frequency
 
 
 def smoothed_idf(frequency: np.ndarray, n_texts: int) -> np.ndarray:
@@ -47,6 +51,11 @@ class Vocabulary:
         if max_features is not None:
             kept = kept[np.sort(np.argsort(-counts[kept], kind="stable")[:max_features])]
         return cls([tokens.words[i] for i in kept.tolist()])
+
+    def extended(self, words: list[str]) -> "Vocabulary":
+        """Return this vocabulary with more words, which may be in it already."""
+        new = [word for word in words if word not in self.index]
+        return Vocabulary(sorted(self.words + new)) if new else self
 
     def encode(self, tokens: Tokens) -> Tokens:
         """Number the tokens by this vocabulary, and drop those that it lacks."""

@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 
 from sk_textgraph._base.folds import assign_folds, hold_out, splits_of
 from sk_textgraph._base.links import indicator
-from sk_textgraph._linear.cross_fitting import cross_fit_svm
+from sk_textgraph._linear.cross_fitting import Fitter
 from sk_textgraph._text.copies import CopyIndex
 from sk_textgraph._text.tokenizer import tokenize
 
@@ -16,7 +16,7 @@ def test_a_label_reaches_every_fold_but_its_own():
     splits = splits_of(np.arange(len(X)) % 5)
 
     def scores(labels):
-        _, folds = cross_fit_svm(features, indicator(labels, 3), np.ones(len(X)), splits, 0, 2)
+        _, folds = Fitter(features, indicator(labels, 3), np.ones(len(X)), 0).cross_fit(splits, 2)
         return [fold.linear.scores for fold in folds]
 
     changed = np.append(2, CODES[1:])

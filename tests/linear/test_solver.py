@@ -17,12 +17,29 @@ def random_matrix(shape, seed):
     return sp.random_array(shape, density=0.3, rng=seed, format="csr")
 
 
+# Five nodes, seven edges and seven subwords are columns. Some words and edges are not.
 DESIGN = solver.Design(
-    direct=sp.hstack([random_matrix((60, 12), 0), sp.csr_array((60, 7))], "csr"),
-    words=random_matrix((60, 9), 1),
+    words=random_matrix((70, 9), 1),
+    edges=random_matrix((70, 8), 0),
     spelling=sp.hstack([sp.csr_array((9, 12)), random_matrix((9, 7), 2)], "csr"),
+    node_columns=np.array([0, -1, 1, 2, -1, -1, 3, 4, -1]),
+    edge_columns=np.array([5, 6, 7, -1, 8, 9, 10, 11]),
+    scales=np.random.default_rng(2).uniform(0.5, 1, (70, 3)),
+    rows=np.random.default_rng(3).permutation(70)[:60],
 )
-DENSE = (DESIGN.direct + DESIGN.words @ DESIGN.spelling).toarray()
+
+
+def written_out(design):
+    words, edges = design.words.toarray(), design.edges.toarray()
+    parts = [
+        words[:, design.node_columns >= 0] * design.scales[:, :1],
+        edges[:, design.edge_columns >= 0] * design.scales[:, 1:2],
+        words @ design.spelling[:, 12:] * design.scales[:, 2:],
+    ]
+    return np.hstack(parts)[design.rows]
+
+
+DENSE = written_out(DESIGN)
 POSITIVE = np.arange(60)[:, None] % N_CLASSES == np.arange(N_CLASSES)
 COSTS = np.random.default_rng(0).uniform(0.5, 2, 60)
 VARIANCES = np.random.default_rng(1).uniform(0.2, 2, (19, N_CLASSES))
@@ -48,14 +65,35 @@ def objectives(weights, intercepts):
     return penalty / 2 + COSTS @ np.maximum(1 - margins, 0) ** 2
 
 
+def solved(seed, n_passes, design=DESIGN):
+    variances = solver.table(*VARIANCES.shape)
+    variances[:-1, :N_CLASSES] = VARIANCES
+    variances[-1] = PLENTIFUL.intercept_variance
+    weights, _ = solver.solve(design, POSITIVE, COSTS, variances, seed, n_passes)
+    return weights[:-1, :N_CLASSES], weights[-1, :N_CLASSES]
+
+
 def test_the_passes_that_ship_come_near_the_optimum():
-    found = [objectives(*solver.solve(DESIGN, POSITIVE, COSTS, VARIANCES, s)) for s in range(10)]
+    found = [objectives(*solved(seed, PLENTIFUL.n_passes)) for seed in range(10)]
     excess = found / objectives(*optimum()) - 1
     assert excess.min() >= 0
-    assert excess.mean() < 0.03  # it is 0.022, and one pass fewer leaves 0.046
+    assert excess.mean() < 0.05  # it is 0.035, and each pass about halves it
 
 
 def test_many_passes_reach_the_optimum():
-    found = solver.solve(DESIGN, POSITIVE, COSTS, VARIANCES, 0, PLENTIFUL._replace(n_passes=400))
-    for ours, theirs in zip(found, optimum(), strict=True):
+    for ours, theirs in zip(solved(0, 400), optimum(), strict=True):
         assert_allclose(ours, theirs, atol=0.02)
+
+
+def test_the_squares_of_nodes_and_edges_are_exact():
+    assert_allclose(DESIGN.squares()[:12], (DENSE**2).sum(axis=0)[:12], rtol=1e-6)
+
+
+def test_subwords_of_value_zero_take_no_room():
+    """Fifty words have the same three subwords, and the buffers have room for each just once."""
+    words = (np.array([0, 50]), np.arange(50, dtype=np.uint32), np.ones(50, np.float32))
+    spelling = solver._parts(sp.csr_array(np.ones((50, 3))))
+    buffers = np.zeros(4, np.float32), np.zeros(4, np.uint32), np.zeros(4, np.float32)
+    assert solver._add_subwords.py_func(words, spelling, 0, 0.0, *buffers) == 0
+    assert solver._add_subwords.py_func(words, spelling, 0, 0.5, *buffers) == 3
+    assert buffers[2].tolist() == [25, 25, 25, 0]

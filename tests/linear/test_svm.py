@@ -5,7 +5,7 @@ from corpora import CODES, X, features_of
 from numpy.testing import assert_allclose
 
 from sk_textgraph._base.links import indicator
-from sk_textgraph._linear import svm
+from sk_textgraph._linear import objective, svm
 
 
 def test_classes_can_be_fitted_a_few_at_a_time(monkeypatch):
@@ -16,5 +16,5 @@ def test_classes_can_be_fitted_a_few_at_a_time(monkeypatch):
         return fitted.score(features).scores
 
     together = scores()
-    monkeypatch.setattr(svm, "_CLASSES_AT_ONCE", 2)
+    monkeypatch.setattr(objective, "_CLASSES_AT_ONCE", 2)
     assert_allclose(scores(), together, atol=1e-4)

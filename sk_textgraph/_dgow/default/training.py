@@ -1,9 +1,9 @@
 """What the default network trains on: each fold's texts, in the graphs of the other folds."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-import scipy.sparse as sp
 
 from sk_textgraph._base.links import log_likelihoods
 from sk_textgraph._base.task import Task
@@ -12,7 +12,6 @@ from sk_textgraph._dgow.default.inputs import DefaultArchitecture, EvidenceTexts
 from sk_textgraph._dgow.network.module import DGoWNetwork
 from sk_textgraph._linear.features import Features
 from sk_textgraph._linear.graphs import ClassGraphs
-from sk_textgraph._linear.svm import LinearSVM
 from sk_textgraph._linear.thresholds import choose_thresholds
 from sk_textgraph._linear.training import LinearFit
 from sk_textgraph._nn.batches import TrainingSet, score
@@ -40,8 +39,8 @@ def training_sets(
     doubt = -np.expm1(_log_likelihoods(task, fit))
     rates = np.minimum(0.05 + 2 * np.sqrt(doubt), 1) * (fit.weights > 0)
 
-    build = partial(_fold_graphs, fit.features, fit.members)
-    graphs = share_out(build, [(fold.svm, fold.other_rows) for fold in fit.folds], task.n_jobs)
+    describe = partial(_fold_graphs, fit.features)
+    graphs = share_out(describe, [(fold.build_graphs,) for fold in fit.folds], task.n_jobs)
     sets = []
     for fold, evidence in zip(fit.folds, graphs, strict=True):
         texts = EvidenceTexts(
@@ -62,10 +61,8 @@ def tag_thresholds(
     return choose_thresholds(logits, task.train.y, fit.weights)
 
 
-def _fold_graphs(
-    features: Features, members: sp.csr_array, svm: LinearSVM, rows: np.ndarray
-) -> EvidenceGraphs:
-    return EvidenceGraphs.describe(ClassGraphs.build(svm, features, members, rows), features)
+def _fold_graphs(features: Features, build: Callable[[], ClassGraphs]) -> EvidenceGraphs:
+    return EvidenceGraphs.describe(build(), features)
 
 
 def _log_likelihoods(task: Task, fit: LinearFit) -> np.ndarray:
