@@ -10,6 +10,7 @@ from sk_textgraph._base import parameters as rules
 from sk_textgraph._base.plain import from_plain
 from sk_textgraph._base.saving import Migration
 from sk_textgraph._base.task import Learned, Task
+from sk_textgraph._dgow.default.model import DefaultModel
 from sk_textgraph._dgow.migration import from_format_1
 from sk_textgraph._linear.classifier import EvidenceClassifier
 from sk_textgraph._linear.model import LinearModel
@@ -401,16 +402,19 @@ class DGoWClassifier(EvidenceClassifier):
 
 
 def _model_class(node_features: str) -> "type[DGoWModel]":
-    """The one place that knows which model the parameters name. Both import torch."""
-    import sk_textgraph._nn  # noqa: F401  (first, since it keeps out torch's warning filters)
-    from sk_textgraph._dgow.default.model import DefaultModel
+    """The one place that knows which model the parameters name. The published one needs torch."""
+    if node_features == "evidence":
+        return DefaultModel
     from sk_textgraph._dgow.published.model import PublishedModel
 
-    return DefaultModel if node_features == "evidence" else PublishedModel
+    return PublishedModel
 
 
 def _trainer(node_features: str) -> Callable[[Task, dict[str, Any]], Learned]:
-    from sk_textgraph._dgow.default.fit import fit_default
+    if node_features == "evidence":
+        from sk_textgraph._dgow.default.fit import fit_default
+
+        return fit_default
     from sk_textgraph._dgow.published.model import PublishedModel
 
-    return fit_default if node_features == "evidence" else PublishedModel.fit
+    return PublishedModel.fit

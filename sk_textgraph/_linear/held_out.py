@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from sk_textgraph._base.folds import shares_of_one
 from sk_textgraph._base.links import log_likelihoods
 from sk_textgraph._base.task import Task
-from sk_textgraph._linear.cross_fitting import Fold, fit_folds
+from sk_textgraph._linear.cross_fitting import Fold
 from sk_textgraph._linear.training import LinearFit, has_classmates
 from sk_textgraph._utils import sparse
 from sk_textgraph._utils.lookup import dense_product
@@ -21,10 +21,7 @@ def cross_fitted_logits(task: Task, fit: LinearFit) -> np.ndarray:
     logits = np.tile(task.log_prior, (len(train.y), 1))
     bayes = np.zeros_like(logits)
     is_judged = np.zeros(len(logits), dtype=bool)
-    spare = fit_folds(
-        fit.features, fit.members, train.weights, fit.spare_splits, fit.seed, task.n_jobs
-    )
-    for fold in chain(fit.folds, spare):
+    for fold in chain(fit.folds, fit.spare_folds()):
         logits[fold.rows] = fit.model.logits(fold.linear)
         bayes[fold.rows] = _naive_bayes(fold)
         is_judged[fold.rows] = has_classmates(task, fold)
