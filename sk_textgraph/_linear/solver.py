@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from sk_textgraph._linear.counts import EDGES, NODES, SUBWORDS
 from sk_textgraph._linear.simd import LANES, add_product, prefetch
-from sk_textgraph._utils.compiled import compiled
+from sk_textgraph._utils.compiled import compiled, inlined
 from sk_textgraph._utils.sparse import squared
 
 _TOLERANCE = 0.01  # of a margin
@@ -91,8 +91,18 @@ def solve(
         _fixed(variances, np.float32),
         fitted,
         duals,
+        _scratch(len(costs), *fitted.shape),
     )
     return fitted, duals
+
+
+def _scratch(n_texts: int, n_features: int, width: int) -> tuple[np.ndarray, ...]:
+    """The kernel's working arrays. It compiles sooner for not making them itself."""
+    curvatures = np.zeros((n_texts, width), np.float32)
+    scores, changes, ones = np.ones((3, width), np.float32)
+    sums, values = np.zeros((2, n_features), np.float32)
+    features = np.zeros(n_features + _AHEAD, np.uint32)
+    return curvatures, scores, 0 * changes, ones, sums, features, values
 
 
 def _parts(matrix: sp.csr_array) -> Csr:
@@ -124,18 +134,11 @@ def _descend(
     variances: np.ndarray,
     weights: np.ndarray,
     duals: np.ndarray,
+    scratch: tuple[np.ndarray, ...],
 ) -> None:
     n_texts, n_classes = positive.shape
     n_features, width = weights.shape
-    curvatures = np.zeros((n_texts, width), np.float32)
-    scores = np.zeros(width, np.float32)
-    changes = np.zeros(width, np.float32)
-    ones = np.zeros(width, np.float32)
-    for c in range(width):
-        ones[c] = 1
-    sums = np.zeros(n_features, np.float32)
-    features = np.zeros(n_features + _AHEAD, np.uint32)
-    values = np.zeros(n_features, np.float32)
+    curvatures, scores, changes, ones, sums, features, values = scratch
     for visit in range(len(order)):
         text = order[visit]
         row = rows[text]
@@ -167,8 +170,11 @@ def _descend(
             sign = 1.0 if positive[text, c] else -1.0
             margin = margins[text, c] if len(margins) else 1.0
             gradient = sign * scores[c] - margin + diagonal[text] * duals[text, c]
-            step = max(-gradient / (curvatures[text, c] + diagonal[text]), -duals[text, c])
-            step *= abs(gradient) > _TOLERANCE
+            step = -gradient / (curvatures[text, c] + diagonal[text])
+            if step < -duals[text, c]:
+                step = -duals[text, c]
+            if -_TOLERANCE <= gradient <= _TOLERANCE:
+                step = 0.0
             duals[text, c] += step
             changes[c] = sign * step
             has_moved |= step != 0
@@ -182,7 +188,7 @@ def _descend(
                     add_product(weights, start + c, value, variances, start + c, changes, c)
 
 
-@compiled
+@inlined
 def _add_subwords(
     words: Csr,
     spelling: Csr,
@@ -207,14 +213,14 @@ def _add_subwords(
             # Always written, and kept only if it is new: a branch here would be mispredicted.
             # No value is negative, so a sum leaves zero only once.
             features[np.uint64(size)] = feature
-            size += int((before == 0) & (after != 0))
+            size += 1 if (before == 0) & (after != 0) else 0
     for i in range(size):
         values[i] = sums[features[i]]
         sums[features[i]] = 0
     return size
 
 
-@compiled
+@inlined
 def _add(
     counts: Csr,
     columns: np.ndarray,
@@ -228,7 +234,7 @@ def _add(
     indptr, indices, data = counts
     for at in range(indptr[row], indptr[row + 1]):
         column = columns[indices[at]]
-        features[size] = max(column, 0)
+        features[size] = column if column >= 0 else 0
         values[size] = data[at] * scale
-        size += int(column >= 0)
+        size += 1 if column >= 0 else 0
     return size

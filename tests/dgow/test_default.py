@@ -41,7 +41,12 @@ def test_a_rows_label_does_not_reach_its_own_step_features(monkeypatch):
     """Only the scale of the logits, one number for the whole corpus, is fitted to every label."""
     seen = []
     monkeypatch.setattr(training, "assign_folds", lambda *_: np.arange(len(X)) % 5)
-    monkeypatch.setattr(default, "train_network", lambda _, sets, *rest: seen.append(sets))
+
+    def watch(model, sets, *rest):
+        seen.append(sets)
+        return model, []
+
+    monkeypatch.setattr(default, "train_network", watch)
 
     def first_text_of_each_fold(labels):
         DGoWClassifier(random_state=0).fit(X, labels)

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_html_repr
 
 from sk_textgraph import DGoWClassifier, DiscriminativeGraphBuilder
-from sk_textgraph._dgow.default import model as default
+from sk_textgraph._dgow.default import torch_training
 from sk_textgraph._nn.tensors import weights_of
 from sk_textgraph._text.word_vectors import vector_table
 
@@ -108,7 +108,9 @@ def test_beside_evidence_the_saved_network_scores_as_the_trained_one(n_rare, mon
     model = small(word_vectors=vectors, validation_fraction=0.2, cv=2, max_epochs=2)
     new = [*X_NEW, *texts, "oil unseen"]
     saved = pickle.loads(pickle.dumps(model.fit(texts, y))).decision_function(new)
-    monkeypatch.setattr(default, "_without_vectors", lambda plan, net: (plan, weights_of(net)))
+    monkeypatch.setattr(
+        torch_training, "_without_vectors", lambda plan, net: (plan, weights_of(net))
+    )
     assert_allclose(saved, model.fit(texts, y).decision_function(new), atol=1e-4)
 
 

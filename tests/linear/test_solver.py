@@ -94,6 +94,6 @@ def test_subwords_of_value_zero_take_no_room():
     words = (np.array([0, 50]), np.arange(50, dtype=np.uint32), np.ones(50, np.float32))
     spelling = solver._parts(sp.csr_array(np.ones((50, 3))))
     buffers = np.zeros(4, np.float32), np.zeros(4, np.uint32), np.zeros(4, np.float32)
-    assert solver._add_subwords.py_func(words, spelling, 0, 0.0, *buffers) == 0
-    assert solver._add_subwords.py_func(words, spelling, 0, 0.5, *buffers) == 3
+    assert solver._add_subwords(words, spelling, 0, 0.0, *buffers) == 0
+    assert solver._add_subwords(words, spelling, 0, 0.5, *buffers) == 3
     assert buffers[2].tolist() == [25, 25, 25, 0]

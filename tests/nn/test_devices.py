@@ -49,7 +49,9 @@ def test_auto_is_the_cpu_for_the_default_model_alone(name, device, expected, mon
         return torch.device("cpu")
 
     monkeypatch.setattr(trainer, "resolve_device", on_the_cpu)
-    monkeypatch.setattr(devices, "_scoring_device", on_the_cpu)
+    monkeypatch.setattr(devices, "resolve_device", on_the_cpu)
+    monkeypatch.setattr(devices, "scoring_device", on_the_cpu)
     model = CLASSIFIERS[name](device=device, max_epochs=1, validation_fraction=None).fit(X, y)
     model.predict(X_NEW)
-    assert asked == [expected, expected]
+    # On the CPU, the default model asks nothing of torch.
+    assert set(asked) == ({expected} - {"cpu"})

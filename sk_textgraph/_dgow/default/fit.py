@@ -1,11 +1,9 @@
 """The default model's ``fit``: the linear model first, and then the network on its folds."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-import torch
 
 from sk_textgraph._base.plain import filled, to_plain
 from sk_textgraph._base.task import Learned, Task
@@ -13,15 +11,10 @@ from sk_textgraph._dgow.default import features as step
 from sk_textgraph._dgow.default.graphs import EvidenceGraphs
 from sk_textgraph._dgow.default.inputs import DefaultArchitecture
 from sk_textgraph._dgow.default.model import DefaultModel
-from sk_textgraph._dgow.default.module import EvidenceNodes, default_network
+from sk_textgraph._dgow.default.trainers import check_device, train_network
 from sk_textgraph._dgow.default.training import largest_correction, tag_thresholds, training_sets
-from sk_textgraph._dgow.network.module import DGoWNetwork
-from sk_textgraph._dgow.training import train_network
 from sk_textgraph._linear.held_out import cross_fitted_logits
 from sk_textgraph._linear.training import LinearFit, fit_linear
-from sk_textgraph._nn.modes import default_modes
-from sk_textgraph._nn.tensors import initialized, set_buffer, tensor, weights_of
-from sk_textgraph._nn.trainer import Training
 from sk_textgraph._text.tables.table import layout_of
 from sk_textgraph._text.word_vectors import vector_table
 
@@ -30,11 +23,10 @@ _COMMON_WORDS = 300  # function words and negations, which get a learned vector 
 _TABLE_RATE = 3 / 8  # of learning_rate; at the whole of it, tables' held-out log loss is higher
 
 
-@default_modes()
 def fit_default(task: Task, params: dict[str, Any]) -> Learned:
-    training = Training.from_params(params, len(task.train.y))
+    check_device(params["device"])
     if layout_of(task.settings).is_table:
-        training = replace(training, learning_rate=_TABLE_RATE * training.learning_rate)
+        params = {**params, "learning_rate": _TABLE_RATE * params["learning_rate"]}
     by_frequency = np.argsort(-task.vocabulary.encode(task.train.tokens).counts, kind="stable")
     ranks = np.argsort(by_frequency).astype(np.int32)
     vectors = None
@@ -44,33 +36,21 @@ def fit_default(task: Task, params: dict[str, Any]) -> Learned:
     fit = fit_linear(task, params, _ENOUGH_TEXTS)
     evidence = EvidenceGraphs.describe(fit.model.graphs, fit.features)
     architecture = _architecture(task, params, fit, vectors)
-    network = initialized(partial(default_network, architecture), task.seed())
-    if vectors is not None:
-        # At unit length, with a last row of zeros for an unknown word.
-        table = np.pad(vectors, [(0, 1), (0, 0)]) / np.sqrt(vectors.shape[1], dtype=np.float32)
-        set_buffer(network, "nodes.table", table)
-
-    def snapshot() -> DefaultModel:
-        saved_architecture, weights = _without_vectors(architecture, network)
-        return DefaultModel(
-            weights=weights,
-            loss=params["loss"],
-            log_prior=task.log_prior,
-            architecture=saved_architecture,
-            linear=fit.model,
-            node_features=evidence.node_features,
-            ranks=ranks,
-        )
-
-    history = []
-    sets = []
-    if fit.weights.any():  # otherwise the network stays at zero, and corrects nothing
-        sets = training_sets(task, fit, ranks, architecture)
-        history = train_network(network, sets, snapshot, task, params, training)
+    untrained = DefaultModel(
+        weights={},
+        loss=params["loss"],
+        log_prior=task.log_prior,
+        architecture=architecture,
+        linear=fit.model,
+        node_features=evidence.node_features,
+        ranks=ranks,
+    )
+    sets = training_sets(task, fit, ranks, architecture) if fit.weights.any() else []
+    model, history = train_network(untrained.propagated(), sets, task, params, vectors)
     return Learned(
-        state={"model": to_plain(snapshot())},
+        state={"model": to_plain(model)},
         attributes={"history_": history},
-        thresholds=tag_thresholds(task, fit, network, sets) if task.has_tags else None,
+        thresholds=tag_thresholds(task, fit, model, sets) if task.has_tags else None,
         cross_fit=partial(cross_fitted_logits, task, fit),
     )
 
@@ -90,19 +70,3 @@ def _architecture(
         "vector_shape": None if vectors is None else vectors.shape,
     }
     return filled(DefaultArchitecture, params, task.settings, own)
-
-
-@torch.no_grad()
-def _without_vectors(
-    architecture: DefaultArchitecture, network: DGoWNetwork
-) -> tuple[DefaultArchitecture, dict[str, np.ndarray]]:
-    """Add each word's pretrained vector to its learned one, so that prediction needs no table."""
-    weights = weights_of(network)
-    if architecture.vector_shape is None:
-        return architecture, weights
-    assert isinstance(network.nodes, EvidenceNodes)
-    n_words = architecture.vector_shape[0]
-    ranks = tensor(np.append(np.arange(n_words), -1), network.nodes.words.device)
-    weights["nodes.words"] = network.nodes.embed(ranks).cpu().numpy()
-    del weights["nodes.table"], weights["nodes.project_table.weight"]
-    return replace(architecture, n_embedded=n_words, vector_shape=None), weights

@@ -5,16 +5,16 @@ from functools import partial
 
 import numpy as np
 
+from sk_textgraph._base.batches import TrainingSet
 from sk_textgraph._base.links import log_likelihoods
 from sk_textgraph._base.task import Task
 from sk_textgraph._dgow.default.graphs import EvidenceGraphs
 from sk_textgraph._dgow.default.inputs import DefaultArchitecture, EvidenceTexts
-from sk_textgraph._dgow.network.module import DGoWNetwork
+from sk_textgraph._dgow.default.model import DefaultModel
 from sk_textgraph._linear.features import Features
 from sk_textgraph._linear.graphs import ClassGraphs
 from sk_textgraph._linear.thresholds import choose_thresholds
 from sk_textgraph._linear.training import LinearFit
-from sk_textgraph._nn.batches import TrainingSet, score
 from sk_textgraph._utils.jobs import share_out
 
 # In SVM margins. The network trains on held-out texts alone, so it can only guess about texts
@@ -52,12 +52,12 @@ def training_sets(
 
 
 def tag_thresholds(
-    task: Task, fit: LinearFit, network: DGoWNetwork, sets: list[TrainingSet]
+    task: Task, fit: LinearFit, model: DefaultModel, sets: list[TrainingSet]
 ) -> np.ndarray:
     """Choose the thresholds from the folds' logits, as the trained network corrects them."""
     logits = fit.calibration.logits(fit.scores)
     for fold, training_set in zip(fit.folds, sets, strict=False):  # untrained, it has no sets
-        logits[fold.rows] = score(network.eval(), training_set.texts)
+        logits[fold.rows] = model.logits(training_set.texts)
     return choose_thresholds(logits, task.train.y, fit.weights)
 
 
