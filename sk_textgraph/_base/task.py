@@ -41,7 +41,7 @@ class Examples:
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """The vocabulary comes from ``train`` alone."""
+    """The vocabulary comes from ``train`` and ``unlabeled`` alone."""
 
     texts: TokenizedTexts  # all of X, with the rows of weight zero
     train: Examples
@@ -54,6 +54,8 @@ class Task:
     settings: dict[str, Any]
     rng: np.random.Generator
     n_jobs: int | None
+    unlabeled: TokenizedTexts | None = None
+    vectors: np.ndarray | None = None  # an encoder's, for train and then for unlabeled
 
     @property
     def n_classes(self) -> int:
@@ -62,6 +64,11 @@ class Task:
     @property
     def has_tags(self) -> bool:
         return self.tag_form is not None
+
+    def all_tokens(self) -> Tokens:
+        """Return the training texts, and then the unlabelled ones."""
+        more = [] if self.unlabeled is None else [self.unlabeled.tokens]
+        return Tokens.join([self.train.tokens, *more])
 
     def seed(self) -> int:
         return int(self.rng.integers(2**31))

@@ -114,6 +114,12 @@ class DGoWClassifier(EvidenceClassifier):
         The steps between validation checks. There is at least one check an epoch.
     n_iter_no_change : int or None, default=4
         Stop after this many checks without a gain. None never stops early.
+    encoder : str, path or object, default=None
+        A pretrained model whose text vectors are evidence too: a name on the Hugging Face hub or a
+        folder, which need the ``encoder`` extra, or any object whose ``encode`` maps a list of
+        texts to an array. A saved model keeps a name or a folder as that, and not its weights.
+    memory : str, path or joblib.Memory, default=None
+        A folder in which to keep the encoder's vectors, so that a search encodes each text once.
     class_weight : dict or "balanced", default=None
         Each class's weight in the loss, as in scikit-learn.
     text_columns : "auto" or list, default="auto"
@@ -155,6 +161,10 @@ class DGoWClassifier(EvidenceClassifier):
         With a table, its columns.
     n_features_in_ : int
         With a table, their number.
+    n_unlabeled_ : int
+        With ``X_unlabeled``, how many of its texts were new and resembled the labelled ones.
+    unlabeled_weight_ : float
+        With ``X_unlabeled``, the share of the evidence that comes from the fit to guessed labels.
     thresholds_ : ndarray of shape (n_classes,)
         With tags, the probability above which each is predicted.
     history_ : list of dict
@@ -221,6 +231,8 @@ class DGoWClassifier(EvidenceClassifier):
         validation_fraction: float | None = None,
         validation_interval: int | None = None,
         n_iter_no_change: int | None = 4,
+        encoder: Any = None,
+        memory: Any = None,
         class_weight: dict[Any, float] | str | None = None,
         text_columns: Collection[Any] | str = "auto",
         tokenizer: Tokenizer | None = None,
@@ -257,6 +269,8 @@ class DGoWClassifier(EvidenceClassifier):
         self.validation_fraction = validation_fraction
         self.validation_interval = validation_interval
         self.n_iter_no_change = n_iter_no_change
+        self.encoder = encoder
+        self.memory = memory
         self.class_weight = class_weight
         self.text_columns = text_columns
         self.tokenizer = tokenizer
@@ -355,7 +369,7 @@ class DGoWClassifier(EvidenceClassifier):
                 )
 
     def _unused_params(self) -> dict[str, str]:
-        unused = {}
+        unused = super()._unused_params()
         if self.gnn is None:
             unused["n_layers"] = "with gnn=None"
         if self.sequence_model is None:
@@ -388,7 +402,7 @@ class DGoWClassifier(EvidenceClassifier):
     def _linear_model(self) -> LinearModel:
         return self._loaded().linear_model
 
-    def _train(self, task: Task) -> Learned:
+    def _train_graphs(self, task: Task) -> Learned:
         device = _model_class(self.node_features).device_for(self.device)
         learned = _trainer(self.node_features)(task, {**self._params(), "device": device})
         learned.state["node_features"] = self.node_features
@@ -397,7 +411,7 @@ class DGoWClassifier(EvidenceClassifier):
     def _load(self) -> "DGoWModel":
         return from_plain(_model_class(self._state["node_features"]), self._state["model"])
 
-    def _scores(self, texts: TokenizedTexts) -> np.ndarray:
+    def _graph_scores(self, texts: TokenizedTexts) -> np.ndarray:
         return self._loaded().scores(texts.tokens, self.device)
 
 

@@ -22,6 +22,8 @@ class Account:
     edges: np.ndarray
     edge_scores: np.ndarray
     in_graph: np.ndarray
+    encoder_score: float = 0.0
+    learned_from: dict[str, list[str]] | None = None
 
     @property
     def against_name(self) -> Any:

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from sk_textgraph._base import parameters as rules
 from sk_textgraph._base.classifier import TextClassifier
 from sk_textgraph._base.labels import class_index
-from sk_textgraph._explanation.contributions import Explainable, Question, Ranking, explain
+from sk_textgraph._explanation.contributions import Blend, Explainable, Question, Ranking, explain
 from sk_textgraph._explanation.explanation import Explanation, Explanations
 from sk_textgraph._text.tokenized import TokenizedTexts
 
@@ -107,8 +107,21 @@ class ExplainableClassifier(TextClassifier):
         return None if label is None else class_index(self.classes_, label)
 
     def _explain(self, question: Question, texts: TokenizedTexts) -> list[Explanation]:
-        sharpening = self._sharpening(texts)
-        return explain(self._explainable(), self.classes_.tolist(), question, texts, sharpening)
+        return explain(
+            self._explainable(),
+            self.classes_.tolist(),
+            question,
+            texts,
+            self._sharpening(texts),
+            self._blend(texts),
+            self._learned_from,
+        )
+
+    def _blend(self, texts: TokenizedTexts) -> Blend:
+        return Blend.none()
+
+    def _learned_from(self, words: list[str]) -> dict[str, list[str]] | None:
+        return None
 
     def _strongest(self, rankings: Iterator[Ranking], n: int) -> dict[Any, Any]:
         rules.check_value("n", n, rules.integer(1))

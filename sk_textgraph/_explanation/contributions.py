@@ -1,6 +1,6 @@
 """What a model must give to be explained, and the way from that to ``Explanation`` objects."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
@@ -27,6 +27,20 @@ class Contributions:
     bias: np.ndarray  # (2, n_texts) what belongs to no step
 
 
+class Blend(NamedTuple):
+    """How an encoder changes some texts' logits."""
+
+    gains: np.ndarray  # (n_texts, 1) multiplies the graphs' logits
+    logits: np.ndarray  # (n_texts, n_classes) the encoder's own
+
+    @classmethod
+    def none(cls) -> "Blend":
+        return cls(np.ones((1, 1), np.float32), np.zeros((1, 1), np.float32))
+
+    def apply(self, logits: np.ndarray) -> np.ndarray:
+        return self.gains * logits + self.logits
+
+
 class Ranking(NamedTuple):
     """One class's nodes, or edges, in no order."""
 
@@ -41,6 +55,8 @@ class Question:
     label: int | None
     against: int | None
     thresholds: np.ndarray | None  # of tags
+    # From a model's own scores to those that the classifier decides by.
+    finish: Callable[[np.ndarray], np.ndarray] = np.asarray
 
     @property
     def is_of_absence(self) -> bool:
@@ -49,6 +65,7 @@ class Question:
 
     def classes(self, scores: np.ndarray) -> np.ndarray:
         """Return the two classes, with a column a text."""
+        scores = self.finish(scores)
         decisions = scores if self.thresholds is None else scores - self.thresholds
         best = np.argsort(-decisions, axis=1, kind="stable")[:, :2].T
         first = best[0] if self.label is None else np.full(len(scores), self.label)
@@ -84,11 +101,12 @@ def explain(
     question: Question,
     texts: TokenizedTexts,
     sharpening: Sharpening,
+    blend: Blend,
+    learned_from: Callable[[list[str]], dict[str, list[str]] | None],
 ) -> list[Explanation]:
     tokens = texts.tokens
-    factors = sharpening.factors[:, 0]
-    if question.thresholds is not None:  # the model's own logits are not sharpened
-        question = replace(question, thresholds=sharpening.undo(question.thresholds))
+    factors = (sharpening.factors * blend.gains)[:, 0]
+    question = replace(question, finish=lambda scores: sharpening.apply(blend.apply(scores)))
     scores, parts = model.contributions(tokens, question)
     rows = tokens.rows[parts.steps]
 
@@ -98,10 +116,12 @@ def explain(
     step_factors = (factors * ~parts.blank)[rows]
     word_leads = lead(parts.words) * step_factors
     edge_leads = lead(parts.edges) * step_factors[:, None]
-    leads = lead(of_classes(sharpening.apply(scores), parts.classes))
+    leads = lead(of_classes(question.finish(scores), parts.classes))
+    encoded = np.broadcast_to(sharpening.factors * blend.logits, scores.shape)
+    encoder_leads = lead(of_classes(encoded, parts.classes))
     # Sharpening multiplies a lead, and with tags it also adds a constant.
-    constants = leads - factors * lead(of_classes(scores, parts.classes))
-    biases = np.where(parts.blank, leads, factors * lead(parts.bias) + constants)
+    constants = leads - encoder_leads - factors * lead(of_classes(scores, parts.classes))
+    biases = np.where(parts.blank, leads - encoder_leads, factors * lead(parts.bias) + constants)
 
     # The edge from a text's start has only one word, which takes its share.
     word_scores = np.zeros(len(tokens.ids))
@@ -128,13 +148,15 @@ def explain(
             against=None if question.is_of_absence else labels[parts.classes[1, row]],
             score=float(leads[row]),
             bias=float(biases[row]),
-            remainder=float(leads[row] - accounted),
+            remainder=float(leads[row] - encoder_leads[row] - accounted),
             words=tokens.spell(row),
             spans=spans[row],
             word_scores=word_scores[words],
             edges=ends[edges] - tokens.offsets[row],
             edge_scores=edge_scores[edges],
             in_graph=in_graph[edges],
+            encoder_score=float(encoder_leads[row]),
+            learned_from=learned_from(tokens.spell(row)),
         )
 
     return [one(row) for row in range(len(tokens))]

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 class Explanation(PublicPickle, Account):
     """What each word and edge of a text added to one class's lead over another.
 
-    ``score`` equals ``word_scores.sum() + edge_scores.sum() + bias + remainder``. It prints as a
-    summary, and a notebook shows it as highlighted text.
+    ``score`` equals ``word_scores.sum() + edge_scores.sum() + encoder_score + bias + remainder``.
+    It prints as a summary, and a notebook shows it as highlighted text.
 
     Attributes
     ----------
@@ -44,6 +44,12 @@ class Explanation(PublicPickle, Account):
         What each step added. With one-hot nodes, edges act through the words, and add nothing.
     in_graph : ndarray of shape (n_edges, 2)
         Whether each step is an edge in the graph of ``label``, and in that of ``against``.
+    encoder_score : float
+        What an encoder's vector added. It belongs to the whole text, and is zero without one.
+    learned_from : dict or None
+        After a fit that learnt from ``X_unlabeled``, each of ``words`` that no labelled text had,
+        with up to three that it learnt its weight from: words of the labelled texts that stood
+        beside it in the unlabelled ones, and spoke for the same class. Otherwise None.
 
     Examples
     --------
@@ -57,13 +63,13 @@ class Explanation(PublicPickle, Account):
     """
 
     def to_frame(self) -> "pandas.DataFrame":
-        """Give a row for each word and edge, then the bias and the remainder. Needs pandas.
+        """Give a row for each word and edge, then any encoder, the bias and the remainder.
 
         Returns
         -------
         table : pandas.DataFrame
             The columns are ``kind``, ``term``, ``start``, ``end``, ``score``, ``in_label_graph``
-            and ``in_against_graph``. The scores add up to ``score``.
+            and ``in_against_graph``. The scores add up to ``score``. It needs pandas.
         """
         pandas = require("pandas", "to_frame")
         sources, targets = self.edges.T
@@ -77,6 +83,8 @@ class Explanation(PublicPickle, Account):
             {"kind": "edge", **edges, "score": self.edge_scores, **flags},
             {"kind": ["bias", "remainder"], "score": [self.bias, self.remainder]},
         ]
+        if self.encoder_score:
+            parts.insert(2, {"kind": ["encoder"], "score": [self.encoder_score]})
         table = pandas.concat(map(pandas.DataFrame, parts), ignore_index=True)
         return table.astype({"start": "Int64", "end": "Int64", **dict.fromkeys(flags, "boolean")})
 

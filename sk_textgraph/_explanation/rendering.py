@@ -20,7 +20,7 @@ def as_text(why: Account) -> str:
     """A summary, with the repeats of a word or an edge added up."""
     terms: Counter[str] = Counter()
     for word, score in zip(why.words, why.word_scores, strict=True):
-        terms[word] += score
+        terms[word + _origin(why, word)] += score
     graphs = {(True, True): "both", (True, False): why.label, (False, True): why.against_name}
     for (a, b), score, flags in zip(why.edges, why.edge_scores, why.in_graph.tolist(), strict=True):
         where = graphs.get(tuple(flags), "neither")
@@ -48,7 +48,7 @@ def as_html(why: Account) -> str:
         start = max(start, at)  # one character can make several tokens
         if end <= start:
             continue
-        tip = f"{why.words[i]}: {why.word_scores[i]:+.3f}"
+        tip = f"{why.words[i]}: {why.word_scores[i]:+.3f}{_origin(why, why.words[i])}"
         gap = _escape(why.text[at:start])
         if i in steps:
             tip += f"; the step to it: {why.edge_scores[steps[i]]:+.3f}"
@@ -70,8 +70,15 @@ def as_html(why: Account) -> str:
     )
 
 
+def _origin(why: Account, word: str) -> str:
+    sources = (why.learned_from or {}).get(word)
+    return f"  (learnt from {', '.join(sources)})" if sources else ""
+
+
 def _sum(why: Account) -> str:
     parts = {"words": why.word_scores.sum(), "edges": why.edge_scores.sum(), "bias": why.bias}
+    if why.encoder_score:
+        parts["encoder"] = why.encoder_score
     if abs(why.remainder) >= 0.005:
         parts["remainder"] = why.remainder
     return f"{why.score:+.2f} = " + ", ".join(f"{name} {x:+.2f}" for name, x in parts.items())

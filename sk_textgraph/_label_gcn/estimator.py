@@ -12,9 +12,10 @@ from sk_textgraph._base import parameters as rules
 from sk_textgraph._base.classifier import TextClassifier
 from sk_textgraph._base.saving import Migration
 from sk_textgraph._base.task import Learned, Task
+from sk_textgraph._base.unlabeled import read_unlabeled
 from sk_textgraph._label_gcn.migration import from_format_1
 from sk_textgraph._label_gcn.model import LabelGCNModel, train_model
-from sk_textgraph._text.texts import stacked, tokenize_texts
+from sk_textgraph._text.texts import stacked
 from sk_textgraph._text.tokenized import TokenizedTexts
 from sk_textgraph._text.tokenizer import Tokenizer
 
@@ -277,7 +278,7 @@ class LabelGCNClassifier(TextClassifier):
         sample_weight : array-like of shape (n_texts,), default=None
             Each text's weight in the loss; only the ratios matter. Weights do not change the
             graph, except that a text of weight zero is left out altogether.
-        X_unlabeled : iterable of str, default=None
+        X_unlabeled : iterable of str, or Unlabeled, default=None
             More texts, which become nodes with no label edge. Their predictions are kept in
             ``transduction_`` and ``label_distributions_``.
         groups : array-like of shape (n_texts,), default=None
@@ -395,13 +396,7 @@ class LabelGCNClassifier(TextClassifier):
     def _train(self, task: Task, X_unlabeled: Any = None) -> Learned:
         from sk_textgraph._nn.modes import default_modes
 
-        if X_unlabeled is None:
-            X_unlabeled = []
-        try:
-            texts = tokenize_texts(X_unlabeled, task.settings, self.n_jobs)
-        except (TypeError, ValueError) as error:
-            error.add_note("Here X is the argument X_unlabeled.")
-            raise
+        texts = read_unlabeled([] if X_unlabeled is None else X_unlabeled, task)
         unlabeled = [texts.tokens] if len(texts) else []
         with default_modes():
             return train_model(task, unlabeled, self._params())

@@ -1,18 +1,24 @@
 """What the two classifiers that are built on the linear model can do, and the others cannot."""
 
-from typing import Any, ClassVar
+from dataclasses import replace
+from typing import Any, ClassVar, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from scipy.special import expit
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from sk_textgraph._base import parameters as rules
+from sk_textgraph._base.plain import from_plain
 from sk_textgraph._base.task import Learned, Task
-from sk_textgraph._explanation.classifier import ExplainableClassifier
+from sk_textgraph._base.unlabeled import read_unlabeled
+from sk_textgraph._linear.encoder.classifier import EncoderClassifier
 from sk_textgraph._linear.model import LinearModel
+from sk_textgraph._linear.unlabeled.selection import with_unlabeled
+from sk_textgraph._linear.unlabeled.sources import named_sources
 from sk_textgraph._text.tables.table import Table, is_table
 from sk_textgraph._text.texts import stacked
 from sk_textgraph._text.tokenized import TokenizedTexts
@@ -24,19 +30,57 @@ _NAMES = rules.Rule(
 )
 
 
-class EvidenceClassifier(ExplainableClassifier):
-    """It takes tables and tags. A subclass gives ``_linear_model``, and may give ``_obstacle``."""
+class EvidenceClassifier(EncoderClassifier):
+    """It takes tables, tags and unlabelled texts.
+
+    A subclass gives ``_linear_model``, and may give ``_obstacle``.
+    """
 
     _default_window = 2
     _needs_class_graphs = True
     _rules: ClassVar[dict[str, rules.Rule]] = {
-        **ExplainableClassifier._rules,
+        **EncoderClassifier._rules,
         "text_columns": rules.one_of("auto") | _NAMES,
         "use_edges": rules.BOOLEAN,
         "use_subwords": rules.BOOLEAN,
     }
 
     text_columns: Any
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+        X_unlabeled: Any = None,
+    ) -> Self:
+        """Build the graphs and fit the model.
+
+        Parameters
+        ----------
+        X : iterable of str, data frame, or the output of a DiscriminativeGraphBuilder
+            The training texts, or a table.
+        y : array-like of shape (n_texts,), or (n_texts, n_classes)
+            A label for each text, or tags: an indicator matrix, dense or sparse, or a list or set
+            of labels for each text. -1 is a label like any other.
+        sample_weight : array-like of shape (n_texts,), default=None
+            Each text's weight in the loss; only the ratios matter, and outliers are trimmed.
+            Weights do not change the graphs' counts, except that a text of weight zero is left out.
+        groups : array-like of shape (n_texts,), default=None
+            Texts of one group, such as a thread or an author, are held out together. None groups
+            copies and near-copies.
+        X_unlabeled : iterable of str, data frame, or Unlabeled, default=None
+            More texts or rows, with no labels. Labels are spread to them over a graph of texts,
+            and count as far as held-out labelled texts bear them out. It does not go with tags.
+
+        Returns
+        -------
+        self : object
+            The fitted classifier.
+        """
+        return self._fit(X, y, sample_weight, groups, X_unlabeled=X_unlabeled)
 
     def fit_predict_proba(
         self,
@@ -45,6 +89,7 @@ class EvidenceClassifier(ExplainableClassifier):
         sample_weight: ArrayLike | None = None,
         *,
         groups: ArrayLike | None = None,
+        X_unlabeled: Any = None,
     ) -> np.ndarray:
         """Fit the model, and give each training text probabilities that never saw its label.
 
@@ -61,6 +106,8 @@ class EvidenceClassifier(ExplainableClassifier):
         sample_weight : array-like of shape (n_texts,), default=None
             As in ``fit``. A text that is left out of training is scored by the fitted model.
         groups : array-like of shape (n_texts,), default=None
+            As in ``fit``.
+        X_unlabeled : iterable of str, data frame, or Unlabeled, default=None
             As in ``fit``.
 
         Returns
@@ -79,7 +126,7 @@ class EvidenceClassifier(ExplainableClassifier):
         """
         self._require("fit_predict_proba")
         task = self._prepare(X, y, sample_weight, groups)
-        learned = self._train(task)
+        learned = self._train(task, X_unlabeled)
         assert learned.cross_fit is not None
         logits = np.empty((len(task.texts), task.n_classes))
         logits[task.train.rows] = learned.cross_fit()
@@ -122,11 +169,37 @@ class EvidenceClassifier(ExplainableClassifier):
         tags.classifier_tags.multi_label = self._obstacle("tags") is None
         return tags
 
+    def _train(self, task: Task, X_unlabeled: Any = None) -> Learned:
+        defaults = {}
+        if X_unlabeled is not None:
+            self._require("X_unlabeled")
+            if task.has_tags:
+                raise ValueError(
+                    "X_unlabeled does not go with tags, since each text is guessed to be in one "
+                    "class. Leave it out, or pass one label a text."
+                )
+            task = with_unlabeled(task, read_unlabeled(X_unlabeled, task))
+            defaults = {"n_unlabeled_": len(task.unlabeled or []), "unlabeled_weight_": 0.0}
+        if self.encoder is None:
+            learned = self._train_graphs(task)
+        else:
+            self._require("an encoder")
+            learned = self._train_with_encoder(task)
+        state = {**learned.state, "words": task.vocabulary.words}
+        return replace(learned, state=state, attributes={**defaults, **learned.attributes})
+
+    def _learned_from(self, words: list[str]) -> dict[str, list[str]] | None:
+        saved = self._state.get("neighbours")
+        if saved is None:
+            return None
+        sources = self._cached("neighbours", lambda: from_plain(sp.csr_array, saved))
+        return named_sources(sources, self._linear_model().vocabulary, words)
+
     def _linear_model(self) -> LinearModel:
         raise NotImplementedError
 
     def _obstacle(self, job: str) -> str | None:
-        """Say which parameter rules out "tables", "tags" or "fit_predict_proba", if one does."""
+        """Say which parameter rules out a job, such as "tables" or "tags", if one does."""
         return None
 
     def _require(self, job: str) -> None:

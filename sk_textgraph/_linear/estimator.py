@@ -8,13 +8,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from sk_textgraph._base import parameters as rules
-from sk_textgraph._base.plain import from_plain, to_plain
+from sk_textgraph._base.plain import from_plain
 from sk_textgraph._base.task import Learned, Task
 from sk_textgraph._linear.classifier import EvidenceClassifier
 from sk_textgraph._linear.explain import coefficients, feature_names
-from sk_textgraph._linear.held_out import cross_fitted_logits
+from sk_textgraph._linear.learned import learned_from
 from sk_textgraph._linear.model import LinearModel
-from sk_textgraph._linear.thresholds import choose_thresholds
 from sk_textgraph._linear.training import fit_linear
 from sk_textgraph._text.tokenized import TokenizedTexts
 from sk_textgraph._text.tokenizer import Tokenizer
@@ -46,6 +45,12 @@ class LinearDGoWClassifier(EvidenceClassifier):
         Whether the runs of 4 and 5 characters in a word are evidence, also for unseen words.
     cv : int, default=5
         The folds for calibration. Only as many are fitted as it takes to hold out 1,000 texts.
+    encoder : str, path or object, default=None
+        A pretrained model whose text vectors are evidence too: a name on the Hugging Face hub or a
+        folder, which need the ``encoder`` extra, or any object whose ``encode`` maps a list of
+        texts to an array. A saved model keeps a name or a folder as that, and not its weights.
+    memory : str, path or joblib.Memory, default=None
+        A folder in which to keep the encoder's vectors, so that a search encodes each text once.
     class_weight : dict or "balanced", default=None
         Each class's weight in the loss, as in scikit-learn.
     text_columns : "auto" or list, default="auto"
@@ -80,11 +85,16 @@ class LinearDGoWClassifier(EvidenceClassifier):
         With a table, its columns.
     n_features_in_ : int
         With a table, their number.
+    n_unlabeled_ : int
+        With ``X_unlabeled``, how many of its texts were new and resembled the labelled ones.
+    unlabeled_weight_ : float
+        With ``X_unlabeled``, the share of the evidence that comes from the fit to guessed labels.
     thresholds_ : ndarray of shape (n_classes,)
         With tags, the probability above which each is predicted.
     coef_ : sparse array of shape (n_classes, n_features), or (1, n_features) with two classes
         The weights, in logits. They multiply a text's damped counts, once its words, its edges
         and its subwords have each been brought to a fixed length. ``explain`` does that sum.
+        An encoder's part of the score is not in them.
     intercept_ : ndarray of shape (n_classes,), or (1,) with two classes
         The constant in ``decision_function``. A text with no known feature gets the priors
         instead, and a repeat of training texts may have its whole score multiplied.
@@ -119,6 +129,8 @@ class LinearDGoWClassifier(EvidenceClassifier):
         use_edges: bool = True,
         use_subwords: bool = True,
         cv: int = 5,
+        encoder: Any = None,
+        memory: Any = None,
         class_weight: dict[Any, float] | str | None = None,
         text_columns: Collection[Any] | str = "auto",
         tokenizer: Tokenizer | None = None,
@@ -133,6 +145,8 @@ class LinearDGoWClassifier(EvidenceClassifier):
         self.use_edges = use_edges
         self.use_subwords = use_subwords
         self.cv = cv
+        self.encoder = encoder
+        self.memory = memory
         self.class_weight = class_weight
         self.text_columns = text_columns
         self.tokenizer = tokenizer
@@ -150,7 +164,7 @@ class LinearDGoWClassifier(EvidenceClassifier):
     @property
     def intercept_(self) -> np.ndarray:
         model = self._linear_model()
-        logits = model.calibration.logits(model.graphs.svm.intercepts)
+        logits = self._graph_gain * model.calibration.logits(model.graphs.svm.intercepts)
         return np.atleast_1d(self._as_decisions(logits[None])[0])
 
     @property
@@ -182,16 +196,15 @@ class LinearDGoWClassifier(EvidenceClassifier):
         return np.array(feature_names(self._linear_model().extractor), dtype=object)
 
     def _unused_params(self) -> dict[str, str]:
-        return {} if self.use_edges else {"window": "on the scores with use_edges=False"}
+        unused = super()._unused_params()
+        if not self.use_edges:
+            unused["window"] = "on the scores with use_edges=False"
+        return unused
 
-    def _train(self, task: Task) -> Learned:
+    def _train_graphs(self, task: Task) -> Learned:
         fit = fit_linear(task, self._params(), _ENOUGH_FOR_TAGS if task.has_tags else _ENOUGH_TEXTS)
-        thresholds = None
-        if task.has_tags:
-            logits = fit.model.calibration.logits(fit.scores)
-            thresholds = choose_thresholds(logits, task.train.y, fit.weights)
-        cross_fit = partial(cross_fitted_logits, task, fit)
-        return Learned({"model": to_plain(fit.model)}, {}, thresholds, cross_fit)
+        held_out = partial(fit.model.calibration.logits, fit.scores)
+        return learned_from(task, fit, fit.model, held_out)
 
     def _load(self) -> LinearModel:
         return from_plain(LinearModel, self._state["model"])
@@ -199,12 +212,13 @@ class LinearDGoWClassifier(EvidenceClassifier):
     def _linear_model(self) -> LinearModel:
         return self._loaded()
 
-    def _scores(self, texts: TokenizedTexts) -> np.ndarray:
+    def _graph_scores(self, texts: TokenizedTexts) -> np.ndarray:
         return self._linear_model().scores(texts.tokens)
 
     def _coefficients(self) -> sp.csr_array:
         model = self._linear_model()
-        return self._as_rows(scale_rows(coefficients(model.graphs.svm), model.calibration.scales))
+        scales = self._graph_gain * model.calibration.scales
+        return self._as_rows(scale_rows(coefficients(model.graphs.svm), scales))
 
     def _as_rows(self, by_class: Any) -> Any:
         """With two classes, scikit-learn has one row: the second's less the first's."""

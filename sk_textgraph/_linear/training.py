@@ -16,6 +16,7 @@ from sk_textgraph._linear.cross_fitting import Fitter, Fold
 from sk_textgraph._linear.features import FeatureExtractor, Features
 from sk_textgraph._linear.model import LinearModel
 from sk_textgraph._linear.prior import prior_for
+from sk_textgraph._linear.unlabeled.self_training import SelfTraining, self_train
 from sk_textgraph._text.tables.table import layout_of
 
 
@@ -33,6 +34,7 @@ class LinearFit:
     seed: int
     spare_splits: list[Any]
     spare_folds: Callable[[], Iterator[Fold]]  # fits those that the model did not need
+    self_training: SelfTraining | None = None
 
 
 def fit_linear(task: Task, params: dict[str, Any], enough: float) -> LinearFit:
@@ -42,8 +44,9 @@ def fit_linear(task: Task, params: dict[str, Any], enough: float) -> LinearFit:
     _check_memory(task, window if params["use_edges"] else 1)
     layout = layout_of(task.settings)
     prior = prior_for(len(train.y), task.n_classes, layout.is_table)
+    tokens = task.all_tokens()
     extractor = FeatureExtractor.learn(
-        train.tokens,
+        tokens,
         task.vocabulary,
         window,
         params["use_edges"],
@@ -51,7 +54,7 @@ def fit_linear(task: Task, params: dict[str, Any], enough: float) -> LinearFit:
         layout,
         prior,
     )
-    features = extractor.transform(train.tokens)
+    features = extractor.transform(tokens)
     fitter = Fitter(features, indicator(train.y, task.n_classes), train.weights, task.seed())
 
     rows = np.arange(len(train.y))
@@ -59,9 +62,17 @@ def fit_linear(task: Task, params: dict[str, Any], enough: float) -> LinearFit:
     spare_splits = []
     if params["cv"] is not None:
         assigned = assign_folds(train.groups, train.y, params["cv"], task.rng)
-        splits = splits_of(assigned, enough)
+        # Only the SVM of the labelled texts alone can be fitted to a spare fold later.
+        is_plain = task.unlabeled is None and task.vectors is None
+        splits = splits_of(assigned, enough) if is_plain else splits_of(assigned)
         spare_splits = splits_of(assigned)[len(splits) :]
-    svm, folds = fitter.cross_fit(splits, task.n_jobs)
+    self_training = None
+    if task.unlabeled is None:
+        svm, folds = fitter.cross_fit(splits, task.n_jobs)
+        graphs = fitter.graphs(svm, rows)
+    else:
+        self_training = self_train(task, features, splits)
+        graphs, folds = self_training.graphs, self_training.folds
 
     scores, trials = _held_out_scores(task, folds)
     # A text cannot teach anything if its fold took all of its class.
@@ -73,7 +84,7 @@ def fit_linear(task: Task, params: dict[str, Any], enough: float) -> LinearFit:
     return LinearFit(
         model=LinearModel(
             extractor=extractor,
-            graphs=fitter.graphs(svm, rows),
+            graphs=graphs,
             calibration=_with_singletons(task, calibration, scores, trials),
             log_prior=task.log_prior,
         ),
@@ -86,6 +97,7 @@ def fit_linear(task: Task, params: dict[str, Any], enough: float) -> LinearFit:
         seed=fitter.seed,
         spare_splits=spare_splits,
         spare_folds=partial(fitter.folds, spare_splits, task.n_jobs),
+        self_training=self_training,
     )
 
 

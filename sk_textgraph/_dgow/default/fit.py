@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from sk_textgraph._base.plain import filled, to_plain
+from sk_textgraph._base.plain import filled
 from sk_textgraph._base.task import Learned, Task
 from sk_textgraph._dgow.default import features as step
 from sk_textgraph._dgow.default.graphs import EvidenceGraphs
 from sk_textgraph._dgow.default.inputs import DefaultArchitecture
 from sk_textgraph._dgow.default.model import DefaultModel
 from sk_textgraph._dgow.default.trainers import check_device, train_network
-from sk_textgraph._dgow.default.training import largest_correction, tag_thresholds, training_sets
-from sk_textgraph._linear.held_out import cross_fitted_logits
+from sk_textgraph._dgow.default.training import held_out_logits, largest_correction, training_sets
+from sk_textgraph._linear.learned import learned_from
 from sk_textgraph._linear.training import LinearFit, fit_linear
 from sk_textgraph._text.tables.table import layout_of
 from sk_textgraph._text.word_vectors import vector_table
@@ -47,12 +47,8 @@ def fit_default(task: Task, params: dict[str, Any]) -> Learned:
     )
     sets = training_sets(task, fit, ranks, architecture) if fit.weights.any() else []
     model, history = train_network(untrained.propagated(), sets, task, params, vectors)
-    return Learned(
-        state={"model": to_plain(model)},
-        attributes={"history_": history},
-        thresholds=tag_thresholds(task, fit, model, sets) if task.has_tags else None,
-        cross_fit=partial(cross_fitted_logits, task, fit),
-    )
+    held_out = partial(held_out_logits, fit, model, sets)
+    return learned_from(task, fit, model, held_out, history_=history)
 
 
 def _architecture(

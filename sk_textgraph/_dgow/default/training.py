@@ -13,7 +13,6 @@ from sk_textgraph._dgow.default.inputs import DefaultArchitecture, EvidenceTexts
 from sk_textgraph._dgow.default.model import DefaultModel
 from sk_textgraph._linear.features import Features
 from sk_textgraph._linear.graphs import ClassGraphs
-from sk_textgraph._linear.thresholds import choose_thresholds
 from sk_textgraph._linear.training import LinearFit
 from sk_textgraph._utils.jobs import share_out
 
@@ -51,14 +50,12 @@ def training_sets(
     return sets
 
 
-def tag_thresholds(
-    task: Task, fit: LinearFit, model: DefaultModel, sets: list[TrainingSet]
-) -> np.ndarray:
-    """Choose the thresholds from the folds' logits, as the trained network corrects them."""
+def held_out_logits(fit: LinearFit, model: DefaultModel, sets: list[TrainingSet]) -> np.ndarray:
+    """Return the folds' logits, as the trained network corrects them."""
     logits = fit.calibration.logits(fit.scores)
     for fold, training_set in zip(fit.folds, sets, strict=False):  # untrained, it has no sets
         logits[fold.rows] = model.logits(training_set.texts)
-    return choose_thresholds(logits, task.train.y, fit.weights)
+    return logits
 
 
 def _fold_graphs(features: Features, build: Callable[[], ClassGraphs]) -> EvidenceGraphs:

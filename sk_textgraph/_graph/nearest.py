@@ -1,0 +1,74 @@
+"""The graph of texts: each is joined to its nearest neighbours, and values spread along it."""
+
+import numpy as np
+import scipy.sparse as sp
+from joblib import effective_n_jobs
+from sklearn.preprocessing import normalize
+
+from sk_textgraph._utils.compiled import compiled
+from sk_textgraph._utils.lookup import compact
+from sk_textgraph._utils.optional import require
+
+
+def approximate_neighbors(
+    vectors: np.ndarray, n: int, n_jobs: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return about the ``n`` nearest rows to each row, itself among them, and their cosines."""
+    index = require("usearch.index", "X_unlabeled").Index(
+        ndim=vectors.shape[1], metric="cos", dtype="i8", connectivity=12, expansion_add=48
+    )
+    # The index depends on the order of its additions, so one thread makes them.
+    index.add(np.arange(len(vectors)), vectors, threads=1)
+    found = index.search(vectors, min(n, len(vectors)), threads=effective_n_jobs(n_jobs))
+    is_found = np.arange(found.keys.shape[1]) < found.counts[:, None]
+    itself = np.arange(len(vectors), dtype=np.int32)[:, None]
+    neighbors = np.where(is_found, found.keys.astype(np.int32), itself)
+    return neighbors, np.where(is_found, 1 - found.distances, 0)
+
+
+def inner_products(matrix: sp.csr_array, others: np.ndarray) -> np.ndarray:
+    """Return the product of row ``i`` with each of the rows ``others[i]``."""
+    products = np.zeros(others.shape, np.float32)
+    buffer = np.zeros(matrix.shape[1], np.float32)
+    _multiply_rows(matrix.indptr, matrix.indices, matrix.data, others, buffer, products)
+    return products
+
+
+def nearest_graph(candidates: np.ndarray, similarities: np.ndarray, n: int) -> sp.csr_array:
+    """Join each row, both ways, to its ``n`` most similar candidates. Rows add up to one."""
+    rows = np.arange(len(candidates))[:, None]
+    similarities = similarities.clip(0) * (candidates != rows)
+    best = np.argsort(-similarities, axis=1, kind="stable")[:, :n]
+    weights = similarities[rows, best].ravel() ** 2
+    ends = (np.repeat(rows, best.shape[1]), candidates[rows, best].ravel())
+    links = normalize(sp.csr_array((weights, ends), (len(rows), len(rows))), "l1")
+    return compact(sp.csr_array(normalize(links + links.T, "l1")))
+
+
+def propagate(graph: sp.csr_array, values: np.ndarray, share: float, n_steps: int) -> np.ndarray:
+    """At each step, a row is that share of its neighbours' mean, and the rest its first value."""
+    spread = values
+    for _ in range(n_steps):
+        spread = (1 - share) * values + share * (graph @ spread)
+    return spread
+
+
+@compiled
+def _multiply_rows(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    data: np.ndarray,
+    others: np.ndarray,
+    buffer: np.ndarray,
+    products: np.ndarray,
+) -> None:
+    for row in range(len(others)):
+        for at in range(indptr[row], indptr[row + 1]):
+            buffer[indices[at]] = data[at]
+        for k, other in enumerate(others[row]):
+            total = np.float32(0)
+            for at in range(np.uint64(indptr[other]), np.uint64(indptr[other + 1])):
+                total += data[at] * buffer[np.uint32(indices[at])]
+            products[row, k] = total
+        for at in range(indptr[row], indptr[row + 1]):
+            buffer[indices[at]] = 0

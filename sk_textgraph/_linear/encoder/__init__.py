@@ -1,0 +1,1 @@
+"""A pretrained encoder's text vectors, as a second source of logits."""

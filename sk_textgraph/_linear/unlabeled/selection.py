@@ -1,0 +1,47 @@
+"""Which unlabelled texts are worth a guess. No labels are used."""
+
+from dataclasses import replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from sk_textgraph._base.task import Task
+from sk_textgraph._text.tokenized import TokenizedTexts
+from sk_textgraph._text.tokens import Tokens
+from sk_textgraph._text.vocabulary import Vocabulary
+
+_ODDEST = 0.01  # the share of the labelled texts that would fail their own test of resemblance
+
+
+def with_unlabeled(task: Task, texts: TokenizedTexts) -> Task:
+    """Add the texts that are new, not empty, and of a kind with the labelled ones."""
+    seen = set(task.texts.texts)
+    distinct = {text: row for row, text in enumerate(texts.texts) if text not in seen}
+    rows = np.sort(np.fromiter(distinct.values(), int))
+    rows = rows[texts.tokens.lengths[rows] > 0]
+    if len(rows):
+        n_labelled = len(task.train.y)
+        scores = resemblance(Tokens.join([task.train.tokens, texts.tokens.take(rows)]), n_labelled)
+        rows = rows[scores[n_labelled:] >= np.quantile(scores[:n_labelled], _ODDEST)]
+    if not len(rows):
+        return task
+    task = replace(task, unlabeled=texts[rows])
+    limits = task.settings["min_df"], task.settings["max_features"]
+    return replace(task, vocabulary=Vocabulary.select(task.all_tokens(), *limits))
+
+
+def resemblance(tokens: Tokens, n_labelled: int) -> np.ndarray:
+    """Score each text by how often the first ``n_labelled`` texts have its words.
+
+    That is compared with how often they would if all the texts were of one kind. A text is left
+    out of its own counts, so that labelled and unlabelled texts of one kind score alike.
+    """
+    shape = (len(tokens), len(tokens.words))
+    rows, words = sp.csr_array(
+        (np.ones(len(tokens.ids)), (tokens.rows, tokens.ids)), shape
+    ).nonzero()
+    is_labelled = rows < n_labelled
+    observed = np.bincount(words, is_labelled)[words] - is_labelled
+    expected = (np.bincount(words)[words] - 1) * is_labelled.mean()
+    totals = np.bincount(rows, np.log((observed + 1) / (expected + 1)), len(tokens))
+    return totals / np.maximum(np.bincount(rows, minlength=len(tokens)), 1)
