@@ -116,7 +116,7 @@ def test_a_second_fit_leaves_nothing_of_the_first(make_any):
 
 def test_texts_with_nothing_known_get_the_priors(make):
     model = quick(make)().fit([*X, *[""] * 10], [*y, *["food"] * 10])
-    unknown = [] if hasattr(model, "encoder") else ["🦓", "zzzz qqqq"]  # it reads any word
+    unknown = [] if getattr(model, "encoder", None) else ["🦓", "zzzz qqqq"]  # it reads any word
     for texts in ["", "   ", *unknown], [""]:
         assert_allclose(model.predict_proba(texts), [[0.3, 0.4, 0.3]] * len(texts))
 

@@ -44,7 +44,9 @@ def test_models_of_every_format_load_print_clone_and_refit(path):
     assert repr(model).startswith(type(model).__name__)
 
     # Nothing of the old format is left behind, to tell a refit from a new model's fit.
-    quicker = {"encoder": FOLDER, "max_epochs": 1, "random_state": 0}
+    quicker = {"max_epochs": 1, "random_state": 0}
+    if getattr(model, "encoder", None):
+        quicker["encoder"] = FOLDER
     model.set_params(**{name: quicker[name] for name in quicker.keys() & model.get_params()})
     new = clone(model).fit(X[:24], y[:24])
     model.fit(X[:24], y[:24])

@@ -35,8 +35,8 @@ class EncoderClassifier(ExplainableClassifier):
 
     def _train_with_encoder(self, task: Task) -> Learned:
         encoder = self._new_encoder()
-        unlabeled = [] if task.unlabeled is None else task.unlabeled.texts
-        vectors = encoder([*task.train.texts.texts, *unlabeled])
+        texts = task.train.texts.texts.tolist()
+        vectors = encoder(texts if task.unlabeled is None else [*texts, *task.unlabeled.texts])
         learned = self._train_graphs(replace(task, vectors=vectors))
         learned.state["encoder"]["probe"] = encoder.probe
         return learned
