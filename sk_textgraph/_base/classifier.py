@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,9 +24,21 @@ from sk_textgraph._text.copies import CopyIndex
 from sk_textgraph._text.tables.table import Table
 from sk_textgraph._text.texts import stacked, stream, tokenize_texts
 from sk_textgraph._text.tokenized import TokenizedTexts
+from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 
 T = TypeVar("T")
+
+
+class Predictor(Protocol):
+    """A quicker way to a classifier's ``_scores``."""
+
+    def takes(self, tokens: Tokens) -> bool: ...
+
+    def logits(self, tokens: Tokens) -> np.ndarray: ...
+
+    def deciding_logits(self, tokens: Tokens, thresholds: np.ndarray | None) -> np.ndarray:
+        """Return logits that are only near enough to give the same class, or the same tags."""
 
 
 class TextClassifier(ClassifierMixin, TextEstimator):
@@ -123,7 +135,7 @@ class TextClassifier(ClassifierMixin, TextEstimator):
         labels : ndarray of shape (n_texts,)
             Values from ``classes_``. Tags come in the form that ``y`` had in ``fit``.
         """
-        decided = self._predicted(X, self._as_encoded)
+        decided = stacked(*self._streamed(self._decided, X))
         if self._thresholds is None:
             return self.classes_[decided]
         return TagForm(**self._state["tag_form"]).answer(decided, self.classes_)
@@ -151,7 +163,7 @@ class TextClassifier(ClassifierMixin, TextEstimator):
             labels = as_labels(y, len(predicted))
             return accuracy_score(labels, predicted, sample_weight=sample_weight)
         form = TagForm(**self._state["tag_form"])
-        right = form.match(self._predicted(X, self._as_encoded), self.classes_, y)
+        right = form.match(stacked(*self._streamed(self._decided, X)), self.classes_, y)
         return float(np.average(right, weights=as_weights(sample_weight, len(right))))
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, **more_data: Any) -> Self:
@@ -165,6 +177,10 @@ class TextClassifier(ClassifierMixin, TextEstimator):
     def _scores(self, texts: TokenizedTexts) -> np.ndarray:
         """Return the logits, as they would be if no text were a repeat."""
         raise NotImplementedError
+
+    def _predictor(self) -> Predictor | None:
+        """Only predictions use it, so that a fit never waits for it to be compiled."""
+        return None
 
     def _takes_tags(self) -> bool:
         """It may raise instead, to say which parameter stands in the way."""
@@ -264,10 +280,26 @@ class TextClassifier(ClassifierMixin, TextEstimator):
     def _finished(
         self, finish: Callable[[np.ndarray], np.ndarray], texts: TokenizedTexts
     ) -> np.ndarray:
-        return finish(self._sharpening(texts).apply(self._scores(texts)))
+        predictor = self._predictor()
+        if predictor and predictor.takes(texts.tokens):
+            logits = predictor.logits(texts.tokens)
+        else:
+            logits = self._scores(texts)
+        has_repeats = self._state["repeats"] is not None
+        return finish(self._sharpening(texts).apply(logits) if has_repeats else logits)
+
+    def _decided(self, texts: TokenizedTexts) -> np.ndarray:
+        """Return the encoded labels."""
+        thresholds = self._thresholds
+        if thresholds is not None:  # sharpening can move a tag, but keeps the order of classes
+            thresholds = self._sharpening(texts).undo(thresholds)
+        predictor = self._predictor()
+        if predictor and predictor.takes(texts.tokens):
+            return links.decide(predictor.deciding_logits(texts.tokens, thresholds), thresholds)
+        return links.decide(self._scores(texts), thresholds)
 
     def _streamed(self, work: Callable[[TokenizedTexts], T], X: Any) -> tuple[int, Iterator[T]]:
-        check_is_fitted(self)
+        self._check_fitted()
         settings = self._state["settings"]
         return stream(work, _as_read(X, settings), settings, len(self.classes_), self.n_jobs)
 
@@ -278,9 +310,6 @@ class TextClassifier(ClassifierMixin, TextEstimator):
 
     def _as_probabilities(self, logits: np.ndarray) -> np.ndarray:
         return links.probabilities(logits, are_tags=self._thresholds is not None)
-
-    def _as_encoded(self, logits: np.ndarray) -> np.ndarray:
-        return links.decide(logits, self._thresholds)
 
 
 def _as_read(X: Any, settings: dict[str, Any]) -> Any:

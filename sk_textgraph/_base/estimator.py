@@ -113,8 +113,12 @@ class TextEstimator(PublicPickle, BaseEstimator):
     def _loaded(self) -> Any:
         return self._cached("model", self._load)
 
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():  # scikit-learn's own check is slow beside one text
+            check_is_fitted(self)
+
     def _cached(self, name: str, derive: Callable[[], Any]) -> Any:
-        check_is_fitted(self)
+        self._check_fitted()
         if name not in self._cache:
             self._cache[name] = derive()
         return self._cache[name]

@@ -5,7 +5,7 @@ Encoded labels, ``y``, are a class index for each text, or a Boolean matrix with
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.special import expit, log_expit, log_softmax, logit, softmax
+from scipy.special import expit, log_expit, log_softmax, logit
 
 
 def indicator(y: np.ndarray, n_classes: int) -> sp.csr_array:
@@ -31,7 +31,11 @@ def log_likelihoods(logits: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 
 def probabilities(logits: np.ndarray, are_tags: bool) -> np.ndarray:
-    return expit(logits) if are_tags else softmax(logits, axis=1)
+    if are_tags:
+        return expit(logits)
+    # SciPy's softmax takes longer to check its input than to work on one text.
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)
 
 
 def decide(logits: np.ndarray, thresholds: np.ndarray | None) -> np.ndarray:

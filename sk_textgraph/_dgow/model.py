@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import expit, log_expit
 
 from sk_textgraph._base.batches import EncodedTexts
+from sk_textgraph._base.classifier import Predictor
 from sk_textgraph._explanation.contributions import (
     Contributions,
     Question,
@@ -86,6 +87,10 @@ class DGoWModel(ABC):
         """Return scores whose softmax is each text's probabilities."""
         texts = self.encode(tokens)
         return self._scores(self.logits(texts, self.device_for(device)), texts.blank)
+
+    def predictor(self, device: str) -> Predictor | None:
+        """Return a quicker way to ``scores``, if there is one."""
+        return None
 
     def contributions(self, tokens: Tokens, question: Question) -> tuple[np.ndarray, Contributions]:
         texts = self.encode(tokens)

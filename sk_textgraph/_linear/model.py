@@ -15,6 +15,8 @@ from sk_textgraph._linear import explain
 from sk_textgraph._linear.calibration import Calibration
 from sk_textgraph._linear.features import FeatureExtractor, Features
 from sk_textgraph._linear.graphs import ClassGraphs
+from sk_textgraph._linear.predictor import LinearPredictor
+from sk_textgraph._linear.scoring import LinearScorer
 from sk_textgraph._linear.svm import LinearScores
 from sk_textgraph._linear.typicality import class_lengths, typicality
 from sk_textgraph._text.tokens import Tokens
@@ -35,6 +37,15 @@ class LinearModel:
     def scores(self, tokens: Tokens) -> np.ndarray:
         """Return each text's logits."""
         return self.logits(self.graphs.svm.score(self.extractor.transform(tokens)))
+
+    def predictor(self, device: str) -> LinearPredictor | None:
+        """Return the quick way to ``scores``. A table has none: reading its cells takes longer."""
+        return None if self.extractor.layout.is_table else self._predictor
+
+    @cached_property
+    def _predictor(self) -> LinearPredictor:
+        scorer = LinearScorer(self.extractor, self.graphs.svm, self.calibration, self.log_prior)
+        return LinearPredictor(scorer)
 
     def typicality(self, tokens: Tokens) -> np.ndarray:
         features = self.extractor.transform(tokens)

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_HASH_BASE = np.uint64(0x9E3779B97F4A7C15)
+HASH_BASE = np.uint64(0x9E3779B97F4A7C15)
+HASH_SHIFT = np.uint64(29)
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,8 @@ class SubwordRule:
         hashes = np.ones(len(codes), np.uint64)
         for size in range(1, max(self.sizes) + 1):
             last_codes = codes[size - 1 :]
-            hashes = (hashes[: len(last_codes)] + last_codes) * _HASH_BASE
-            hashes ^= hashes >> np.uint64(29)
+            hashes = (hashes[: len(last_codes)] + last_codes) * HASH_BASE
+            hashes ^= hashes >> HASH_SHIFT
             if size in self.sizes:
                 last_words = word_at[size - 1 :]
                 in_one_word = word_at[: len(hashes)] == last_words

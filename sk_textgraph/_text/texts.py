@@ -82,6 +82,8 @@ def stream(
 def stacked(n_rows: int, parts: Iterator[np.ndarray]) -> np.ndarray:
     """Join arrays as they arrive, so that the result is held only once."""
     first = next(parts)
+    if len(first) == n_rows:
+        return first
     result = np.empty((n_rows, *first.shape[1:]), first.dtype)
     done = len(first)
     result[:done] = first
@@ -137,8 +139,10 @@ def texts_of(X: Any) -> list[str]:
 
 
 def _split(X: Any, texts: list[str], budget: int, least: int = 0) -> list[Any]:
+    if len(texts) < 2:
+        return [X]
     sizes = np.maximum(np.fromiter(map(len, texts), np.int64, len(texts)), max(least, 32))
-    return [X[rows[0] : rows[-1] + 1] for rows in chunks(sizes, budget)] or [X]
+    return [X[rows[0] : rows[-1] + 1] for rows in chunks(sizes, budget)]
 
 
 def _is_tokenised(X: Any, settings: dict[str, Any]) -> bool:

@@ -3,13 +3,13 @@
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
-from itertools import count
+from itertools import chain, count, filterfalse
 from typing import NamedTuple
 
 import numpy as np
 import regex
 
-from sk_textgraph._text import normalization, pattern, tokenizer_v1
+from sk_textgraph._text import normalization, pattern, scanner, tokenizer_v1
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._utils.ragged import offsets_of, ranges
 
@@ -28,6 +28,7 @@ _VERSIONS = {
     1: _Rules(tokenizer_v1.normalize, tokenizer_v1.TOKEN),
     2: _Rules(normalization.normalize, pattern.TOKEN),
 }
+_WORTH_COMPILING = 500_000  # characters
 _ONE_AT_A_TIME = threading.RLock()  # a user's tokeniser may not be safe on several threads
 
 
@@ -50,8 +51,12 @@ def tokenize(
 ) -> Tokens:
     """Split texts into tokens, numbered in order of first appearance."""
     if tokenizer is None:
-        runs = number_tokens(map(str.split, texts))
-        tokens = _split_runs(runs, lowercase, version)
+        texts = list(texts)
+        is_worth_it = scanner.is_loaded() or sum(map(len, texts)) >= _WORTH_COMPILING
+        if is_worth_it and version == scanner.VERSION:
+            tokens = _by_scanner(texts, lowercase)
+        else:
+            tokens = _by_pattern(texts, lowercase, version)
     else:
         normalized = (normalize(text, lowercase, version) for text in texts)
         with _ONE_AT_A_TIME:
@@ -82,8 +87,9 @@ def number_tokens(rows: Iterable[list[str]]) -> Tokens:
     return Tokens(list(index), np.array(ids, dtype=np.int32), np.array(offsets))
 
 
-def _split_runs(runs: Tokens, lowercase: bool, version: int) -> Tokens:
+def _by_pattern(texts: list[str], lowercase: bool, version: int) -> Tokens:
     """Tokenise each distinct run of non-space characters once, however often it occurs."""
+    runs = number_tokens(map(str.split, texts))
     # One call for all the runs, with a newline round each. The newline comes first, so its id is 0.
     lines = normalize("\n".join(["", *runs.words, ""]), lowercase, version)
     found = number_tokens([[match[0] for match in _VERSIONS[version].token.finditer(lines)]])
@@ -94,3 +100,21 @@ def _split_runs(runs: Tokens, lowercase: bool, version: int) -> Tokens:
     lengths = (np.diff(newlines) - 1)[runs.ids]
     ids = found.ids[ranges(starts, lengths)] - 1
     return Tokens(found.words[1:], ids, offsets_of(lengths)[runs.offsets])
+
+
+def _by_scanner(texts: list[str], lowercase: bool) -> Tokens:
+    """Give what the pattern gives. The runs that are not ASCII are left to it."""
+    if all(map(str.isascii, texts)):
+        return scanner.scan(texts, lowercase)
+    others = (text.split() for text in texts if not text.isascii())
+    runs = list(set(filterfalse(str.isascii, chain.from_iterable(others))))
+    lines = normalize("\n".join(["", *runs, ""]), lowercase, scanner.VERSION)
+    tokens = [match[0] for match in pattern.TOKEN.finditer(lines)]
+    marked = "".join(each if each == "\n" else f" {scanner.MARK}{each}" for each in tokens)
+    split = dict(zip(runs, marked.split("\n")[1:-1], strict=True))
+
+    def with_marks(text: str) -> str:
+        parts = text.split()
+        return " ".join(map(split.get, parts, parts))
+
+    return scanner.scan([text if text.isascii() else with_marks(text) for text in texts], lowercase)

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _LOCK = threading.RLock()
 _definitions: list[Callable[[], None]] = []  # those that numba has yet to be told of
 
@@ -14,10 +15,10 @@ _definitions: list[Callable[[], None]] = []  # those that numba has yet to be to
 class Kernel:
     """A function that is compiled at its first call, and releases the GIL."""
 
-    def __init__(self, function: Callable[..., Any], fastmath: bool) -> None:
+    def __init__(self, function: Callable[..., Any], **options: bool) -> None:
         update_wrapper(self, function)
         self.interpreted = function
-        self._fastmath = fastmath
+        self._options = {**_OPTIONS, **options}
         self._dispatcher: Any = None
 
     def __call__(self, *args: Any) -> Any:
@@ -34,7 +35,7 @@ class Kernel:
 
                 while _definitions:
                     _definitions.pop(0)()
-                jit = partial(numba.njit, nogil=True, fastmath=self._fastmath, error_model="numpy")
+                jit = partial(numba.njit, nogil=True, **self._options)
                 try:
                     self._dispatcher = jit(cache=True)(self.interpreted)
                 except RuntimeError:  # no folder is writable, as in a read-only container
@@ -48,8 +49,11 @@ def compiled(function: Callable[..., Any]) -> Kernel:
 
 
 def compiled_exactly(function: Callable[..., Any]) -> Kernel:
-    """Make a kernel that rounds as the interpreter does, so that either may run it."""
-    return Kernel(function, fastmath=False)
+    """Make a kernel that rounds as the interpreter does, so that either may run it.
+
+    It may not allocate. That spares it counting references, which can take most of its time.
+    """
+    return Kernel(function, _nrt=False)
 
 
 def before_compiling(define: Callable[[], None]) -> None:
@@ -58,13 +62,16 @@ def before_compiling(define: Callable[[], None]) -> None:
 
 
 def inlined(function: F) -> F:
-    """Let the kernels of the same file call a plain function, at no cost."""
+    """Let kernels call a plain function, which may not allocate, at no cost.
+
+    numba's cache watches only a kernel's own file, so save that too after editing one elsewhere.
+    """
 
     @before_compiling
     def register() -> None:
         from numba.extending import register_jitable
 
-        register_jitable(forceinline=True, error_model="numpy")(function)
+        register_jitable(forceinline=True, _nrt=False, **_OPTIONS)(function)
 
     return function
 

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from sk_textgraph._utils.compiled import compiled
+from sk_textgraph._utils.compiled import compiled_exactly, inlined
 
 
 def locate(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
@@ -32,7 +32,7 @@ def find(matrix: sp.csr_array, rows: np.ndarray, columns: np.ndarray) -> np.ndar
     column_sets = np.atleast_2d(columns)
     found = np.empty(column_sets.shape, np.int64)
     _search(
-        *map(_one_type, (matrix.indptr, matrix.indices, rows, column_sets)), matrix.shape[1], found
+        *map(one_type, (matrix.indptr, matrix.indices, rows, column_sets)), matrix.shape[1], found
     )
     return found.reshape(columns.shape)
 
@@ -48,8 +48,8 @@ def dense_product(
     """Return ``left @ right[rows]`` as an array, for compact matrices."""
     out = np.zeros((left.shape[0], right.shape[1]), np.float32)
     indices = left.indices if rows is None else rows[left.indices]
-    structure = map(_one_type, (left.indptr, indices, right.indptr, right.indices))
-    _multiply(*structure, _one_type(left.data, np.float32), _one_type(right.data, np.float32), out)
+    structure = map(one_type, (left.indptr, indices, right.indptr, right.indices))
+    _multiply(*structure, one_type(left.data, np.float32), one_type(right.data, np.float32), out)
     return out
 
 
@@ -63,14 +63,38 @@ def compact(matrix: sp.sparray) -> sp.csr_array:
     return sp.csr_array((matrix.data.astype(np.float32, copy=False), indices, indptr), matrix.shape)
 
 
-def _one_type(array: np.ndarray, dtype: type = np.int32) -> np.ndarray:
+def one_type(array: np.ndarray, dtype: type = np.int32) -> np.ndarray:
     """Make arrays alike, memory-mapped ones too, so that a kernel is compiled once."""
     view: np.ndarray = np.ascontiguousarray(array, dtype).view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
 
 
-@compiled
+@inlined
+def search_row(
+    indptr: np.ndarray, indices: np.ndarray, n_columns: int, row: int, column: int
+) -> int:
+    """Return where one entry is in a compact matrix's data. This is for kernels."""
+    if row < 0 or column < 0 or column >= n_columns:
+        return -1
+    # An unsigned index spares numba its check for a negative one.
+    start = indptr[np.uint32(row)]
+    length = indptr[np.uint32(row + 1)] - start
+    if length == 0:
+        return -1
+    # A column stands no later than its number, and no earlier than the row's gaps allow.
+    # So the nearly full rows of common words need almost no search.
+    first = column - (n_columns - length) if column > n_columns - length else 0
+    size = (column + 1 if column < length else length) - first
+    at = start + first
+    while size > 1:  # a binary search with no branch to mispredict
+        half = size >> 1
+        at += half * (indices[np.uint32(at + half)] <= column)
+        size -= half
+    return at if indices[np.uint32(at)] == column else -1
+
+
+@compiled_exactly
 def _search(
     indptr: np.ndarray,
     indices: np.ndarray,
@@ -79,32 +103,12 @@ def _search(
     n_columns: int,
     found: np.ndarray,
 ) -> None:
-    found[:] = -1
-    for i, row in enumerate(rows):
-        if row < 0:
-            continue
-        start = indptr[row]
-        length = indptr[row + 1] - start
-        for k in range(len(columns) if length else 0):
-            column = columns[k, i]
-            if not 0 <= column < n_columns:
-                continue
-            # A column stands no later than its number, and no earlier than the row's gaps allow.
-            # So the nearly full rows of common words need almost no search.
-            first = max(column - (n_columns - length), 0)
-            size = min(column + 1, length) - first
-            at = start + first
-            # A binary search with no branch to mispredict. An unsigned index spares numba its
-            # check for a negative one.
-            while size > 1:
-                half = size >> 1
-                at += half * (indices[np.uint32(at + half)] <= column)
-                size -= half
-            if indices[np.uint32(at)] == column:
-                found[k, i] = at
+    for i in range(len(rows)):
+        for k in range(len(columns)):
+            found[k, i] = search_row(indptr, indices, n_columns, rows[i], columns[k, i])
 
 
-@compiled
+@compiled_exactly
 def _multiply(
     left_indptr: np.ndarray,
     left_indices: np.ndarray,

@@ -8,13 +8,16 @@ from numpy.typing import ArrayLike
 
 def offsets_of(lengths: ArrayLike) -> np.ndarray:
     """Return where each row starts, followed by where the last one ends."""
-    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+    lengths = np.asarray(lengths, np.int64)
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.add.accumulate(lengths, out=offsets[1:])
+    return offsets
 
 
 def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """Concatenate ``arange(start, start + length)`` for each start and length."""
     offsets = offsets_of(lengths)
-    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
+    return np.arange(offsets[-1]) + (starts - offsets[:-1]).repeat(lengths)
 
 
 def chunks(sizes: np.ndarray, budget: int) -> Iterator[np.ndarray]:
@@ -22,7 +25,7 @@ def chunks(sizes: np.ndarray, budget: int) -> Iterator[np.ndarray]:
     offsets = offsets_of(sizes)
     start = 0
     while start < len(sizes):
-        fits = int(np.searchsorted(offsets, offsets[start] + budget, side="right")) - 1
+        fits = int(offsets.searchsorted(offsets[start] + budget, side="right")) - 1
         stop = max(fits, start + 1)
         yield np.arange(start, stop)
         start = stop

@@ -10,10 +10,12 @@ import numpy as np
 
 from sk_textgraph._base.batches import EncodedTexts, scoring_batches
 from sk_textgraph._dgow.default.arrays import ArrayNetwork
+from sk_textgraph._dgow.default.describing import Describer
 from sk_textgraph._dgow.default.explain import with_network
 from sk_textgraph._dgow.default.features import StepFeature
 from sk_textgraph._dgow.default.graphs import EvidenceGraphs
 from sk_textgraph._dgow.default.inputs import DefaultArchitecture, EvidenceTexts
+from sk_textgraph._dgow.default.predictor import DefaultPredictor
 from sk_textgraph._dgow.model import DGoWModel
 from sk_textgraph._dgow.network.shares import shares_of
 from sk_textgraph._explanation.contributions import Contributions, Ranking
@@ -78,6 +80,18 @@ class DefaultModel(DGoWModel):
         for rows in scoring_batches(self.architecture.hidden_size * texts.n_walks, texts.lengths):
             logits[rows] = self.arrays.logits(texts.read(rows))
         return logits
+
+    def predictor(self, device: str) -> DefaultPredictor | None:
+        predictor = self._predictor
+        return predictor if predictor and self.uses_arrays(device) else None
+
+    @cached_property
+    def _predictor(self) -> DefaultPredictor | None:
+        linear = self.linear.predictor("cpu")
+        if not (linear and self.architecture.runs_as_arrays and Describer.knows(self.architecture)):
+            return None
+        describer = Describer(self.evidence, self.ranks, self.architecture)
+        return DefaultPredictor(linear.scorer, describer, self.arrays, self.loss)
 
     def encode(self, tokens: Tokens) -> EvidenceTexts:
         features = self.linear.extractor.transform(tokens)

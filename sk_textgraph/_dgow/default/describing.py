@@ -1,0 +1,292 @@
+"""The step features in two kernels, which write them as ``ArrayNetwork`` reads them.
+
+``features.py`` is the definition, and tests hold this file to it. As in the linear model's kernels,
+the interpreter gets the very same results.
+"""
+
+import math
+from collections import namedtuple
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sk_textgraph._base.batches import GAP
+from sk_textgraph._dgow.default.arrays import StepRows
+from sk_textgraph._dgow.default.features import CONTEXT, GATED, PROPAGATED
+from sk_textgraph._dgow.default.graphs import N_NODE_FEATURES, EvidenceGraphs
+from sk_textgraph._dgow.default.inputs import DefaultArchitecture
+from sk_textgraph._linear.scoring import Rows, Run, Scored, add_row, prefetch_row
+from sk_textgraph._linear.simd import prefetch
+from sk_textgraph._linear.svm import EDGES, NODES, SUBWORDS
+from sk_textgraph._utils.compiled import compiled_exactly, inlined
+from sk_textgraph._utils.lookup import one_type
+
+_NAMES = [*GATED, "one", *CONTEXT, *PROPAGATED]
+Columns: Any = namedtuple("Columns", _NAMES)  # type: ignore[misc]
+COLUMN: Any = Columns(*range(len(_NAMES)))
+# What is gathered for a step in each candidate class. Of the second five, only logs are used.
+NODE_WEIGHT, EDGE_WEIGHT, SUBWORD_WEIGHT = range(3)
+ODDS, NODE_LIFT, EDGE_LIFT, NODE_COUNT, EDGE_COUNT = range(5)
+NODE_TOTAL, EDGE_TOTAL, REPEATS = range(3)  # the same in every class, and so in a row of their own
+_AHEAD = 4  # how many tokens early memory is asked for
+_FARTHEST = 1000  # steps, past which no decay changes
+_DECAYS = np.exp(-np.minimum(np.arange(_FARTHEST + 1)[:, None] / [4, 12, 50, 20], 20))
+
+
+class Gathered(NamedTuple):
+    """The evidence on the steps of some texts, in each of their candidate classes."""
+
+    texts: np.ndarray
+    weights: np.ndarray  # (n_steps, n_walks, 3)
+    logs: np.ndarray  # (n_steps, n_walks + 1, 5)
+    nodes: np.ndarray  # (n_steps, n_walks)
+
+
+class _Evidence(NamedTuple):
+    node_counts: Rows
+    edge_weights: Rows
+    edge_counts: Rows
+    node_totals: np.ndarray
+    edge_totals: np.ndarray
+    odds_factors: np.ndarray
+    class_sizes: np.ndarray
+    n_texts: float
+    smoothing: float
+
+
+class _Context(NamedTuple):
+    propagated: np.ndarray  # a row a node, and no columns if the network does not read them
+    vectors: np.ndarray  # each word's row among the learned vectors, and last that of any other
+    class_priors: np.ndarray
+
+
+class Describer:
+    """A default model's arrays, in the types that the kernels take."""
+
+    def __init__(
+        self, evidence: EvidenceGraphs, ranks: np.ndarray, architecture: DefaultArchitecture
+    ) -> None:
+        svm = evidence.graphs.svm
+        self.n_columns = len(architecture.step_features) + 1
+        propagated = evidence.propagated if self.n_columns == len(COLUMN) else np.empty((0, 0))
+        last = architecture.n_embedded
+        self.evidence = _Evidence(
+            node_counts=Rows.of(svm.nodes.counts),
+            edge_weights=Rows.of(svm.edges.weights),
+            edge_counts=Rows.of(svm.edges.counts),
+            node_totals=one_type(svm.nodes.totals, np.float32),
+            edge_totals=one_type(svm.edges.totals, np.float32),
+            odds_factors=np.exp(svm.odds_offsets, dtype=np.float64),
+            class_sizes=one_type(svm.class_sizes, np.float64),
+            n_texts=float(svm.n_texts),
+            smoothing=float(svm.smoothing),
+        )
+        self.context = _Context(
+            propagated=one_type(propagated, np.float32),
+            vectors=one_type(np.append(np.minimum(ranks, last), last)),
+            class_priors=np.log((svm.class_sizes + 1) / svm.n_texts) / 3,
+        )
+
+    @staticmethod
+    def knows(architecture: DefaultArchitecture) -> bool:
+        """Whether the kernels write just the features that a network reads."""
+        has_context = architecture.context_features in (CONTEXT, CONTEXT + PROPAGATED)
+        return architecture.gated_features == GATED and has_context
+
+    def gather(self, scored: Scored, texts: np.ndarray, n_steps: int, run: Run) -> Gathered:
+        n_classes = scored.scores.shape[1]
+        n_walks = scored.best.shape[1]
+        gathered = Gathered(
+            texts=texts,
+            weights=np.empty((n_steps, n_walks, 3), np.float32),
+            logs=np.empty((n_steps, n_walks + 1, 5), np.float32),
+            nodes=np.empty((n_steps, n_walks), np.int32),
+        )
+        run(_gather)(self.evidence, scored, np.zeros((3, n_classes)), gathered)
+        np.log(gathered.logs, out=gathered.logs)  # NumPy takes many logs at once
+        return gathered
+
+    def describe(
+        self, scored: Scored, gathered: Gathered, wanted: np.ndarray, n_rows: int, run: Run
+    ) -> StepRows:
+        """Describe the ``wanted`` walks of the gathered texts, text by text."""
+        steps = StepRows(
+            features=np.zeros((n_rows, self.n_columns), np.float32),
+            words=np.zeros(n_rows, np.int32),
+            offsets=np.zeros(np.count_nonzero(wanted) + 1, np.int64),
+        )
+        run(_describe)(self.context, scored, gathered, wanted, steps)
+        return steps
+
+
+@compiled_exactly
+def _gather(evidence: _Evidence, scored: Scored, room: np.ndarray, out: Gathered) -> None:
+    """Fill ``out``, with what is to have its log taken. ``room`` has a column a class."""
+    node_counts, edge_weights, edge_counts, node_totals, edge_totals = evidence[:5]
+    odds_factors, class_sizes, n_texts, smoothing = evidence[5:]
+    ids, offsets, word_ids, word_weights, step_edges, repeats, scales, _, _, best, _ = scored
+    texts, weights, logs, nodes = out
+    by_node, by_weight, by_count = room[0], room[1], room[2]
+    n_walks = best.shape[1]
+    step = 0
+    for text in texts:
+        # The aggregator divides by the root of the length, which the text's scales already do.
+        stretch = 4 * math.sqrt(np.float64(offsets[text + 1] - offsets[text]))
+        node_scale = scales[text, NODES] * stretch
+        edge_scale = scales[text, EDGES] * stretch
+        subword_scale = scales[text, SUBWORDS] * stretch
+        for token in range(offsets[text], offsets[text + 1]):
+            if token + 2 * _AHEAD < len(ids):
+                _prefetch_evidence(evidence, scored, token)
+
+            # Whole rows are spread by class, which is quicker than a search for each candidate.
+            for walk in range(n_walks):
+                c = np.uint32(best[text, walk])
+                by_node[c] = -1
+                by_weight[c] = by_count[c] = 0
+            spelling = np.uint32(ids[token])
+            word = word_ids[spelling]
+            node_total = edge_total = 0.0
+            if word >= 0:
+                node_total = np.float64(node_totals[word])
+                first, stop = node_counts.indptr[word], node_counts.indptr[word + 1]
+                for at in range(np.uint32(first), np.uint32(stop)):
+                    by_node[np.uint32(node_counts.indices[at])] = at
+            for back in range(step_edges.shape[1]):
+                edge = step_edges[token, back]
+                if edge >= 0:
+                    nearness = 1 / (back + 1)
+                    edge_total += nearness * np.float64(edge_totals[edge])
+                    add_row(by_weight, nearness, edge_weights, edge)
+                    add_row(by_count, nearness, edge_counts, edge)
+
+            node_rarity = n_texts / (node_total + 0.5)
+            edge_rarity = n_texts / (edge_total + 0.5)
+            for walk in range(n_walks):
+                c = np.uint32(best[text, walk])
+                node = np.int64(by_node[c])
+                count = np.float64(node_counts.data[node]) * (node >= 0)
+                odds = (count + smoothing) / (node_total - count + smoothing) * odds_factors[c]
+                node_lift = (count * node_rarity + 10) / (class_sizes[c] + 10)
+                edge_lift = (by_count[c] * edge_rarity + 10) / (class_sizes[c] + 10)
+                nodes[step, walk] = node
+                weights[step, walk, NODE_WEIGHT] = node_scale * word_weights[spelling, 0, c]
+                weights[step, walk, EDGE_WEIGHT] = edge_scale * by_weight[c]
+                weights[step, walk, SUBWORD_WEIGHT] = subword_scale * word_weights[spelling, 1, c]
+                logs[step, walk, ODDS] = odds if node_total > 0 else 1.0
+                logs[step, walk, NODE_LIFT] = node_lift if node_total > 0 else 1.0
+                logs[step, walk, EDGE_LIFT] = edge_lift if edge_total > 0 else 1.0
+                logs[step, walk, NODE_COUNT] = count + 1
+                logs[step, walk, EDGE_COUNT] = by_count[c] + 1
+            logs[step, n_walks, NODE_TOTAL] = node_total + 1
+            logs[step, n_walks, EDGE_TOTAL] = edge_total + 1
+            for unused in range(REPEATS, 5):
+                logs[step, n_walks, unused] = repeats[token]
+            step += 1
+
+
+@inlined
+def _prefetch_evidence(evidence: _Evidence, scored: Scored, token: int) -> None:
+    """Ask for where a later token's rows start, and for the rows of a nearer one."""
+    word = scored.word_ids[scored.ids[token + 2 * _AHEAD]]
+    prefetch(evidence.node_counts.indptr, word)
+    prefetch(evidence.node_totals, word)
+    prefetch_row(evidence.node_counts, scored.word_ids[scored.ids[token + _AHEAD]])
+    for back in range(scored.step_edges.shape[1]):
+        edge = scored.step_edges[token + 2 * _AHEAD, back]
+        prefetch(evidence.edge_weights.indptr, edge)
+        prefetch(evidence.edge_counts.indptr, edge)
+        prefetch(evidence.edge_totals, edge)
+        prefetch_row(evidence.edge_weights, scored.step_edges[token + _AHEAD, back])
+        prefetch_row(evidence.edge_counts, scored.step_edges[token + _AHEAD, back])
+
+
+@compiled_exactly
+def _describe(
+    context: _Context, scored: Scored, gathered: Gathered, wanted: np.ndarray, out: StepRows
+) -> None:
+    propagated, vectors, class_priors = context
+    ids, offsets, word_ids, _, _, repeats, _, scores, _, best, _ = scored
+    texts, weights, logs, nodes = gathered
+    features, words, walk_offsets = out
+    n_walks = best.shape[1]
+    n_written = first_step = 0
+    for i in range(len(texts)):
+        text = texts[i]
+        length = offsets[text + 1] - offsets[text]
+        log_length = math.log(np.float64(length + 1)) / 4
+        margin = scores[text, best[text, 0]] - scores[text, best[text, 1 if n_walks > 1 else 0]]
+        mean_score = 0.0
+        for walk in range(n_walks):
+            mean_score += scores[text, best[text, walk]] / n_walks
+
+        for walk in range(n_walks):
+            if not wanted[i, walk]:
+                continue
+            first_row = walk_offsets[n_written]
+            n_written += 1
+            walk_offsets[n_written] = first_row + length + GAP
+            score = scores[text, best[text, walk]]
+            class_prior = class_priors[best[text, walk]]
+            for position in range(length):
+                step = np.uint64(first_step + position)
+                token = offsets[text] + position
+                words[first_row + position] = vectors[word_ids[ids[token]]]
+                row = features[np.uint64(first_row + position)]
+                # A word's repeats share its damped count.
+                share = (1 + np.float64(logs[step, n_walks, REPEATS])) / repeats[token]
+                for kind in range(3):
+                    weight = _relative(weights, step, walk, n_walks, kind)
+                    row[COLUMN.relative_node_weight + kind] = weight * share
+                    log = _relative(logs, step, walk, n_walks, kind)
+                    row[COLUMN.relative_log_odds + kind] = log * share / 2
+                    row[COLUMN.node_weight + kind] = weights[step, walk, kind]
+                row[COLUMN.weight_lead] = _lead(weights, step, walk) * share
+                row[COLUMN.one] = 1
+                row[COLUMN.count_share] = share
+                row[COLUMN.node_count] = logs[step, walk, NODE_COUNT] / np.float32(3)
+                row[COLUMN.node_total] = logs[step, n_walks, NODE_TOTAL] / np.float32(4)
+                row[COLUMN.edge_count] = logs[step, walk, EDGE_COUNT] / np.float32(2)
+                row[COLUMN.edge_total] = logs[step, n_walks, EDGE_TOTAL] / np.float32(3)
+                row[COLUMN.score] = score
+                row[COLUMN.relative_score] = score - mean_score
+                row[COLUMN.margin] = margin
+                row[COLUMN.class_prior] = class_prior
+                from_start = position if position < _FARTHEST else _FARTHEST
+                from_end = length - position if length - position < _FARTHEST else _FARTHEST
+                row[COLUMN.within_4_of_start] = _DECAYS[from_start, 0]
+                row[COLUMN.within_12_of_start] = _DECAYS[from_start, 1]
+                row[COLUMN.within_50_of_start] = _DECAYS[from_start, 2]
+                row[COLUMN.within_20_of_end] = _DECAYS[from_end, 3]
+                row[COLUMN.position] = position / length
+                row[COLUMN.length] = log_length
+
+            # A loop of its own lets the processor wait for several nodes at once.
+            for position in range(length if propagated.shape[1] else 0):
+                node = nodes[first_step + position, walk]
+                for kind in range(N_NODE_FEATURES):
+                    value = propagated[node, kind] * np.float32(node >= 0)
+                    features[first_row + position, COLUMN.propagated_node_weight + kind] = value
+        first_step += length
+
+
+@inlined
+def _relative(values: np.ndarray, step: Any, walk: int, n_walks: int, kind: int) -> float:
+    """Return a walk's value less the mean of all the walks'."""
+    total = np.float32(0)
+    for other in range(n_walks):
+        total += values[step, other, kind]
+    return np.float64(values[step, walk, kind] - total * np.float32(1 / n_walks))
+
+
+@inlined
+def _lead(weights: np.ndarray, step: Any, walk: int) -> float:
+    """Return a walk's lead over the best of the others, which a model of one tag does not have."""
+    own = rival = np.float32(-np.inf if weights.shape[1] > 1 else 0)
+    for other in range(weights.shape[1]):
+        total = weights[step, other, 0] + weights[step, other, 1] + weights[step, other, 2]
+        if other == walk:
+            own = total
+        else:
+            rival = total if total > rival else rival
+    return np.float64(own - rival)

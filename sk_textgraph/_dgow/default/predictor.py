@@ -1,0 +1,106 @@
+"""The quick way from tokens to the default model's logits."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.special import log_expit
+
+from sk_textgraph._base.batches import GAP
+from sk_textgraph._dgow.default.arrays import ArrayNetwork
+from sk_textgraph._dgow.default.describing import Describer, Gathered
+from sk_textgraph._linear.predictor import LinearPredictor
+from sk_textgraph._linear.scoring import LinearScorer, Run, Scored
+from sk_textgraph._text.tokens import Tokens
+from sk_textgraph._utils.ragged import chunks
+
+_ROWS_AT_ONCE = 4096  # more would leave the processor's cache
+
+
+class DefaultPredictor(LinearPredictor):
+    """It gives what ``DefaultModel.scores`` gives, to within rounding."""
+
+    def __init__(
+        self, scorer: LinearScorer, describer: Describer, network: ArrayNetwork, loss: str
+    ) -> None:
+        super().__init__(scorer)
+        self.describer = describer
+        self.network = network
+        self.loss = loss
+        self.n_walks = min(network.architecture.n_candidates, scorer.n_classes)
+
+    def _logits(self, tokens: Tokens, run: Run) -> np.ndarray:
+        scored = self.scorer.score(tokens, self.n_walks, run)
+        logits = self.network.rescaled(scored.logits)
+        for gathered in self._gathered(scored, np.arange(len(tokens)), self.n_walks, run):
+            walks = gathered.texts[:, None], scored.best[gathered.texts]
+            everything = np.ones(walks[1].shape, bool)
+            logits[walks] += self._corrections(scored, gathered, everything, run).reshape(
+                everything.shape
+            )
+        return self._finished(logits, scored)
+
+    def _deciding_logits(
+        self, tokens: Tokens, thresholds: np.ndarray | None, run: Run
+    ) -> np.ndarray:
+        """A correction is bounded, so a walk is taken only if it could change the decision."""
+        scored = self.scorer.score(tokens, self.n_walks, run)
+        logits = self.network.rescaled(scored.logits)
+        candidates = np.arange(len(tokens))[:, None], scored.best
+        own = logits[candidates]
+        # How far each candidate's logit may yet move. The factor covers rounding.
+        doubts = np.full(own.shape, 1.001 * self.network.bound)
+        if thresholds is None:
+            logits[candidates] = -np.inf
+            best_other = logits.max(axis=1, keepdims=True)
+        else:
+            gaps = np.abs((logits - thresholds)[candidates])
+
+        def are_open(texts: np.ndarray | slice) -> np.ndarray:
+            if thresholds is not None:
+                return gaps[texts] <= doubts[texts]
+            return _are_in_contention(own[texts], doubts[texts], best_other[texts])
+
+        # Once the best candidate's own correction is known, most rivals are out of reach.
+        is_first = np.arange(self.n_walks) == 0
+        undecided = np.flatnonzero(are_open(slice(None)).any(axis=1))
+        for gathered in self._gathered(scored, undecided, 1, run):
+            for is_turn in is_first, ~is_first:
+                wanted = are_open(gathered.texts) & is_turn
+                rows, walks = wanted.nonzero()
+                if len(rows):
+                    taken = gathered.texts[rows], walks
+                    own[taken] += self._corrections(scored, gathered, wanted, run)
+                    doubts[taken] = 0
+        logits[candidates] = own
+        return self._finished(logits, scored)
+
+    def _gathered(
+        self, scored: Scored, texts: np.ndarray, n_walks: int, run: Run
+    ) -> Iterator[Gathered]:
+        """Gather a few of the texts at a time, of which about ``n_walks`` will be taken at once."""
+        lengths = scored.offsets[texts + 1] - scored.offsets[texts]
+        for some in chunks(lengths + GAP, _ROWS_AT_ONCE // n_walks):
+            yield self.describer.gather(scored, texts[some], lengths[some].sum(), run)
+
+    def _corrections(
+        self, scored: Scored, gathered: Gathered, wanted: np.ndarray, run: Run
+    ) -> np.ndarray:
+        """Return what the network adds for each wanted walk."""
+        lengths = scored.offsets[gathered.texts + 1] - scored.offsets[gathered.texts]
+        n_rows = ((lengths + GAP) @ wanted).sum()
+        return self.network.corrections(
+            self.describer.describe(scored, gathered, wanted, n_rows, run)
+        )
+
+    def _finished(self, logits: np.ndarray, scored: Scored) -> np.ndarray:
+        if self.loss == "negative_sampling":  # each class has its own sigmoid
+            logits = log_expit(logits)
+        return np.where(scored.blank[:, None], scored.logits, logits)
+
+
+def _are_in_contention(own: np.ndarray, doubts: np.ndarray, best_other: np.ndarray) -> np.ndarray:
+    """Whether each candidate could still come first, and some other class could too."""
+    least_winning = np.maximum((own - doubts).max(axis=1, keepdims=True), best_other)
+    could_win = own + doubts >= least_winning
+    n_contenders = could_win.sum(axis=1, keepdims=True) + (best_other >= least_winning)
+    return could_win & (n_contenders > 1)

@@ -1,0 +1,411 @@
+"""The linear model's logits in three kernels, which build no sparse matrix on the way.
+
+``features.py`` and ``svm.py`` are the definition, and tests hold this file to them. The kernels
+name the type of every number that they compute with, so the interpreter gets the very same results.
+Waiting for memory would be most of their time, so they ask for it early.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from sk_textgraph._linear.calibration import Calibration
+from sk_textgraph._linear.features import FeatureExtractor
+from sk_textgraph._linear.simd import prefetch
+from sk_textgraph._linear.subwords import HASH_BASE, HASH_SHIFT
+from sk_textgraph._linear.svm import EDGES, NODES, SUBWORDS, LinearSVM
+from sk_textgraph._text.tokens import Tokens
+from sk_textgraph._utils.compiled import Kernel, compiled_exactly, inlined
+from sk_textgraph._utils.lookup import one_type
+from sk_textgraph._utils.ragged import offsets_of
+
+Run = Callable[[Kernel], Callable[..., Any]]  # gives a kernel, compiled or interpreted
+
+MOST_WORD_WEIGHTS = 2**24  # words × classes, which are held in a dense array
+_SEARCHES_AT_ONCE = 64
+
+
+class Rows(NamedTuple):
+    """A compact matrix, as a kernel takes it."""
+
+    indptr: np.ndarray
+    indices: np.ndarray
+    data: np.ndarray
+
+    @classmethod
+    def of(cls, matrix: sp.csr_array) -> "Rows":
+        data = one_type(matrix.data, np.float32)
+        return cls(one_type(matrix.indptr), one_type(matrix.indices), data)
+
+
+class Scored(NamedTuple):
+    """Some texts' logits, with the steps towards them that a network reuses."""
+
+    ids: np.ndarray  # (n_tokens,)
+    offsets: np.ndarray  # (n_texts + 1,)
+    word_ids: np.ndarray  # (n_words,) in the vocabulary, or -1
+    word_weights: np.ndarray  # (n_words, 2, n_classes + 1); see LinearScorer.weigh
+    step_edges: np.ndarray  # (n_tokens, window - 1) the edges from 1, 2, ... tokens back, or -1
+    repeats: np.ndarray  # (n_tokens,) how often each token's word is in its text
+    scales: np.ndarray  # (n_texts, 3) what multiplies each kind's counts
+    scores: np.ndarray  # (n_texts, n_classes) in SVM margins
+    logits: np.ndarray  # (n_texts, n_classes); the priors for a blank text
+    best: np.ndarray  # (n_texts, n_best) classes, best first
+    blank: np.ndarray  # (n_texts,) whether nothing in a text is known
+
+
+class _Words(NamedTuple):
+    nodes: Rows
+    node_idf: np.ndarray
+    subwords: Rows
+    subword_idf: np.ndarray
+    keys: np.ndarray  # the subwords', sorted
+    firsts: np.ndarray  # the first key with each value of the leading bits
+    shift: int  # leaves those bits
+    is_size: np.ndarray  # whether a run of each size is a subword
+    longest_word: int
+    power: float
+
+
+class _Weights(NamedTuple):
+    edges: Rows
+    edge_idf: np.ndarray
+    gains: np.ndarray
+    intercepts: np.ndarray
+    logit_scales: np.ndarray
+    logit_bias: np.ndarray
+    log_prior: np.ndarray
+
+
+class LinearScorer:
+    """The arrays of a linear model of plain texts, in the types that the kernels take."""
+
+    def __init__(
+        self,
+        extractor: FeatureExtractor,
+        svm: LinearSVM,
+        calibration: Calibration,
+        log_prior: np.ndarray,
+    ) -> None:
+        self.index = extractor.vocabulary.index
+        self.n_classes = len(log_prior)
+        self.n_gaps = extractor.window - 1 if extractor.edges.nnz else 0
+        rule = extractor.subword_rule
+        keys = one_type(extractor.subword_keys, np.int64)
+        # Hashes are spread evenly, so their leading bits say almost exactly where a key stands.
+        shift = 63 - len(keys).bit_length()
+        firsts = offsets_of(np.bincount(keys >> shift, minlength=1 << 63 - shift))
+        self.words = _Words(
+            nodes=Rows.of(svm.nodes.weights),
+            node_idf=one_type(svm.nodes.idf, np.float64),
+            subwords=Rows.of(svm.subword_weights),
+            subword_idf=one_type(svm.subword_idf, np.float64),
+            keys=keys,
+            firsts=firsts.astype(np.int32),
+            shift=shift,
+            is_size=np.isin(np.arange(max(rule.sizes) + 1), rule.sizes),
+            longest_word=int(rule.longest_word),
+            power=float(rule.power),
+        )
+        self.edge_starts = one_type(extractor.edges.indptr)
+        self.edge_targets = one_type(extractor.edges.indices)
+        self.known_weights: np.ndarray | None = None
+        self.weights = _Weights(
+            edges=Rows.of(svm.edges.weights),
+            edge_idf=one_type(svm.edges.idf, np.float64),
+            gains=one_type(svm.gains, np.float64),
+            intercepts=one_type(svm.intercepts, np.float64),
+            logit_scales=one_type(calibration.scales, np.float64),
+            logit_bias=one_type(calibration.bias, np.float64),
+            log_prior=one_type(log_prior, np.float64),
+        )
+
+    def weigh_vocabulary(self, run: Run) -> None:
+        """Weigh the known words once and for all, if there is room. It changes no result."""
+        n_words = len(self.index)
+        if n_words * self.n_classes <= MOST_WORD_WEIGHTS:
+            self.known_weights = self.weigh(list(self.index), np.arange(n_words), run)
+
+    def weigh(self, words: list[str], word_ids: np.ndarray, run: Run) -> np.ndarray:
+        """Return two rows a word: its node's weights, and its subwords'.
+
+        Each row ends in the square of what the word adds to the length of a text's features.
+        """
+        if self.known_weights is None:
+            weights = np.zeros((len(words), 2, self.n_classes + 1), np.float32)
+            rows = np.arange(len(words))
+        else:
+            weights = self.known_weights.take(word_ids, axis=0)
+            (rows,) = (word_ids < 0).nonzero()
+            if not len(rows):
+                return weights
+            weights[rows] = 0
+            words = [words[row] for row in rows.tolist()]
+        codes = np.frombuffer("".join(words).encode("utf-32-le", "surrogatepass"), np.uint32)
+        sizes = np.fromiter(map(len, words), np.int64, len(words))
+        room = np.empty((self.words.longest_word + 2) * len(self.words.is_size), np.int64)
+        run(_weigh)(self.words, one_type(word_ids), rows, codes, sizes, room, weights)
+        return weights
+
+    def score(self, tokens: Tokens, n_best: int, run: Run) -> Scored:
+        n_texts = len(tokens)
+        n_tokens = len(tokens.ids)
+        ids = one_type(tokens.ids)
+        offsets = one_type(tokens.offsets, np.int64)
+        word_ids = tokens.lookup(self.index)
+        step_edges = np.empty((n_tokens, self.n_gaps), np.int32)
+        room = np.empty((3, _SEARCHES_AT_ONCE), np.int32)
+        run(_find_edges)(
+            self.edge_starts, self.edge_targets, ids, offsets, word_ids, room, step_edges
+        )
+        scored = Scored(
+            ids=ids,
+            offsets=offsets,
+            word_ids=word_ids,
+            word_weights=self.weigh(tokens.words, word_ids, run),
+            step_edges=step_edges,
+            repeats=np.empty(n_tokens, np.int32),
+            scales=np.zeros((n_texts, 3)),
+            scores=np.empty((n_texts, self.n_classes)),
+            logits=np.empty((n_texts, self.n_classes)),
+            best=np.empty((n_texts, n_best), np.int32),
+            blank=np.empty(n_texts, bool),
+        )
+        longest = n_tokens if n_texts < 2 else int(tokens.lengths.max())
+        n_slots = 1 << (4 * longest * self.n_gaps).bit_length()
+        run(_score)(
+            self.weights,
+            scored,
+            np.zeros(len(word_ids), np.int32),
+            np.zeros((2, n_slots), np.int32),
+            np.zeros(n_slots),
+            np.zeros((3, self.n_classes)),
+        )
+        return scored
+
+
+@compiled_exactly
+def _weigh(
+    model: _Words,
+    word_ids: np.ndarray,
+    rows: np.ndarray,
+    codes: np.ndarray,
+    sizes: np.ndarray,
+    found: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Fill these rows of ``out``, whose words ``codes`` spells end to end."""
+    nodes, node_idf, subwords, subword_idf = model[:4]
+    keys, firsts, shift, is_size, longest_word, power = model[4:]
+    n_classes = out.shape[2] - 1
+    start = 0
+    for word in range(len(rows)):
+        row = rows[word]
+        node = word_ids[row]
+        if node >= 0:
+            out[row, 0, n_classes] = node_idf[node] * node_idf[node]
+            for at in range(nodes.indptr[node], nodes.indptr[node + 1]):
+                out[row, 0, nodes.indices[at]] = nodes.data[at]
+
+        # The word has a space at each end.
+        size = sizes[word] if sizes[word] < longest_word else longest_word
+        n_runs = 0
+        for first in range(-1, size):
+            key = np.uint64(1)
+            for i in range(first, first + len(is_size) - 1):
+                if i > size:
+                    break
+                code = np.uint64(codes[start + i]) if 0 <= i < size else np.uint64(32)
+                key = (key + code) * HASH_BASE
+                key ^= key >> HASH_SHIFT
+                if is_size[i - first + 1]:
+                    found[n_runs] = np.int64(key >> np.uint64(1))
+                    prefetch(firsts, found[n_runs] >> shift)
+                    n_runs += 1
+        start += sizes[word]
+
+        for run in range(n_runs):
+            prefetch(keys, firsts[found[run] >> shift])
+        n_known = 0
+        for run in range(n_runs):
+            wanted = found[run]
+            for at in range(firsts[wanted >> shift], firsts[(wanted >> shift) + 1]):
+                if keys[at] == wanted:
+                    found[n_known] = at
+                    n_known += 1
+                    prefetch(subword_idf, at)
+                    prefetch(subwords.indptr, at)
+        for run in range(n_known):
+            prefetch_row(subwords, found[run])
+
+        portion = math.pow(np.float64(n_runs), -power) if n_known else 0.0
+        square = 0.0
+        for run in range(n_known):
+            subword = found[run]
+            if subword < 0:
+                continue
+            count = portion
+            for later in range(run + 1, n_known):
+                if found[later] == subword:
+                    count += portion
+                    found[later] = -1
+            count = _damped(count)
+            square += (count * subword_idf[subword]) * (count * subword_idf[subword])
+            for at in range(subwords.indptr[subword], subwords.indptr[subword + 1]):
+                out[row, 1, subwords.indices[at]] += np.float32(count) * subwords.data[at]
+        out[row, 1, n_classes] = square
+
+
+@compiled_exactly
+def _find_edges(
+    edge_starts: np.ndarray,
+    edge_targets: np.ndarray,
+    ids: np.ndarray,
+    offsets: np.ndarray,
+    word_ids: np.ndarray,
+    room: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Find the edges into each token, by binary searches that wait for memory together."""
+    places, sizes, targets = room[0], room[1], room[2]
+    text_start = len(edge_starts) - 2  # which acts as a word before a text's first
+    for back in range(out.shape[1]):
+        text = 0
+        for first in range(0, len(ids), len(places)):
+            n_searches = len(places) if first + len(places) < len(ids) else len(ids) - first
+            largest = 0
+            for i in range(n_searches):
+                token = first + i
+                while offsets[text + 1] <= token:
+                    text += 1
+                source = text_start if back == 0 else -1
+                if token - back > offsets[text]:
+                    source = word_ids[ids[token - back - 1]]
+                sizes[i] = edge_starts[source + 1] - edge_starts[source] if source >= 0 else 0
+                places[i] = edge_starts[source] if sizes[i] else 0
+                targets[i] = word_ids[ids[token]] if sizes[i] else -1
+                largest |= sizes[i]
+            while largest:
+                largest >>= 1
+                for i in range(n_searches):
+                    half = sizes[i] >> 1
+                    sizes[i] -= half
+                    places[i] += half * (edge_targets[np.uint32(places[i] + half)] <= targets[i])
+            for i in range(n_searches):
+                out[first + i, back] = places[i] if edge_targets[places[i]] == targets[i] else -1
+
+
+@compiled_exactly
+def _score(
+    weights: _Weights,
+    out: Scored,
+    word_counts: np.ndarray,
+    slots: np.ndarray,
+    edge_counts: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Fill the rest of ``out``. The last four arrays are room to work in, and are kept at zero."""
+    edges, edge_idf, gains, intercepts, logit_scales, logit_bias, log_prior = weights
+    ids, offsets, _, word_weights, step_edges, repeats, scales, scores, logits, best, blank = out
+    n_classes = len(intercepts)
+    for text in range(len(scores)):
+        start = offsets[text]
+        stop = offsets[text + 1]
+        # The edges are counted in a hash table. A slot holds one more than its edge, and the
+        # second row lists the slots in use.
+        last_slot = len(edge_counts) - 1
+        while last_slot > 8 * (stop - start) * step_edges.shape[1]:
+            last_slot >>= 1
+        n_edges = 0
+        for token in range(start, stop):
+            word_counts[ids[token]] += 1
+            for back in range(step_edges.shape[1]):
+                edge = step_edges[token, back]
+                if edge < 0:
+                    continue
+                prefetch(edge_idf, edge)
+                prefetch(edges.indptr, edge)
+                slot = (np.int64(edge) * 2654435761 >> 16) & last_slot
+                while slots[0, slot] != 0 and slots[0, slot] != edge + 1:
+                    slot = (slot + 1) & last_slot
+                slots[1, n_edges] = slot
+                n_edges += 1 if slots[0, slot] == 0 else 0
+                slots[0, slot] = edge + 1
+                edge_counts[slot] += 1 / (back + 1)
+        for token in range(start, stop):
+            repeats[token] = word_counts[ids[token]]
+            prefetch(word_weights, ids[token] * 2 * (n_classes + 1))
+        for i in range(n_edges):
+            prefetch_row(edges, slots[0, slots[1, i]] - 1)
+
+        # Until the lengths are known, the scales hold their squares.
+        for token in range(start, stop):
+            word = np.uint32(ids[token])
+            if word_counts[word] == 0:
+                continue
+            count = _damped(np.float64(word_counts[word]))
+            word_counts[word] = 0
+            scales[text, NODES] += count * count * np.float64(word_weights[word, 0, n_classes])
+            scales[text, SUBWORDS] += count * count * np.float64(word_weights[word, 1, n_classes])
+            for c in range(n_classes):
+                sums[NODES, c] += count * np.float64(word_weights[word, 0, c])
+                sums[SUBWORDS, c] += count * np.float64(word_weights[word, 1, c])
+        for i in range(n_edges):
+            slot = slots[1, i]
+            edge = slots[0, slot] - 1
+            count = _damped(edge_counts[slot])
+            slots[0, slot] = 0
+            edge_counts[slot] = 0
+            scales[text, EDGES] += (count * edge_idf[edge]) * (count * edge_idf[edge])
+            add_row(sums[EDGES], count, edges, edge)
+
+        blank[text] = True
+        for kind in range(3):
+            if scales[text, kind] > 0:
+                scales[text, kind] = gains[kind] / math.sqrt(scales[text, kind])
+                blank[text] = False
+        for c in range(n_classes):
+            score = intercepts[c]
+            for kind in range(3):
+                score += scales[text, kind] * sums[kind, c]
+                sums[kind, c] = 0
+            scores[text, c] = score
+            logits[text, c] = (
+                log_prior[c] if blank[text] else logit_scales[c] * score + logit_bias[c]
+            )
+        _rank(logits, text, best)
+
+
+@inlined
+def add_row(sums: np.ndarray, factor: float, matrix: Rows, row: int) -> None:
+    # An unsigned index spares numba its check for a negative one.
+    for at in range(np.uint32(matrix.indptr[row]), np.uint32(matrix.indptr[row + 1])):
+        sums[np.uint32(matrix.indices[at])] += factor * np.float64(matrix.data[at])
+
+
+@inlined
+def prefetch_row(matrix: Rows, row: int) -> None:
+    prefetch(matrix.indices, matrix.indptr[row])
+    prefetch(matrix.data, matrix.indptr[row])
+
+
+@inlined
+def _rank(logits: np.ndarray, text: int, best: np.ndarray) -> None:
+    """Insert each class among the best so far. Of two that tie, the first stays ahead."""
+    n_best = best.shape[1]
+    for c in range(logits.shape[1]):
+        place = c if c < n_best else n_best
+        while place > 0 and logits[text, best[text, place - 1]] < logits[text, c]:
+            if place < n_best:
+                best[text, place] = best[text, place - 1]
+            place -= 1
+        if place < n_best:
+            best[text, place] = c
+
+
+@inlined
+def _damped(count: float) -> float:
+    return 1 + math.log(count) if count > 1 else count
