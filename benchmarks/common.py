@@ -58,6 +58,14 @@ def read_corpus(name):
     return [x for part in parts for x in (part.drop(columns=["label", "split"]), part["label"])]
 
 
+def draw(y, n_labels, seed):
+    """Return the rows of so many texts from each class."""
+    rng = np.random.default_rng(seed)
+    return np.concatenate(
+        [rng.permutation(np.flatnonzero(y == c))[:n_labels] for c in np.unique(y)]
+    )
+
+
 def peak_gb():
     """This process's peak resident memory."""
     unit = 1 if platform.system() == "Darwin" else 1024

@@ -13,7 +13,7 @@ from sk_textgraph._linear.encoder.head import Head
 from sk_textgraph._linear.encoder.vectors import ENCODER_RULES, Encoder
 from sk_textgraph._text.tokenized import TokenizedTexts
 
-_LEAST_COSINE = 0.99  # between a text's vectors from one model, on any device and in any precision
+_LEAST_COSINE = 0.999  # between a text's vectors from one model on two devices
 
 
 class EncoderClassifier(ExplainableClassifier):

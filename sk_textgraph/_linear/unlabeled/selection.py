@@ -11,6 +11,7 @@ from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 
 _ODDEST = 0.01  # the share of the labelled texts that would fail their own test of resemblance
+_CHANCE = 0.05  # the share of quite other texts that may pass it
 
 
 def with_unlabeled(task: Task, texts: TokenizedTexts) -> Task:
@@ -22,12 +23,22 @@ def with_unlabeled(task: Task, texts: TokenizedTexts) -> Task:
     if len(rows):
         n_labelled = len(task.train.y)
         scores = resemblance(Tokens.join([task.train.tokens, texts.tokens.take(rows)]), n_labelled)
-        rows = rows[scores[n_labelled:] >= np.quantile(scores[:n_labelled], _ODDEST)]
+        rows = rows[_alike(scores[:n_labelled], scores[n_labelled:])]
     if not len(rows):
         return task
     task = replace(task, unlabeled=texts[rows])
     limits = task.settings["min_df"], task.settings["max_features"]
     return replace(task, vocabulary=Vocabulary.select(task.all_tokens(), *limits))
+
+
+def _alike(labelled: np.ndarray, unlabeled: np.ndarray) -> np.ndarray:
+    """Return the places of the scores that a labelled text might have had."""
+    n_plausible = np.count_nonzero(unlabeled >= np.quantile(labelled, _ODDEST))
+    # Some texts of any kind pass that. Half of those of the right kind pass the median too.
+    n_typical = np.count_nonzero(unlabeled >= np.median(labelled))
+    n_alike = min(n_plausible, 4 * n_typical)
+    is_chance = n_alike < min(_CHANCE * len(unlabeled), len(labelled))
+    return np.sort(np.argsort(-unlabeled, kind="stable")[: 0 if is_chance else n_alike])
 
 
 def resemblance(tokens: Tokens, n_labelled: int) -> np.ndarray:

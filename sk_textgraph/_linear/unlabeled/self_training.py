@@ -22,6 +22,7 @@ from sk_textgraph._linear.unlabeled.text_graph import TextGraph
 from sk_textgraph._utils.lookup import compact
 
 _GUESS_WEIGHT = 0.3  # of a typical guessed label, where a given one has one
+_N_PASSES = 3  # of the solver; guesses are too noisy to be worth fitting closely
 _BALANCE = 0.5  # the power of its class's size by which a guessed label's weight falls
 # The guesses' weight in the final SVM is one of these, and is likely to be near the usual one.
 _WEIGHTS = [0.0, 0.25, 0.5, 0.75, 1.0]
@@ -129,7 +130,7 @@ def _fit_pair(
 
     prior = prior_for(len(guesses.rows), n_classes, features.extractor.layout.is_table)
     # The solver takes weights to average one, and a guess must not borrow a label's weight.
-    prior = prior._replace(cost=prior.cost * all_weights[guesses.rows].mean())
+    prior = prior._replace(cost=prior.cost * all_weights[guesses.rows].mean(), n_passes=_N_PASSES)
     fitter = Fitter(features, indicator(all_y, n_classes), all_weights, seed, prior)
     student = fitter.svm(guesses.rows)
 

@@ -25,6 +25,8 @@ def word_sources(training: SelfTraining, features: Features) -> sp.csr_array:
     best_class = training.graphs.svm.nodes.weights.argmax(axis=1)
     is_learner = (labelled.totals[nodes.indices] == 0) & (best_class[nodes.indices] == classes)
     evidence = entries(labelled.weights, nodes.indices, classes).clip(0) * nodes.data
+    # A word that is in most texts stands beside every other, and so explains little.
+    evidence /= np.sqrt(np.bincount(nodes.indices))[nodes.indices]
 
     learners = sparse.with_data(nodes, is_learner.astype(np.float32)).copy()
     sources = sparse.with_data(nodes, evidence).copy()

@@ -23,6 +23,8 @@ from sk_textgraph._utils.lookup import compact
 _WIDTH = 128  # of each of the two spectra
 _WINDOW = 10
 _MOST_TOKENS = 1_000_000  # a sample of this size gives the spectra
+_MOST_TERMS = 30_000
+_MOST_WORDS = 10_000
 _N_CANDIDATES = 100
 _N_NEIGHBORS = 10
 _EDGE_GAIN = 0.5  # the length of a text's edges, where its words and its subwords each have one
@@ -72,10 +74,10 @@ def _spectra(
     sample = np.sort(order[:n_sampled])
     seed = int(rng.integers(2**31))
 
-    used = np.flatnonzero(sparse.ones_like(terms[sample]).sum(axis=0) >= 2)
+    used = _commonest(terms[sample], _MOST_TERMS)
     term_vectors, _ = _singular_vectors(terms[sample][:, used].T, seed)
 
-    shared = np.flatnonzero(words.sum(axis=0))
+    shared = _commonest(words[sample], _MOST_WORDS)
     cells, _ = features.extractor.layout.cells(features.tokens.take(sample))
     directions, strengths = _singular_vectors(_smoothed_pmi(cells.select(shared)), seed)
     word_vectors = directions * np.sqrt(strengths)
@@ -83,6 +85,12 @@ def _spectra(
 
     parts = [terms[:, used] @ term_vectors, words[:, shared] @ word_vectors]
     return np.hstack([_centred(part) for part in parts]) / np.float32(np.sqrt(2))
+
+
+def _commonest(matrix: sp.csr_array, n: int) -> np.ndarray:
+    """Return up to ``n`` of the columns that most rows have."""
+    frequency = np.bincount(matrix.indices, minlength=matrix.shape[1])
+    return np.sort(np.argsort(-frequency, kind="stable")[: min(n, np.count_nonzero(frequency))])
 
 
 def _smoothed_pmi(tokens: Tokens) -> sp.csr_array:
@@ -101,7 +109,7 @@ def _singular_vectors(matrix: sp.sparray, seed: int) -> tuple[np.ndarray, np.nda
     """Return the first left singular vectors, with their values."""
     if not matrix.nnz:
         return np.zeros((matrix.shape[0], 1), np.float32), np.zeros(1, np.float32)
-    vectors, values, _ = randomized_svd(matrix, _WIDTH, n_iter=2, random_state=seed)
+    vectors, values, _ = randomized_svd(matrix, _WIDTH, n_iter=1, random_state=seed)
     return vectors, values
 
 
