@@ -155,5 +155,5 @@ def test_the_regression_is_scikit_learns():
     labels = np.arange(60) % 3
     inputs = (rng.normal(size=(60, 5)) + np.eye(5)[labels]).astype(np.float32)
     weights = rng.uniform(0.5, 1.5, 60)
-    reference = LogisticRegression(C=30, fit_intercept=False, tol=1e-8).fit(inputs, labels, weights)
+    reference = LogisticRegression(C=15, fit_intercept=False, tol=1e-8).fit(inputs, labels, weights)
     assert_allclose(regress(inputs, labels, weights, 3), reference.coef_.T, atol=0.05)

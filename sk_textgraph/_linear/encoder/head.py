@@ -10,11 +10,11 @@ from sk_textgraph._base.task import Task
 from sk_textgraph._explanation.contributions import Blend
 from sk_textgraph._linear.training import LinearFit
 
-_VARIANCE = 30.0  # of a weight's prior, for vectors that are centred and of length one on average
+_VARIANCE = 15.0  # of a weight's prior, for vectors that are centred and of length one on average
 _BIAS_FEATURE = 0.3
 # The shares of the graphs' logits and of the regression's, until held-out texts say otherwise.
-_USUAL_MIX = np.array([0.4, 0.8])
-_MIX_SPREAD = 0.2
+_USUAL_MIX = np.array([0.15, 1.0])
+_MIX_SPREAD = np.array([0.2, 0.3])
 
 
 @dataclass(frozen=True, eq=False)
