@@ -11,6 +11,7 @@ from sk_textgraph._explanation.contributions import Blend
 from sk_textgraph._linear.training import LinearFit
 
 _VARIANCE = 15.0  # of a weight's prior, for vectors that are centred and of length one on average
+_MOST_GUESSED = 0.3  # the guessed labels' weight together, beside that of the given ones
 _BIAS_FEATURE = 0.3
 # The shares of the graphs' logits and of the regression's, until held-out texts say otherwise.
 _USUAL_MIX = np.array([0.15, 1.0])
@@ -84,8 +85,10 @@ def _training_sets(task: Task, fit: LinearFit) -> list[tuple[np.ndarray, np.ndar
         return [(rows, train.y, train.weights) for rows in [everything, *others]]
     sets = []
     for rows, y, weights in [guessed.guesses, *guessed.fold_guesses]:
-        is_labelled = np.arange(len(y)) < len(train.y)
-        sets.append((rows, y, weights * np.where(is_labelled, 1, guessed.weight)))
+        n_labelled = len(train.y)
+        # A regression has few weights, and many guesses would drown the labels.
+        share = min(guessed.weight, _MOST_GUESSED * n_labelled / weights[n_labelled:].sum())
+        sets.append((rows, y, np.append(weights[:n_labelled], share * weights[n_labelled:])))
     return sets
 
 
