@@ -19,7 +19,9 @@ def to_plain(value: Any) -> Any:
 
 def from_plain(kind: type[T], values: Any) -> T:
     """Undo ``to_plain``. The annotations say what each field was."""
-    if isinstance(kind, UnionType) and values is not None:  # something, or None
+    if values is None:
+        return values  # type: ignore[return-value]
+    if isinstance(kind, UnionType):  # something, or None
         return from_plain(get_args(kind)[0], values)
     if kind is sp.csr_array:
         return kind(values["csr"], values["shape"])  # type: ignore[call-arg]

@@ -92,6 +92,9 @@ class DGoWModel(ABC):
         """Return a quicker way to ``scores``, if there is one."""
         return None
 
+    def check_packable(self) -> None:
+        raise ValueError("Only a model fitted with node_features='evidence' can be compressed.")
+
     def contributions(self, tokens: Tokens, question: Question) -> tuple[np.ndarray, Contributions]:
         texts = self.encode(tokens)
         logits = self.logits(texts)

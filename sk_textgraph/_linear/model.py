@@ -1,8 +1,9 @@
 """The fitted linear model, ready to score texts and to account for its scores."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from sk_textgraph._explanation.contributions import (
 )
 from sk_textgraph._linear import explain
 from sk_textgraph._linear.calibration import Calibration
+from sk_textgraph._linear.compression import Streams, pack_graphs, unpack_graphs
 from sk_textgraph._linear.features import FeatureExtractor, Features
 from sk_textgraph._linear.graphs import ClassGraphs
 from sk_textgraph._linear.predictor import LinearPredictor
@@ -46,6 +48,21 @@ class LinearModel:
     def _predictor(self) -> LinearPredictor:
         scorer = LinearScorer(self.extractor, self.graphs.svm, self.calibration, self.log_prior)
         return LinearPredictor(scorer)
+
+    def check_packable(self) -> None:
+        """Every linear model is."""
+
+    def packed(self, tolerance: float) -> tuple[Self, Streams]:
+        """Return the model without its large arrays, and what is worth keeping of those."""
+        return self.packed_with_words(tolerance)[:2]
+
+    def packed_with_words(self, tolerance: float) -> tuple[Self, Streams, np.ndarray]:
+        extractor, graphs, streams, words = pack_graphs(self.extractor, self.graphs, tolerance)
+        return replace(self, extractor=extractor, graphs=graphs), streams, words
+
+    def unpacked(self, streams: Streams) -> Self:
+        extractor, graphs = unpack_graphs(self.extractor, self.graphs, streams)
+        return replace(self, extractor=extractor, graphs=graphs)
 
     def typicality(self, tokens: Tokens) -> np.ndarray:
         features = self.extractor.transform(tokens)

@@ -37,6 +37,14 @@ def find(matrix: sp.csr_array, rows: np.ndarray, columns: np.ndarray) -> np.ndar
     return found.reshape(columns.shape)
 
 
+def locate_entries(matrix: sp.csr_array, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """As ``find``, with no kernel to load. It takes a pass over the whole matrix."""
+    width = np.int64(matrix.shape[1])
+    keys = np.repeat(np.arange(matrix.shape[0]) * width, np.diff(matrix.indptr)) + matrix.indices
+    at = np.searchsorted(keys, rows * width + columns)
+    return np.where(np.append(keys, -1)[at] == rows * width + columns, at, -1)
+
+
 def entries(matrix: sp.csr_array, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """Return the values at the entries that ``find`` finds, and zeros elsewhere."""
     return pick(matrix.data, find(matrix, rows, columns))

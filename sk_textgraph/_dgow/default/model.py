@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from sk_textgraph._base.batches import EncodedTexts, scoring_batches
+from sk_textgraph._dgow.default import compression
 from sk_textgraph._dgow.default.arrays import ArrayNetwork
 from sk_textgraph._dgow.default.describing import Describer
 from sk_textgraph._dgow.default.explain import with_network
@@ -19,9 +20,11 @@ from sk_textgraph._dgow.default.predictor import DefaultPredictor
 from sk_textgraph._dgow.model import DGoWModel
 from sk_textgraph._dgow.network.shares import shares_of
 from sk_textgraph._explanation.contributions import Contributions, Ranking
+from sk_textgraph._linear.compression import NOTHING, Streams
 from sk_textgraph._linear.model import LinearModel
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
+from sk_textgraph._utils.packing import pack, unpack
 
 if TYPE_CHECKING:
     from sk_textgraph._dgow.network.module import DGoWNetwork
@@ -92,6 +95,41 @@ class DefaultModel(DGoWModel):
             return None
         describer = Describer(self.evidence, self.ranks, self.architecture)
         return DefaultPredictor(linear.scorer, describer, self.arrays, self.loss)
+
+    def check_packable(self) -> None:
+        if self.architecture.n_hops:
+            raise ValueError(
+                "Compressing drops most of the edges, which this model's GNN reads for each text. "
+                "Fit one with gnn='gcn' and n_layers=1, or with gnn=None."
+            )
+
+    def packed(self, tolerance: float) -> tuple[Self, Streams]:
+        """Return the model without its large arrays, and what is worth keeping of those."""
+        linear, streams, words = self.linear.packed_with_words(tolerance)
+        vectors, ranks = compression.kept_vectors(self.weights["nodes.words"], self.ranks[words])
+        bare = replace(
+            self,
+            weights={**self.weights, "nodes.words": vectors},
+            architecture=replace(self.architecture, n_embedded=len(vectors) - 1),
+            linear=linear,
+            node_features=NOTHING,
+            ranks=NOTHING,
+        )
+        streams["ranks"] = pack(len(vectors) - 1 - ranks)
+        streams["neighbours"] = compression.pack_neighbours(
+            self.linear.graphs.svm, self.evidence.propagated, words, tolerance
+        )
+        return bare, streams
+
+    def unpacked(self, streams: Streams) -> Self:
+        linear = self.linear.unpacked(streams)
+        return replace(
+            self,
+            linear=linear,
+            node_features=compression.unpack_neighbours(linear.graphs.svm, streams["neighbours"]),
+            is_propagated=True,
+            ranks=(self.architecture.n_embedded - unpack(streams["ranks"])).astype(np.int32),
+        )
 
     def encode(self, tokens: Tokens) -> EvidenceTexts:
         features = self.linear.extractor.transform(tokens)
