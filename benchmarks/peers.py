@@ -60,10 +60,16 @@ class FastText:
         return self.classes_[[int(label.removeprefix("__label__")) for (label,) in labels]]
 
     def __getstate__(self):
-        """Only so that its size can be measured as the others' is."""
         with tempfile.TemporaryDirectory() as folder:
             self.model.save_model(f"{folder}/model")
-            return Path(folder, "model").read_bytes()
+            return {**vars(self), "model": Path(folder, "model").read_bytes()}
+
+    def __setstate__(self, state):
+        import fasttext
+
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "model").write_bytes(state["model"])
+            vars(self).update(state, model=fasttext.load_model(f"{folder}/model"))
 
 
 SETTINGS = {"dim": 50, "epoch": 50, "lr": 1.0, "wordNgrams": 2, "bucket": 500_000}
