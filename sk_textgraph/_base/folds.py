@@ -61,6 +61,21 @@ def splits_of(folds: np.ndarray, enough: float = math.inf) -> list[Split]:
     return splits
 
 
+def splits_among(
+    groups: np.ndarray,
+    y: np.ndarray,
+    cv: int,
+    share: float,
+    enough: float,
+    rng: np.random.Generator,
+) -> list[Split]:
+    """Split texts that are only a ``share`` of a corpus, so that no fold is over 1 / cv of it."""
+    n_folds = math.ceil(cv * share - 1e-9)
+    if n_folds <= 1:
+        return [(np.arange(0), np.arange(len(y)))]
+    return splits_of(assign_folds(groups, y, n_folds, rng), enough)
+
+
 def cross_fit(
     build: Callable[[np.ndarray], G], n_texts: int, splits: list[Split], n_jobs: int | None
 ) -> tuple[G, list[G]]:

@@ -56,6 +56,9 @@ class Task:
     n_jobs: int | None
     unlabeled: TokenizedTexts | None = None
     vectors: np.ndarray | None = None  # an encoder's, for train and then for unlabeled
+    weight_unit: float = 1.0  # the sample weight that counts as one text
+    # If train is only a batch or a sample: the other texts, whose fit_linear then does the fit.
+    rest: Any = None
 
     @property
     def n_classes(self) -> int:

@@ -19,8 +19,10 @@ def as_weights(sample_weight: Any, n_texts: int) -> np.ndarray:
         weights = np.full(n_texts, weights)
     if weights.shape != (n_texts,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but there are {n_texts} texts.")
-    if not np.all(np.isfinite(weights) & (weights >= 0)):
-        raise ValueError("sample_weight must be finite and not negative.")
+    if len(bad := np.flatnonzero(~np.isfinite(weights) | (weights < 0))):
+        raise ValueError(
+            f"sample_weight must be finite and not negative, but row {bad[0]} is {weights[bad[0]]}."
+        )
     if not weights.any():
         raise ValueError("sample_weight is zero for all texts; at least one must have weight.")
     return weights
@@ -30,20 +32,32 @@ def combine_weights(
     weights: np.ndarray, class_weight: Any, classes: np.ndarray, y: np.ndarray
 ) -> np.ndarray:
     """Trim the texts' weights, multiply each by its class's, and scale them to a mean of one."""
-    weights = np.maximum(weights / weights.max(), _LEAST_RATIO)
+    weights = trimmed_weights(weights / weights.max(), class_weight, y)
+    if y.ndim == 1:
+        weights *= class_factors(class_weight, classes, np.bincount(y, weights))[y]
+    return weights / weights.mean()
+
+
+def trimmed_weights(weights: np.ndarray, class_weight: Any, y: np.ndarray) -> np.ndarray:
+    """Lower the outliers, and leave the other weights as they are."""
+    largest = weights.max()
+    weights = np.maximum(weights / largest, _LEAST_RATIO)
     if y.ndim == 2:
         if class_weight is not None:
             raise ValueError(
                 "class_weight does not apply to tags, each of which gets a threshold that suits "
                 "its frequency. Leave it at None, or use sample_weight."
             )
-        weights = _trimmed(weights)
-    else:
-        # A weight that a whole class shares is a class weight, and is never trimmed.
-        usual = _usual_weights(weights, y)[y]
-        weights = usual / usual.max() * _trimmed(weights / usual)
-        weights *= _class_factors(class_weight, classes, y, weights)[y]
-    return weights / weights.mean()
+        return largest * _trimmed(weights)
+    # A weight that a whole class shares is a class weight, and is never trimmed.
+    y = np.unique(y, return_inverse=True)[1]
+    usual = _usual_weights(weights, y)[y]
+    return largest * usual * _trimmed(weights / usual)
+
+
+def mean_weight(weights: np.ndarray, y: np.ndarray) -> float:
+    """Return the mean once outliers are trimmed."""
+    return float(weights.max() * trimmed_weights(weights / weights.max(), None, y).mean())
 
 
 def _usual_weights(weights: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -71,13 +85,12 @@ def _trimmed(weights: np.ndarray) -> np.ndarray:
     return np.minimum(weights, np.exp(brentq(surplus, lowest, highest)))
 
 
-def _class_factors(
-    class_weight: Any, classes: np.ndarray, y: np.ndarray, weights: np.ndarray
-) -> np.ndarray:
+def class_factors(class_weight: Any, classes: np.ndarray, masses: np.ndarray) -> np.ndarray:
+    """Return each class's weight, given the sum of its texts' weights."""
     if class_weight == "balanced":
-        factors = 1 / np.bincount(y, weights)
+        factors = 1 / masses
     else:
-        factors = compute_class_weight(class_weight, classes=classes, y=classes[y])
+        factors = compute_class_weight(class_weight, classes=classes, y=classes)
     if not np.all(np.isfinite(factors) & (factors > 0)):
         raise ValueError(f"class_weight must hold positive numbers; got {class_weight!r:.80}.")
     return factors

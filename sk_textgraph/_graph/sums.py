@@ -1,4 +1,4 @@
-"""Counting into sparse matrices, and adding up counts that were made a piece at a time."""
+"""Counting into sparse matrices a piece at a time, and putting the pieces together."""
 
 import operator
 from collections.abc import Iterable
@@ -29,3 +29,35 @@ def add_up(parts: Iterable[sp.csr_array]) -> sp.csr_array:
             part = part + sums.pop()
         sums.append(part)
     return reduce(operator.add, reversed(sums))
+
+
+def moved(
+    matrix: sp.csr_array, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]
+) -> sp.csr_array:
+    """Move entry ``i, j`` to ``rows[i], columns[j]`` of a larger matrix. Both must rise."""
+    indptr = np.zeros(shape[0] + 1, np.int32)
+    indptr[rows + 1] = np.diff(matrix.indptr)
+    indices = columns.astype(np.int32)[matrix.indices]
+    return sp.csr_array((matrix.data, indices, np.cumsum(indptr, out=indptr)), shape)
+
+
+class RowWriter:
+    """Stacks matrices as they come, where ``scipy.sparse.vstack`` would hold them all twice."""
+
+    def __init__(self, shape: tuple[int, int], room: int) -> None:
+        self.shape = shape
+        # Room that is never written takes no memory.
+        self.data = np.empty(room, np.float32)
+        self.indices = np.empty(room, np.int32)
+        self.indptr = np.zeros(shape[0] + 1, np.int32 if room < 2**31 else np.int64)
+
+    def write(self, rows: slice, part: sp.csr_array) -> None:
+        """Write the rows that follow the last ones."""
+        start = self.indptr[rows.start]
+        self.data[start : start + part.nnz] = part.data
+        self.indices[start : start + part.nnz] = part.indices
+        self.indptr[rows.start : rows.stop + 1] = start + part.indptr
+
+    def matrix(self) -> sp.csr_array:
+        size = self.indptr[-1]
+        return sp.csr_array((self.data[:size], self.indices[:size], self.indptr), self.shape)

@@ -1,7 +1,9 @@
 """Counting the sliding windows that hold each word and each pair of words."""
 
+import operator
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -30,6 +32,19 @@ class WindowCounts:
     singles: np.ndarray  # (n_nodes,) windows that hold the node
     pairs: sp.csr_array  # (n_nodes, n_nodes) windows that hold both; upper triangle
     windows: np.ndarray  # (n_graphs,)
+
+    def __add__(self, other: "WindowCounts") -> "WindowCounts":
+        """Add the counts of other texts, on the same nodes."""
+        return self._combined(other, operator.add)
+
+    def __sub__(self, other: "WindowCounts") -> "WindowCounts":
+        return self._combined(other, operator.sub)
+
+    def _combined(self, other: "WindowCounts", combine: Callable[..., Any]) -> "WindowCounts":
+        names = ("singles", "pairs", "windows")
+        return replace(
+            self, **{name: combine(vars(self)[name], vars(other)[name]) for name in names}
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from sk_textgraph._linear.features import Features
+from sk_textgraph._linear.features import TextCounts
 from sk_textgraph._utils import sparse
 from sk_textgraph._utils.lookup import compact
 
@@ -23,7 +23,7 @@ class Counts:
     n_texts: int
 
     @classmethod
-    def of(cls, features: Features, members: sp.csr_array, rows: np.ndarray) -> "Counts":
+    def of(cls, features: TextCounts, members: sp.csr_array, rows: np.ndarray) -> "Counts":
         """Count the texts in ``rows``. ``members`` is (n_texts, n_classes)."""
         is_counted = np.zeros(members.shape[0], np.float32)
         is_counted[rows] = 1
@@ -72,9 +72,9 @@ class Counts:
         )
 
 
-def _word_nodes(features: Features) -> sp.csr_array:
+def _word_nodes(features: TextCounts) -> sp.csr_array:
     """Return a row for each word of the vocabulary, with a one at its place in the texts' words."""
     known = np.flatnonzero(features.word_ids >= 0)
-    shape = (len(features.extractor.words), len(features.word_ids))
+    shape = (features.n_nodes, len(features.word_ids))
     ones = np.ones(len(known), np.float32)
     return compact(sp.csr_array((ones, (features.word_ids[known], known)), shape))

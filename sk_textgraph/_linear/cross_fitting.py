@@ -8,8 +8,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from sk_textgraph._base.folds import Split, cross_fit
+from sk_textgraph._graph.windows import WindowCounts
 from sk_textgraph._linear.features import Features
-from sk_textgraph._linear.graphs import ClassGraphs
+from sk_textgraph._linear.graphs import ClassGraphs, count_class_windows
 from sk_textgraph._linear.prior import Prior
 from sk_textgraph._linear.svm import LinearScores, LinearSVM, fit_svm
 from sk_textgraph._utils.jobs import share_out
@@ -50,8 +51,12 @@ class Fitter:
     def svm(self, rows: np.ndarray) -> LinearSVM:
         return fit_svm(self.features, self.members, self.weights, self.seed, rows, self.prior)
 
+    def windows(self, svm: LinearSVM, rows: np.ndarray) -> WindowCounts:
+        extractor, tokens = self.features.extractor, self.features.tokens
+        return count_class_windows(extractor, svm.nodes.counts, tokens, self.members, rows)
+
     def graphs(self, svm: LinearSVM, rows: np.ndarray) -> ClassGraphs:
-        return ClassGraphs.build(svm, self.features, self.members, rows)
+        return ClassGraphs.of(svm, self.windows(svm, rows))
 
     def cross_fit(self, splits: list[Split], n_jobs: int | None) -> tuple[LinearSVM, list[Fold]]:
         """Return the SVM of all the texts, and a fold for each split."""
@@ -66,14 +71,3 @@ class Fitter:
     def _fold(self, split: Split, svm: LinearSVM) -> Fold:
         other_rows, rows = split
         return Fold.of(self.features, rows, svm, partial(self.graphs, svm, other_rows))
-
-
-def fit_folds(
-    features: Features,
-    members: sp.csr_array,
-    weights: np.ndarray,
-    splits: list[Split],
-    seed: int,
-    n_jobs: int | None,
-) -> Iterator[Fold]:
-    return Fitter(features, members, weights, seed).folds(splits, n_jobs)

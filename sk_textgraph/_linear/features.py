@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 import scipy.sparse as sp
 
-from sk_textgraph._graph.sums import add_up, count_entries
+from sk_textgraph._graph.sums import RowWriter, add_up, count_entries
 from sk_textgraph._linear.prior import PLENTIFUL, Prior
 from sk_textgraph._linear.subwords import SubwordRule
 from sk_textgraph._text.tables.layout import PLAIN_TEXT, Layout
@@ -18,7 +19,24 @@ from sk_textgraph._utils.ragged import ranges
 
 # For each gap in the window. Past this, the edges that were seen once are dropped: they get no
 # weight, and they would be most of the memory.
-_MOST_EDGES = 3_000_000
+MOST_EDGES = 3_000_000
+
+_Counted = tuple[np.ndarray, sp.csr_array, sp.csr_array]  # step_edges, words and edges
+
+
+class TextCounts(Protocol):
+    """The part of ``Features`` that counting by class and the solver read."""
+
+    @property
+    def n_nodes(self) -> int: ...
+    @property
+    def word_ids(self) -> np.ndarray: ...
+    @property
+    def words(self) -> sp.csr_array: ...
+    @property
+    def edges(self) -> sp.csr_array: ...
+    @property
+    def spelling(self) -> sp.csr_array: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +50,10 @@ class Features:
     words: sp.csr_array  # (n_texts, n_words)
     edges: sp.csr_array  # (n_texts, n_edges)
     spelling: sp.csr_array  # (n_words, n_subwords); a text's subwords are words @ spelling
+
+    @property
+    def n_nodes(self) -> int:
+        return len(self.extractor.words)
 
     @property
     def nodes(self) -> sp.csr_array:
@@ -81,7 +103,7 @@ class FeatureExtractor:
         prior: Prior = PLENTIFUL,
     ) -> "FeatureExtractor":
         counts = count_edges(tokens, vocabulary, window if use_edges else 1, layout)
-        least = prior.least_count if counts.nnz > _MOST_EDGES * (window - 1) else 1
+        least = prior.least_count if counts.nnz > MOST_EDGES * (window - 1) else 1
         rule = SubwordRule(power=prior.subword_power)
         keys, _ = shared_subwords(vocabulary.words if use_subwords else [], rule, layout, prior)
         edges = (counts >= least).copy()  # which frees the room of those dropped
@@ -104,14 +126,7 @@ class FeatureExtractor:
         if spell_all:
             tokens = self.vocabulary.extended(tokens.words).encode(tokens)
         word_ids = tokens.lookup(self.vocabulary.index)
-        parts = [self._count(piece, word_ids) for _, piece in tokens.pieces()]
-        step_edges, words, edges = parts[0]
-        if len(parts) > 1:
-            by_kind = [list(each) for each in zip(*parts, strict=True)]
-            del parts  # so that each kind's pieces are freed as they are joined
-            edges = compact(sp.vstack(by_kind.pop(), "csr"))
-            words = compact(sp.vstack(by_kind.pop(), "csr"))
-            step_edges = np.concatenate(by_kind.pop())
+        step_edges, words, edges = self._count_in_pieces(tokens, word_ids)
         return Features(self, tokens, word_ids, step_edges, words, edges, self.spell(tokens.words))
 
     def spell(self, words: list[str]) -> sp.csr_array:
@@ -128,9 +143,21 @@ class FeatureExtractor:
         """Return each edge's source and target. A source past the vocabulary is a text's start."""
         return np.transpose(self.edges.nonzero())
 
-    def _count(
-        self, tokens: Tokens, word_ids: np.ndarray
-    ) -> tuple[np.ndarray, sp.csr_array, sp.csr_array]:
+    def _count_in_pieces(self, tokens: Tokens, word_ids: np.ndarray) -> _Counted:
+        pieces = list(tokens.pieces())
+        if len(pieces) == 1:
+            return self._count(tokens, word_ids)
+        step_edges = np.empty((len(tokens.ids), self._n_gaps), np.int32)
+        words = RowWriter((len(tokens), len(word_ids)), room=len(tokens.ids))
+        edges = RowWriter((len(tokens), self.edges.nnz), room=step_edges.size)
+        for rows, piece in pieces:
+            steps = slice(tokens.offsets[rows.start], tokens.offsets[rows.stop])
+            step_edges[steps], more_words, more_edges = self._count(piece, word_ids)
+            words.write(rows, more_words)
+            edges.write(rows, more_edges)
+        return step_edges, words.matrix(), edges.matrix()
+
+    def _count(self, tokens: Tokens, word_ids: np.ndarray) -> _Counted:
         """Return the edges into each token, and each text's words and edges."""
         rows = tokens.rows
         words = _damped(np.ones(len(rows)), rows, tokens.ids, (len(tokens), len(word_ids)))
@@ -147,10 +174,13 @@ class FeatureExtractor:
             edges.data[find(edges, rows[steps], step_edges[steps, back])] *= weights[steps]
         return step_edges, words, edges
 
+    @property
+    def _n_gaps(self) -> int:
+        return self.window - 1 if self.edges.nnz else 0
+
     def _step_edges(self, ids: np.ndarray, positions: np.ndarray) -> np.ndarray:
-        window = self.window if self.edges.nnz else 1
-        step_edges = np.empty((len(ids), window - 1), np.int32)
-        for back, sources in enumerate(_sources(ids, positions, len(self.words), window)):
+        step_edges = np.empty((len(ids), self._n_gaps), np.int32)
+        for back, sources in enumerate(_sources(ids, positions, len(self.words), self._n_gaps + 1)):
             step_edges[:, back] = find(self.edges, sources, ids)
         return step_edges
 

@@ -7,13 +7,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from sk_textgraph._graph.pmi import positive_pmi
-from sk_textgraph._graph.sums import add_up
+from sk_textgraph._graph.sums import add_up, moved
 from sk_textgraph._graph.windows import WindowCounts, count_windows
 from sk_textgraph._linear.features import FeatureExtractor, Features
 from sk_textgraph._linear.svm import LinearSVM
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._utils.lookup import compact, find
-from sk_textgraph._utils.ragged import offsets_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +34,7 @@ class ClassGraphs:
 
     @classmethod
     def of(cls, svm: LinearSVM, counts: WindowCounts) -> "ClassGraphs":
-        return cls(svm, compact(positive_pmi(counts, np.float32)))
+        return cls(svm, class_pmi(counts))
 
     def find(self, words: np.ndarray, classes: np.ndarray) -> np.ndarray:
         """Return the node of ``words[i]`` in ``classes[..., i]``, or -1."""
@@ -45,6 +44,10 @@ class ClassGraphs:
         """Whether two words are joined in ``classes[k, i]``."""
         found = [find(self.pmi, self.find(sources, c), self.find(targets, c)) for c in classes]
         return np.array(found) >= 0
+
+
+def class_pmi(counts: WindowCounts) -> sp.csr_array:
+    return compact(positive_pmi(counts, np.float32))
 
 
 def count_class_windows(
@@ -73,20 +76,26 @@ def count_class_windows(
             places = find(nodes, part.word, part.graph)
             singles[places] += part.singles
             windows[:] += part.windows
-            yield moved_pairs(_among_edges(part, extractor), places, nodes.nnz)
+            kept = _among_edges(part, extractor).astype(np.int32)
+            yield moved(kept, places, places, (nodes.nnz, nodes.nnz))
 
     summed = add_up(pairs())
-    words = np.repeat(np.arange(nodes.shape[0], dtype=np.int32), np.diff(nodes.indptr))
-    return WindowCounts(nodes.indices, words, singles, summed, windows)
+    return WindowCounts(nodes.indices, node_words(nodes), singles, summed, windows)
 
 
-def moved_pairs(pairs: sp.csr_array, places: np.ndarray, n_nodes: int) -> sp.csr_array:
-    """Move node ``i`` to ``places[i]``, which must rise, in a graph of more nodes."""
-    lengths = np.zeros(n_nodes, np.int64)
-    lengths[places] = np.diff(pairs.indptr)
-    indices = places.astype(np.int32)[pairs.indices]
-    parts = (pairs.data.astype(np.int32), indices, offsets_of(lengths).astype(np.int32))
-    return sp.csr_array(parts, (n_nodes, n_nodes))
+def renumbered(counts: WindowCounts, nodes: sp.csr_array) -> WindowCounts:
+    """Put counts on other nodes. Those that are no longer there must have no count."""
+    places = find(nodes, counts.word, counts.graph)
+    kept = np.flatnonzero(places >= 0)
+    pairs = counts.pairs if len(kept) == len(places) else counts.pairs[kept][:, kept]
+    singles = np.zeros(nodes.nnz, np.int64)
+    singles[places[kept]] = counts.singles[kept]
+    pairs = moved(pairs, places[kept], places[kept], (nodes.nnz, nodes.nnz))
+    return WindowCounts(nodes.indices, node_words(nodes), singles, pairs, counts.windows)
+
+
+def node_words(nodes: sp.csr_array) -> np.ndarray:
+    return np.repeat(np.arange(nodes.shape[0], dtype=np.int32), np.diff(nodes.indptr))
 
 
 def _among_edges(counts: WindowCounts, extractor: FeatureExtractor) -> sp.csr_array:

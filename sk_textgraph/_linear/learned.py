@@ -22,6 +22,8 @@ def learned_from(
     """``held_out`` gives the model's logits for the folds' texts, and is called only if needed."""
     held_out = cache(held_out)
     state = {"model": to_plain(model)}
+    if fit.memory is not None and task.vectors is None:
+        state["incremental"] = to_plain(fit.memory)
     blend = Blend.none()
     if task.vectors is not None:
         head, blend = fit_head(task, fit, held_out())

@@ -12,7 +12,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from sk_textgraph._linear.counts import EDGES, NODES, SUBWORDS, Counts
-from sk_textgraph._linear.features import Features
+from sk_textgraph._linear.features import TextCounts
 from sk_textgraph._linear.prior import Prior
 from sk_textgraph._linear.simd import LANES
 from sk_textgraph._linear.solver import Design, table
@@ -24,7 +24,7 @@ SMOOTHING = 0.3  # keeps the log-odds finite for a feature that one side never h
 
 _SMALLEST_WEIGHT = 0.005  # smaller ones are most of a model's size, and none of its accuracy
 _CLASSES_AT_ONCE = 32
-_WEIGHTS_AT_ONCE = 2**25  # with many features, this allows fewer classes
+_WEIGHTS_AT_ONCE = 2**26  # with many features, this allows fewer classes
 _ENTRIES_AT_ONCE = 2**21  # bounds the temporary arrays
 
 
@@ -55,7 +55,7 @@ class Columns:
         """Return a row for each column, given one for each feature."""
         return sp.vstack([each[kept] for each, kept in zip(by_kind, self.kept, strict=True)], "csr")
 
-    def design(self, features: Features, rows: np.ndarray) -> Design:
+    def design(self, features: TextCounts, rows: np.ndarray) -> Design:
         """Describe some texts to the solver, without copying their counts."""
         *starts, width = self.borders
         nodes, edges = (
@@ -86,7 +86,7 @@ class Objective:
     odds_offsets: np.ndarray  # (n_classes,)
 
     @classmethod
-    def of(cls, counts: Counts, features: Features, prior: Prior) -> "Objective":
+    def of(cls, counts: Counts, features: TextCounts, prior: Prior) -> "Objective":
         """``features`` must spell every word that was counted."""
         is_counted = pick(counts.totals[NODES], features.word_ids) > 0
         n_spellers = is_counted.astype(np.float32) @ sparse.ones_like(features.spelling)
@@ -148,7 +148,7 @@ def class_blocks(n_columns: int, n_classes: int) -> list[slice]:
     return [slice(first, first + size) for first in range(0, n_classes, size)]
 
 
-def text_scales(features: Features, idfs: list[np.ndarray], gains: np.ndarray) -> np.ndarray:
+def text_scales(features: TextCounts, idfs: list[np.ndarray], gains: np.ndarray) -> np.ndarray:
     """Return what brings a text's nodes, edges and subwords to fixed lengths, or zero for none.
 
     The subwords' length is taken as if no two words shared one.

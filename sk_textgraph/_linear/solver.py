@@ -12,7 +12,7 @@ from sk_textgraph._utils.sparse import squared
 
 _TOLERANCE = 0.01  # of a margin
 _CACHE_LINE = 16  # in numbers
-_AHEAD = 12  # how many features early a row of weights is asked for
+_AHEAD = 24  # how many features early a row of weights is asked for
 
 Csr = tuple[np.ndarray, np.ndarray, np.ndarray]  # indptr, indices and data
 
@@ -91,17 +91,20 @@ def solve(
         _fixed(variances, np.float32),
         fitted,
         duals,
-        _scratch(len(costs), *fitted.shape),
+        _scratch(design, *fitted.shape),
     )
     return fitted, duals
 
 
-def _scratch(n_texts: int, n_features: int, width: int) -> tuple[np.ndarray, ...]:
+def _scratch(design: Design, n_features: int, width: int) -> tuple[np.ndarray, ...]:
     """The kernel's working arrays. It compiles sooner for not making them itself."""
-    curvatures = np.zeros((n_texts, width), np.float32)
+    curvatures = np.zeros((len(design.rows), width), np.float32)
     scores, changes, ones = np.ones((3, width), np.float32)
-    sums, values = np.zeros((2, n_features), np.float32)
-    features = np.zeros(n_features + _AHEAD, np.uint32)
+    sums = np.zeros(n_features, np.float32)
+    n_words, n_edges, n_subwords = (np.diff(matrix.indptr).max(initial=0) for matrix in design[:3])
+    room = int(n_words) * (1 + int(n_subwords)) + int(n_edges) + 1 + _AHEAD
+    features = np.zeros(room, np.uint32)
+    values = np.zeros(room, np.float32)
     return curvatures, scores, 0 * changes, ones, sums, features, values
 
 
@@ -142,7 +145,9 @@ def _descend(
     for visit in range(len(order)):
         text = order[visit]
         row = rows[text]
-        size = _add_subwords(words, spelling, row, scales[row, SUBWORDS], sums, features, values)
+        size = _spell(words, spelling, row, scales[row, SUBWORDS], features, values)
+        if visit < n_texts:  # only the curvature minds a subword that comes twice
+            size = _merge(size, sums, features, values)
         size = _add(words, node_columns, row, scales[row, NODES], size, features, values)
         size = _add(edges, edge_columns, row, scales[row, EDGES], size, features, values)
         features[size] = n_features - 1  # the intercept
@@ -189,35 +194,40 @@ def _descend(
 
 
 @inlined
-def _add_subwords(
-    words: Csr,
-    spelling: Csr,
-    row: int,
-    scale: float,
-    sums: np.ndarray,
-    features: np.ndarray,
-    values: np.ndarray,
+def _spell(
+    words: Csr, spelling: Csr, row: int, scale: float, features: np.ndarray, values: np.ndarray
 ) -> int:
-    """Write a text's distinct subwords and their values, and return how many there are."""
+    """Write the subwords of each of a text's words, and return how many there are."""
     word_indptr, word_indices, word_data = words
     subword_indptr, subword_indices, subword_data = spelling
+    for at in range(word_indptr[row], word_indptr[row + 1]):
+        prefetch(subword_indices, subword_indptr[word_indices[at]])
+        prefetch(subword_data, subword_indptr[word_indices[at]])
     size = 0
     for at in range(word_indptr[row], word_indptr[row + 1]):
         word = word_indices[at]
         count = word_data[at] * scale
         for subword in range(subword_indptr[word], subword_indptr[word + 1]):
-            feature = subword_indices[np.uint64(subword)]
-            before = sums[feature]
-            after = before + count * subword_data[np.uint64(subword)]
-            sums[feature] = after
-            # Always written, and kept only if it is new: a branch here would be mispredicted.
-            # No value is negative, so a sum leaves zero only once.
-            features[np.uint64(size)] = feature
-            size += 1 if (before == 0) & (after != 0) else 0
+            features[np.uint64(size)] = subword_indices[np.uint64(subword)]
+            values[np.uint64(size)] = count * subword_data[np.uint64(subword)]
+            size += 1
+    return size
+
+
+@inlined
+def _merge(size: int, sums: np.ndarray, features: np.ndarray, values: np.ndarray) -> int:
+    """Add up the values of each of the first ``size`` features, and return how many remain."""
+    n_distinct = 0
     for i in range(size):
+        feature = features[i]
+        # Always written, and kept only if it is new: a branch here would be mispredicted.
+        features[np.uint64(n_distinct)] = feature
+        n_distinct += 1 if sums[feature] == 0 else 0
+        sums[feature] += values[i]
+    for i in range(n_distinct):
         values[i] = sums[features[i]]
         sums[features[i]] = 0
-    return size
+    return n_distinct
 
 
 @inlined

@@ -56,6 +56,14 @@ class LinearSVM:
     gains: np.ndarray
     smoothing: float
 
+    @property
+    def idfs(self) -> list[np.ndarray]:
+        return [self.nodes.idf, self.edges.idf, self.subword_idf]
+
+    @property
+    def weights(self) -> list[sp.csr_array]:
+        return [self.nodes.weights, self.edges.weights, self.subword_weights]
+
     def log_odds(self, counts: np.ndarray, totals: np.ndarray, classes: np.ndarray) -> np.ndarray:
         return log_ratio(counts, totals, self.smoothing) + self.odds_offsets[classes]
 
@@ -71,8 +79,7 @@ class LinearSVM:
         return compact(spelling @ self.subword_weights)
 
     def score(self, features: Features) -> LinearScores:
-        idfs = [self.nodes.idf, self.edges.idf, self.subword_idf]
-        scales = text_scales(features, idfs, self.gains)
+        scales = text_scales(features, self.idfs, self.gains)
         spelled = self.spelled(features.spelling)
         nodes = sparse.scale_rows(features.words, scales[:, NODES])
         edges = sparse.scale_rows(features.edges, scales[:, EDGES])

@@ -1,7 +1,7 @@
 """The linear model's ``fit``, from tokens to calibrated class graphs."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -14,6 +14,8 @@ from sk_textgraph._base.task import Task
 from sk_textgraph._linear.calibration import Calibration, allow_for_singletons, calibrate
 from sk_textgraph._linear.cross_fitting import Fitter, Fold
 from sk_textgraph._linear.features import FeatureExtractor, Features
+from sk_textgraph._linear.graphs import ClassGraphs
+from sk_textgraph._linear.incremental.memory import Memory, WindowMemory
 from sk_textgraph._linear.model import LinearModel
 from sk_textgraph._linear.prior import prior_for
 from sk_textgraph._linear.unlabeled.self_training import SelfTraining, self_train
@@ -30,15 +32,15 @@ class LinearFit:
     scores: np.ndarray  # (n_texts, n_classes) cross-fitted; zero for a text in none of the folds
     weights: np.ndarray  # (n_texts,) how much each row of scores has to teach; all zero if too few
     calibration: Calibration  # for those rows, which are never of a class of one text
-    members: Any
-    seed: int
-    spare_splits: list[Any]
-    spare_folds: Callable[[], Iterator[Fold]]  # fits those that the model did not need
+    spare_folds: Callable[[], Iterable[Fold]] = tuple  # fits those that the model did not need
     self_training: SelfTraining | None = None
+    memory: Memory | None = None  # for partial_fit
 
 
 def fit_linear(task: Task, params: dict[str, Any], enough: float) -> LinearFit:
     """Fit the model, with only as many folds as it takes to hold out ``enough`` texts."""
+    if task.rest is not None:
+        return task.rest.fit_linear(task, params, enough)
     train = task.train
     window = task.settings["window"]
     _check_memory(task, window if params["use_edges"] else 1)
@@ -66,26 +68,44 @@ def fit_linear(task: Task, params: dict[str, Any], enough: float) -> LinearFit:
         is_plain = task.unlabeled is None and task.vectors is None
         splits = splits_of(assigned, enough) if is_plain else splits_of(assigned)
         spare_splits = splits_of(assigned)[len(splits) :]
-    self_training = None
-    if task.unlabeled is None:
-        svm, folds = fitter.cross_fit(splits, task.n_jobs)
-        graphs = fitter.graphs(svm, rows)
-    else:
-        self_training = self_train(task, features, splits)
-        graphs, folds = self_training.graphs, self_training.folds
+    find_calibration = partial(calibrate, usual=prior.logit_scale)
+    if task.unlabeled is not None:
+        guessed = self_train(task, features, splits)
+        fit = calibrated(task, features, guessed.graphs, guessed.folds, find_calibration)
+        return replace(fit, self_training=guessed)
 
+    svm, folds = fitter.cross_fit(splits, task.n_jobs)
+    windows = fitter.windows(svm, rows)
+    graphs = ClassGraphs.of(svm, windows)
+    fit = calibrated(task, features, graphs, folds, find_calibration)
+    fit = replace(fit, spare_folds=partial(fitter.folds, spare_splits, task.n_jobs))
+    return with_memory(fit, WindowMemory.of(windows, graphs.pmi), task, params)
+
+
+def calibrated(
+    task: Task,
+    features: Features,
+    graphs: ClassGraphs,
+    folds: list[Fold],
+    find_calibration: Callable[[np.ndarray, np.ndarray, np.ndarray], Calibration],
+) -> LinearFit:
+    """Finish a fit. ``find_calibration`` takes the held-out scores, their labels and weights."""
+    train = task.train
+    sizes = graphs.svm.class_sizes
     scores, trials = _held_out_scores(task, folds)
     # A text cannot teach anything if its fold took all of its class.
     usable = trials.copy()
     for fold in folds:
         usable[fold.rows] *= has_classmates(task, fold)
+    # Nor can any, while a stream of batches has brought only one class.
+    usable *= task.has_tags or np.count_nonzero(sizes) > 1
     weights = train.weights * usable
-    calibration = calibrate(scores, train.y, weights, prior.logit_scale)
+    calibration = find_calibration(scores, train.y, weights)
     return LinearFit(
         model=LinearModel(
-            extractor=extractor,
+            extractor=features.extractor,
             graphs=graphs,
-            calibration=_with_singletons(task, calibration, scores, trials),
+            calibration=_with_singletons(task, sizes, calibration, scores, trials),
             log_prior=task.log_prior,
         ),
         features=features,
@@ -93,12 +113,15 @@ def fit_linear(task: Task, params: dict[str, Any], enough: float) -> LinearFit:
         scores=scores,
         weights=weights * (round(usable.sum()) >= FEWEST_TEXTS),
         calibration=calibration,
-        members=fitter.members,
-        seed=fitter.seed,
-        spare_splits=spare_splits,
-        spare_folds=partial(fitter.folds, spare_splits, task.n_jobs),
-        self_training=self_training,
     )
+
+
+def with_memory(
+    fit: LinearFit, windows: WindowMemory, task: Task, params: dict[str, Any]
+) -> LinearFit:
+    """Add what a later ``partial_fit`` needs."""
+    uses = params["use_edges"], params["use_subwords"]
+    return replace(fit, memory=Memory(windows, *uses, task.weight_unit, float(fit.weights.sum())))
 
 
 def _held_out_scores(task: Task, folds: list[Fold]) -> tuple[np.ndarray, np.ndarray]:
@@ -120,7 +143,11 @@ def has_classmates(task: Task, fold: Fold) -> np.ndarray:
 
 
 def _with_singletons(
-    task: Task, calibration: Calibration, scores: np.ndarray, trials: np.ndarray
+    task: Task,
+    class_sizes: np.ndarray,
+    calibration: Calibration,
+    scores: np.ndarray,
+    trials: np.ndarray,
 ) -> Calibration:
     """Allow for the classes that have one text, or copies of one, beside classes that have more."""
     if task.has_tags:
@@ -128,6 +155,8 @@ def _with_singletons(
     y = task.train.y
     distinct = np.unique(task.train.copies.astype(np.int64) * task.n_classes + y)
     sizes = np.bincount(distinct % task.n_classes, minlength=task.n_classes)
+    if task.rest is not None:
+        sizes += class_sizes - np.bincount(y, minlength=task.n_classes)
     is_singleton = sizes == 1
     if is_singleton.all() or not is_singleton.any():
         return calibration

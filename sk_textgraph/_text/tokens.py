@@ -11,7 +11,7 @@ import numpy as np
 
 from sk_textgraph._utils.ragged import chunks, offsets_of, ranges
 
-_TOKENS_AT_ONCE = 2**21  # work takes many bytes a token, so a large corpus goes a piece at a time
+_TOKENS_AT_ONCE = 2**20  # work takes many bytes a token, so a large corpus goes a piece at a time
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,7 @@
 """Choosing the words that a model keeps."""
 
+from collections.abc import Callable
+from functools import partial
 from numbers import Integral
 
 import numpy as np
@@ -34,23 +36,40 @@ class Vocabulary:
 
     @classmethod
     def select(cls, tokens: Tokens, min_df: float, max_features: int | None) -> "Vocabulary":
-        counts = tokens.counts
+        frequency = partial(document_frequency, tokens)
+        return cls.choose(tokens.words, tokens.counts, frequency, len(tokens), min_df, max_features)
+
+    @classmethod
+    def choose(
+        cls,
+        words: list[str],
+        counts: np.ndarray,
+        frequency: Callable[[], np.ndarray],
+        n_texts: int,
+        min_df: float,
+        max_features: int | None,
+    ) -> "Vocabulary":
+        """``frequency`` gives the words' document frequencies, which few fits need."""
         if not counts.any():
             raise ValueError(
                 "The vocabulary is empty: the training texts hold no words. "
                 "Check the texts, or relax stop_words or tokenizer."
             )
-        least = min_df if isinstance(min_df, Integral) else min_df * len(tokens)
-        usable = counts > 0 if least <= 1 else document_frequency(tokens) >= least
+        least = min_df if isinstance(min_df, Integral) else min_df * n_texts
+        usable = counts > 0 if least <= 1 else frequency() >= least
         if not usable.any():
             raise ValueError(
                 f"The vocabulary is empty: no word is in min_df={min_df} of the "
-                f"{len(tokens)} training texts. Lower min_df."
+                f"{n_texts} training texts. Lower min_df."
             )
-        kept = np.array(sorted(np.flatnonzero(usable).tolist(), key=tokens.words.__getitem__))
+        kept = np.array(sorted(np.flatnonzero(usable).tolist(), key=words.__getitem__))
         if max_features is not None:
             kept = kept[np.sort(np.argsort(-counts[kept], kind="stable")[:max_features])]
-        return cls([tokens.words[i] for i in kept.tolist()])
+        return cls([words[i] for i in kept.tolist()])
+
+    def ids(self, words: list[str]) -> np.ndarray:
+        """Return the ids of some of this vocabulary's words."""
+        return np.fromiter(map(self.index.__getitem__, words), np.int32, len(words))
 
     def extended(self, words: list[str]) -> "Vocabulary":
         """Return this vocabulary with more words, which may be in it already."""

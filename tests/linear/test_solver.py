@@ -89,11 +89,11 @@ def test_the_squares_of_nodes_and_edges_are_exact():
     assert_allclose(DESIGN.squares()[:12], (DENSE**2).sum(axis=0)[:12], rtol=1e-6)
 
 
-def test_subwords_of_value_zero_take_no_room():
-    """Fifty words have the same three subwords, and the buffers have room for each just once."""
-    words = (np.array([0, 50]), np.arange(50, dtype=np.uint32), np.ones(50, np.float32))
-    spelling = solver._parts(sp.csr_array(np.ones((50, 3))))
-    buffers = np.zeros(4, np.float32), np.zeros(4, np.uint32), np.zeros(4, np.float32)
-    assert solver._add_subwords(words, spelling, 0, 0.0, *buffers) == 0
-    assert solver._add_subwords(words, spelling, 0, 0.5, *buffers) == 3
-    assert buffers[2].tolist() == [25, 25, 25, 0]
+def test_subwords_of_value_zero_take_no_more_room_than_others(monkeypatch):
+    """Interpreted, the kernel would raise on writing past an array's end."""
+    monkeypatch.setattr(solver, "_descend", solver._descend.interpreted)
+    spelling = sp.hstack([sp.csr_array((9, 12)), np.ones((9, 7))], "csr")
+    design = DESIGN._replace(spelling=spelling, scales=DESIGN.scales * [1, 1, 0])
+    weights, _ = solved(0, 1, design)
+    assert weights[:12].any()
+    assert not weights[12:].any()

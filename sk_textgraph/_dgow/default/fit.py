@@ -11,6 +11,7 @@ from sk_textgraph._dgow.default import features as step
 from sk_textgraph._dgow.default.graphs import EvidenceGraphs
 from sk_textgraph._dgow.default.inputs import DefaultArchitecture
 from sk_textgraph._dgow.default.model import DefaultModel
+from sk_textgraph._dgow.default.resuming import kept_architecture, kept_ranks, resume, trained_past
 from sk_textgraph._dgow.default.trainers import check_device, train_network
 from sk_textgraph._dgow.default.training import held_out_logits, largest_correction, training_sets
 from sk_textgraph._linear.learned import learned_from
@@ -36,6 +37,9 @@ def fit_default(task: Task, params: dict[str, Any]) -> Learned:
     fit = fit_linear(task, params, _ENOUGH_TEXTS)
     evidence = EvidenceGraphs.describe(fit.model.graphs, fit.features)
     architecture = _architecture(task, params, fit, vectors)
+    if past := trained_past(task):
+        ranks = kept_ranks(past, task)
+        architecture = kept_architecture(past, architecture)
     untrained = DefaultModel(
         weights={},
         loss=params["loss"],
@@ -46,7 +50,10 @@ def fit_default(task: Task, params: dict[str, Any]) -> Learned:
         ranks=ranks,
     )
     sets = training_sets(task, fit, ranks, architecture) if fit.weights.any() else []
-    model, history = train_network(untrained.propagated(), sets, task, params, vectors)
+    if past:
+        model, history = resume(past, untrained.propagated(), sets, task, params)
+    else:
+        model, history = train_network(untrained.propagated(), sets, task, params, vectors)
     held_out = partial(held_out_logits, fit, model, sets)
     return learned_from(task, fit, model, held_out, history_=history)
 

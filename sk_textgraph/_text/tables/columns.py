@@ -1,7 +1,7 @@
 """A column's kind, and the words that its cells become."""
 
 from bisect import bisect_right
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -26,10 +26,12 @@ class Column:
     zones: list[bool] = field(default_factory=list)  # whether its times had zones, or had none
 
     @classmethod
-    def learn(cls, name: str | int, cells: list[str], is_text: bool | None) -> Self:
-        """``is_text`` is the user's word, if there is one."""
+    def learn(
+        cls, name: str | int, cells: list[str], is_text: bool | None, share: float = 1
+    ) -> Self:
+        """``is_text`` is the user's word, if any. The cells are a ``share`` of all."""
         filled = [cell for cell in cells if not read.is_blank(cell)]
-        kind = "text" if is_text else kind_of(str(name), filled, may_be_text=is_text is None)
+        kind = "text" if is_text else kind_of(str(name), filled, is_text is None, share)
         if kind not in ("number", "date"):
             return cls(name, kind)
         readable = [cell for cell in filled if read.reads(_READERS[kind], cell)]
@@ -50,9 +52,25 @@ class Column:
     def prefix(self) -> str:
         return f"{self._title}: "
 
+    @property
+    def is_read(self) -> bool:
+        """Whether a cell can fail to be of this column's kind."""
+        return self.kind in _READERS
+
+    def allowing(self, cells: list[str]) -> Self:
+        """Return a column whose ``check`` passes these training cells."""
+        filled = [cell for cell in set(cells) if not read.is_blank(cell)]
+        readable = [cell for cell in filled if read.reads(_READERS[self.kind], cell)]
+        zones = sorted(set(map(read.has_zone, readable))) if self.kind == "date" else []
+        return self.united(replace(self, has_strays=len(readable) < len(filled), zones=zones))
+
+    def united(self, other: Self) -> Self:
+        zones = sorted({*self.zones, *other.zones})
+        return replace(self, has_strays=self.has_strays or other.has_strays, zones=zones)
+
     def check(self, cells: list[str]) -> None:
         """Refuse a cell that is not of this column's kind."""
-        if self.kind not in _READERS:
+        if not self.is_read:
             return
         for cell in dict.fromkeys(cells):
             expected = None

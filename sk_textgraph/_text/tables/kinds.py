@@ -18,7 +18,8 @@ _SAMPLE = 1000  # distinct cells, to judge their form by
 _ID_NAME = re.compile(r"(^|[\W_])(?i:id|index|key)$|[a-z](Id|ID)$|^Unnamed: 0$")
 
 
-def kind_of(name: str, filled: list[str], may_be_text: bool) -> str:
+def kind_of(name: str, filled: list[str], may_be_text: bool, share: float = 1) -> str:
+    """The cells may be a random ``share`` of the column's."""
     counts = Counter(filled)
     distinct = list(counts)
 
@@ -31,7 +32,9 @@ def kind_of(name: str, filled: list[str], may_be_text: bool) -> str:
         return "boolean"
     is_unique = len(distinct) >= max(_FEWEST_IDENTIFIERS, _LEAST_DISTINCT * len(filled))
     if share_read_by(read.as_number) >= _LEAST_READABLE:
-        return "identifier" if is_unique and _are_serial(name, distinct) else "number"
+        # In a sample, amounts seldom come twice, but serial numbers never do.
+        run = len(filled) / share if len(distinct) == len(filled) else len(distinct)
+        return "identifier" if is_unique and _are_serial(name, distinct, run) else "number"
     if share_read_by(read.as_date) >= _LEAST_READABLE:
         return "date"
 
@@ -45,13 +48,13 @@ def kind_of(name: str, filled: list[str], may_be_text: bool) -> str:
     return "text" if may_be_text and is_text else "category"
 
 
-def _are_serial(name: str, cells: list[str]) -> bool:
+def _are_serial(name: str, cells: list[str], n_rows: float) -> bool:
     """Whether distinct numbers just count the rows, which in sorted data gives labels away."""
     values = np.array([read.as_number(cell) for cell in cells if read.is_number(cell)])
     if not np.all(np.isfinite(values) & (values == np.floor(values))):
         return False
     # A training split holds most of a run of serial numbers, but not all.
-    return bool(np.ptp(values) < 3 * len(values) or _ID_NAME.search(name))
+    return bool(np.ptp(values) < 3 * n_rows or _ID_NAME.search(name))
 
 
 def _are_codes(cells: list[str]) -> bool:

@@ -6,6 +6,7 @@ is sliced, streamed and explained as any text is.
 
 from collections.abc import Callable, Collection
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any, Self
 
 import narwhals.stable.v2 as nw
@@ -35,7 +36,8 @@ class Table:
     columns: list[Column]
 
     @classmethod
-    def learn(cls, X: Any, text_columns: Collection[Any] | str) -> Self:
+    def learn(cls, X: Any, text_columns: Collection[Any] | str, share: float = 1) -> Self:
+        """``X`` may be a random ``share`` of the rows."""
         frame = nw.from_native(X, eager_only=True)
         if not len(frame):
             raise ValueError("X holds no texts.")
@@ -43,7 +45,7 @@ class Table:
         named = [] if is_auto else list(text_columns)
         _require(frame, named, "text_columns names")
         columns = [
-            Column.learn(name, _cells(frame, name), None if is_auto else name in named)
+            Column.learn(name, _cells(frame, name), None if is_auto else name in named, share)
             for name in frame.columns
         ]
         if not any(column.is_used for column in columns):
@@ -63,6 +65,17 @@ class Table:
     @property
     def used(self) -> list[Column]:
         return [column for column in self.columns if column.is_used]
+
+    def allowing(self, X: Any) -> Self:
+        """Allow for cells in more training rows that those learned from did not prepare for."""
+        frame = nw.from_native(X, eager_only=True)
+        _require(frame, [column.name for column in self.columns], "Other rows have")
+        cells = partial(_cells, frame)
+        return type(self)([c.allowing(cells(c.name)) if c.is_read else c for c in self.columns])
+
+    def united(self, other: Self) -> Self:
+        """Allow for all that either of two results of ``allowing`` does."""
+        return type(self)(list(map(Column.united, self.columns, other.columns)))
 
     def as_texts(self, X: Any) -> list[str]:
         """Write out a frame's rows. Its columns are matched by name, and others are ignored."""

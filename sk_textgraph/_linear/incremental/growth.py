@@ -1,0 +1,116 @@
+"""Making room in a fitted model for new words, edges, subwords and classes.
+
+Every list of them is in order, so what was there keeps its order, and only moves apart.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from sk_textgraph._graph.sums import moved
+from sk_textgraph._graph.windows import WindowCounts
+from sk_textgraph._linear.counts import EDGES, NODES, SUBWORDS
+from sk_textgraph._linear.features import FeatureExtractor, count_edges, shared_subwords
+from sk_textgraph._linear.incremental.memory import Memory
+from sk_textgraph._linear.prior import Prior
+from sk_textgraph._linear.svm import Evidence, LinearSVM
+from sk_textgraph._text.tokens import Tokens
+from sk_textgraph._text.vocabulary import Vocabulary
+from sk_textgraph._utils.lookup import find
+
+
+@dataclass(frozen=True, eq=False)
+class Places:
+    """Where each old thing stands among all, of which there are ``size``."""
+
+    of_old: np.ndarray
+    size: int
+
+    def spread(self, values: np.ndarray, new: float = 0) -> np.ndarray:
+        result = np.full(self.size, new, values.dtype)
+        result[self.of_old] = values
+        return result
+
+
+@dataclass(frozen=True, eq=False)
+class Growth:
+    extractor: FeatureExtractor
+    features: list[Places]  # for each kind
+    classes: Places
+
+    @classmethod
+    def of(
+        cls,
+        old: FeatureExtractor,
+        memory: Memory,
+        tokens: Tokens,
+        vocabulary: Vocabulary,
+        classes: Places,
+        prior: Prior,
+    ) -> "Growth":
+        """``vocabulary`` has the old words, and those of ``tokens`` that are to be nodes."""
+        n_words = len(vocabulary)
+        words = vocabulary.ids(old.words)
+        old_edges = moved(old.edges, np.append(words, n_words), words, (n_words + 1, n_words))
+        window = old.window if memory.use_edges else 1
+        edges = old_edges + count_edges(tokens, vocabulary, window, old.layout).astype(bool)
+
+        rule = replace(old.subword_rule, power=prior.subword_power)
+        keys = old.subword_keys
+        if memory.use_subwords:
+            shared, _ = shared_subwords(vocabulary.words, rule, old.layout, prior)
+            _, in_batch = rule.hashes(old.layout.spellings(tokens.words))
+            keys = _union(keys, shared[np.isin(shared, in_batch)])
+
+        places = [
+            Places(words, n_words),
+            Places(find(edges, *old_edges.nonzero()), edges.nnz),
+            Places(np.searchsorted(keys, old.subword_keys), len(keys)),
+        ]
+        extractor = replace(
+            old,
+            words=vocabulary.words,
+            edges=edges,
+            subword_keys=keys,
+            subword_rule=rule,
+            least_edge_count=1,
+        )
+        return cls(extractor, places, classes)
+
+    def svm(self, old: LinearSVM) -> LinearSVM:
+        """Return an SVM that knows nothing of what is new, and finds no text in a new class."""
+        return replace(
+            old,
+            nodes=self._evidence(old.nodes, self.features[NODES]),
+            edges=self._evidence(old.edges, self.features[EDGES]),
+            subword_weights=self._by_class(old.subword_weights, self.features[SUBWORDS]),
+            subword_idf=self.features[SUBWORDS].spread(old.subword_idf),
+            intercepts=self.classes.spread(old.intercepts, new=-1),
+            odds_offsets=self.classes.spread(old.odds_offsets),
+            class_sizes=self.classes.spread(old.class_sizes),
+        )
+
+    def windows(self, old: WindowCounts) -> WindowCounts:
+        return replace(
+            old,
+            graph=self.classes.of_old[old.graph],
+            word=self.features[NODES].of_old[old.word],
+            windows=self.classes.spread(old.windows),
+        )
+
+    def _evidence(self, old: Evidence, features: Places) -> Evidence:
+        return Evidence(
+            counts=self._by_class(old.counts, features),
+            totals=features.spread(old.totals),
+            weights=self._by_class(old.weights, features),
+            idf=features.spread(old.idf),
+        )
+
+    def _by_class(self, old: sp.csr_array, features: Places) -> sp.csr_array:
+        return moved(old, features.of_old, self.classes.of_old, (features.size, self.classes.size))
+
+
+def _union(keys: np.ndarray, more: np.ndarray) -> np.ndarray:
+    both = np.sort(np.concatenate([keys, more]))
+    return both[np.diff(both, prepend=-1) > 0]

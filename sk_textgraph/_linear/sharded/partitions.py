@@ -1,0 +1,176 @@
+"""Reading and checking the user's partitions, and dealing their rows into shuffled shards."""
+
+import math
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import reduce
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from dask.delayed import Delayed
+
+from sk_textgraph._base.classes import Classes, read_labels
+from sk_textgraph._base.weights import as_weights
+from sk_textgraph._linear.sharded.tasks import call, each, fetched, sized
+from sk_textgraph._text.inputs import as_texts
+from sk_textgraph._text.tables.table import Table
+
+_ROWS_TO_JUDGE_BY = 50_000  # a table's columns
+_BYTES_IN_ANY_TEXT = 64  # what a text costs the solver however short it is
+_FEWEST_SLICES = 32  # of a partition, if there are that many shards
+
+
+@sized
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Checked texts, none of weight zero."""
+
+    texts: list[str]
+    members: sp.csr_array
+    weights: np.ndarray
+    summary: "Summary"
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """All that the client learns of a partition."""
+
+    n_texts: int
+    n_bytes: int
+    classes: Classes | None  # None if it has no texts
+    table: Table | None  # which allows for the partition's odd cells
+
+
+def partitions_of(collection: Any, name: str = "X") -> list[Delayed]:
+    # Optimised, two columns of one frame can come in different numbers of partitions.
+    parts = collection.to_delayed(optimize_graph=False)
+    if not isinstance(parts, np.ndarray):
+        return parts
+    if parts.size != len(parts):
+        raise ValueError(f"{name} must be chunked by rows alone. Call its rechunk({{1: -1}}).")
+    return parts.ravel().tolist()
+
+
+def aligned(X: Any, **others: Any) -> list[list[Any]]:
+    """Return each partition of ``X`` with those of the others, or None for one not given."""
+    columns: list[list[Any]] = [partitions_of(X)]
+    for name, collection in others.items():
+        parts = [None] * len(columns[0]) if collection is None else partitions_of(collection, name)
+        if len(parts) != len(columns[0]):
+            raise ValueError(
+                f"X has {len(columns[0])} partitions and {name} has {len(parts)}. Take both from "
+                "one Dask frame."
+            )
+        columns.append(parts)
+    return [list(row) for row in zip(*columns, strict=True)]
+
+
+@contextmanager
+def located(number: int, partition: Any) -> Iterator[None]:
+    """Add to an error the partition that it is in, and the index of the row that it names."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        place = f"In partition {number}"
+        row = re.search(r"\b[Rr]ow (\d+)", str(error))
+        if row and isinstance(partition, pd.Series | pd.DataFrame):
+            labels = partition.index[int(row[1]) :][:1].tolist()
+            place += "".join(f", at index {label!r}" for label in labels)
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"{place}: {error}") from error
+
+
+def learn_table(frames: list[Delayed], text_columns: Any, seed: int) -> Table:
+    """Judge the columns, and find their bins, by rows from all the partitions."""
+    share = min(_ROWS_TO_JUDGE_BY / max(sum(fetched(each(len, frames))), 1), 1)
+    parts = [call(_some, frame, share=share, seed=[seed, i]) for i, frame in enumerate(frames)]
+    samples = fetched(parts)
+    filled = [sample for sample in samples if len(sample)] or samples
+    return Table.learn(pd.concat(filled, ignore_index=True), text_columns, share)
+
+
+def read(X: Any, y: Any, sample_weight: Any, number: int, table: Table | None) -> Rows:
+    with located(number, X):
+        if table is not None:
+            table = table.allowing(X)
+        texts = as_texts(X if table is None else table.as_texts(X))
+        # A whole partition may have no weight, which a whole corpus may not.
+        has_weight = len(texts) and (
+            sample_weight is None or np.any(np.asarray(sample_weight) != 0)
+        )
+        if not has_weight:
+            if len(y) != len(texts):
+                raise ValueError(
+                    f"X and y differ in length: {len(texts)} texts and {len(y)} labels."
+                )
+            return Rows([], sp.csr_array((0, 0)), np.empty(0), Summary(0, 0, None, table))
+        weights = as_weights(sample_weight, len(texts))
+        rows = np.flatnonzero(weights)
+        classes, members = read_labels(y, len(texts), rows)
+    texts = [texts[row] for row in rows.tolist()]
+    n_bytes = sum(len(text.encode("utf-8", "replace")) + _BYTES_IN_ANY_TEXT for text in texts)
+    return Rows(texts, members, weights[rows], Summary(len(texts), n_bytes, classes, table))
+
+
+def summary_of(rows: Rows) -> Summary:
+    return rows.summary
+
+
+def united(summaries: list[Summary]) -> Summary:
+    classes = None
+    for number, summary in enumerate(summaries):
+        if summary.classes is not None:
+            with located(number, None):
+                classes = summary.classes if classes is None else classes.united(summary.classes)
+    tables = [summary.table for summary in summaries if summary.table is not None]
+    return Summary(
+        n_texts=sum(summary.n_texts for summary in summaries),
+        n_bytes=sum(summary.n_bytes for summary in summaries),
+        classes=classes,
+        table=reduce(Table.united, tables) if tables else None,
+    )
+
+
+def deal(
+    partitions: list[Delayed], summaries: list[Summary], classes: Classes, n_shards: int, seed: int
+) -> list[Delayed]:
+    """Give each shard random rows from all over the corpus, however the partitions were sorted."""
+    shard_bytes = sum(summary.n_bytes for summary in summaries) / n_shards
+    slices: list[list[Delayed]] = [[] for _ in range(n_shards)]
+    turn = 0
+    for number, (partition, summary) in enumerate(zip(partitions, summaries, strict=True)):
+        # A slice from every partition for every shard would be too many tasks on a large cluster.
+        n_slices = max(_FEWEST_SLICES, math.ceil(8 * summary.n_bytes / shard_bytes))
+        n_slices = min(n_slices, n_shards, summary.n_texts)
+        for first in range(n_slices):
+            which = slice(first, None, n_slices)
+            task = call(_slice, partition, which=which, classes=classes, seed=[seed, number])
+            slices[turn % n_shards].append(task)
+            turn += 1
+    return [call(_joined, *parts, seed=[seed, i]) for i, parts in enumerate(slices) if parts]
+
+
+def _some(frame: pd.DataFrame, share: float, seed: list[int]) -> pd.DataFrame:
+    return frame[np.random.default_rng(seed).random(len(frame)) < share]
+
+
+def _slice(rows: Rows, which: slice, classes: Classes, seed: list[int]) -> Rows:
+    assert rows.summary.classes is not None
+    taken = np.random.default_rng(seed).permutation(len(rows.texts))[which]
+    members = classes.members(rows.summary.classes, rows.members[taken])
+    texts = [rows.texts[row] for row in taken.tolist()]
+    return Rows(texts, members, rows.weights[taken], Summary(len(texts), 0, classes, None))
+
+
+def _joined(*slices: Rows, seed: list[int]) -> Rows:
+    texts = list(chain.from_iterable(part.texts for part in slices))
+    members = sp.vstack([part.members for part in slices], "csr")
+    weights = np.concatenate([part.weights for part in slices])
+    order = np.random.default_rng(seed).permutation(len(texts))
+    texts = [texts[row] for row in order.tolist()]
+    return Rows(texts, members[order], weights[order], slices[0].summary)
