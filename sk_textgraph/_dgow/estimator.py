@@ -13,7 +13,9 @@ from sk_textgraph._base.task import Learned, Task
 from sk_textgraph._dgow.default.model import DefaultModel
 from sk_textgraph._dgow.migration import from_format_1
 from sk_textgraph._linear.classifier import EvidenceClassifier
+from sk_textgraph._linear.incremental.classifier import IncrementalClassifier
 from sk_textgraph._linear.model import LinearModel
+from sk_textgraph._linear.sharded.classifier import ShardedClassifier
 from sk_textgraph._text.tokenized import TokenizedTexts
 from sk_textgraph._text.tokenizer import Tokenizer
 from sk_textgraph._text.word_vectors import BriefView, rows_for
@@ -42,7 +44,7 @@ _PAPER = {
 }
 
 
-class DGoWClassifier(EvidenceClassifier):
+class DGoWClassifier(IncrementalClassifier, ShardedClassifier):
     """Classify a text by how well it walks in each class's graph of words.
 
     A text is read in each class's graph by one pipeline: node features, a graph neural network
@@ -148,7 +150,7 @@ class DGoWClassifier(EvidenceClassifier):
         How many folds, or chunks of texts, joblib works on at once; -1 uses every core. Each
         takes memory. It does not change the result. The network uses torch's own threads.
     verbose : int, default=0
-        Whether to show a progress bar while the network trains.
+        Whether to show a progress bar while the network trains, and during a fit on Dask.
 
     Attributes
     ----------

@@ -12,8 +12,10 @@ from sk_textgraph._base.plain import from_plain
 from sk_textgraph._base.task import Learned, Task
 from sk_textgraph._linear.classifier import EvidenceClassifier
 from sk_textgraph._linear.explain import coefficients, feature_names
+from sk_textgraph._linear.incremental.classifier import IncrementalClassifier
 from sk_textgraph._linear.learned import learned_from
 from sk_textgraph._linear.model import LinearModel
+from sk_textgraph._linear.sharded.classifier import ShardedClassifier
 from sk_textgraph._linear.training import fit_linear
 from sk_textgraph._text.tokenized import TokenizedTexts
 from sk_textgraph._text.tokenizer import Tokenizer
@@ -23,7 +25,7 @@ _ENOUGH_TEXTS = 1000  # held out, to calibrate on; each further fold would cost 
 _ENOUGH_FOR_TAGS = 30_000  # since a rare tag's threshold needs all the texts that it can get
 
 
-class LinearDGoWClassifier(EvidenceClassifier):
+class LinearDGoWClassifier(IncrementalClassifier, ShardedClassifier):
     """Classify a text by adding up the evidence along its walk in each class's graph of words.
 
     Every node, edge and subword of a class's graph has a weight. The weights are those of a
@@ -73,6 +75,8 @@ class LinearDGoWClassifier(EvidenceClassifier):
     n_jobs : int, default=-1
         How many folds, or chunks of texts, joblib works on at once; -1 uses every core. Each
         takes memory. It does not change the result.
+    verbose : int, default=0
+        Whether to show a progress bar during a fit on Dask.
 
     Attributes
     ----------
@@ -120,6 +124,7 @@ class LinearDGoWClassifier(EvidenceClassifier):
     _rules: ClassVar[dict[str, rules.Rule]] = {
         **EvidenceClassifier._rules,
         "cv": rules.integer(2),
+        "verbose": rules.NETWORK_RULES["verbose"],
     }
 
     def __init__(
@@ -140,6 +145,7 @@ class LinearDGoWClassifier(EvidenceClassifier):
         max_features: int | None = None,
         random_state: Any = None,
         n_jobs: int | None = -1,
+        verbose: int = 0,
     ) -> None:
         self.window = window
         self.use_edges = use_edges
@@ -156,6 +162,7 @@ class LinearDGoWClassifier(EvidenceClassifier):
         self.max_features = max_features
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.verbose = verbose
 
     @property
     def coef_(self) -> sp.csr_array:

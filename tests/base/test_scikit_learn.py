@@ -74,6 +74,12 @@ class EvidenceOnNumbers(ClassifierOnNumbers):
     def score_samples(self, X):
         return super().score_samples(self.spell(X)).astype(np.float32)
 
+    @available_if(lambda self: getattr(self, "node_features", "evidence") == "evidence")
+    def partial_fit(self, X, y, classes=None, sample_weight=None):
+        if self.__sklearn_is_fitted__():
+            self.spell(X)  # which checks the number of columns
+        return self.fit_on(super().partial_fit, X, y, classes, sample_weight)
+
 
 class TransformerOnNumbers(OnNumbers):
     def fit(self, X, y=None):
