@@ -55,7 +55,7 @@ import sys, joblib
 model = joblib.load(sys.argv[1], mmap_mode="r")
 model.predict([sys.argv[2]])
 if sys.argv[3:]:
-    model.predict(["warm up"] * 2000)
+    model.predict(["warm up"] * 5000)
 print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
 """
 FIRST_FIT = """

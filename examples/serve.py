@@ -20,7 +20,7 @@ def make_app():
     model = joblib.load(os.environ["MODEL"], mmap_mode="r").set_params(n_jobs=1)
     classes = model.classes_.tolist()
     # So many tokens make it load its compiled code now, and not during a request.
-    model.predict_proba(["warm up"] * 2000)
+    model.predict_proba(["warm up"] * 5000)
     model.explain(["warm up"])
     app = FastAPI(title="sk_textgraph")
 

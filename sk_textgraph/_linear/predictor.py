@@ -14,9 +14,9 @@ _TOKENS_A_CALL = 20  # that a call counts as, however short its text
 
 
 class _FirstTokens:
-    """The interpreter scores a process's first tokens in less time than numba takes to load."""
+    """The interpreter scores a process's first tokens sooner than numba could be made ready."""
 
-    n_left = 2000
+    n_left = 4000
 
 
 class LinearPredictor:
@@ -51,8 +51,8 @@ class LinearPredictor:
             if _FirstTokens.n_left >= 0:
                 return interpreted
             # Every kernel is loaded now, so that a service pauses only once.
-            self._logits(scan([""], lowercase=True), as_compiled)
             self.scorer.weigh_vocabulary(as_compiled)
+            self._logits(scan([""], lowercase=True), as_compiled)
             self._is_warm = True
         return as_compiled
 

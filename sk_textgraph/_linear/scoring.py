@@ -1,4 +1,4 @@
-"""The linear model's logits in three kernels, which build no sparse matrix on the way.
+"""The linear model's logits in kernels, which build no sparse matrix on the way.
 
 ``features.py`` and ``svm.py`` are the definition, and tests hold this file to them. The kernels
 name the type of every number that they compute with, so the interpreter gets the very same results.
@@ -7,6 +7,7 @@ Waiting for memory would be most of their time, so they ask for it early.
 
 import math
 from collections.abc import Callable
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ Run = Callable[[Kernel], Callable[..., Any]]  # gives a kernel, compiled or inte
 
 MOST_WORD_WEIGHTS = 2**24  # words × classes, which are held in a dense array
 _SEARCHES_AT_ONCE = 64
+_CACHE_LINE = 16  # numbers
 
 
 class Rows(NamedTuple):
@@ -57,14 +59,34 @@ class Scored(NamedTuple):
     blank: np.ndarray  # (n_texts,) whether nothing in a text is known
 
 
+class _Keys(NamedTuple):
+    """Sorted hashes. They are spread evenly, so their leading bits say nearly where each stands."""
+
+    keys: np.ndarray
+    firsts: np.ndarray  # the first key with each value of the leading bits
+    shift: int  # leaves those bits
+
+    @classmethod
+    def of(cls, keys: np.ndarray) -> "_Keys":
+        shift = 63 - len(keys).bit_length()
+        firsts = offsets_of(np.bincount(keys >> shift, minlength=1 << 63 - shift))
+        return cls(one_type(keys, np.int64), firsts.astype(np.int32), shift)
+
+
+class _Known(NamedTuple):
+    """The vocabulary's words. A dictionary would wait for memory several times for each."""
+
+    hashes: _Keys
+    word_ids: np.ndarray  # of each hash
+    word_weights: np.ndarray  # of each id
+
+
 class _Words(NamedTuple):
     nodes: Rows
     node_idf: np.ndarray
     subwords: Rows
     subword_idf: np.ndarray
-    keys: np.ndarray  # the subwords', sorted
-    firsts: np.ndarray  # the first key with each value of the leading bits
-    shift: int  # leaves those bits
+    subword_keys: _Keys
     is_size: np.ndarray  # whether a run of each size is a subword
     longest_word: int
     power: float
@@ -94,25 +116,19 @@ class LinearScorer:
         self.n_classes = len(log_prior)
         self.n_gaps = extractor.window - 1 if extractor.edges.nnz else 0
         rule = extractor.subword_rule
-        keys = one_type(extractor.subword_keys, np.int64)
-        # Hashes are spread evenly, so their leading bits say almost exactly where a key stands.
-        shift = 63 - len(keys).bit_length()
-        firsts = offsets_of(np.bincount(keys >> shift, minlength=1 << 63 - shift))
         self.words = _Words(
             nodes=Rows.of(svm.nodes.weights),
             node_idf=one_type(svm.nodes.idf, np.float64),
             subwords=Rows.of(svm.subword_weights),
             subword_idf=one_type(svm.subword_idf, np.float64),
-            keys=keys,
-            firsts=firsts.astype(np.int32),
-            shift=shift,
+            subword_keys=_Keys.of(extractor.subword_keys),
             is_size=np.isin(np.arange(max(rule.sizes) + 1), rule.sizes),
             longest_word=int(rule.longest_word),
             power=float(rule.power),
         )
         self.edge_starts = one_type(extractor.edges.indptr)
         self.edge_targets = one_type(extractor.edges.indices)
-        self.known_weights: np.ndarray | None = None
+        self.known: _Known | None = None
         self.weights = _Weights(
             edges=Rows.of(svm.edges.weights),
             edge_idf=one_type(svm.edges.idf, np.float64),
@@ -125,37 +141,40 @@ class LinearScorer:
 
     def weigh_vocabulary(self, run: Run) -> None:
         """Weigh the known words once and for all, if there is room. It changes no result."""
-        n_words = len(self.index)
-        if n_words * self.n_classes <= MOST_WORD_WEIGHTS:
-            self.known_weights = self.weigh(list(self.index), np.arange(n_words), run)
+        words = list(self.index)
+        if len(words) * self.n_classes > MOST_WORD_WEIGHTS:
+            return
+        word_ids, weights = self.weigh(words, run)
+        # Looking the words up among none leaves their hashes.
+        nothing = _Known(_Keys.of(np.empty(0, np.int64)), word_ids[:0], weights[:0])
+        hashes = np.empty(len(words), np.int64)
+        run(_look_up)(nothing, *_spelled(words), hashes, word_ids, weights)
+        order = np.argsort(hashes)
+        self.known = _Known(_Keys.of(hashes[order]), order.astype(np.int32), weights)
 
-    def weigh(self, words: list[str], word_ids: np.ndarray, run: Run) -> np.ndarray:
-        """Return two rows a word: its node's weights, and its subwords'.
+    def weigh(self, words: list[str], run: Run) -> tuple[np.ndarray, np.ndarray]:
+        """Return each word's id or -1, and two rows: its node's weights, and its subwords'.
 
         Each row ends in the square of what the word adds to the length of a text's features.
         """
-        if self.known_weights is None:
-            weights = np.zeros((len(words), 2, self.n_classes + 1), np.float32)
-            rows = np.arange(len(words))
+        spelled = _spelled(words)
+        weights = np.zeros((len(words), 2, self.n_classes + 1), np.float32)
+        known = self.known
+        if known is None:
+            word_ids = np.fromiter(map(self.index.get, words, repeat(-1)), np.int32, len(words))
         else:
-            weights = self.known_weights.take(word_ids, axis=0)
-            (rows,) = (word_ids < 0).nonzero()
-            if not len(rows):
-                return weights
-            weights[rows] = 0
-            words = [words[row] for row in rows.tolist()]
-        codes = np.frombuffer("".join(words).encode("utf-32-le", "surrogatepass"), np.uint32)
-        sizes = np.fromiter(map(len, words), np.int64, len(words))
+            word_ids = np.empty(len(words), np.int32)
+            run(_look_up)(known, *spelled, np.empty(len(words), np.int64), word_ids, weights)
         room = np.empty((self.words.longest_word + 2) * len(self.words.is_size), np.int64)
-        run(_weigh)(self.words, one_type(word_ids), rows, codes, sizes, room, weights)
-        return weights
+        run(_weigh)(self.words, *spelled, word_ids, known is None, room, weights)
+        return word_ids, weights
 
     def score(self, tokens: Tokens, n_best: int, run: Run) -> Scored:
         n_texts = len(tokens)
         n_tokens = len(tokens.ids)
         ids = one_type(tokens.ids)
         offsets = one_type(tokens.offsets, np.int64)
-        word_ids = tokens.lookup(self.index)
+        word_ids, word_weights = self.weigh(tokens.words, run)
         step_edges = np.empty((n_tokens, self.n_gaps), np.int32)
         room = np.empty((3, _SEARCHES_AT_ONCE), np.int32)
         run(_find_edges)(
@@ -165,7 +184,7 @@ class LinearScorer:
             ids=ids,
             offsets=offsets,
             word_ids=word_ids,
-            word_weights=self.weigh(tokens.words, word_ids, run),
+            word_weights=word_weights,
             step_edges=step_edges,
             repeats=np.empty(n_tokens, np.int32),
             scales=np.zeros((n_texts, 3)),
@@ -187,31 +206,73 @@ class LinearScorer:
         return scored
 
 
+def _spelled(words: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Return the words' characters end to end, and how many each word has."""
+    codes = np.frombuffer("".join(words).encode("utf-32-le", "surrogatepass"), np.uint32)
+    return codes, np.fromiter(map(len, words), np.int64, len(words))
+
+
+@compiled_exactly
+def _look_up(
+    known: _Known,
+    codes: np.ndarray,
+    sizes: np.ndarray,
+    hashes: np.ndarray,
+    word_ids: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Find each word's hash and its id, and copy the weights of those that are known."""
+    table, ids_by_hash, word_weights = known
+    start = 0
+    for first in range(0, len(sizes), _SEARCHES_AT_ONCE):
+        stop = first + _SEARCHES_AT_ONCE if first + _SEARCHES_AT_ONCE < len(sizes) else len(sizes)
+        for word in range(first, stop):
+            key = np.uint64(1)
+            for i in range(start, start + sizes[word]):
+                key = _extended(key, np.uint64(codes[i]))
+            start += sizes[word]
+            hashes[word] = np.int64(key >> np.uint64(1))
+            prefetch(table.firsts, hashes[word] >> table.shift)
+        for word in range(first, stop):
+            prefetch(table.keys, table.firsts[hashes[word] >> table.shift])
+            prefetch(ids_by_hash, table.firsts[hashes[word] >> table.shift])
+        for word in range(first, stop):
+            at = _place(table, hashes[word])
+            word_ids[word] = ids_by_hash[at] if at >= 0 else -1
+            prefetch_word(word_weights, word_ids[word])
+        for word in range(first, stop):
+            for c in range(out.shape[2] if word_ids[word] >= 0 else 0):
+                out[word, 0, c] = word_weights[np.uint32(word_ids[word]), 0, c]
+                out[word, 1, c] = word_weights[np.uint32(word_ids[word]), 1, c]
+
+
 @compiled_exactly
 def _weigh(
     model: _Words,
-    word_ids: np.ndarray,
-    rows: np.ndarray,
     codes: np.ndarray,
     sizes: np.ndarray,
+    word_ids: np.ndarray,
+    known_too: bool,
     found: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Fill these rows of ``out``, whose words ``codes`` spells end to end."""
-    nodes, node_idf, subwords, subword_idf = model[:4]
-    keys, firsts, shift, is_size, longest_word, power = model[4:]
+    """Fill ``out`` for the unknown words, or for all."""
+    nodes, node_idf, subwords, subword_idf, table, is_size, longest_word, power = model
     n_classes = out.shape[2] - 1
-    start = 0
-    for word in range(len(rows)):
-        row = rows[word]
+    stop = 0
+    for row in range(len(sizes)):
+        start = stop
+        stop += sizes[row]
         node = word_ids[row]
+        if node >= 0 and not known_too:
+            continue
         if node >= 0:
             out[row, 0, n_classes] = node_idf[node] * node_idf[node]
             for at in range(nodes.indptr[node], nodes.indptr[node + 1]):
                 out[row, 0, nodes.indices[at]] = nodes.data[at]
 
         # The word has a space at each end.
-        size = sizes[word] if sizes[word] < longest_word else longest_word
+        size = sizes[row] if sizes[row] < longest_word else longest_word
         n_runs = 0
         for first in range(-1, size):
             key = np.uint64(1)
@@ -219,25 +280,20 @@ def _weigh(
                 if i > size:
                     break
                 code = np.uint64(codes[start + i]) if 0 <= i < size else np.uint64(32)
-                key = (key + code) * HASH_BASE
-                key ^= key >> HASH_SHIFT
+                key = _extended(key, code)
                 if is_size[i - first + 1]:
                     found[n_runs] = np.int64(key >> np.uint64(1))
-                    prefetch(firsts, found[n_runs] >> shift)
+                    prefetch(table.firsts, found[n_runs] >> table.shift)
                     n_runs += 1
-        start += sizes[word]
 
         for run in range(n_runs):
-            prefetch(keys, firsts[found[run] >> shift])
+            prefetch(table.keys, table.firsts[found[run] >> table.shift])
         n_known = 0
         for run in range(n_runs):
-            wanted = found[run]
-            for at in range(firsts[wanted >> shift], firsts[(wanted >> shift) + 1]):
-                if keys[at] == wanted:
-                    found[n_known] = at
-                    n_known += 1
-                    prefetch(subword_idf, at)
-                    prefetch(subwords.indptr, at)
+            found[n_known] = _place(table, found[run])
+            prefetch(subword_idf, found[n_known])
+            prefetch(subwords.indptr, found[n_known])
+            n_known += 1 if found[n_known] >= 0 else 0
         for run in range(n_known):
             prefetch_row(subwords, found[run])
 
@@ -337,7 +393,7 @@ def _score(
                 edge_counts[slot] += 1 / (back + 1)
         for token in range(start, stop):
             repeats[token] = word_counts[ids[token]]
-            prefetch(word_weights, ids[token] * 2 * (n_classes + 1))
+            prefetch_word(word_weights, ids[token])
         for i in range(n_edges):
             prefetch_row(edges, slots[0, slots[1, i]] - 1)
 
@@ -377,6 +433,28 @@ def _score(
                 log_prior[c] if blank[text] else logit_scales[c] * score + logit_bias[c]
             )
         _rank(logits, text, best)
+
+
+@inlined
+def _extended(key: np.uint64, code: np.uint64) -> np.uint64:
+    """Return the hash of a run with one more character."""
+    key = (key + code) * HASH_BASE
+    return key ^ key >> HASH_SHIFT
+
+
+@inlined
+def _place(table: _Keys, key: int) -> int:
+    place = -1
+    for at in range(table.firsts[key >> table.shift], table.firsts[(key >> table.shift) + 1]):
+        place = at if table.keys[at] == key else place
+    return place
+
+
+@inlined
+def prefetch_word(word_weights: np.ndarray, word: int) -> None:
+    size = 2 * word_weights.shape[2]
+    for at in range(0, size, _CACHE_LINE):
+        prefetch(word_weights, size * word + at)
 
 
 @inlined

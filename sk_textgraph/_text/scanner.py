@@ -67,7 +67,7 @@ def scan(texts: list[str], lowercase: bool) -> Tokens:
     data = np.frombuffer(joined, np.uint8)
     size = len(data)
     n_bits = (size // 8 + 1).bit_length()
-    ids, starts, earlier = np.empty((3, size), np.int32)
+    ids, starts, earlier = (np.empty(size, np.int32) for _ in range(3))
     spellings = np.empty(2 * size, np.uint8)
     offsets = np.empty(len(texts) + 1, np.int64)
     latest = np.zeros(1 << n_bits, np.int32)

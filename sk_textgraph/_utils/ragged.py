@@ -22,6 +22,9 @@ def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
 
 def chunks(sizes: np.ndarray, budget: int) -> Iterator[np.ndarray]:
     """Split rows into runs of at most ``budget`` in total; a larger row stands alone."""
+    if len(sizes) == 1:
+        yield np.arange(1)
+        return
     offsets = offsets_of(sizes)
     start = 0
     while start < len(sizes):

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sk_textgraph._dgow.default import predictor as default_predictor
-from sk_textgraph._dgow.default.arrays import ArrayNetwork
+from sk_textgraph._dgow.default.layers import Layers
 from sk_textgraph._linear import predictor as linear_predictor
 from sk_textgraph._linear.predictor import as_compiled, interpreted
 from sk_textgraph._text.tokenizer import tokenize
@@ -25,6 +25,7 @@ SIX = [*(f"{label}{len(text) % 2}" for text, label in zip(X, y, strict=True)), *
 CASES = {
     "default": ({}, SIX),
     "wide": ({"window": 4, "gnn": None, "n_candidates": 2, "min_df": 2}, SIX),
+    "deep": ({"n_sequence_layers": 2, "hidden_size": 5}, SIX),
     "words alone": ({"use_edges": False, "use_subwords": False, "sequence_model": None}, SIX),
     "two classes": ({"loss": "negative_sampling"}, [label[0] == "f" for label in SIX]),
     "tags": ({}, [[label[:-1], label[-1]] for label in SIX]),
@@ -91,13 +92,13 @@ def test_predict_skips_walks_and_decides_as_if_it_had_not(case, monkeypatch):
     expected = decided(model.scores(tokens, "cpu"))
     assert (expected != decided(model.linear.scores(tokens))).any(), "the network must matter"
     n_walks = []
-    corrections = ArrayNetwork.corrections
+    corrections = Layers.corrections
 
-    def counted(network, steps):
+    def counted(layers, steps, run):
         n_walks.append(len(steps.sizes))
-        return corrections(network, steps)
+        return corrections(layers, steps, run)
 
-    monkeypatch.setattr(ArrayNetwork, "corrections", counted)
+    monkeypatch.setattr(Layers, "corrections", counted)
     logits = model.predictor("cpu").deciding_logits(tokens, thresholds)
     assert_array_equal(decided(logits), expected)
     assert 0 < sum(n_walks) < len(MIXED) * model.predictor("cpu").n_walks

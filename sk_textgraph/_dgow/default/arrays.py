@@ -1,5 +1,6 @@
 """The default network as NumPy arrays. It gives what the torch module gives, without torch."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -13,6 +14,7 @@ from sk_textgraph._dgow.network.shares import Shares
 from sk_textgraph._utils.ragged import offsets_of, ranges
 
 N_TAPS = 2 * GAP + 1
+_LARGEST_EXPONENT = 700  # past which math.exp raises; only a diverging fit gets there
 _GAP_ROWS = np.arange(1, GAP + 1)
 
 
@@ -135,7 +137,7 @@ class ArrayNetwork:
 
     @property
     def gain(self) -> float:
-        return float(np.exp(self.log_gain))
+        return math.exp(min(float(self.log_gain), _LARGEST_EXPONENT))
 
     @property
     def bound(self) -> float:

@@ -1,4 +1,4 @@
-"""The step features in two kernels, which write them as ``ArrayNetwork`` reads them.
+"""The step features in two kernels, which write them as the network reads them.
 
 ``features.py`` is the definition, and tests hold this file to it. As in the linear model's kernels,
 the interpreter gets the very same results.
@@ -15,7 +15,8 @@ from sk_textgraph._dgow.default.arrays import StepRows
 from sk_textgraph._dgow.default.features import CONTEXT, GATED, PROPAGATED
 from sk_textgraph._dgow.default.graphs import N_NODE_FEATURES, EvidenceGraphs
 from sk_textgraph._dgow.default.inputs import DefaultArchitecture
-from sk_textgraph._linear.scoring import Rows, Run, Scored, add_row, prefetch_row
+from sk_textgraph._dgow.default.layers import TILE
+from sk_textgraph._linear.scoring import Rows, Run, Scored, add_row, prefetch_row, prefetch_word
 from sk_textgraph._linear.simd import prefetch
 from sk_textgraph._linear.svm import EDGES, NODES, SUBWORDS
 from sk_textgraph._utils.compiled import compiled_exactly, inlined
@@ -31,12 +32,15 @@ NODE_TOTAL, EDGE_TOTAL, REPEATS = range(3)  # the same in every class, and so in
 _AHEAD = 4  # how many tokens early memory is asked for
 _FARTHEST = 1000  # steps, past which no decay changes
 _DECAYS = np.exp(-np.minimum(np.arange(_FARTHEST + 1)[:, None] / [4, 12, 50, 20], 20))
+_DECAYS = _DECAYS.astype(np.float32)
+_HALF, _THIRD, _QUARTER = np.float32(1) / np.arange(2, 5, dtype=np.float32)
 
 
 class Gathered(NamedTuple):
     """The evidence on the steps of some texts, in each of their candidate classes."""
 
     texts: np.ndarray
+    lengths: np.ndarray
     weights: np.ndarray  # (n_steps, n_walks, 3)
     logs: np.ndarray  # (n_steps, n_walks + 1, 5)
     nodes: np.ndarray  # (n_steps, n_walks)
@@ -49,13 +53,14 @@ class _Evidence(NamedTuple):
     node_totals: np.ndarray
     edge_totals: np.ndarray
     odds_factors: np.ndarray
-    class_sizes: np.ndarray
+    lift_factors: np.ndarray
     n_texts: float
     smoothing: float
 
 
 class _Context(NamedTuple):
     propagated: np.ndarray  # a row a node, and no columns if the network does not read them
+    decays: np.ndarray
     vectors: np.ndarray  # each word's row among the learned vectors, and last that of any other
     class_priors: np.ndarray
 
@@ -77,12 +82,13 @@ class Describer:
             node_totals=one_type(svm.nodes.totals, np.float32),
             edge_totals=one_type(svm.edges.totals, np.float32),
             odds_factors=np.exp(svm.odds_offsets, dtype=np.float64),
-            class_sizes=one_type(svm.class_sizes, np.float64),
+            lift_factors=1 / (svm.class_sizes + 10.0),
             n_texts=float(svm.n_texts),
             smoothing=float(svm.smoothing),
         )
         self.context = _Context(
             propagated=one_type(propagated, np.float32),
+            decays=_DECAYS,
             vectors=one_type(np.append(np.minimum(ranks, last), last)),
             class_priors=np.log((svm.class_sizes + 1) / svm.n_texts) / 3,
         )
@@ -93,11 +99,13 @@ class Describer:
         has_context = architecture.context_features in (CONTEXT, CONTEXT + PROPAGATED)
         return architecture.gated_features == GATED and has_context
 
-    def gather(self, scored: Scored, texts: np.ndarray, n_steps: int, run: Run) -> Gathered:
+    def gather(self, scored: Scored, texts: np.ndarray, lengths: np.ndarray, run: Run) -> Gathered:
+        n_steps = np.add.reduce(lengths)
         n_classes = scored.scores.shape[1]
         n_walks = scored.best.shape[1]
         gathered = Gathered(
             texts=texts,
+            lengths=lengths,
             weights=np.empty((n_steps, n_walks, 3), np.float32),
             logs=np.empty((n_steps, n_walks + 1, 5), np.float32),
             nodes=np.empty((n_steps, n_walks), np.int32),
@@ -107,9 +115,11 @@ class Describer:
         return gathered
 
     def describe(
-        self, scored: Scored, gathered: Gathered, wanted: np.ndarray, n_rows: int, run: Run
+        self, scored: Scored, gathered: Gathered, wanted: np.ndarray, run: Run
     ) -> StepRows:
         """Describe the ``wanted`` walks of the gathered texts, text by text."""
+        n_rows = np.add.reduce((gathered.lengths + GAP) @ wanted)
+        n_rows += -n_rows % TILE
         steps = StepRows(
             features=np.zeros((n_rows, self.n_columns), np.float32),
             words=np.zeros(n_rows, np.int32),
@@ -123,9 +133,9 @@ class Describer:
 def _gather(evidence: _Evidence, scored: Scored, room: np.ndarray, out: Gathered) -> None:
     """Fill ``out``, with what is to have its log taken. ``room`` has a column a class."""
     node_counts, edge_weights, edge_counts, node_totals, edge_totals = evidence[:5]
-    odds_factors, class_sizes, n_texts, smoothing = evidence[5:]
+    odds_factors, lift_factors, n_texts, smoothing = evidence[5:]
     ids, offsets, word_ids, word_weights, step_edges, repeats, scales, _, _, best, _ = scored
-    texts, weights, logs, nodes = out
+    texts, _, weights, logs, nodes = out
     by_node, by_weight, by_count = room[0], room[1], room[2]
     n_walks = best.shape[1]
     step = 0
@@ -167,8 +177,8 @@ def _gather(evidence: _Evidence, scored: Scored, room: np.ndarray, out: Gathered
                 node = np.int64(by_node[c])
                 count = np.float64(node_counts.data[node]) * (node >= 0)
                 odds = (count + smoothing) / (node_total - count + smoothing) * odds_factors[c]
-                node_lift = (count * node_rarity + 10) / (class_sizes[c] + 10)
-                edge_lift = (by_count[c] * edge_rarity + 10) / (class_sizes[c] + 10)
+                node_lift = (count * node_rarity + 10) * lift_factors[c]
+                edge_lift = (by_count[c] * edge_rarity + 10) * lift_factors[c]
                 nodes[step, walk] = node
                 weights[step, walk, NODE_WEIGHT] = node_scale * word_weights[spelling, 0, c]
                 weights[step, walk, EDGE_WEIGHT] = edge_scale * by_weight[c]
@@ -189,6 +199,7 @@ def _gather(evidence: _Evidence, scored: Scored, room: np.ndarray, out: Gathered
 def _prefetch_evidence(evidence: _Evidence, scored: Scored, token: int) -> None:
     """Ask for where a later token's rows start, and for the rows of a nearer one."""
     word = scored.word_ids[scored.ids[token + 2 * _AHEAD]]
+    prefetch_word(scored.word_weights, scored.ids[token + _AHEAD])
     prefetch(evidence.node_counts.indptr, word)
     prefetch(evidence.node_totals, word)
     prefetch_row(evidence.node_counts, scored.word_ids[scored.ids[token + _AHEAD]])
@@ -205,15 +216,16 @@ def _prefetch_evidence(evidence: _Evidence, scored: Scored, token: int) -> None:
 def _describe(
     context: _Context, scored: Scored, gathered: Gathered, wanted: np.ndarray, out: StepRows
 ) -> None:
-    propagated, vectors, class_priors = context
+    propagated, decays, vectors, class_priors = context
     ids, offsets, word_ids, _, _, repeats, _, scores, _, best, _ = scored
-    texts, weights, logs, nodes = gathered
+    texts, lengths, weights, logs, nodes = gathered
     features, words, walk_offsets = out
     n_walks = best.shape[1]
+    one_walk = np.float32(1 / n_walks)
     n_written = first_step = 0
     for i in range(len(texts)):
         text = texts[i]
-        length = offsets[text + 1] - offsets[text]
+        length = lengths[i]
         log_length = math.log(np.float64(length + 1)) / 4
         margin = scores[text, best[text, 0]] - scores[text, best[text, 1 if n_walks > 1 else 0]]
         mean_score = 0.0
@@ -230,63 +242,73 @@ def _describe(
             class_prior = class_priors[best[text, walk]]
             for position in range(length):
                 step = np.uint64(first_step + position)
-                token = offsets[text] + position
-                words[first_row + position] = vectors[word_ids[ids[token]]]
+                token = np.uint64(offsets[text] + position)
+                words[np.uint64(first_row + position)] = vectors[word_ids[np.uint32(ids[token])]]
                 row = features[np.uint64(first_row + position)]
+                own_weights = weights[step, walk]
+                own_logs = logs[step, walk]
+                shared_logs = logs[step, n_walks]
+
+                # The sums over the walks, and the best of the others, which one tag does not have.
+                by_node = by_edge = by_subwords = odds = node_lift = edge_lift = np.float32(0)
+                rival = np.float32(-np.inf if n_walks > 1 else 0)
+                for other in range(n_walks):
+                    by_node += weights[step, other, NODE_WEIGHT]
+                    by_edge += weights[step, other, EDGE_WEIGHT]
+                    by_subwords += weights[step, other, SUBWORD_WEIGHT]
+                    odds += logs[step, other, ODDS]
+                    node_lift += logs[step, other, NODE_LIFT]
+                    edge_lift += logs[step, other, EDGE_LIFT]
+                    weight = _sum(weights[step, other]) if other != walk else rival
+                    rival = weight if weight > rival else rival
+
                 # A word's repeats share its damped count.
-                share = (1 + np.float64(logs[step, n_walks, REPEATS])) / repeats[token]
-                for kind in range(3):
-                    weight = _relative(weights, step, walk, n_walks, kind)
-                    row[COLUMN.relative_node_weight + kind] = weight * share
-                    log = _relative(logs, step, walk, n_walks, kind)
-                    row[COLUMN.relative_log_odds + kind] = log * share / 2
-                    row[COLUMN.node_weight + kind] = weights[step, walk, kind]
-                row[COLUMN.weight_lead] = _lead(weights, step, walk) * share
+                share = (np.float32(1) + shared_logs[REPEATS]) / np.float32(repeats[token])
+                by_node = own_weights[NODE_WEIGHT] - by_node * one_walk
+                by_edge = own_weights[EDGE_WEIGHT] - by_edge * one_walk
+                by_subwords = own_weights[SUBWORD_WEIGHT] - by_subwords * one_walk
+                odds = own_logs[ODDS] - odds * one_walk
+                node_lift = own_logs[NODE_LIFT] - node_lift * one_walk
+                edge_lift = own_logs[EDGE_LIFT] - edge_lift * one_walk
+                row[COLUMN.relative_node_weight] = by_node * share
+                row[COLUMN.relative_edge_weight] = by_edge * share
+                row[COLUMN.relative_subword_weight] = by_subwords * share
+                row[COLUMN.relative_log_odds] = odds * share * _HALF
+                row[COLUMN.relative_node_lift] = node_lift * share * _HALF
+                row[COLUMN.relative_edge_lift] = edge_lift * share * _HALF
+                row[COLUMN.weight_lead] = (_sum(own_weights) - rival) * share
                 row[COLUMN.one] = 1
+                row[COLUMN.node_weight] = own_weights[NODE_WEIGHT]
+                row[COLUMN.edge_weight] = own_weights[EDGE_WEIGHT]
+                row[COLUMN.subword_weight] = own_weights[SUBWORD_WEIGHT]
                 row[COLUMN.count_share] = share
-                row[COLUMN.node_count] = logs[step, walk, NODE_COUNT] / np.float32(3)
-                row[COLUMN.node_total] = logs[step, n_walks, NODE_TOTAL] / np.float32(4)
-                row[COLUMN.edge_count] = logs[step, walk, EDGE_COUNT] / np.float32(2)
-                row[COLUMN.edge_total] = logs[step, n_walks, EDGE_TOTAL] / np.float32(3)
+                row[COLUMN.node_count] = own_logs[NODE_COUNT] * _THIRD
+                row[COLUMN.node_total] = shared_logs[NODE_TOTAL] * _QUARTER
+                row[COLUMN.edge_count] = own_logs[EDGE_COUNT] * _HALF
+                row[COLUMN.edge_total] = shared_logs[EDGE_TOTAL] * _THIRD
                 row[COLUMN.score] = score
                 row[COLUMN.relative_score] = score - mean_score
                 row[COLUMN.margin] = margin
                 row[COLUMN.class_prior] = class_prior
                 from_start = position if position < _FARTHEST else _FARTHEST
                 from_end = length - position if length - position < _FARTHEST else _FARTHEST
-                row[COLUMN.within_4_of_start] = _DECAYS[from_start, 0]
-                row[COLUMN.within_12_of_start] = _DECAYS[from_start, 1]
-                row[COLUMN.within_50_of_start] = _DECAYS[from_start, 2]
-                row[COLUMN.within_20_of_end] = _DECAYS[from_end, 3]
+                row[COLUMN.within_4_of_start] = decays[from_start, 0]
+                row[COLUMN.within_12_of_start] = decays[from_start, 1]
+                row[COLUMN.within_50_of_start] = decays[from_start, 2]
+                row[COLUMN.within_20_of_end] = decays[from_end, 3]
                 row[COLUMN.position] = position / length
                 row[COLUMN.length] = log_length
-
-            # A loop of its own lets the processor wait for several nodes at once.
-            for position in range(length if propagated.shape[1] else 0):
-                node = nodes[first_step + position, walk]
-                for kind in range(N_NODE_FEATURES):
-                    value = propagated[node, kind] * np.float32(node >= 0)
-                    features[first_row + position, COLUMN.propagated_node_weight + kind] = value
+                if propagated.shape[1]:
+                    if first_step + position + 2 * _AHEAD < len(nodes):
+                        later = nodes[first_step + position + 2 * _AHEAD, walk]
+                        prefetch(propagated, later * N_NODE_FEATURES + 2)
+                    node = nodes[step, walk]
+                    for kind in range(N_NODE_FEATURES):
+                        value = propagated[node, kind] * np.float32(node >= 0)
+                        row[COLUMN.propagated_node_weight + kind] = value
         first_step += length
 
 
 @inlined
-def _relative(values: np.ndarray, step: Any, walk: int, n_walks: int, kind: int) -> float:
-    """Return a walk's value less the mean of all the walks'."""
-    total = np.float32(0)
-    for other in range(n_walks):
-        total += values[step, other, kind]
-    return np.float64(values[step, walk, kind] - total * np.float32(1 / n_walks))
-
-
-@inlined
-def _lead(weights: np.ndarray, step: Any, walk: int) -> float:
-    """Return a walk's lead over the best of the others, which a model of one tag does not have."""
-    own = rival = np.float32(-np.inf if weights.shape[1] > 1 else 0)
-    for other in range(weights.shape[1]):
-        total = weights[step, other, 0] + weights[step, other, 1] + weights[step, other, 2]
-        if other == walk:
-            own = total
-        else:
-            rival = total if total > rival else rival
-    return np.float64(own - rival)
+def _sum(weights: np.ndarray) -> np.float32:
+    return weights[NODE_WEIGHT] + weights[EDGE_WEIGHT] + weights[SUBWORD_WEIGHT]

@@ -8,12 +8,13 @@ from scipy.special import log_expit
 from sk_textgraph._base.batches import GAP
 from sk_textgraph._dgow.default.arrays import ArrayNetwork
 from sk_textgraph._dgow.default.describing import Describer, Gathered
+from sk_textgraph._dgow.default.layers import Layers
 from sk_textgraph._linear.predictor import LinearPredictor
 from sk_textgraph._linear.scoring import LinearScorer, Run, Scored
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._utils.ragged import chunks
 
-_ROWS_AT_ONCE = 4096  # more would leave the processor's cache
+_ROWS_AT_ONCE = 8192  # enough to hide the cost of a call, and few enough to stay in a cache
 
 
 class DefaultPredictor(LinearPredictor):
@@ -25,6 +26,7 @@ class DefaultPredictor(LinearPredictor):
         super().__init__(scorer)
         self.describer = describer
         self.network = network
+        self.layers = Layers.of(network)
         self.loss = loss
         self.n_walks = min(network.architecture.n_candidates, scorer.n_classes)
 
@@ -32,11 +34,9 @@ class DefaultPredictor(LinearPredictor):
         scored = self.scorer.score(tokens, self.n_walks, run)
         logits = self.network.rescaled(scored.logits)
         for gathered in self._gathered(scored, np.arange(len(tokens)), self.n_walks, run):
-            walks = gathered.texts[:, None], scored.best[gathered.texts]
-            everything = np.ones(walks[1].shape, bool)
-            logits[walks] += self._corrections(scored, gathered, everything, run).reshape(
-                everything.shape
-            )
+            classes = scored.best.take(gathered.texts, axis=0)
+            corrections = self._corrections(scored, gathered, classes >= 0, run)  # of every walk
+            logits[gathered.texts[:, None], classes] += corrections.reshape(classes.shape)
         return self._finished(logits, scored)
 
     def _deciding_logits(
@@ -78,19 +78,15 @@ class DefaultPredictor(LinearPredictor):
         self, scored: Scored, texts: np.ndarray, n_walks: int, run: Run
     ) -> Iterator[Gathered]:
         """Gather a few of the texts at a time, of which about ``n_walks`` will be taken at once."""
-        lengths = scored.offsets[texts + 1] - scored.offsets[texts]
+        lengths = (scored.offsets[1:] - scored.offsets[:-1])[texts]
         for some in chunks(lengths + GAP, _ROWS_AT_ONCE // n_walks):
-            yield self.describer.gather(scored, texts[some], lengths[some].sum(), run)
+            yield self.describer.gather(scored, texts[some], lengths[some], run)
 
     def _corrections(
         self, scored: Scored, gathered: Gathered, wanted: np.ndarray, run: Run
     ) -> np.ndarray:
         """Return what the network adds for each wanted walk."""
-        lengths = scored.offsets[gathered.texts + 1] - scored.offsets[gathered.texts]
-        n_rows = ((lengths + GAP) @ wanted).sum()
-        return self.network.corrections(
-            self.describer.describe(scored, gathered, wanted, n_rows, run)
-        )
+        return self.layers.corrections(self.describer.describe(scored, gathered, wanted, run), run)
 
     def _finished(self, logits: np.ndarray, scored: Scored) -> np.ndarray:
         if self.loss == "negative_sampling":  # each class has its own sigmoid
