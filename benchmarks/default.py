@@ -13,11 +13,11 @@ from sk_textgraph.datasets import fetch_corpus
 
 QUICK_CORPORA = ["r8", "ohsumed", "mr", "banking77"]
 ABLATIONS = {
-    "edges": {"use_edges": False},
-    "subwords": {"use_subwords": False},
-    "the GNN": {"gnn": None},
-    "the sequence model": {"sequence_model": None},
-    "cross-fitting": {"cv": None},
+    "without edges": {"use_edges": False, "gnn": None},
+    "without subwords": {"use_subwords": False},
+    "without the sequence model": {"sequence_model": None},
+    "without cross-fitting": {"cv": None},
+    "with a GCN": {"gnn": "gcn"},
 }
 
 store = Store("default")
@@ -60,11 +60,10 @@ def parts():
     whole, rows = np.array([np.mean(figures(OURS, name, "accuracy")) for name in QUICK_CORPORA]), {}
     for part, params in ABLATIONS.items():
         runs = [
-            store.get(f"{name}/without {part}", measure_ablation, name, params)
-            for name in QUICK_CORPORA
+            store.get(f"{name}/{part}", measure_ablation, name, params) for name in QUICK_CORPORA
         ]
         changes = np.array([one["accuracy"] for one in runs]) - whole
-        rows[f"without {part}"] = [f"{change:+.2f}" for change in [*changes, changes.mean()]]
+        rows[f"{part}"] = [f"{change:+.2f}" for change in [*changes, changes.mean()]]
     table("Change in accuracy", [*QUICK_CORPORA, "mean"], rows)
 
 

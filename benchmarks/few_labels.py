@@ -20,7 +20,6 @@ N_DRAWS_OF_PARTS = 2
 MODELS = {
     "default": partial(DGoWClassifier, n_jobs=1),
     "default with a GCN": partial(DGoWClassifier, gnn="gcn", n_jobs=1),
-    "default with no GNN": partial(DGoWClassifier, gnn=None, n_jobs=1),
     "linear": partial(LinearDGoWClassifier, n_jobs=1),
     "Label GCN": partial(LabelGCNClassifier, n_jobs=1, device="cpu"),
 }
@@ -112,7 +111,7 @@ def parts():
     }
     for pool, title in {"none": "no unlabelled texts", "rest": "`X_unlabeled`"}.items():
         rows[f"a GCN over the class graphs, 10 labels and {title}"] = change(
-            ("default with a GCN", 10, pool), ("default with no GNN", 10, pool)
+            ("default with a GCN", 10, pool), ("default", 10, pool)
         )
     for model in "linear", "Label GCN":
         name = MODELS[model].func.__name__

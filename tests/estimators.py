@@ -50,7 +50,7 @@ ESTIMATORS = CLASSIFIERS | TRANSFORMERS
 
 # Changes to one part of DGoWClassifier's network, and a model that shows their effect.
 PARTS = [
-    *({"gnn": gnn} for gnn in ["gat", "gatv2", "sage", "gin", None]),
+    *({"gnn": gnn} for gnn in ["gcn", "gat", "gatv2", "sage", "gin", None]),
     *({"sequence_model": model} for model in ["bilstm", None]),
     *({"aggregator": aggregator} for aggregator in ["avg", "mlp", "prod", "sum"]),
     {"window": 4},

@@ -80,8 +80,10 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier):
     n_candidates : int, default=4
         With evidence, how many of a text's best classes the network reads it in. The others
         keep their linear score.
-    gnn : {"gcn", "gat", "gatv2", "sage", "gin"} or None, default="gcn"
-        The graph layer; only the GCN reads the edges' weights. None does not propagate.
+    gnn : {"auto", "gcn", "gat", "gatv2", "sage", "gin"} or None, default="auto"
+        The graph layer; only the GCN reads the edges' weights. None does not propagate. "auto" is
+        None in the default model, to which a GNN adds nothing. It is the GCN with other
+        ``node_features``, with more than one layer, or with ``use_edges=False``.
     n_layers : int, default=1
         The GNN's depth.
     sequence_model : {"conv", "bilstm"} or None, default="conv"
@@ -100,13 +102,13 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier):
         How negative sampling draws the other class.
     learning_rate : float, default=0.008
         Adam's learning rate, at its peak. A table trains at three eighths of it.
-    alpha : float, default=5.0
+    alpha : float, default=8.0
         The L2 penalty on the network's weights. It is divided by the number of texts.
     lr_schedule : {"one_cycle", "constant"}, default="one_cycle"
         One cycle raises the rate over the first fifth of training, then lowers it to zero.
     batch_size : int, default=32
         The texts in a step. Under negative sampling each gives two (text, class) pairs.
-    max_epochs : int, default=6
+    max_epochs : int, default=10
         The passes over the texts. With evidence, a pass skips most of the texts that the linear
         score is already sure of.
     validation_fraction : float, default=None
@@ -198,7 +200,7 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier):
         "word_vectors": rules.LOOKUP | rules.NONE,
         "cv": rules.integer(2) | rules.NONE,
         "n_candidates": rules.integer(2),
-        "gnn": rules.one_of("gcn", "gat", "gatv2", "sage", "gin", None),
+        "gnn": rules.one_of("auto", "gcn", "gat", "gatv2", "sage", "gin", None),
         "sequence_model": rules.one_of("conv", "bilstm", None),
         "n_sequence_layers": rules.integer(1),
         "aggregator": rules.one_of("gated", "avg", "mlp", "prod", "sum"),
@@ -217,7 +219,7 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier):
         use_subwords: bool = True,
         cv: int | None = 5,
         n_candidates: int = 4,
-        gnn: str | None = "gcn",
+        gnn: str | None = "auto",
         n_layers: int = 1,
         sequence_model: str | None = "conv",
         n_sequence_layers: int = 1,
@@ -226,10 +228,10 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier):
         loss: str = "softmax",
         negatives: str = "frequency",
         learning_rate: float = 0.008,
-        alpha: float = 5.0,
+        alpha: float = 8.0,
         lr_schedule: str = "one_cycle",
         batch_size: int = 32,
-        max_epochs: int = 6,
+        max_epochs: int = 10,
         validation_fraction: float | None = None,
         validation_interval: int | None = None,
         n_iter_no_change: int | None = 4,
@@ -347,6 +349,13 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier):
         if "_state" in state and rules.LOOKUP.accepts(self.word_vectors):
             state["word_vectors"] = rows_for(self.word_vectors, self._state["words"])
         return state
+
+    def _params(self) -> dict[str, Any]:
+        params = super()._params()
+        if self.gnn == "auto":
+            is_needed = self.node_features != "evidence" or self.n_layers > 1 or not self.use_edges
+            params["gnn"] = "gcn" if is_needed else None
+        return params
 
     def _check_params(self) -> None:
         super()._check_params()

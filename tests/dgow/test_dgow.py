@@ -17,6 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sk_textgraph import DGoWClassifier, DiscriminativeGraphBuilder
 from sk_textgraph._base import batches
 from sk_textgraph._dgow.published.features import OneHotGraphs, OneHotTexts
+from sk_textgraph._nn.batches import training_epochs
 from sk_textgraph._text.tokenizer import tokenize
 
 EVIDENCE_PARTS = [{"use_edges": False}, {"use_subwords": False}, {"cv": None}, {"n_candidates": 2}]
@@ -44,14 +45,22 @@ def scores(node_features, **params):
 @pytest.mark.parametrize(
     ("node_features", "part"),
     [
-        *product(["evidence", "one_hot"], PARTS),
-        *product(["evidence"], EVIDENCE_PARTS),
-        *(("vectors", part) for part in PARTS if part != {"gnn": None}),
+        *(("evidence", part) for part in PARTS + EVIDENCE_PARTS if part != {"gnn": None}),
+        *(("one_hot", part) for part in PARTS if part != {"gnn": "gcn"}),
+        *(("vectors", part) for part in PARTS if part.get("gnn", "") not in ("gcn", None)),
     ],
     ids=str,
 )
 def test_each_part_learns_and_takes_effect(node_features, part):
     assert not np.allclose(scores(node_features, **part), scores(node_features))
+
+
+@pytest.mark.parametrize(
+    ("node_features", "params", "gnn"),
+    [("evidence", {}, None), ("evidence", {"n_layers": 2}, "gcn"), ("one_hot", {}, "gcn")],
+)
+def test_the_gnn_is_on_only_where_it_is_needed(node_features, params, gnn):
+    assert np.allclose(scores(node_features, **params), scores(node_features, **params, gnn=gnn))
 
 
 @pytest.mark.parametrize("node_features", ["evidence", "one_hot"])
@@ -99,7 +108,7 @@ def test_negatives_are_drawn_anew_each_epoch(negatives, share):
     tokens = tokenize(f"w{i}" for i in range(500))
     graphs = OneHotGraphs.build(tokens, labels, 3, 2, 0)
     weights = np.arange(500.0)  # they tell the texts apart
-    epochs = batches.training_epochs(
+    epochs = training_epochs(
         [batches.TrainingSet(OneHotTexts(graphs, tokens), labels, weights, np.ones(500))],
         SimpleNamespace(n_classes=3, width=1),
         by_length=True,
