@@ -40,6 +40,8 @@ def as_labels(y: Any, n_texts: int, rows: np.ndarray | None = None) -> np.ndarra
     y = column_or_1d(y, warn=True)
     if len(y) != n_texts:
         raise ValueError(f"X and y differ in length: {n_texts} texts and {len(y)} labels.")
+    if y.dtype.kind in "Ubiu":  # every one is a label, and of one type
+        return y
     values = y.tolist()
     for row, label in zip(range(len(y)) if rows is None else rows, values, strict=True):
         if isinstance(label, list | tuple | set):

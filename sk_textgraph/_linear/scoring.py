@@ -176,7 +176,7 @@ class LinearScorer:
         offsets = one_type(tokens.offsets, np.int64)
         word_ids, word_weights = self.weigh(tokens.words, run)
         step_edges = np.empty((n_tokens, self.n_gaps), np.int32)
-        room = np.empty((3, _SEARCHES_AT_ONCE), np.int32)
+        room = np.empty((4, _SEARCHES_AT_ONCE), np.int32)
         run(_find_edges)(
             self.edge_starts, self.edge_targets, ids, offsets, word_ids, room, step_edges
         )
@@ -326,13 +326,13 @@ def _find_edges(
     out: np.ndarray,
 ) -> None:
     """Find the edges into each token, by binary searches that wait for memory together."""
-    places, sizes, targets = room[0], room[1], room[2]
+    places, sizes, targets, unfinished = room[0], room[1], room[2], room[3]
     text_start = len(edge_starts) - 2  # which acts as a word before a text's first
     for back in range(out.shape[1]):
         text = 0
         for first in range(0, len(ids), len(places)):
             n_searches = len(places) if first + len(places) < len(ids) else len(ids) - first
-            largest = 0
+            n_left = 0
             for i in range(n_searches):
                 token = first + i
                 while offsets[text + 1] <= token:
@@ -343,13 +343,18 @@ def _find_edges(
                 sizes[i] = edge_starts[source + 1] - edge_starts[source] if source >= 0 else 0
                 places[i] = edge_starts[source] if sizes[i] else 0
                 targets[i] = word_ids[ids[token]] if sizes[i] else -1
-                largest |= sizes[i]
-            while largest:
-                largest >>= 1
-                for i in range(n_searches):
-                    half = sizes[i] >> 1
-                    sizes[i] -= half
-                    places[i] += half * (edge_targets[np.uint32(places[i] + half)] <= targets[i])
+                unfinished[n_left] = i
+                n_left += 1 if targets[i] >= 0 else 0
+            while n_left:
+                n_before, n_left = n_left, 0
+                for j in range(n_before):
+                    search = np.uint32(unfinished[j])
+                    half = sizes[search] >> 1
+                    sizes[search] -= half
+                    middle = edge_targets[np.uint32(places[search] + half)]
+                    places[search] += half * (middle <= targets[search])
+                    unfinished[np.uint32(n_left)] = search
+                    n_left += 1 if sizes[search] > 1 else 0
             for i in range(n_searches):
                 out[first + i, back] = places[i] if edge_targets[places[i]] == targets[i] else -1
 

@@ -17,7 +17,7 @@ MARK = "\x80"
 _MARK_SIZE = len(MARK.encode())
 
 # A byte's kinds, one bit each. They are named after the pattern's sets.
-SPACE, DIGIT, LETTER, CAPITAL, NOT_ASCII, OTHER = (1 << bit for bit in range(6))
+SPACE, DIGIT, LETTER, TICK, NOT_ASCII, OTHER = (1 << bit for bit in range(6))
 QUOTE, STOP, OPENING, CLOSING, SYMBOL, DRAWN, ENDING = (1 << bit for bit in range(6, 13))
 EYES, NOSE, COLON, IN_NUMBER, AFTER_SIGN = (1 << bit for bit in range(13, 18))
 IN_WORD = DIGIT | LETTER
@@ -34,7 +34,7 @@ def _kinds() -> np.ndarray:
         SPACE: [each for each in characters if each.isspace()],
         DIGIT: string.digits,
         LETTER: string.ascii_letters,
-        CAPITAL: string.ascii_uppercase,
+        TICK: "`",
         OTHER: [each for each in characters if not each.isalnum()],
         QUOTE: "\"'`",
         STOP: ",.:;",
@@ -64,16 +64,15 @@ def scan(texts: list[str], lowercase: bool) -> Tokens:
     """Return the tokens, numbered in order of first appearance."""
     # A space at each end gives every look behind or ahead something to see.
     joined = bytearray([END_OF_TEXT]).join([b"", *map(str.encode, texts), b"  "])
-    data = np.frombuffer(joined, np.uint8)
+    data = np.frombuffer(joined.lower() if lowercase else joined, np.uint8)
     size = len(data)
     n_bits = (size // 8 + 1).bit_length()
     ids, starts, earlier = (np.empty(size, np.int32) for _ in range(3))
+    tails = np.empty(size, np.uint64)
     spellings = np.empty(2 * size, np.uint8)
     offsets = np.empty(len(texts) + 1, np.int64)
     latest = np.zeros(1 << n_bits, np.int32)
-    n_bytes = _scan(
-        data, bool(lowercase), _SEED, n_bits, latest, earlier, starts, spellings, ids, offsets
-    )
+    n_bytes = _scan(data, _SEED, n_bits, latest, earlier, tails, starts, spellings, ids, offsets)
     words = str(spellings[:n_bytes].data, "utf-8").split("\n")[:-1]
     return Tokens(words, ids[: offsets[-1]].copy(), offsets)
 
@@ -85,11 +84,11 @@ def is_loaded() -> bool:
 @compiled_exactly
 def _scan(
     data: np.ndarray,
-    lowercase: bool,
     seed: int,
     n_bits: int,
     latest: np.ndarray,
     earlier: np.ndarray,
+    tails: np.ndarray,
     starts: np.ndarray,
     spellings: np.ndarray,
     ids: np.ndarray,
@@ -98,7 +97,7 @@ def _scan(
     """Fill ``ids`` and ``offsets``, spell the words a line each, and return those lines' bytes.
 
     The words are in a hash table. ``latest`` holds one more than each bucket's newest word, and
-    ``earlier`` one more than the word before that.
+    ``earlier`` one more than the word before that. ``tails`` holds their last eight bytes.
     """
     n_texts = n_tokens = n_words = at = 0
     starts[0] = 0
@@ -109,32 +108,40 @@ def _scan(
                 n_texts += 1
             at += 1
             continue
+        # Most runs are one word, so a run is hashed on the way to its end.
         run_stop = at
         kinds = 0
-        while not KINDS[data[run_stop]] & SPACE:
-            kinds |= KINDS[data[run_stop]]
+        key, tail = np.uint64(seed), np.uint64(0)
+        while not KINDS[data[np.uint64(run_stop)]] & SPACE:
+            kinds |= KINDS[data[np.uint64(run_stop)]]
+            key, tail = _extended(key, tail, data[np.uint64(run_stop)])
             run_stop += 1
         if kinds & NOT_ASCII:
             at += _MARK_SIZE
-        elif kinds & (CAPITAL | QUOTE):
-            _normalize(data, at, run_stop, lowercase)
-        is_whole = kinds & NOT_ASCII != 0 or kinds & OTHER == 0
+        elif kinds & TICK:
+            _make_apostrophes(data, at, run_stop)
 
         while at < run_stop:
-            size = run_stop - at if is_whole else _match(data, at, run_stop)
-            if size < 0:
-                at -= size
-                continue
-            key = np.uint64(seed)
-            for i in range(at, at + size):
-                key = (key ^ np.uint64(data[i])) * _MULTIPLIER
+            size = run_stop - at
+            if kinds & (OTHER | NOT_ASCII):
+                size = size if kinds & NOT_ASCII else _match(data, at, run_stop)
+                if size < 0:
+                    at -= size
+                    continue
+                key, tail = np.uint64(seed), np.uint64(0)
+                for i in range(at, at + size):
+                    key, tail = _extended(key, tail, data[np.uint64(i)])
             bucket = key >> np.uint64(64 - n_bits)
             word = latest[bucket] - 1
-            while word >= 0 and not _spells(spellings, starts, word, data, at, size):
+            while word >= 0:
+                is_like = tails[word] == tail
+                if is_like and (size < 8 or _spells(spellings, starts, word, data, at, size)):
+                    break
                 word = earlier[word] - 1
             if word < 0:
                 word = n_words
                 n_words += 1
+                tails[word] = tail
                 earlier[word] = latest[bucket]
                 latest[bucket] = n_words
                 for i in range(size):
@@ -161,11 +168,15 @@ def _spells(
 
 
 @inlined
-def _normalize(data: np.ndarray, start: int, stop: int, lowercase: bool) -> None:
+def _extended(key: np.uint64, tail: np.uint64, byte: int) -> tuple[np.uint64, np.uint64]:
+    """No token holds a zero byte, so the tail of one under eight bytes is its own."""
+    return (key ^ np.uint64(byte)) * _MULTIPLIER, tail << np.uint64(8) | np.uint64(byte)
+
+
+@inlined
+def _make_apostrophes(data: np.ndarray, start: int, stop: int) -> None:
     for i in range(start, stop):
-        if lowercase and KINDS[data[i]] & CAPITAL:
-            data[i] |= 0x20
-        elif data[i] == BACKTICK and KINDS[data[i - 1]] & KINDS[data[i + 1]] & LETTER:
+        if data[i] == BACKTICK and KINDS[data[i - 1]] & KINDS[data[i + 1]] & LETTER:
             data[i] = APOSTROPHE
 
 

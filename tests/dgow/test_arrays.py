@@ -25,7 +25,7 @@ TAGS = [[label] + ["long"] * (len(text) > 35) for text, label in zip(X, y, stric
 
 @pytest.fixture(
     scope="module",
-    params=[{}, {"n_sequence_layers": 2, "hidden_size": 5}, {"sequence_model": None, "gnn": None}],
+    params=[{}, {"n_sequence_layers": 2, "hidden_size": 5}, {"sequence_model": None, "gnn": "gcn"}],
     ids=str,
 )
 def model(request):

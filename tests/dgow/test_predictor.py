@@ -24,7 +24,8 @@ TRAINING = [*X, *(f"{word} oil {word}" for word in ODD[:6])]
 SIX = [*(f"{label}{len(text) % 2}" for text, label in zip(X, y, strict=True)), *["food0"] * 6]
 CASES = {
     "default": ({}, SIX),
-    "wide": ({"window": 4, "gnn": None, "n_candidates": 2, "min_df": 2}, SIX),
+    "gcn": ({"gnn": "gcn"}, SIX),
+    "wide": ({"window": 4, "n_candidates": 2, "min_df": 2}, SIX),
     "deep": ({"n_sequence_layers": 2, "hidden_size": 5}, SIX),
     "words alone": ({"use_edges": False, "use_subwords": False, "sequence_model": None}, SIX),
     "two classes": ({"loss": "negative_sampling"}, [label[0] == "f" for label in SIX]),

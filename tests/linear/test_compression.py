@@ -114,7 +114,7 @@ FRAME = pd.DataFrame({"text": X, "size": np.arange(90) % 7, "shop": ["north", "s
     [
         ({}, FRAME, y),
         ({}, X, [[label] + ["long"] * (len(text) > 35) for text, label in zip(X, y, strict=True)]),
-        ({"window": 4, "gnn": None, "min_df": 3}, X, y),
+        ({"window": 4, "gnn": "gcn", "min_df": 3}, X, y),
         ({"use_edges": False, "use_subwords": False}, X, y),
         ({"word_vectors": VECTORS, "aggregator": "avg"}, X, y),
     ],

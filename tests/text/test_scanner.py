@@ -42,6 +42,12 @@ def test_every_ascii_character_in_every_part_of_a_rule():
     assert_as_the_pattern(texts, lowercase=False)
 
 
+def test_words_that_end_alike_stay_apart():
+    words = [start + "abcdefgh"[:size] for size in range(5, 9) for start in ["", *string.digits]]
+    for first, second in product(words, repeat=2):  # so short a text has few buckets
+        assert scanner.scan([f"{first} {second}"], True).spell(0) == [first, second]
+
+
 @settings(max_examples=150)
 @given(
     st.lists(st.text(KINDS + " ") | st.text(string.printable + OTHERS) | st.text(), max_size=8),

@@ -10,17 +10,25 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 from scipy.special import expit, log_expit
 
 from sk_textgraph._base import batches
 from sk_textgraph._base.batches import GAP, Sampler, TrainingSet
-from sk_textgraph._dgow.default.arrays import N_TAPS, ArrayNetwork, StepRows, summed, windows
+from sk_textgraph._dgow.default.arrays import (
+    N_TAPS,
+    ArrayNetwork,
+    StepRows,
+    convolved,
+    dealt,
+    summed,
+    windows,
+)
 from sk_textgraph._dgow.default.inputs import DefaultArchitecture
 
 History = list[dict[str, Any]]
 
 _BYTES_KEPT = 2**27  # of step features, which otherwise are described again in every epoch
+_FIRST_DECAY, _SECOND_DECAY, _LEAST_SPREAD = 0.9, 0.999, 1e-8  # Adam's, as torch has them
 
 
 class Batch(NamedTuple):
@@ -31,7 +39,8 @@ class Batch(NamedTuple):
     def take(self, rows: np.ndarray) -> "Batch":
         n_texts, n_walks = self.classes.shape
         walks = rows + n_texts * np.arange(n_walks)[:, None]
-        return Batch(self.steps.take(walks.ravel()), self.classes[rows], self.logits[rows])
+        steps = self.steps.take(walks.ravel())
+        return Batch(steps, self.classes.take(rows, axis=0), self.logits.take(rows, axis=0))
 
 
 def first_weights(architecture: DefaultArchitecture, seed: int) -> dict[str, np.ndarray]:
@@ -132,18 +141,19 @@ def add_gradient(
     # The gain multiplies the linear logits, and the bound too.
     out.log_gain[...] += np.vdot(d_logits, batch.logits) * network.gain
     out.log_gain[...] += d_corrections @ corrections - d_results @ results
-    _add_through_layers(network, steps, trace, d_results, out)
+    _add_through_layers(network, batch, trace, d_results, out)
     return loss
 
 
 def _add_through_layers(
     network: ArrayNetwork,
-    steps: StepRows,
+    batch: Batch,
     trace: list[np.ndarray],
     d_results: np.ndarray,
     out: ArrayNetwork,
 ) -> None:
     """Go back through ``ArrayNetwork.terms``. The gradient stays zero on the blank rows."""
+    steps = batch.steps
     n_rows = len(steps.words)
     n_values = len(network.gate_bias)
     width = network.architecture.hidden_size
@@ -161,16 +171,19 @@ def _add_through_layers(
         out.tap_bias[depth] += ones @ d_context
         # A row is read by the rows around it, through the taps in reverse order.
         around = windows(d_context)
-        d_taps = (around.T @ x).reshape(N_TAPS, width, width)
+        d_taps = np.add.reduce(around.transpose(0, 2, 1) @ dealt(x)).reshape(N_TAPS, width, width)
         out.taps[depth] += d_taps[::-1].transpose(0, 2, 1).reshape(-1, width)
         taps = network.taps[depth].reshape(N_TAPS, width, width)
-        d_x += around @ taps[::-1].transpose(0, 2, 1).reshape(-1, width)
+        d_x += convolved(around, taps[::-1].transpose(0, 2, 1).reshape(-1, width))[:n_rows]
         d_x[steps.blanks] = 0
 
     d_x *= x > 0
     out.projection[:] += steps.features.T @ d_x
-    offsets = np.arange(n_rows + 1, dtype=np.int32)
-    out.words[:] += sp.csc_array((ones, steps.words, offsets), (len(out.words), n_rows)) @ d_x
+    # A text's words are the same in all its walks, so those are added up first.
+    by_token = np.add.reduce(d_x.reshape(batch.classes.shape[1], -1))
+    words = steps.words[: len(by_token) // width]
+    places = np.arange(out.words.size).reshape(-1, width).take(words, axis=0)
+    out.words[:] += np.bincount(places.ravel(), by_token, out.words.size).reshape(-1, width)
 
 
 def _loss(logits: np.ndarray, y: np.ndarray, shares: np.ndarray) -> tuple[float, np.ndarray]:
@@ -190,22 +203,27 @@ def _tag_loss(logits: np.ndarray, y: np.ndarray, shares: np.ndarray) -> tuple[fl
 
 
 class _Adam:
-    """Adam (Kingma and Ba, 2015) with torch's constants, on one vector and in place."""
+    """Adam (Kingma and Ba, 2015) on one vector, in place. A step uses up its gradient."""
 
     def __init__(self, weights: np.ndarray, weight_decay: float) -> None:
         self.weights = weights
         self.weight_decay = float(weight_decay)
-        self.mean = np.zeros_like(weights)
-        self.mean_square = np.zeros_like(weights)
+        self.total = np.zeros_like(weights)
+        self.total_square = np.zeros_like(weights)
         self.n_steps = 0
 
     def step(self, gradient: np.ndarray, rate: float) -> None:
         self.n_steps += 1
-        gradient = gradient + self.weight_decay * self.weights
-        self.mean += 0.1 * (gradient - self.mean)
-        self.mean_square += 0.001 * (gradient * gradient - self.mean_square)
-        spread = np.sqrt(self.mean_square / (1 - 0.999**self.n_steps)) + 1e-8
-        self.weights -= rate / (1 - 0.9**self.n_steps) * self.mean / spread
+        gradient += self.weight_decay * self.weights
+        # Both means are kept as decaying sums, and their factors go into the step's.
+        self.total *= _FIRST_DECAY
+        self.total += gradient
+        self.total_square *= _SECOND_DECAY
+        self.total_square += np.square(gradient, out=gradient)
+        to_mean = (1 - _FIRST_DECAY) / (1 - _FIRST_DECAY**self.n_steps)
+        to_spread = math.sqrt((1 - _SECOND_DECAY) / (1 - _SECOND_DECAY**self.n_steps))
+        spread = np.sqrt(self.total_square) + _LEAST_SPREAD / to_spread
+        self.weights -= rate * to_mean / to_spread * self.total / spread
 
 
 def _in_one_vector(

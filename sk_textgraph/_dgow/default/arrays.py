@@ -55,9 +55,10 @@ class StepRows(NamedTuple):
         return np.sqrt(np.maximum(self.sizes - GAP, 1), dtype=np.float32)
 
     def take(self, walks: np.ndarray) -> "StepRows":
-        sizes = self.offsets[walks + 1] - self.offsets[walks]
-        rows = ranges(self.offsets[walks], sizes)
-        return StepRows(self.features.take(rows, axis=0), self.words[rows], offsets_of(sizes))
+        starts = self.offsets[walks]
+        sizes = self.offsets[walks + 1] - starts
+        rows = ranges(starts, sizes)
+        return StepRows(self.features.take(rows, axis=0), self.words.take(rows), offsets_of(sizes))
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,7 +154,9 @@ class ArrayNetwork:
         return logits
 
     def rescaled(self, linear_logits: np.ndarray) -> np.ndarray:
-        return linear_logits * self.gain + self.class_bias
+        logits = linear_logits * self.gain
+        logits += self.class_bias
+        return logits
 
     def corrections(self, steps: StepRows) -> np.ndarray:
         """Return what each walk adds to its class's logit."""
@@ -171,7 +174,7 @@ class ArrayNetwork:
         blanks = steps.blanks
         for taps, bias in zip(self.taps, self.tap_bias, strict=True):
             x[blanks] = 0  # so that no walk reads another
-            context = _rectified(_plus(windows(x) @ taps, bias))
+            context = _rectified(_plus(convolved(windows(x), taps)[: len(x)], bias))
             if trace is not None:
                 trace += x, context
             x = x + context
@@ -207,11 +210,31 @@ def summed(terms: np.ndarray, steps: StepRows) -> np.ndarray:
 
 
 def windows(x: np.ndarray) -> np.ndarray:
-    """Put each row beside the ``GAP`` rows on either side, so that a convolution is one product."""
+    """View each row beside the ``GAP`` rows on either side, dealt as ``dealt`` deals rows.
+
+    The windows of one hand do not overlap, so BLAS can multiply them without a copy.
+    """
     n_rows, width = x.shape
-    padded = np.zeros((n_rows + 2 * GAP, width), x.dtype)
-    padded[GAP:-GAP] = x
-    return np.ndarray((n_rows, N_TAPS * width), x.dtype, padded, strides=padded.strides).copy()
+    n_rounds = -(-n_rows // N_TAPS)
+    padded = np.zeros(((n_rounds + 1) * N_TAPS, width), x.dtype)
+    padded[GAP : GAP + n_rows] = x
+    row, number = padded.strides
+    shape = (N_TAPS, n_rounds, N_TAPS * width)
+    return np.ndarray(shape, x.dtype, padded, strides=(row, N_TAPS * row, number))
+
+
+def dealt(x: np.ndarray) -> np.ndarray:
+    """Deal the rows in turn into ``N_TAPS`` hands, with rows of zeros to end the last round."""
+    if len(x) % N_TAPS:
+        x = np.concatenate([x, np.zeros((-len(x) % N_TAPS, x.shape[1]), x.dtype)])
+    return x.reshape(-1, N_TAPS, x.shape[1]).transpose(1, 0, 2)
+
+
+def convolved(windows: np.ndarray, taps: np.ndarray) -> np.ndarray:
+    """Return a row for each window, in the order in which they were dealt."""
+    rows = np.empty((N_TAPS * windows.shape[1], taps.shape[1]), taps.dtype)
+    np.matmul(windows, taps, out=dealt(rows))
+    return rows
 
 
 # NumPy is several times quicker between arrays of one shape than when it broadcasts a short row.

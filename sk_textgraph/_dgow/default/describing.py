@@ -29,7 +29,7 @@ COLUMN: Any = Columns(*range(len(_NAMES)))
 NODE_WEIGHT, EDGE_WEIGHT, SUBWORD_WEIGHT = range(3)
 ODDS, NODE_LIFT, EDGE_LIFT, NODE_COUNT, EDGE_COUNT = range(5)
 NODE_TOTAL, EDGE_TOTAL, REPEATS = range(3)  # the same in every class, and so in a row of their own
-_AHEAD = 4  # how many tokens early memory is asked for
+_AHEAD = 8  # how many tokens early memory is asked for
 _FARTHEST = 1000  # steps, past which no decay changes
 _DECAYS = np.exp(-np.minimum(np.arange(_FARTHEST + 1)[:, None] / [4, 12, 50, 20], 20))
 _DECAYS = _DECAYS.astype(np.float32)
@@ -121,10 +121,11 @@ class Describer:
         n_rows = np.add.reduce((gathered.lengths + GAP) @ wanted)
         n_rows += -n_rows % TILE
         steps = StepRows(
-            features=np.zeros((n_rows, self.n_columns), np.float32),
+            features=np.empty((n_rows, self.n_columns), np.float32),
             words=np.zeros(n_rows, np.int32),
             offsets=np.zeros(np.count_nonzero(wanted) + 1, np.int64),
         )
+        steps.features[-TILE:] = 0  # the kernel leaves those that only fill a tile
         run(_describe)(self.context, scored, gathered, wanted, steps)
         return steps
 
@@ -238,6 +239,9 @@ def _describe(
             first_row = walk_offsets[n_written]
             n_written += 1
             walk_offsets[n_written] = first_row + length + GAP
+            for blank in range(first_row + length, first_row + length + GAP):
+                for column in range(features.shape[1]):
+                    features[blank, column] = 0
             score = scores[text, best[text, walk]]
             class_prior = class_priors[best[text, walk]]
             for position in range(length):

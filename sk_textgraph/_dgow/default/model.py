@@ -14,7 +14,7 @@ from sk_textgraph._dgow.default.arrays import ArrayNetwork
 from sk_textgraph._dgow.default.describing import Describer
 from sk_textgraph._dgow.default.explain import with_network
 from sk_textgraph._dgow.default.features import StepFeature
-from sk_textgraph._dgow.default.graphs import EvidenceGraphs
+from sk_textgraph._dgow.default.graphs import N_NODE_FEATURES, EvidenceGraphs
 from sk_textgraph._dgow.default.inputs import DefaultArchitecture, EvidenceTexts
 from sk_textgraph._dgow.default.predictor import DefaultPredictor
 from sk_textgraph._dgow.model import DGoWModel
@@ -28,6 +28,8 @@ from sk_textgraph._utils.packing import pack, unpack
 
 if TYPE_CHECKING:
     from sk_textgraph._dgow.network.module import DGoWNetwork
+
+_NO_FEATURES = np.empty((0, N_NODE_FEATURES), np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,11 +58,17 @@ class DefaultModel(DGoWModel):
     def arrays(self) -> ArrayNetwork:
         return ArrayNetwork.from_weights(self.architecture, self.weights)
 
+    @property
+    def reads_neighbours(self) -> bool:
+        """Whether the steps carry the node features after one propagation."""
+        return StepFeature.DEGREE in self.architecture.context_features
+
     def propagated(self) -> Self:
-        """Do a constant propagation now, so that a process which loads the model need not."""
-        if StepFeature.DEGREE not in self.architecture.context_features:
+        """Keep the node features as the network reads them, so that loading takes no pass."""
+        if self.architecture.n_hops:
             return self
-        return replace(self, node_features=self.evidence.propagated, is_propagated=True)
+        node_features = self.evidence.propagated if self.reads_neighbours else _NO_FEATURES
+        return replace(self, node_features=node_features, is_propagated=True)
 
     def build_network(self) -> "DGoWNetwork":
         from sk_textgraph._dgow.default.module import default_network
@@ -100,7 +108,7 @@ class DefaultModel(DGoWModel):
         if self.architecture.n_hops:
             raise ValueError(
                 "Compressing drops most of the edges, which this model's GNN reads for each text. "
-                "Fit one with gnn='gcn' and n_layers=1, or with gnn=None."
+                "Fit one with n_layers=1, and with gnn='gcn' or no GNN."
             )
 
     def packed(self, tolerance: float) -> tuple[Self, Streams]:
@@ -116,17 +124,21 @@ class DefaultModel(DGoWModel):
             ranks=NOTHING,
         )
         streams["ranks"] = pack(len(vectors) - 1 - ranks)
-        streams["neighbours"] = compression.pack_neighbours(
-            self.linear.graphs.svm, self.evidence.propagated, words, tolerance
-        )
+        if self.reads_neighbours:
+            streams["neighbours"] = compression.pack_neighbours(
+                self.linear.graphs.svm, self.evidence.propagated, words, tolerance
+            )
         return bare, streams
 
     def unpacked(self, streams: Streams) -> Self:
         linear = self.linear.unpacked(streams)
+        node_features = _NO_FEATURES
+        if self.reads_neighbours:
+            node_features = compression.unpack_neighbours(linear.graphs.svm, streams["neighbours"])
         return replace(
             self,
             linear=linear,
-            node_features=compression.unpack_neighbours(linear.graphs.svm, streams["neighbours"]),
+            node_features=node_features,
             is_propagated=True,
             ranks=(self.architecture.n_embedded - unpack(streams["ranks"])).astype(np.int32),
         )

@@ -91,7 +91,9 @@ class DefaultPredictor(LinearPredictor):
     def _finished(self, logits: np.ndarray, scored: Scored) -> np.ndarray:
         if self.loss == "negative_sampling":  # each class has its own sigmoid
             logits = log_expit(logits)
-        return np.where(scored.blank[:, None], scored.logits, logits)
+        if scored.blank.any():
+            logits[scored.blank] = scored.logits[scored.blank]
+        return logits
 
 
 def _are_in_contention(own: np.ndarray, doubts: np.ndarray, best_other: np.ndarray) -> np.ndarray:
