@@ -58,7 +58,13 @@ class CopyIndex:
 
     def holds(self, tokens: Tokens) -> np.ndarray:
         """Whether each of these texts is a near-copy of an indexed one."""
-        return np.diff(self.matches(tokens).indptr) > 0
+        # Not through ``matches``: for one text, making a sparse matrix is most of the time.
+        signatures = _sign(tokens, self._is_boilerplate)
+        keys, firsts = self._bands
+        found = locate(keys, _band_keys(signatures))
+        rows, bands = np.nonzero(found >= 0)
+        is_alike = self._are_alike(signatures[rows], firsts[found[rows, bands]])
+        return np.bincount(rows[is_alike], minlength=len(tokens)) > 0
 
     def matches(self, tokens: Tokens) -> sp.csr_array:
         """Link each of these texts to some of its near-copies among the indexed ones."""
@@ -87,10 +93,12 @@ class CopyIndex:
         shape = (len(signatures), len(self.signatures))
         links = sp.csr_array((np.ones(len(rows), bool), (rows, firsts[found[rows, bands]])), shape)
         rows, others = links.nonzero()
-        overlaps = (signatures[rows] == self.signatures[others]).mean(axis=1)
-        links.data = overlaps >= _LEAST_OVERLAP
+        links.data = self._are_alike(signatures[rows], others)
         links.eliminate_zeros()
         return links
+
+    def _are_alike(self, signatures: np.ndarray, others: np.ndarray) -> np.ndarray:
+        return (signatures == self.signatures[others]).sum(axis=1) >= _LEAST_OVERLAP * _N_HASHES
 
 
 def _shingles(tokens: Tokens) -> Iterator[tuple[Tokens, np.ndarray]]:
@@ -117,8 +125,8 @@ def _sign(tokens: Tokens, is_boilerplate: np.ndarray) -> np.ndarray:
 def _band_keys(signatures: np.ndarray) -> np.ndarray:
     """Pack each band's number and its hashes into one integer."""
     keys = np.arange(_N_BANDS, dtype=np.int64)
-    for hashes in np.split(signatures, _BAND_SIZE, axis=1):
-        keys = keys << 16 | hashes
+    for start in range(0, _N_HASHES, _N_BANDS):
+        keys = keys << 16 | signatures[:, start : start + _N_BANDS]
     return keys
 
 

@@ -8,7 +8,10 @@ from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
+import dask
+import dask.dataframe as dd
 import joblib
+import pandas as pd
 import pytest
 from corpora import X_NEW, Y_NEW, X, token_lists, y
 from distributed import Client, LocalCluster
@@ -20,9 +23,10 @@ from processes import on_processes
 from sklearn.model_selection import GridSearchCV
 from skorch.callbacks import Callback
 
-from sk_textgraph import DGoWClassifier
+from sk_textgraph import DGoWClassifier, LinearDGoWClassifier
 from sk_textgraph._dgow.default import fit as default_fit
 from sk_textgraph._graph import windows
+from sk_textgraph._linear.sharded import rounds, task
 from sk_textgraph._text import texts
 from sk_textgraph._text.tokenizer import tokenize
 from sk_textgraph._text.tokens import Tokens
@@ -144,3 +148,69 @@ def test_losing_a_worker_costs_only_time(client, tmp_path, searches):
     assert_allclose(probabilities, local.predict_proba(X_NEW), atol=1e-6)
     if searches:
         assert_allclose(*(each.cv_results_["mean_test_score"] for each in (remote, local)), 1e-4)
+
+
+FRAME = pd.DataFrame({"text": X, "label": y}).sort_values("label", ignore_index=True)
+
+
+@pytest.mark.xdist_group("dask")
+def test_a_worker_killed_amid_the_solvers_rounds_changes_nothing(client, tmp_path, monkeypatch):
+    client.wait_for_workers(2)
+    monkeypatch.setattr(task, "_BYTES_IN_A_SHARD", 2500)
+    monkeypatch.setattr(task, "_TEXTS_IN_THE_SAMPLE", 30)
+    frame = dd.from_pandas(FRAME, npartitions=3)
+
+    def fit():
+        model = DGoWClassifier(max_epochs=1, random_state=0).fit(frame["text"], frame["label"])
+        return model.predict_proba(X_NEW)
+
+    with dask.config.set(scheduler="synchronous"):
+        expected = fit()
+    marker = tmp_path / "ended"
+
+    def fatal_once(*inputs, seed, **options):
+        """The worker has the package as it is, so there this calls the real step."""
+        from sk_textgraph._linear.sharded.rounds import _descend
+
+        if seed[1:] == [2, 1] and not marker.exists():
+            marker.touch()
+            os._exit(1)
+        return _descend(*inputs, seed=seed, **options)
+
+    monkeypatch.setattr(rounds, "_descend", fatal_once)
+    workers = set(client.nthreads())
+    assert_allclose(fit(), expected, atol=1e-6)
+    assert marker.exists()
+    assert len(workers - set(client.nthreads())) == 1
+
+
+@pytest.mark.xdist_group("dask")
+def test_a_lazy_prediction_sends_the_model_to_each_worker_once(client, tmp_path):
+    class Tokenizer:
+        """Notes each process in which the model is unpickled."""
+
+        def __call__(self, text):
+            return text.split()
+
+        def __getstate__(self):
+            return "some state"
+
+        def __setstate__(self, state):
+            with (tmp_path / str(os.getpid())).open("a") as notes:
+                notes.write("x")
+
+    client.wait_for_workers(2)
+    model = LinearDGoWClassifier(tokenizer=Tokenizer()).fit(X, y)
+    lazy = model.predict(dd.from_pandas(FRAME["text"], npartitions=30))
+    assert lazy.compute().tolist() == model.predict(FRAME["text"]).tolist()
+    notes = [tmp_path / str(pid) for pid in client.run(os.getpid).values()]
+    assert {each.read_text() for each in notes if each.exists()} == {"x"}
+
+
+@pytest.mark.xdist_group("dask")
+def test_from_parquet_files_to_a_saved_model(client, tmp_path, capsys):
+    dd.from_pandas(FRAME, npartitions=3).to_parquet(tmp_path / "texts")
+    example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "from_parquet.py"))
+    example["train"](tmp_path / "texts", tmp_path / "model")
+    assert "accuracy 100.0%" in capsys.readouterr().out
+    assert joblib.load(tmp_path / "model").score(X_NEW, Y_NEW) > 0.95

@@ -17,7 +17,7 @@ from sk_textgraph._linear.incremental.update import Updater, prior_of
 from sk_textgraph._linear.model import LinearModel
 from sk_textgraph._linear.training import LinearFit, calibrated
 
-RECENCY = 2  # what a new held-out text counts as: it was read in graphs more like the present ones
+RECENCY = 4  # what a new held-out text counts as: it was read in graphs more like the present ones
 
 _FEW_TEXTS = 20  # of a class: so few more do not call for folds of their own
 # In the calibration, the old one counts as a third of the texts seen, or of this many at most.

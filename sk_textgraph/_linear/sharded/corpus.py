@@ -26,6 +26,7 @@ from sk_textgraph._linear.sharded.shards import Weighing
 from sk_textgraph._linear.sharded.tasks import call, each, fetched, kept, tree, wait_for
 from sk_textgraph._linear.svm import LinearSVM, assemble
 from sk_textgraph._linear.training import LinearFit, calibrated, with_memory
+from sk_textgraph._text.copies import CopyIndex
 from sk_textgraph._text.tables.table import layout_of
 from sk_textgraph._text.tokens import Tokens
 
@@ -86,7 +87,8 @@ class Corpus:
 
     def _split(self, task: Task, cv: int, enough: float) -> tuple[list[Split], list[Delayed]]:
         """Split the sample, and give each shard's near-copies of it the same folds."""
-        index = call(replace, task.copy_index)  # a task, so that it is sent once
+        # A task, so that it is sent once, and without what it has worked out here.
+        index = call(CopyIndex, task.copy_index.signatures, task.copy_index.boilerplate)
         firsts = (np.cumsum(self.sample_sizes) - self.sample_sizes).tolist()
         pairs = zip(self.shards, firsts, strict=True)
         twins = kept([call(shards.twins, shard, index, first=first) for shard, first in pairs])

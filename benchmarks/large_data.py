@@ -1,0 +1,220 @@
+"""Measure fits on Dask, and fits in batches.
+
+Usage: python benchmarks/large_data.py [cluster] [speed] [partitions] [batches] [update]
+
+The large corpora are synthetic: see growing.py. Accuracy is measured on real ones.
+"""
+
+import pickle
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from common import NOT_RUN, Store, peak_gb, run, table, timed, warm_up
+
+from sk_textgraph import DGoWClassifier, LinearDGoWClassifier
+from sk_textgraph.datasets import fetch_corpus
+
+CORPORA = ["imdb", "20ng", "banking77"]
+MODELS = {"default": DGoWClassifier, "linear": LinearDGoWClassifier}
+LARGE = 2_000_000
+RUNS = [
+    ("default", LARGE, 2),
+    ("default", LARGE // 10, 2),
+    ("default", LARGE, 1),
+    ("linear", LARGE, 2),
+    ("linear", LARGE // 10, 2),
+]
+FASTTEXT = {"dim": 50, "epoch": 5, "lr": 0.5, "wordNgrams": 2, "bucket": 500_000}
+
+store = Store("large_data")
+
+
+def measure_cluster(model, n_texts, n_workers):
+    """The time is from Parquet files to a fitted model, on a cluster that is already running."""
+    import dask.dataframe as dd
+    import growing
+    from distributed import Client, LocalCluster
+
+    def fit(frame):
+        return MODELS[model](random_state=0).fit(frame["text"], frame["label"])
+
+    def warm():
+        rows = growing.generate(300, 0).to_pandas()
+        LinearDGoWClassifier(n_jobs=1).fit(rows["text"], rows["label"])
+
+    files = growing.parquet_files(n_texts)
+    options = {"threads_per_worker": 1, "memory_limit": "2GB", "dashboard_address": None}
+    with LocalCluster(n_workers=n_workers, **options) as cluster, Client(cluster) as client:
+        client.run(warm)  # imports and compiles
+        warm()
+        workers = set(client.nthreads())
+        fitted, seconds = timed(fit, dd.read_parquet(files))
+        result = {"fit_s": seconds, "client_gb": peak_gb()}
+        assert set(client.nthreads()) == workers, "a worker ran out of memory"
+        result["worker_gb"] = max(client.run(peak_gb).values())
+    result["saved_mb"] = len(pickle.dumps(fitted)) / 1e6
+    return {**result, "accuracy": 100 * fitted.score(*growing.held_out())}
+
+
+def measure_fasttext(n_texts):
+    """The time leaves out writing its input file."""
+    import fasttext
+    import growing
+    import pyarrow.parquet as pq
+
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "train")
+        with path.open("w") as file:
+            for part in growing.parquet_files(n_texts):
+                rows = pq.read_table(part).to_pydict()
+                file.writelines(map("__label__{} {}\n".format, rows["label"], rows["text"]))
+        # With fewer than ten threads it leaves weights uninitialised. They share the same cores.
+        options = {**FASTTEXT, "thread": 10, "verbose": 0}
+        model, seconds = timed(fasttext.train_supervised, str(path), **options)
+    texts, labels = growing.held_out()
+    found = [int(label.removeprefix("__label__")) for (label,) in model.predict(texts)[0]]
+    return {"fit_s": seconds, "client_gb": peak_gb(), "accuracy": 100 * np.mean(found == labels)}
+
+
+def ordered(name, is_sorted):
+    corpus = fetch_corpus(name)
+    y = np.asarray(corpus.y_train)
+    rows = np.random.default_rng(0).permutation(len(y))
+    if is_sorted:
+        rows = rows[np.argsort(y[rows], kind="stable")]
+    return corpus, np.array(corpus.X_train, object)[rows], y[rows]
+
+
+def measure_whole(model, name):
+    corpus, X, y = ordered(name, is_sorted=False)
+    warm_up(MODELS[model](), corpus)
+    started = time.process_time()
+    fitted = MODELS[model](random_state=0, n_jobs=1).fit(X, y)
+    seconds = time.process_time() - started
+    return {
+        "accuracy": 100 * fitted.score(corpus.X_test, corpus.y_test),
+        "fit_s": seconds,
+        "state_share": len(pickle.dumps(fitted._state["incremental"])) / len(pickle.dumps(fitted)),
+    }
+
+
+def measure_partitions(model, name, is_sorted, n_shards=None):
+    """``n_shards`` overrides the number that a corpus of this size would get."""
+    import dask
+    import dask.dataframe as dd
+    import pandas as pd
+
+    from sk_textgraph._linear.sharded import task
+
+    if n_shards:
+        task._n_shards = lambda *_: n_shards
+    corpus, X, y = ordered(name, is_sorted)
+    frame = dd.from_pandas(pd.DataFrame({"text": X, "label": y}), npartitions=16)
+    with dask.config.set(scheduler="synchronous"):
+        fitted = MODELS[model](random_state=0, n_jobs=1).fit(frame["text"], frame["label"])
+    return {"accuracy": 100 * fitted.score(corpus.X_test, corpus.y_test)}
+
+
+def measure_batches(model, name, is_sorted):
+    from sklearn.feature_extraction.text import HashingVectorizer
+    from sklearn.linear_model import SGDClassifier
+
+    corpus, X, y = ordered(name, is_sorted)
+    if model in MODELS:
+        fitted, read, options = MODELS[model](random_state=0, n_jobs=1), list, {}
+    else:
+        read = HashingVectorizer(ngram_range=(1, model)).transform
+        fitted, options = SGDClassifier(random_state=0), {"classes": np.unique(y)}
+    for rows in np.array_split(np.arange(len(y)), 10):
+        started = time.process_time()
+        fitted.partial_fit(read(X[rows]), y[rows], **options)
+        seconds = time.process_time() - started
+    return {"accuracy": 100 * fitted.score(read(corpus.X_test), corpus.y_test), "last_s": seconds}
+
+
+def stored(measure, *args):
+    key = "/".join([measure.__name__.removeprefix("measure_"), *map(str, args)])
+    return store.get(key, measure, *args) or {}
+
+
+def shown(result, key, form):
+    return format(result[key], form) if key in result else NOT_RUN
+
+
+def ratio(one, other, key="fit_s", other_key="fit_s"):
+    return f"{one[key] / other[other_key]:.2f}" if one and other else NOT_RUN
+
+
+def accuracies(measure, model, *args):
+    return [shown(stored(measure, model, name, *args), "accuracy", ".2f") for name in CORPORA]
+
+
+def cluster():
+    results = {
+        f"{model}, {n_texts:,} texts, {n_workers} worker{'s' * (n_workers > 1)}": stored(
+            measure_cluster, model, n_texts, n_workers
+        )
+        for model, n_texts, n_workers in RUNS
+    }
+    results[f"fastText, {LARGE:,} texts"] = stored(measure_fasttext, LARGE)
+    forms = {"fit_s": ".0f", "client_gb": ".2f", "worker_gb": ".2f", "saved_mb": ".0f"}
+    forms["accuracy"] = ".1f"
+    rows = {name: [shown(each, *form) for form in forms.items()] for name, each in results.items()}
+    columns = ["fit, s", "client, GB", "a worker, GB", "saved, MB", "accuracy, %"]
+    table("From Parquet", columns, rows)
+
+
+def speed():
+    def fit(*args):
+        return stored(measure_cluster, *args) if args in RUNS else {}
+
+    peer = stored(measure_fasttext, LARGE)
+    rows = {
+        "ten times the texts": [ratio(fit(m, LARGE, 2), fit(m, LARGE // 10, 2)) for m in MODELS],
+        "one worker against two": [ratio(fit(m, LARGE, 1), fit(m, LARGE, 2)) for m in MODELS],
+        "against fastText": [ratio(fit(m, LARGE, 2), peer) for m in MODELS],
+    }
+    table("Ratio of times", list(MODELS), rows)
+
+
+def partitions():
+    rows = {}
+    for model in MODELS:
+        rows[f"{model}, in memory"] = accuracies(measure_whole, model)
+        rows[f"{model}, 16 partitions, shuffled"] = accuracies(measure_partitions, model, False)
+        rows[f"{model}, 16 partitions, sorted"] = accuracies(measure_partitions, model, True)
+    rows["linear, sorted, forced into 16 shards"] = accuracies(measure_partitions, "linear", True, 16)
+    table("Test accuracy, %", CORPORA, rows)
+
+
+def batches():
+    rows = {}
+    for model in MODELS:
+        rows[f"{model}, one fit"] = accuracies(measure_whole, model)
+        rows[f"{model}, ten batches"] = accuracies(measure_batches, model, False)
+    rows["hashed words with SGD, ten batches"] = accuracies(measure_batches, 1, False)
+    rows["hashed words and pairs with SGD, ten batches"] = accuracies(measure_batches, 2, False)
+    rows["linear, ten batches sorted by label"] = accuracies(measure_batches, "linear", True)
+    rows["hashed words with SGD, sorted by label"] = accuracies(measure_batches, 1, True)
+    table("Test accuracy, %", CORPORA, rows)
+
+
+def update():
+    rows = {}
+    for model in MODELS:
+        wholes = [stored(measure_whole, model, name) for name in CORPORA]
+        lasts = [stored(measure_batches, model, name, False) for name in CORPORA]
+        pairs = zip(lasts, wholes, strict=True)
+        rows[f"{model}, the last tenth's share of a refit's time"] = [
+            ratio(last, whole, "last_s") for last, whole in pairs
+        ]
+        rows[f"{model}, the extra state's share of the file"] = [
+            shown(whole, "state_share", ".3f") for whole in wholes
+        ]
+    table("Cost", CORPORA, rows)
+
+
+if __name__ == "__main__":
+    run(cluster, speed, partitions, batches, update)

@@ -1,0 +1,264 @@
+"""One model from Dask collections, on the local scheduler. base/test_parallel.py has a cluster."""
+
+import pickle
+import pickletools
+
+import dask
+import dask.array as da
+import dask.bag as db
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from corpora import X_NEW, Y_NEW, X, noise, topical, y
+from numpy.testing import assert_allclose, assert_array_equal
+
+from sk_textgraph import DGoWClassifier, LinearDGoWClassifier
+from sk_textgraph._linear import objective, prior, svm
+from sk_textgraph._linear.sharded import budget, corpus, partitions, rounds, task
+
+FRAME = pd.DataFrame({"text": X, "label": y}).sort_values("label", ignore_index=True)
+TAGS = [[label] + ["long"] * (len(text) > 40) for text, label in FRAME.to_numpy()]
+
+
+@pytest.fixture(autouse=True)
+def _small_shards(monkeypatch):
+    """FRAME makes four shards, in two lanes, and a third of it is the sample."""
+    monkeypatch.setattr(task, "_BYTES_IN_A_SHARD", 2500)
+    monkeypatch.setattr(task, "_TEXTS_IN_THE_SAMPLE", 30)
+    with dask.config.set({"scheduler": "synchronous", "dataframe.convert-string": False}):
+        yield
+
+
+def split(values, cuts=(0, 0, 7, 30, 30, 88)):
+    """Uneven partitions, some of them empty."""
+    ends = zip(cuts, [*cuts[1:], len(values)], strict=True)
+    parts = [dask.delayed(values.iloc[start:stop], traverse=False) for start, stop in ends]
+    return dd.from_delayed(parts, values.iloc[:0], verify_meta=False)
+
+
+def fit(frame=FRAME, weights=None, **params):
+    frame = split(frame)
+    model = LinearDGoWClassifier(random_state=0, **params)
+    return model.fit(frame["text"], frame["label"], weights and frame[weights])
+
+
+def svm_of(model):
+    return model._linear_model().graphs.svm
+
+
+@pytest.mark.parametrize("params", [{"window": 3}, {"min_df": 12}, {"use_edges": False}], ids=str)
+def test_the_graphs_are_those_of_the_fit_in_memory(params):
+    ours = fit(**params)
+    theirs = LinearDGoWClassifier(random_state=0, **params).fit(X, y)
+    assert ours.vocabulary_ == theirs.vocabulary_
+    assert_array_equal(ours.classes_, theirs.classes_)
+    for read in (
+        lambda model: model.graphs.svm.nodes.counts.toarray(),
+        lambda model: model.graphs.svm.edges.counts.toarray(),
+        lambda model: model.graphs.svm.subword_idf,
+        lambda model: model.graphs.pmi.toarray(),
+        lambda model: model.log_prior,
+    ):
+        assert_allclose(read(ours._linear_model()), read(theirs._linear_model()), rtol=1e-6)
+    assert ours.score(X_NEW, Y_NEW) > 0.95
+
+
+@pytest.mark.parametrize("n_bytes", [2500, 5000, 10**6], ids=["two lanes", "one lane", "one shard"])
+def test_many_rounds_reach_the_optimum_of_the_fit_in_memory(n_bytes, monkeypatch):
+    def thorough(*args):
+        return prior.prior_for(*args)._replace(n_passes=30)
+
+    monkeypatch.setattr(task, "_BYTES_IN_A_SHARD", n_bytes)
+    monkeypatch.setattr(task, "_TEXTS_IN_THE_SAMPLE", 10)
+    monkeypatch.setattr(rounds, "_LAST_ROUNDS", 20)
+    monkeypatch.setattr(corpus, "prior_for", thorough)
+    monkeypatch.setattr(svm, "prior_for", thorough)
+    frame = FRAME.assign(weight=1 + np.arange(90) % 2)
+    options = {"class_weight": {"food": 2}}
+    models = fit(frame, "weight", **options), LinearDGoWClassifier(**options)
+    models[1].fit(frame["text"], frame["label"], frame["weight"])
+    ours, theirs = (
+        model.decision_function(X_NEW) / model._linear_model().calibration.scales
+        for model in models
+    )
+    assert_allclose(ours, theirs, atol=0.05)
+    assert_allclose(*(model._linear_model().log_prior for model in models))
+
+
+def test_classes_can_be_solved_a_few_at_a_time(monkeypatch):
+    together = fit().decision_function(X_NEW)
+    monkeypatch.setattr(objective, "_CLASSES_AT_ONCE", 2)
+    assert_allclose(fit().decision_function(X_NEW), together, atol=1e-4)
+
+
+@pytest.mark.parametrize("n_copies", [1, 6])
+def test_no_label_reaches_its_own_fold_even_through_a_copy(n_copies, monkeypatch):
+    monkeypatch.setattr(task, "_BYTES_IN_A_SHARD", 25_000)
+    monkeypatch.setattr(task, "_TEXTS_IN_THE_SAMPLE", 100)
+    texts, labels = noise(600 // n_copies)
+    frame = pd.DataFrame({"text": texts * n_copies, "label": np.tile(labels, n_copies)})
+    model = fit(frame)
+    assert model.score(texts, labels) > 0.95
+    # Held-out scores that knew their labels would raise this far above the prior's 3.
+    assert model._linear_model().calibration.logit_scale < 3
+
+
+def test_the_default_model_is_an_ordinary_one(capsys):
+    frame = split(FRAME)
+    model = DGoWClassifier(max_epochs=2, random_state=0, verbose=1)
+    saved = pickle.dumps(model.fit(frame["text"], frame["label"]))
+    shown = capsys.readouterr().err
+    assert all(stage in shown for stage in ["Tokenising", "Solving", "graphs: 100%", "Training"])
+    names = {str(argument) for _, argument, _ in pickletools.genops(saved)}
+    assert not [name for name in names if name.startswith(("dask", "distributed", "pandas"))]
+    model = pickle.loads(saved).set_params(verbose=0)
+    assert len(model.history_) == 2
+    assert model.score(X_NEW, Y_NEW) == 1
+    assert model.explain(["crude oil"])[0].label == "energy"
+    model.partial_fit(["a violin and a cello"] * 3, ["music"] * 3)
+    assert model.predict(["violin", "crude oil"]).tolist() == ["music", "energy"]
+
+
+def test_the_size_keeps_to_the_budget(monkeypatch):
+    for name, most in {"MOST_WORDS": 20, "MOST_EDGES": 8, "MOST_SUBWORDS": 3}.items():
+        monkeypatch.setattr(budget, name, most)
+    monkeypatch.setattr(task, "_BYTES_IN_A_SHARD", 20_000)
+    texts, labels = topical(600)
+    texts = [f"{text} rare{row} barrels" for row, text in enumerate(texts)]
+    model = fit(pd.DataFrame({"text": texts, "label": labels}))
+    extractor = model._linear_model().extractor
+    assert len(extractor.words) == 20
+    assert {"the", "barrels"} <= set(extractor.words)
+    assert 0 < extractor.edges.nnz <= 8
+    assert len(extractor.subword_keys) <= 3
+    assert model._linear_model().graphs.pmi.nnz <= 2 * 8 * 3
+    assert model.score(X_NEW, Y_NEW) > 0.8
+
+
+def test_a_table_is_judged_by_a_sample_and_allows_for_the_other_rows(monkeypatch):
+    monkeypatch.setattr(partitions, "_ROWS_TO_JUDGE_BY", 80)
+    monkeypatch.setattr(task, "_BYTES_IN_A_SHARD", 30_000)
+    sizes = np.random.default_rng(0).integers(100, size=400)
+    cells = [*map(str, sizes[:-1]), "tbd"]
+    table = pd.DataFrame({"serial": range(400), "text": topical(400)[0], "size": cells})
+    model = LinearDGoWClassifier(random_state=0).fit(split(table), split(pd.Series(sizes > 50)))
+    assert model.column_kinds_ == {"serial": "identifier", "text": "text", "size": "number"}
+    assert model.score(table, sizes > 50) > 0.85
+    assert model.predict(split(table)).compute().tolist() == model.predict(table).tolist()
+
+
+@pytest.mark.parametrize("as_frame", [False, True])
+def test_tags(as_frame):
+    tags = pd.Series(TAGS)
+    if as_frame:
+        tags = tags.str.join("|").str.get_dummies().iloc[:, ::-1]
+    texts = split(FRAME["text"])
+    model = LinearDGoWClassifier(random_state=0).fit(texts, split(tags))
+    local = LinearDGoWClassifier(random_state=0).fit(FRAME["text"], tags)
+    assert_array_equal(model.classes_, local.classes_)
+    assert_array_equal(svm_of(model).nodes.counts.toarray(), svm_of(local).nodes.counts.toarray())
+    assert model.score(texts, split(tags)) == pytest.approx(model.score(FRAME["text"], tags))
+    assert model.score(FRAME["text"], tags) > 0.7
+    lazy, eager = model.predict(texts).compute(), model.predict(FRAME["text"])
+    assert lazy.equals(eager) if as_frame else lazy.tolist() == eager
+
+
+def test_texts_of_no_weight_are_left_out_with_their_class():
+    model = fit(FRAME.assign(weight=1.0 * (FRAME["label"] != "energy")), "weight")
+    assert model.classes_.tolist() == ["food", "sport"]
+    assert "oil" not in model.vocabulary_
+
+
+def test_bags_and_arrays():
+    texts = db.from_sequence(X, npartitions=3)
+    model = LinearDGoWClassifier(random_state=0).fit(texts, da.from_array(y, chunks=30))
+    assert model.predict(texts).compute().tolist() == y.tolist()
+    with pytest.raises(ValueError, match="chunked by rows"):
+        model.fit(texts, da.ones((90, 4), chunks=(30, 2)))
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "error", "message"),
+    [
+        ("text", None, TypeError, r"partition 4, at index 1033: X must hold raw texts, but row 3"),
+        ("label", None, ValueError, r"partition 4, at index 1033: The label in row 3 is missing"),
+        ("weight", -1, ValueError, r"partition 4, at index 1033: sample_weight must be"),
+    ],
+)
+def test_a_bad_row_is_named_and_costs_no_model(column, value, error, message):
+    frame = FRAME.assign(weight=1).astype({"text": object}).set_index(FRAME.index + 1000)
+    frame.loc[1033, column] = value
+    frame = split(frame)
+    model = LinearDGoWClassifier().fit(X, y)
+    before = model.predict_proba(X_NEW)
+    with pytest.raises(error, match=message):
+        model.fit(frame["text"], frame["label"], frame["weight"])
+    assert_array_equal(model.predict_proba(X_NEW), before)
+
+
+TEXTS, LABELS = FRAME["text"], FRAME["label"]
+
+
+@pytest.mark.parametrize(
+    ("texts", "labels", "message"),
+    [
+        (TEXTS, pd.Series([*LABELS[:88], 1, 2]), "partition 5: y mixes strings and numbers"),
+        (TEXTS, pd.Series([*LABELS[:88], ["a"], []]), "partition 5: y holds lists of tags, but"),
+        (TEXTS, LABELS[:89], "partition 5: X and y differ in length"),
+        (TEXTS[:88], LABELS, "partition 5: X and y differ in length: 0 texts"),
+        (TEXTS[:30], LABELS[:30], "at least two classes"),
+        (TEXTS[:0], LABELS[:0], "holds no texts"),
+        (TEXTS, pd.Series([[]] * 90), "holds no tags"),
+        (TEXTS * 0, LABELS, "vocabulary is empty"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_cannot_be_fitted_is_refused(texts, labels, message):
+    with pytest.raises(ValueError, match=message):
+        LinearDGoWClassifier().fit(split(texts), split(labels))
+
+
+def test_options_that_need_all_the_texts_at_once():
+    texts, labels = split(TEXTS), split(LABELS)
+    model = LinearDGoWClassifier(random_state=0)
+    with pytest.raises(ValueError, match="X has 6 partitions and y has 2"):
+        model.fit(texts, split(LABELS, (0, 9)))
+    with pytest.raises(ValueError, match="X_unlabeled does not go with a Dask"):
+        model.fit(texts, labels, X_unlabeled=X_NEW)
+    expected = model.fit(TEXTS, LABELS).predict_proba(X_NEW)
+    with pytest.warns(UserWarning, match="gathered.*y is not a Dask"):
+        assert_array_equal(model.fit(texts, LABELS).predict_proba(X_NEW), expected)
+    with pytest.warns(UserWarning, match="gathered.*groups"):
+        model.fit(texts, labels, groups=range(90))
+    with pytest.warns(UserWarning, match="gathered.*cv=None"):
+        DGoWClassifier(cv=None, max_epochs=1).fit(texts, labels)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize(
+    "method", ["predict", "predict_proba", "decision_function", "score_samples"]
+)
+def test_predictions_are_lazy_and_keep_the_index(method, n_classes):
+    calls = []
+
+    def tokenizer(text):
+        calls.append(text)
+        return text.split()
+
+    model = LinearDGoWClassifier(tokenizer=tokenizer).fit(X, np.arange(90) % n_classes)
+    texts = TEXTS.set_axis(TEXTS.index * 2)
+    expected = getattr(model, method)(texts)
+    calls.clear()
+    lazy = getattr(model, method)(split(texts))
+    assert not calls
+    model.fit(X_NEW, Y_NEW)
+    found = lazy.compute()
+    assert found.index.equals(texts.index)
+    assert_allclose(found, expected, atol=1e-5)
+
+
+def test_a_bad_row_in_a_prediction_is_named():
+    lazy = LinearDGoWClassifier().fit(X, y).predict(split(pd.Series([*X[:-1], None])))
+    with pytest.raises(TypeError, match="partition 5, at index 89"):
+        lazy.compute()
