@@ -16,7 +16,9 @@ LENGTH, N_CLASSES = 50, 20
 N_COMMON, N_TOPIC_WORDS = 20_000, 500
 TEXTS_IN_A_FILE = 50_000
 # Each letter about as often as English has it.
-LETTERS = np.frombuffer(b"eeeeeeeettttttaaaaaoooooiiiinnnnsssshhhrrrrdddlllccuummwfgypbvkx", np.uint8)
+LETTERS = np.frombuffer(
+    b"eeeeeeeettttttaaaaaoooooiiiinnnnsssshhhrrrrdddlllccuummwfgypbvkx", np.uint8
+)
 FOLDER = Path(tempfile.gettempdir(), "sk_textgraph_growing")
 
 

@@ -19,26 +19,20 @@ from sk_textgraph.datasets import fetch_corpus
 CORPORA = ["imdb", "20ng", "banking77"]
 MODELS = {"default": DGoWClassifier, "linear": LinearDGoWClassifier}
 LARGE = 2_000_000
-RUNS = [
-    ("default", LARGE, 2),
-    ("default", LARGE // 10, 2),
-    ("default", LARGE, 1),
-    ("linear", LARGE, 2),
-    ("linear", LARGE // 10, 2),
-]
+RUNS = [(LARGE, 2), (LARGE // 10, 2), (LARGE, 1)]  # texts, and workers
 FASTTEXT = {"dim": 50, "epoch": 5, "lr": 0.5, "wordNgrams": 2, "bucket": 500_000}
 
 store = Store("large_data")
 
 
-def measure_cluster(model, n_texts, n_workers):
+def measure_cluster(n_texts, n_workers):
     """The time is from Parquet files to a fitted model, on a cluster that is already running."""
     import dask.dataframe as dd
     import growing
     from distributed import Client, LocalCluster
 
     def fit(frame):
-        return MODELS[model](random_state=0).fit(frame["text"], frame["label"])
+        return DGoWClassifier(random_state=0).fit(frame["text"], frame["label"])
 
     def warm():
         rows = growing.generate(300, 0).to_pandas()
@@ -153,10 +147,7 @@ def accuracies(measure, model, *args):
 
 def cluster():
     results = {
-        f"{model}, {n_texts:,} texts, {n_workers} worker{'s' * (n_workers > 1)}": stored(
-            measure_cluster, model, n_texts, n_workers
-        )
-        for model, n_texts, n_workers in RUNS
+        f"{n:,} texts, {w} worker{'s' * (w > 1)}": stored(measure_cluster, n, w) for n, w in RUNS
     }
     results[f"fastText, {LARGE:,} texts"] = stored(measure_fasttext, LARGE)
     forms = {"fit_s": ".0f", "client_gb": ".2f", "worker_gb": ".2f", "saved_mb": ".0f"}
@@ -167,16 +158,13 @@ def cluster():
 
 
 def speed():
-    def fit(*args):
-        return stored(measure_cluster, *args) if args in RUNS else {}
-
-    peer = stored(measure_fasttext, LARGE)
+    large, small, alone = (stored(measure_cluster, *each) for each in RUNS)
     rows = {
-        "ten times the texts": [ratio(fit(m, LARGE, 2), fit(m, LARGE // 10, 2)) for m in MODELS],
-        "one worker against two": [ratio(fit(m, LARGE, 1), fit(m, LARGE, 2)) for m in MODELS],
-        "against fastText": [ratio(fit(m, LARGE, 2), peer) for m in MODELS],
+        "ten times the texts": [ratio(large, small)],
+        "one worker against two": [ratio(alone, large)],
+        "two workers against fastText": [ratio(large, stored(measure_fasttext, LARGE))],
     }
-    table("Ratio of times", list(MODELS), rows)
+    table("Ratio of times", ["`DGoWClassifier()`"], rows)
 
 
 def partitions():
@@ -185,7 +173,9 @@ def partitions():
         rows[f"{model}, in memory"] = accuracies(measure_whole, model)
         rows[f"{model}, 16 partitions, shuffled"] = accuracies(measure_partitions, model, False)
         rows[f"{model}, 16 partitions, sorted"] = accuracies(measure_partitions, model, True)
-    rows["linear, sorted, forced into 16 shards"] = accuracies(measure_partitions, "linear", True, 16)
+    rows["linear, sorted, forced into 16 shards"] = accuracies(
+        measure_partitions, "linear", True, 16
+    )
     table("Test accuracy, %", CORPORA, rows)
 
 

@@ -100,6 +100,7 @@ def test_a_large_batch_of_one_class_spares_the_others_thanks_to_stand_ins(monkey
 
     assert accuracy() > 0.9
     monkeypatch.setattr(rehearsal, "_STAND_INS", 0)
+    monkeypatch.setattr(rehearsal, "_MORE_STAND_INS", 0)
     assert accuracy() < 0.6
 
 

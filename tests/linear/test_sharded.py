@@ -67,7 +67,7 @@ def test_the_graphs_are_those_of_the_fit_in_memory(params):
 @pytest.mark.parametrize("n_bytes", [2500, 5000, 10**6], ids=["two lanes", "one lane", "one shard"])
 def test_many_rounds_reach_the_optimum_of_the_fit_in_memory(n_bytes, monkeypatch):
     def thorough(*args):
-        return prior.prior_for(*args)._replace(n_passes=30)
+        return prior.prior_for(*args)._replace(n_passes=30 + 20 * (n_bytes == 2500))
 
     monkeypatch.setattr(task, "_BYTES_IN_A_SHARD", n_bytes)
     monkeypatch.setattr(task, "_TEXTS_IN_THE_SAMPLE", 10)

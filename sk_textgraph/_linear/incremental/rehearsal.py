@@ -1,4 +1,4 @@
-"""Stand-ins for the old texts of the classes that a batch is short of.
+"""Stand-ins for the old texts, above all for those of the classes that a batch is short of.
 
 A stand-in holds each node and edge of its class's graph as often as the class's texts did. Without
 stand-ins, a batch of one class would teach every SVM that all texts are of that class.
@@ -15,10 +15,13 @@ from sk_textgraph._linear.features import Features
 from sk_textgraph._linear.svm import LinearSVM
 from sk_textgraph._utils.lookup import compact
 
-_STAND_INS = 3  # for each text that the batch is short of
+_STAND_INS = 2  # for each of the batch's texts
+_MORE_STAND_INS = 3  # for each text that a class is short of
 _MOST_TEXTS_STOOD_FOR = 10
-# Stand-ins are tidier than texts, so they ask to keep their margins and to gain only this much.
-_GAIN = 0.2
+# Stand-ins are tidier than texts, so they only ask to keep their margins. Those of a class that
+# the batch lacks ask to gain this much, or its new rivals would still wear it down.
+_GAIN = 0.3
+_FEW_TEXTS = 2  # a class is short of so few by chance
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +46,9 @@ class Rehearsal:
     ) -> "Rehearsal":
         """``features`` spell the whole vocabulary."""
         positive = members[rows].toarray()
-        shortfalls = len(rows) * past.class_sizes / past.n_texts - positive.sum(axis=0)
-        wanted = _STAND_INS * np.maximum(shortfalls, 0)
+        fair = len(rows) * past.class_sizes / past.n_texts
+        shortfalls = np.maximum(fair - positive.sum(axis=0), 0)
+        wanted = _STAND_INS * fair + _MORE_STAND_INS * shortfalls
         # Rounded at random, so that a batch of a few texts is not outnumbered.
         numbers = (wanted + rng.random(len(wanted))).astype(int)
         classes = np.repeat(np.arange(len(numbers)), numbers)
@@ -59,7 +63,8 @@ class Rehearsal:
         is_own = classes[:, None] == np.arange(len(numbers))
         # What other tags a stand-in has is not known, so the old SVMs have the last word.
         is_positive = is_own | (scores > 0) if has_tags else is_own
-        margins = np.minimum(np.where(is_positive, scores, -scores) + _GAIN, 1)
+        gains = (_GAIN * shortfalls / (fair + _FEW_TEXTS)).astype(np.float32)[classes, None]
+        margins = np.minimum(np.where(is_positive, scores, -scores) + gains, 1)
         stood_for = np.minimum(past.class_sizes[classes] / numbers[classes], _MOST_TEXTS_STOOD_FOR)
         return cls(
             features=replace(

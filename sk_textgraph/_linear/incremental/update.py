@@ -20,7 +20,7 @@ from sk_textgraph._linear.solver import solve, table
 from sk_textgraph._linear.svm import LinearSVM, assemble
 from sk_textgraph._utils import sparse
 
-_CURVATURE = 0.6  # of the cost. It would be 2 if every old text were inside its margin.
+_CURVATURE = 0.3  # of the cost. It would be 2 if every old text were inside its margin.
 _RIVALS = 3  # for each of a class's texts, the others that are near enough to weigh on its SVM
 _LARGEST_FACTOR = 4  # by which new counts alone may raise a weight
 

@@ -1,7 +1,7 @@
 """The linear model's fit, for a task whose other texts are in shards on the workers."""
 
 import operator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 

@@ -19,7 +19,10 @@ from sk_textgraph._linear.sharded.shards import CountedShard
 from sk_textgraph._linear.sharded.tasks import call, each, tree
 from sk_textgraph._linear.solver import solve, table
 
-_LAST_ROUNDS = 2
+# With several lanes, of the prior's passes: those that a corpus so large can do without, and those
+# in which the SVMs of all the texts go on from a fold's.
+_SPARED_ROUNDS = 1
+_LAST_ROUNDS = 1
 
 
 class Round(NamedTuple):
@@ -37,7 +40,7 @@ def plan(n_problems: int, n_shards: int, n_passes: int) -> list[Round]:
     # No fold starts from them, so no held-out label leaks.
     folds, whole = range(n_problems - 1), range(n_problems - 1, n_problems)
     last = [Round(whole, goes_on=number == 0) for number in range(_LAST_ROUNDS)]
-    return [Round(folds)] * (n_passes - 1) + last
+    return [Round(folds)] * (n_passes - _SPARED_ROUNDS - _LAST_ROUNDS) + last
 
 
 def n_lanes_for(n_shards: int) -> int:
