@@ -1,6 +1,7 @@
 """Adding batches to a model."""
 
 import pickle
+from functools import partial
 from pathlib import Path
 
 import joblib
@@ -77,7 +78,7 @@ def test_one_text_at_a_time():
     assert in_batches(model, X[1:24], y[1:24], 1).score(X_NEW, Y_NEW) > 0.9
 
 
-@pytest.mark.parametrize("make", [linear, default])
+@pytest.mark.parametrize("make", [linear, default, partial(default, gnn="gcn")])
 def test_a_saved_model_learns_a_new_class_and_new_words(make):
     fitted = make().fit(X, y)
     loaded = pickle.loads(pickle.dumps(fitted))
@@ -232,7 +233,8 @@ def test_an_interrupted_batch_changes_nothing(saved, module, name, monkeypatch):
 
 def test_a_model_without_the_counts_says_to_refit():
     old = joblib.load(Path(__file__).parents[1] / "saved" / "format_1" / "dgow.joblib")["model"]
-    for model in old, linear().fit(X, y, X_unlabeled=X_NEW):
+    compressed = linear().fit(X, y).compress(max_bytes=100_000)
+    for model in old, compressed, linear().fit(X, y, X_unlabeled=X_NEW):
         with pytest.raises(ValueError, match="Refit it"):
             model.partial_fit(X, y)
 

@@ -14,7 +14,9 @@ from corpora import X_NEW, Y_NEW, X, noise, topical, y
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sk_textgraph import DGoWClassifier, LinearDGoWClassifier
-from sk_textgraph._linear import objective, prior, svm
+from sk_textgraph._base.links import indicator
+from sk_textgraph._linear import estimator, objective, prior, svm
+from sk_textgraph._linear.graphs import ClassGraphs
 from sk_textgraph._linear.sharded import budget, corpus, partitions, rounds, task
 
 FRAME = pd.DataFrame({"text": X, "label": y}).sort_values("label", ignore_index=True)
@@ -118,6 +120,21 @@ def test_the_default_model_is_an_ordinary_one(capsys):
     assert model.explain(["crude oil"])[0].label == "energy"
     model.partial_fit(["a violin and a cello"] * 3, ["music"] * 3)
     assert model.predict(["violin", "crude oil"]).tolist() == ["music", "energy"]
+
+
+def test_a_gnn_reads_a_fold_in_graphs_that_lack_its_windows(monkeypatch):
+    monkeypatch.setattr(task, "_TEXTS_IN_THE_SAMPLE", 90)
+    frame = split(FRAME)
+    seen = []
+    model = LinearDGoWClassifier(cv=2, random_state=0)
+    finish = estimator.learned_from
+    monkeypatch.setattr(estimator, "learned_from", lambda *a: seen.extend(a[:2]) or finish(*a))
+    model.fit(frame["text"], frame["label"])
+    sample, fitted = seen
+    for fold, other in zip(fitted.folds, fitted.folds[::-1], strict=True):
+        members = indicator(sample.train.y, 3)
+        expected = ClassGraphs.build(fold.svm, fitted.features, members, other.rows)
+        assert_allclose(fold.build_graphs().pmi.toarray(), expected.pmi.toarray())
 
 
 def test_the_size_keeps_to_the_budget(monkeypatch):

@@ -8,12 +8,16 @@ import numpy as np
 from sk_textgraph._base.plain import filled
 from sk_textgraph._base.task import Learned, Task
 from sk_textgraph._dgow.default import features as step
-from sk_textgraph._dgow.default.graphs import EvidenceGraphs
 from sk_textgraph._dgow.default.inputs import DefaultArchitecture
 from sk_textgraph._dgow.default.model import DefaultModel
 from sk_textgraph._dgow.default.resuming import kept_architecture, kept_ranks, resume, trained_past
 from sk_textgraph._dgow.default.trainers import check_device, train_network
-from sk_textgraph._dgow.default.training import held_out_logits, largest_correction, training_sets
+from sk_textgraph._dgow.default.training import (
+    described,
+    held_out_logits,
+    largest_correction,
+    training_sets,
+)
 from sk_textgraph._linear.learned import learned_from
 from sk_textgraph._linear.training import LinearFit, fit_linear
 from sk_textgraph._text.tables.table import layout_of
@@ -35,7 +39,6 @@ def fit_default(task: Task, params: dict[str, Any]) -> Learned:
         vectors = vector_table(params["word_vectors"], task.vocabulary.words)[by_frequency]
 
     fit = fit_linear(task, params, _ENOUGH_TEXTS)
-    evidence = EvidenceGraphs.describe(fit.model.graphs, fit.features)
     architecture = _architecture(task, params, fit, vectors)
     if past := trained_past(task):
         ranks = kept_ranks(past, task)
@@ -46,7 +49,7 @@ def fit_default(task: Task, params: dict[str, Any]) -> Learned:
         log_prior=task.log_prior,
         architecture=architecture,
         linear=fit.model,
-        node_features=evidence.node_features,
+        node_features=described(fit.model.graphs, fit.features, architecture).node_features,
         ranks=ranks,
     )
     sets = training_sets(task, fit, ranks, architecture) if fit.weights.any() else []

@@ -4,15 +4,17 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+import scipy.sparse as sp
 
 from sk_textgraph._base.batches import TrainingSet
 from sk_textgraph._base.links import log_likelihoods
 from sk_textgraph._base.task import Task
-from sk_textgraph._dgow.default.graphs import EvidenceGraphs
+from sk_textgraph._dgow.default.graphs import N_NODE_FEATURES, EvidenceGraphs
 from sk_textgraph._dgow.default.inputs import DefaultArchitecture, EvidenceTexts
 from sk_textgraph._dgow.default.model import DefaultModel
 from sk_textgraph._linear.features import Features
 from sk_textgraph._linear.graphs import ClassGraphs
+from sk_textgraph._linear.svm import LinearSVM
 from sk_textgraph._linear.training import LinearFit
 from sk_textgraph._utils.jobs import share_out
 
@@ -38,8 +40,9 @@ def training_sets(
     doubt = -np.expm1(_log_likelihoods(task, fit))
     rates = np.minimum(0.05 + 2 * np.sqrt(doubt), 1) * (fit.weights > 0)
 
-    describe = partial(_fold_graphs, fit.features)
-    graphs = share_out(describe, [(fold.build_graphs,) for fold in fit.folds], task.n_jobs)
+    describe = partial(_fold_graphs, fit.features, architecture)
+    tasks = [(fold.svm, fold.build_graphs) for fold in fit.folds]
+    graphs = share_out(describe, tasks, task.n_jobs if architecture.gnn else 1)
     sets = []
     for fold, evidence in zip(fit.folds, graphs, strict=True):
         texts = EvidenceTexts(
@@ -58,8 +61,24 @@ def held_out_logits(fit: LinearFit, model: DefaultModel, sets: list[TrainingSet]
     return logits
 
 
-def _fold_graphs(features: Features, build: Callable[[], ClassGraphs]) -> EvidenceGraphs:
-    return EvidenceGraphs.describe(build(), features)
+def described(
+    graphs: ClassGraphs, features: Features, architecture: DefaultArchitecture
+) -> EvidenceGraphs:
+    """Only a GNN reads the nodes' features."""
+    if architecture.gnn is None:
+        return EvidenceGraphs(graphs, np.empty((0, N_NODE_FEATURES), np.float32))
+    return EvidenceGraphs.describe(graphs, features)
+
+
+def _fold_graphs(
+    features: Features,
+    architecture: DefaultArchitecture,
+    svm: LinearSVM,
+    build: Callable[[], ClassGraphs],
+) -> EvidenceGraphs:
+    # Only a GNN reads the edges' PMI, so without one the fold's windows are not counted.
+    graphs = ClassGraphs(svm, sp.csr_array((0, 0))) if architecture.gnn is None else build()
+    return described(graphs, features, architecture)
 
 
 def _log_likelihoods(task: Task, fit: LinearFit) -> np.ndarray:
