@@ -72,7 +72,7 @@ def fit_linear(task: Task, params: dict[str, Any], enough: float) -> LinearFit:
     if task.unlabeled is not None:
         guessed = self_train(task, features, splits)
         fit = calibrated(task, features, guessed.graphs, guessed.folds, find_calibration)
-        return replace(fit, self_training=guessed)
+        return replace(fit, self_training=guessed, weights=guessed.reweighed(train.y, fit.weights))
 
     svm, folds = fitter.cross_fit(splits, task.n_jobs)
     windows = fitter.windows(svm, rows)

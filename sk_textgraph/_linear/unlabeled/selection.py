@@ -34,8 +34,8 @@ def with_unlabeled(task: Task, texts: TokenizedTexts) -> Task:
 def _alike(labelled: np.ndarray, unlabeled: np.ndarray) -> np.ndarray:
     """Return the places of the scores that a labelled text might have had."""
     n_plausible = np.count_nonzero(unlabeled >= np.quantile(labelled, _ODDEST))
-    # Some texts of any kind pass that. Half of those of the right kind pass the median too.
-    n_typical = np.count_nonzero(unlabeled >= np.median(labelled))
+    # Some texts of any kind pass that. Most of those of the right kind pass the lower quartile too.
+    n_typical = np.count_nonzero(unlabeled >= np.quantile(labelled, 0.25))
     n_alike = min(n_plausible, 4 * n_typical)
     is_chance = n_alike < min(_CHANCE * len(unlabeled), len(labelled))
     return np.sort(np.argsort(-unlabeled, kind="stable")[: 0 if is_chance else n_alike])

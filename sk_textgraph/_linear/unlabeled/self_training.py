@@ -24,10 +24,9 @@ from sk_textgraph._utils.lookup import compact
 _GUESS_WEIGHT = 0.3  # of a typical guessed label, where a given one has one
 _N_PASSES = 3  # of the solver; guesses are too noisy to be worth fitting closely
 _BALANCE = 0.5  # the power of its class's size by which a guessed label's weight falls
-# The guesses' weight in the final SVM is one of these, and is likely to be near the usual one.
-_WEIGHTS = [0.0, 0.25, 0.5, 0.75, 1.0]
-_USUAL_WEIGHT = 0.75
-_WEIGHT_SPREAD = 0.25
+# The weights that the guesses may have in the final SVM, each with its log prior. A small one gives
+# much of the gain and seldom does harm, so zero needs strong evidence.
+_WEIGHTS = {0.0: -7.0, 0.25: -2.5, 0.5: -0.5, 0.75: 0.0, 1.0: -0.5}
 
 
 class Guesses(NamedTuple):
@@ -46,6 +45,17 @@ class SelfTraining:
     guesses: Guesses
     fold_guesses: list[Guesses]  # none of which has seen a label of its fold
     supervised: LinearSVM  # of the labelled texts alone
+
+    def reweighed(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Move the labelled texts' class shares towards the guesses'.
+
+        Labelled texts are often picked evenly. A network that was trained on them as they are
+        would unlearn what the other texts have taught about how common each class is.
+        """
+        if not self.weight or not weights.any():
+            return weights
+        moved = weights * (np.bincount(self.guesses.y) / np.bincount(y))[y] ** (1 - _BALANCE)
+        return moved * weights.sum() / moved.sum()
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,14 +171,13 @@ def _choose_weight(
         [[], *has_classmates]
     )
     if not trials.any():
-        return _USUAL_WEIGHT
+        return max(_WEIGHTS, key=_WEIGHTS.__getitem__)
     usual_scale = prior_for(len(train.y), task.n_classes).logit_scale
 
     def log_posterior(weight: float) -> float:
         by_fold = zip(pairs, parts, strict=True)
         scores = np.vstack([pair.svm(weight).score(part).scores for pair, part in by_fold])
         logits = calibrate(scores, y, trials, usual_scale).logits(scores)
-        log_prior = -(((weight - _USUAL_WEIGHT) / _WEIGHT_SPREAD) ** 2) / 2
-        return log_prior + (trials * log_likelihoods(logits, y)).sum()
+        return _WEIGHTS[weight] + (trials * log_likelihoods(logits, y)).sum()
 
     return max(_WEIGHTS, key=log_posterior)
