@@ -24,6 +24,8 @@ class LinearPredictor:
 
     def __init__(self, scorer: LinearScorer) -> None:
         self.scorer = scorer
+        # What the interpreter spends on a token, beside a usual model's.
+        self.token_cost = max(1, scorer.n_gaps, scorer.n_classes // 100)
         self._is_warm = False
 
     def takes(self, tokens: Tokens) -> bool:
@@ -47,7 +49,7 @@ class LinearPredictor:
 
     def _run_for(self, tokens: Tokens) -> Run:
         if not self._is_warm:
-            _FirstTokens.n_left -= len(tokens.ids) + _TOKENS_A_CALL
+            _FirstTokens.n_left -= self.token_cost * (len(tokens.ids) + len(tokens) + _TOKENS_A_CALL)
             if _FirstTokens.n_left >= 0:
                 return interpreted
             # Every kernel is loaded now, so that a service pauses only once.

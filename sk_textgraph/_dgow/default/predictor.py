@@ -29,6 +29,7 @@ class DefaultPredictor(LinearPredictor):
         self.layers = Layers.of(network)
         self.loss = loss
         self.n_walks = min(network.architecture.n_candidates, scorer.n_classes)
+        self.token_cost *= max(1, self.n_walks * network.architecture.hidden_size // 64)
 
     def _logits(self, tokens: Tokens, run: Run) -> np.ndarray:
         scored = self.scorer.score(tokens, self.n_walks, run)
