@@ -14,11 +14,11 @@ from sk_textgraph._explanation.contributions import (
 )
 from sk_textgraph._linear import explain
 from sk_textgraph._linear.calibration import Calibration
-from sk_textgraph._linear.compression import Streams, pack_graphs, unpack_graphs
 from sk_textgraph._linear.features import FeatureExtractor, Features
 from sk_textgraph._linear.graphs import ClassGraphs
-from sk_textgraph._linear.predictor import LinearPredictor
-from sk_textgraph._linear.scoring import LinearScorer
+from sk_textgraph._linear.serving.compression import Streams, pack_graphs, unpack_graphs
+from sk_textgraph._linear.serving.predictor import LinearPredictor
+from sk_textgraph._linear.serving.scoring import LinearScorer
 from sk_textgraph._linear.svm import LinearScores
 from sk_textgraph._linear.typicality import class_lengths, typicality
 from sk_textgraph._text.tokens import Tokens

@@ -4,6 +4,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from sk_textgraph._utils.compiled import compiled_exactly, inlined
+from sk_textgraph._utils.ragged import ranges
+
+# Up to so many entries, NumPy gives a kernel's very result in less time than loading it takes.
+_FEW_ENTRIES = 2**16
 
 
 def locate(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
@@ -29,6 +33,8 @@ def pick(values: np.ndarray, at: np.ndarray) -> np.ndarray:
 
 def find(matrix: sp.csr_array, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """Return where the entries ``rows[i], columns[..., i]`` are in a compact matrix's data."""
+    if not _search.is_loaded and matrix.nnz + columns.size < _FEW_ENTRIES:
+        return locate_entries(matrix, rows, columns)
     column_sets = np.atleast_2d(columns)
     found = np.empty(column_sets.shape, np.int64)
     _search(
@@ -41,8 +47,10 @@ def locate_entries(matrix: sp.csr_array, rows: np.ndarray, columns: np.ndarray) 
     """As ``find``, with no kernel to load. It takes a pass over the whole matrix."""
     width = np.int64(matrix.shape[1])
     keys = np.repeat(np.arange(matrix.shape[0]) * width, np.diff(matrix.indptr)) + matrix.indices
-    at = np.searchsorted(keys, rows * width + columns)
-    return np.where(np.append(keys, -1)[at] == rows * width + columns, at, -1)
+    wanted = rows * width + columns
+    at = np.searchsorted(keys, wanted)
+    is_inside = (rows >= 0) & (columns >= 0) & (columns < width)
+    return np.where(is_inside & (np.append(keys, -1)[at] == wanted), at, -1)
 
 
 def entries(matrix: sp.csr_array, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -56,6 +64,13 @@ def dense_product(
     """Return ``left @ right[rows]`` as an array, for compact matrices."""
     out = np.zeros((left.shape[0], right.shape[1]), np.float32)
     indices = left.indices if rows is None else rows[left.indices]
+    if not _multiply.is_loaded and left.nnz * right.shape[1] < 4 * _FEW_ENTRIES:
+        lengths = np.append(np.diff(right.indptr), 0)[indices]
+        at = ranges(right.indptr[indices], lengths)
+        out_rows = np.repeat(np.arange(len(out)), np.diff(left.indptr)).repeat(lengths)
+        products = left.data.astype(np.float32).repeat(lengths) * right.data[at].astype(np.float32)
+        np.add.at(out, (out_rows, right.indices[at]), products)
+        return out
     structure = map(one_type, (left.indptr, indices, right.indptr, right.indices))
     _multiply(*structure, one_type(left.data, np.float32), one_type(right.data, np.float32), out)
     return out

@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from skorch.callbacks import Callback
 
 from sk_textgraph._base import batches
-from sk_textgraph._dgow.default import array_training
-from sk_textgraph._dgow.default.arrays import StepRows
+from sk_textgraph._dgow.default.arrays import training as array_training
+from sk_textgraph._dgow.default.arrays.network import StepRows
 from sk_textgraph._dgow.network.attribution import attribute
 from sk_textgraph._dgow.network.shares import shares_of
 from sk_textgraph._nn.batches import score

@@ -2,11 +2,13 @@
 
 import string
 from itertools import product
+from unittest import mock
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
+from sk_textgraph._linear.serving.predictor import interpreted
 from sk_textgraph._text import scanner, tokenizer
 
 # One character for each way in which the pattern treats ASCII, and a second mouth.
@@ -40,6 +42,15 @@ def test_every_ascii_character_in_every_part_of_a_rule():
     texts = [place.format(chr(code)) for place in places for code in range(128)]
     assert_as_the_pattern(texts)
     assert_as_the_pattern(texts, lowercase=False)
+
+
+@settings(max_examples=20)
+@given(st.lists(st.text(KINDS + " é"), max_size=8))
+def test_the_kernel_as_plain_python_stays_inside_its_arrays(texts):
+    """Compiled code checks no bounds, and Python does."""
+    with mock.patch.object(scanner, "_scan", interpreted(scanner._scan)):
+        every_rule = "</b> <a/> :-)) :-* -$5 a- 1:2 .net ^_^. don`t 1,000 abcdefghi"
+        assert_as_the_pattern([every_rule, every_rule, *texts])
 
 
 def test_words_that_end_alike_stay_apart():

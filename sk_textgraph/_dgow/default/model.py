@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from sk_textgraph._base.batches import EncodedTexts, scoring_batches
-from sk_textgraph._dgow.default import compression
-from sk_textgraph._dgow.default.arrays import ArrayNetwork
-from sk_textgraph._dgow.default.describing import Describer
+from sk_textgraph._dgow.default.arrays.network import ArrayNetwork
 from sk_textgraph._dgow.default.explain import with_network
 from sk_textgraph._dgow.default.features import StepFeature
 from sk_textgraph._dgow.default.graphs import N_NODE_FEATURES, EvidenceGraphs
 from sk_textgraph._dgow.default.inputs import DefaultArchitecture, EvidenceTexts
-from sk_textgraph._dgow.default.predictor import DefaultPredictor
+from sk_textgraph._dgow.default.serving import compression
+from sk_textgraph._dgow.default.serving.describing import Describer
+from sk_textgraph._dgow.default.serving.predictor import DefaultPredictor
 from sk_textgraph._dgow.model import DGoWModel
 from sk_textgraph._dgow.network.shares import shares_of
 from sk_textgraph._explanation.contributions import Contributions, Ranking
-from sk_textgraph._linear.compression import NOTHING, Streams
 from sk_textgraph._linear.model import LinearModel
+from sk_textgraph._linear.serving.compression import NOTHING, Streams
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 from sk_textgraph._utils.packing import pack, unpack

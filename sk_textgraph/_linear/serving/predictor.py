@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from sk_textgraph._linear.scoring import MOST_WORD_WEIGHTS, LinearScorer, Run
+from sk_textgraph._linear.serving.rows import Run
+from sk_textgraph._linear.serving.scoring import LinearScorer
+from sk_textgraph._linear.serving.words import MOST_WORD_WEIGHTS
 from sk_textgraph._text.scanner import scan
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._utils.compiled import Kernel
@@ -49,11 +51,12 @@ class LinearPredictor:
 
     def _run_for(self, tokens: Tokens) -> Run:
         if not self._is_warm:
-            _FirstTokens.n_left -= self.token_cost * (len(tokens.ids) + len(tokens) + _TOKENS_A_CALL)
+            n_tokens = len(tokens.ids) + len(tokens) + _TOKENS_A_CALL
+            _FirstTokens.n_left -= self.token_cost * n_tokens
             if _FirstTokens.n_left >= 0:
                 return interpreted
             # Every kernel is loaded now, so that a service pauses only once.
-            self.scorer.weigh_vocabulary(as_compiled)
+            self.scorer.weigher.weigh_vocabulary(as_compiled)
             self._logits(scan([""], lowercase=True), as_compiled)
             self._is_warm = True
         return as_compiled

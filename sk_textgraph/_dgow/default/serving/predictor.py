@@ -6,11 +6,12 @@ import numpy as np
 from scipy.special import log_expit
 
 from sk_textgraph._base.batches import GAP
-from sk_textgraph._dgow.default.arrays import ArrayNetwork
-from sk_textgraph._dgow.default.describing import Describer, Gathered
-from sk_textgraph._dgow.default.layers import Layers
-from sk_textgraph._linear.predictor import LinearPredictor
-from sk_textgraph._linear.scoring import LinearScorer, Run, Scored
+from sk_textgraph._dgow.default.arrays.network import ArrayNetwork
+from sk_textgraph._dgow.default.serving.describing import Describer, Gathered
+from sk_textgraph._dgow.default.serving.layers import Layers
+from sk_textgraph._linear.serving.predictor import LinearPredictor
+from sk_textgraph._linear.serving.rows import Run
+from sk_textgraph._linear.serving.scoring import LinearScorer, Scored
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._utils.ragged import chunks
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from sk_textgraph._linear.compression import DEAD_ZONE, Streams
+from sk_textgraph._linear.serving.compression import DEAD_ZONE, Streams
 from sk_textgraph._linear.svm import LinearSVM
 from sk_textgraph._utils.lookup import locate_entries, pick
 from sk_textgraph._utils.packing import pack_signed, unpack_signed

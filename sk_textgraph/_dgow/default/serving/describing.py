@@ -11,12 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sk_textgraph._base.batches import GAP
-from sk_textgraph._dgow.default.arrays import StepRows
+from sk_textgraph._dgow.default.arrays.network import StepRows
 from sk_textgraph._dgow.default.features import CONTEXT, GATED, PROPAGATED
 from sk_textgraph._dgow.default.graphs import N_NODE_FEATURES, EvidenceGraphs
 from sk_textgraph._dgow.default.inputs import DefaultArchitecture
-from sk_textgraph._dgow.default.layers import TILE
-from sk_textgraph._linear.scoring import Rows, Run, Scored, add_row, prefetch_row, prefetch_word
+from sk_textgraph._dgow.default.serving.layers import TILE
+from sk_textgraph._linear.serving.rows import Rows, Run, add_row, prefetch_row
+from sk_textgraph._linear.serving.scoring import Scored
+from sk_textgraph._linear.serving.words import prefetch_word
 from sk_textgraph._linear.simd import prefetch
 from sk_textgraph._linear.svm import EDGES, NODES, SUBWORDS
 from sk_textgraph._utils.compiled import compiled_exactly, inlined

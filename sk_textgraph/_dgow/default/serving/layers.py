@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sk_textgraph._base.batches import GAP
-from sk_textgraph._dgow.default.arrays import N_TAPS, ArrayNetwork, StepRows
-from sk_textgraph._linear.scoring import Run
+from sk_textgraph._dgow.default.arrays.network import N_TAPS, ArrayNetwork, StepRows
+from sk_textgraph._linear.serving.rows import Run
 from sk_textgraph._utils.compiled import before_compiling, compiled_exactly
 
 TILE = 8  # rows and columns of a product that are held in registers at once

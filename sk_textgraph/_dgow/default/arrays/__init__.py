@@ -1,0 +1,1 @@
+"""The default network as NumPy arrays, which run and train without torch."""

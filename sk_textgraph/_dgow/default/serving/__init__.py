@@ -1,0 +1,1 @@
+"""The default model in a service: the kernels that predict, and compression."""

@@ -1,0 +1,248 @@
+"""The linear model's logits in two kernels, which build no sparse matrix on the way.
+
+``features.py`` and ``svm.py`` are the definition, and tests hold this file to them.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from sk_textgraph._linear.calibration import Calibration
+from sk_textgraph._linear.features import FeatureExtractor
+from sk_textgraph._linear.serving.rows import Rows, Run, add_row, damped, prefetch_row
+from sk_textgraph._linear.serving.words import WordWeigher, prefetch_word
+from sk_textgraph._linear.simd import prefetch
+from sk_textgraph._linear.svm import EDGES, NODES, SUBWORDS, LinearSVM
+from sk_textgraph._text.tokens import Tokens
+from sk_textgraph._utils.compiled import compiled_exactly, inlined
+from sk_textgraph._utils.lookup import one_type
+
+_SEARCHES_AT_ONCE = 64
+
+
+class Scored(NamedTuple):
+    """Some texts' logits, with the steps towards them that a network reuses."""
+
+    ids: np.ndarray  # (n_tokens,)
+    offsets: np.ndarray  # (n_texts + 1,)
+    word_ids: np.ndarray  # (n_words,) in the vocabulary, or -1
+    word_weights: np.ndarray  # (n_words, 2, n_classes + 1); see WordWeigher.weigh
+    step_edges: np.ndarray  # (n_tokens, window - 1) the edges from 1, 2, ... tokens back, or -1
+    repeats: np.ndarray  # (n_tokens,) how often each token's word is in its text
+    scales: np.ndarray  # (n_texts, 3) what multiplies each kind's counts
+    scores: np.ndarray  # (n_texts, n_classes) in SVM margins
+    logits: np.ndarray  # (n_texts, n_classes); the priors for a blank text
+    best: np.ndarray  # (n_texts, n_best) classes, best first
+    blank: np.ndarray  # (n_texts,) whether nothing in a text is known
+
+
+class _Weights(NamedTuple):
+    edges: Rows
+    edge_idf: np.ndarray
+    gains: np.ndarray
+    intercepts: np.ndarray
+    logit_scales: np.ndarray
+    logit_bias: np.ndarray
+    log_prior: np.ndarray
+
+
+class LinearScorer:
+    """The arrays of a linear model of plain texts, in the types that the kernels take."""
+
+    def __init__(
+        self,
+        extractor: FeatureExtractor,
+        svm: LinearSVM,
+        calibration: Calibration,
+        log_prior: np.ndarray,
+    ) -> None:
+        self.n_classes = len(log_prior)
+        self.n_gaps = extractor.window - 1 if extractor.edges.nnz else 0
+        self.weigher = WordWeigher(extractor, svm)
+        self.edge_starts = one_type(extractor.edges.indptr)
+        self.edge_targets = one_type(extractor.edges.indices)
+        self.weights = _Weights(
+            edges=Rows.of(svm.edges.weights),
+            edge_idf=one_type(svm.edges.idf, np.float64),
+            gains=one_type(svm.gains, np.float64),
+            intercepts=one_type(svm.intercepts, np.float64),
+            logit_scales=one_type(calibration.scales, np.float64),
+            logit_bias=one_type(calibration.bias, np.float64),
+            log_prior=one_type(log_prior, np.float64),
+        )
+
+    def score(self, tokens: Tokens, n_best: int, run: Run) -> Scored:
+        n_texts = len(tokens)
+        n_tokens = len(tokens.ids)
+        ids = one_type(tokens.ids)
+        offsets = one_type(tokens.offsets, np.int64)
+        word_ids, word_weights = self.weigher.weigh(tokens.words, run)
+        step_edges = np.empty((n_tokens, self.n_gaps), np.int32)
+        room = np.empty((4, _SEARCHES_AT_ONCE), np.int32)
+        run(_find_edges)(
+            self.edge_starts, self.edge_targets, ids, offsets, word_ids, room, step_edges
+        )
+        scored = Scored(
+            ids=ids,
+            offsets=offsets,
+            word_ids=word_ids,
+            word_weights=word_weights,
+            step_edges=step_edges,
+            repeats=np.empty(n_tokens, np.int32),
+            scales=np.zeros((n_texts, 3)),
+            scores=np.empty((n_texts, self.n_classes)),
+            logits=np.empty((n_texts, self.n_classes)),
+            best=np.empty((n_texts, n_best), np.int32),
+            blank=np.empty(n_texts, bool),
+        )
+        longest = n_tokens if n_texts < 2 else int(tokens.lengths.max())
+        n_slots = 1 << (4 * min(longest * self.n_gaps, len(self.edge_targets))).bit_length()
+        run(_score)(
+            self.weights,
+            scored,
+            np.zeros(len(word_ids), np.int32),
+            np.zeros((2, n_slots), np.int32),
+            np.zeros(n_slots),
+            np.zeros((3, self.n_classes)),
+        )
+        return scored
+
+
+@compiled_exactly
+def _find_edges(
+    edge_starts: np.ndarray,
+    edge_targets: np.ndarray,
+    ids: np.ndarray,
+    offsets: np.ndarray,
+    word_ids: np.ndarray,
+    room: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Find the edges into each token, by binary searches that wait for memory together."""
+    places, sizes, targets, unfinished = room[0], room[1], room[2], room[3]
+    text_start = len(edge_starts) - 2  # which acts as a word before a text's first
+    for back in range(out.shape[1]):
+        text = 0
+        for first in range(0, len(ids), len(places)):
+            n_searches = len(places) if first + len(places) < len(ids) else len(ids) - first
+            n_left = 0
+            for i in range(n_searches):
+                token = first + i
+                while offsets[text + 1] <= token:
+                    text += 1
+                source = text_start if back == 0 else -1
+                if token - back > offsets[text]:
+                    source = word_ids[ids[token - back - 1]]
+                sizes[i] = edge_starts[source + 1] - edge_starts[source] if source >= 0 else 0
+                places[i] = edge_starts[source] if sizes[i] else 0
+                targets[i] = word_ids[ids[token]] if sizes[i] else -1
+                unfinished[n_left] = i
+                n_left += 1 if targets[i] >= 0 else 0
+            while n_left:
+                n_before, n_left = n_left, 0
+                for j in range(n_before):
+                    search = np.uint32(unfinished[j])
+                    half = sizes[search] >> 1
+                    sizes[search] -= half
+                    middle = edge_targets[np.uint32(places[search] + half)]
+                    places[search] += half * (middle <= targets[search])
+                    unfinished[np.uint32(n_left)] = search
+                    n_left += 1 if sizes[search] > 1 else 0
+            for i in range(n_searches):
+                out[first + i, back] = places[i] if edge_targets[places[i]] == targets[i] else -1
+
+
+@compiled_exactly
+def _score(
+    weights: _Weights,
+    out: Scored,
+    word_counts: np.ndarray,
+    slots: np.ndarray,
+    edge_counts: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Fill the rest of ``out``. The last four arrays are room to work in, and are kept at zero."""
+    edges, edge_idf, gains, intercepts, logit_scales, logit_bias, log_prior = weights
+    ids, offsets, _, word_weights, step_edges, repeats, scales, scores, logits, best, blank = out
+    n_classes = len(intercepts)
+    for text in range(len(scores)):
+        start = offsets[text]
+        stop = offsets[text + 1]
+        # The edges are counted in a hash table. A slot holds one more than its edge, and the
+        # second row lists the slots in use.
+        last_slot = len(edge_counts) - 1
+        while last_slot > 8 * (stop - start) * step_edges.shape[1]:
+            last_slot >>= 1
+        n_edges = 0
+        for token in range(start, stop):
+            word_counts[ids[token]] += 1
+            for back in range(step_edges.shape[1]):
+                edge = step_edges[token, back]
+                if edge < 0:
+                    continue
+                prefetch(edge_idf, edge)
+                prefetch(edges.indptr, edge)
+                slot = (np.int64(edge) * 2654435761 >> 16) & last_slot
+                while slots[0, slot] != 0 and slots[0, slot] != edge + 1:
+                    slot = (slot + 1) & last_slot
+                slots[1, n_edges] = slot
+                n_edges += 1 if slots[0, slot] == 0 else 0
+                slots[0, slot] = edge + 1
+                edge_counts[slot] += 1 / (back + 1)
+        for token in range(start, stop):
+            repeats[token] = word_counts[ids[token]]
+            prefetch_word(word_weights, ids[token])
+        for i in range(n_edges):
+            prefetch_row(edges, slots[0, slots[1, i]] - 1)
+
+        # Until the lengths are known, the scales hold their squares.
+        for token in range(start, stop):
+            word = np.uint32(ids[token])
+            if word_counts[word] == 0:
+                continue
+            count = damped(np.float64(word_counts[word]))
+            word_counts[word] = 0
+            scales[text, NODES] += count * count * np.float64(word_weights[word, 0, n_classes])
+            scales[text, SUBWORDS] += count * count * np.float64(word_weights[word, 1, n_classes])
+            for c in range(n_classes):
+                sums[NODES, c] += count * np.float64(word_weights[word, 0, c])
+                sums[SUBWORDS, c] += count * np.float64(word_weights[word, 1, c])
+        for i in range(n_edges):
+            slot = slots[1, i]
+            edge = slots[0, slot] - 1
+            count = damped(edge_counts[slot])
+            slots[0, slot] = 0
+            edge_counts[slot] = 0
+            scales[text, EDGES] += (count * edge_idf[edge]) * (count * edge_idf[edge])
+            add_row(sums[EDGES], count, edges, edge)
+
+        blank[text] = True
+        for kind in range(3):
+            if scales[text, kind] > 0:
+                scales[text, kind] = gains[kind] / math.sqrt(scales[text, kind])
+                blank[text] = False
+        for c in range(n_classes):
+            score = intercepts[c]
+            for kind in range(3):
+                score += scales[text, kind] * sums[kind, c]
+                sums[kind, c] = 0
+            scores[text, c] = score
+            logits[text, c] = (
+                log_prior[c] if blank[text] else logit_scales[c] * score + logit_bias[c]
+            )
+        _rank(logits, text, best)
+
+
+@inlined
+def _rank(logits: np.ndarray, text: int, best: np.ndarray) -> None:
+    """Insert each class among the best so far. Of two that tie, the first stays ahead."""
+    n_best = best.shape[1]
+    for c in range(logits.shape[1]):
+        place = c if c < n_best else n_best
+        while place > 0 and logits[text, best[text, place - 1]] < logits[text, c]:
+            if place < n_best:
+                best[text, place] = best[text, place - 1]
+            place -= 1
+        if place < n_best:
+            best[text, place] = c

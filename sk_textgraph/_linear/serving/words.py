@@ -1,0 +1,237 @@
+"""Each word's weights in every class, by its node and by its subwords, in two kernels.
+
+``FeatureExtractor.spell`` and ``LinearSVM.spelled`` are the definition, which tests hold it to.
+"""
+
+import math
+from itertools import repeat
+from typing import NamedTuple
+
+import numpy as np
+
+from sk_textgraph._linear.features import FeatureExtractor
+from sk_textgraph._linear.serving.rows import Rows, Run, damped, prefetch_row
+from sk_textgraph._linear.simd import prefetch
+from sk_textgraph._linear.subwords import HASH_BASE, HASH_SHIFT
+from sk_textgraph._linear.svm import LinearSVM
+from sk_textgraph._utils.compiled import compiled_exactly, inlined
+from sk_textgraph._utils.lookup import one_type
+from sk_textgraph._utils.ragged import offsets_of
+
+MOST_WORD_WEIGHTS = 2**24  # words × classes, which are held in a dense array
+_SEARCHES_AT_ONCE = 64
+_CACHE_LINE = 16  # numbers
+
+
+class _Keys(NamedTuple):
+    """Sorted hashes. They are spread evenly, so their leading bits say nearly where each stands."""
+
+    keys: np.ndarray
+    firsts: np.ndarray  # the first key with each value of the leading bits
+    shift: int  # leaves those bits
+
+    @classmethod
+    def of(cls, keys: np.ndarray) -> "_Keys":
+        shift = 63 - len(keys).bit_length()
+        firsts = offsets_of(np.bincount(keys >> shift, minlength=1 << 63 - shift))
+        return cls(one_type(keys, np.int64), firsts.astype(np.int32), shift)
+
+
+class _Known(NamedTuple):
+    """The vocabulary's words. A dictionary would wait for memory several times for each."""
+
+    hashes: _Keys
+    word_ids: np.ndarray  # of each hash
+    word_weights: np.ndarray  # of each id
+
+
+class _Words(NamedTuple):
+    nodes: Rows
+    node_idf: np.ndarray
+    subwords: Rows
+    subword_idf: np.ndarray
+    subword_keys: _Keys
+    is_size: np.ndarray  # whether a run of each size is a subword
+    longest_word: int
+    power: float
+
+
+class WordWeigher:
+    """A linear model's nodes and subwords, in the types that the kernels take."""
+
+    def __init__(self, extractor: FeatureExtractor, svm: LinearSVM) -> None:
+        self.index = extractor.vocabulary.index
+        self.n_classes = len(svm.intercepts)
+        self.known: _Known | None = None
+        rule = extractor.subword_rule
+        self.words = _Words(
+            nodes=Rows.of(svm.nodes.weights),
+            node_idf=one_type(svm.nodes.idf, np.float64),
+            subwords=Rows.of(svm.subword_weights),
+            subword_idf=one_type(svm.subword_idf, np.float64),
+            subword_keys=_Keys.of(extractor.subword_keys),
+            is_size=np.isin(np.arange(max(rule.sizes) + 1), rule.sizes),
+            longest_word=int(rule.longest_word),
+            power=float(rule.power),
+        )
+
+    def weigh_vocabulary(self, run: Run) -> None:
+        """Weigh the known words once and for all, if there is room. It changes no result."""
+        words = list(self.index)
+        if len(words) * self.n_classes > MOST_WORD_WEIGHTS:
+            return
+        word_ids, weights = self.weigh(words, run)
+        # Looking the words up among none leaves their hashes.
+        nothing = _Known(_Keys.of(np.empty(0, np.int64)), word_ids[:0], weights[:0])
+        hashes = np.empty(len(words), np.int64)
+        run(_look_up)(nothing, *_spelled(words), hashes, word_ids, weights)
+        order = np.argsort(hashes)
+        self.known = _Known(_Keys.of(hashes[order]), order.astype(np.int32), weights)
+
+    def weigh(self, words: list[str], run: Run) -> tuple[np.ndarray, np.ndarray]:
+        """Return each word's id or -1, and two rows: its node's weights, and its subwords'.
+
+        Each row ends in the square of what the word adds to the length of a text's features.
+        """
+        spelled = _spelled(words)
+        weights = np.zeros((len(words), 2, self.n_classes + 1), np.float32)
+        known = self.known
+        if known is None:
+            word_ids = np.fromiter(map(self.index.get, words, repeat(-1)), np.int32, len(words))
+        else:
+            word_ids = np.empty(len(words), np.int32)
+            run(_look_up)(known, *spelled, np.empty(len(words), np.int64), word_ids, weights)
+        room = np.empty((self.words.longest_word + 2) * len(self.words.is_size), np.int64)
+        run(_weigh)(self.words, *spelled, word_ids, known is None, room, weights)
+        return word_ids, weights
+
+
+def _spelled(words: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Return the words' characters end to end, and how many each word has."""
+    codes = np.frombuffer("".join(words).encode("utf-32-le", "surrogatepass"), np.uint32)
+    return codes, np.fromiter(map(len, words), np.int64, len(words))
+
+
+@compiled_exactly
+def _look_up(
+    known: _Known,
+    codes: np.ndarray,
+    sizes: np.ndarray,
+    hashes: np.ndarray,
+    word_ids: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Find each word's hash and its id, and copy the weights of those that are known."""
+    table, ids_by_hash, word_weights = known
+    start = 0
+    for first in range(0, len(sizes), _SEARCHES_AT_ONCE):
+        stop = first + _SEARCHES_AT_ONCE if first + _SEARCHES_AT_ONCE < len(sizes) else len(sizes)
+        for word in range(first, stop):
+            key = np.uint64(1)
+            for i in range(start, start + sizes[word]):
+                key = _extended(key, np.uint64(codes[i]))
+            start += sizes[word]
+            hashes[word] = np.int64(key >> np.uint64(1))
+            prefetch(table.firsts, hashes[word] >> table.shift)
+        for word in range(first, stop):
+            prefetch(table.keys, table.firsts[hashes[word] >> table.shift])
+            prefetch(ids_by_hash, table.firsts[hashes[word] >> table.shift])
+        for word in range(first, stop):
+            at = _place(table, hashes[word])
+            word_ids[word] = ids_by_hash[at] if at >= 0 else -1
+            prefetch_word(word_weights, word_ids[word])
+        for word in range(first, stop):
+            for c in range(out.shape[2] if word_ids[word] >= 0 else 0):
+                out[word, 0, c] = word_weights[np.uint32(word_ids[word]), 0, c]
+                out[word, 1, c] = word_weights[np.uint32(word_ids[word]), 1, c]
+
+
+@compiled_exactly
+def _weigh(
+    model: _Words,
+    codes: np.ndarray,
+    sizes: np.ndarray,
+    word_ids: np.ndarray,
+    known_too: bool,
+    found: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Fill ``out`` for the unknown words, or for all."""
+    nodes, node_idf, subwords, subword_idf, table, is_size, longest_word, power = model
+    n_classes = out.shape[2] - 1
+    stop = 0
+    for row in range(len(sizes)):
+        start = stop
+        stop += sizes[row]
+        node = word_ids[row]
+        if node >= 0 and not known_too:
+            continue
+        if node >= 0:
+            out[row, 0, n_classes] = node_idf[node] * node_idf[node]
+            for at in range(nodes.indptr[node], nodes.indptr[node + 1]):
+                out[row, 0, nodes.indices[at]] = nodes.data[at]
+
+        # The word has a space at each end.
+        size = sizes[row] if sizes[row] < longest_word else longest_word
+        n_runs = 0
+        for first in range(-1, size):
+            key = np.uint64(1)
+            for i in range(first, first + len(is_size) - 1):
+                if i > size:
+                    break
+                code = np.uint64(codes[start + i]) if 0 <= i < size else np.uint64(32)
+                key = _extended(key, code)
+                if is_size[i - first + 1]:
+                    found[n_runs] = np.int64(key >> np.uint64(1))
+                    prefetch(table.firsts, found[n_runs] >> table.shift)
+                    n_runs += 1
+
+        for run in range(n_runs):
+            prefetch(table.keys, table.firsts[found[run] >> table.shift])
+        n_known = 0
+        for run in range(n_runs):
+            found[n_known] = _place(table, found[run])
+            prefetch(subword_idf, found[n_known])
+            prefetch(subwords.indptr, found[n_known])
+            n_known += 1 if found[n_known] >= 0 else 0
+        for run in range(n_known):
+            prefetch_row(subwords, found[run])
+
+        portion = math.pow(np.float64(n_runs), -power) if n_known else 0.0
+        square = 0.0
+        for run in range(n_known):
+            subword = found[run]
+            if subword < 0:
+                continue
+            count = portion
+            for later in range(run + 1, n_known):
+                if found[later] == subword:
+                    count += portion
+                    found[later] = -1
+            count = damped(count)
+            square += (count * subword_idf[subword]) * (count * subword_idf[subword])
+            for at in range(subwords.indptr[subword], subwords.indptr[subword + 1]):
+                out[row, 1, subwords.indices[at]] += np.float32(count) * subwords.data[at]
+        out[row, 1, n_classes] = square
+
+
+@inlined
+def _extended(key: np.uint64, code: np.uint64) -> np.uint64:
+    """Return the hash of a run with one more character."""
+    key = (key + code) * HASH_BASE
+    return key ^ key >> HASH_SHIFT
+
+
+@inlined
+def _place(table: _Keys, key: int) -> int:
+    place = -1
+    for at in range(table.firsts[key >> table.shift], table.firsts[(key >> table.shift) + 1]):
+        place = at if table.keys[at] == key else place
+    return place
+
+
+@inlined
+def prefetch_word(word_weights: np.ndarray, word: int) -> None:
+    size = 2 * word_weights.shape[2]
+    for at in range(0, size, _CACHE_LINE):
+        prefetch(word_weights, size * word + at)
