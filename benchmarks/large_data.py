@@ -1,12 +1,13 @@
 """Measure fits on Dask, and fits in batches.
 
-Usage: python benchmarks/large_data.py [cluster] [speed] [partitions] [batches] [update]
+Usage: python benchmarks/large_data.py [cluster] [speed] [outlook] [partitions] [batches] [update]
 
 The large corpora are synthetic: see growing.py. Accuracy is measured on real ones.
 """
 
 import pickle
 import tempfile
+import threading
 import time
 from pathlib import Path
 
@@ -38,14 +39,23 @@ def measure_cluster(n_texts, n_workers):
         rows = growing.generate(300, 0).to_pandas()
         LinearDGoWClassifier(n_jobs=1).fit(rows["text"], rows["label"])
 
+    def watch():
+        """Note the size of all that the workers hold, in memory or on disk."""
+        while not done.wait(1):
+            workers = list(cluster.scheduler.workers.values())
+            held.append(sum(worker.nbytes for worker in workers))
+
+    held, done = [0], threading.Event()
     files = growing.parquet_files(n_texts)
     options = {"threads_per_worker": 1, "memory_limit": "2GB", "dashboard_address": None}
     with LocalCluster(n_workers=n_workers, **options) as cluster, Client(cluster) as client:
         client.run(warm)  # imports and compiles
         warm()
         workers = set(client.nthreads())
+        threading.Thread(target=watch, daemon=True).start()
         fitted, seconds = timed(fit, dd.read_parquet(files))
-        result = {"fit_s": seconds, "client_gb": peak_gb()}
+        done.set()
+        result = {"fit_s": seconds, "client_gb": peak_gb(), "held_gb": max(held) / 1e9}
         assert set(client.nthreads()) == workers, "a worker ran out of memory"
         result["worker_gb"] = max(client.run(peak_gb).values())
     result["saved_mb"] = len(pickle.dumps(fitted)) / 1e6
@@ -167,6 +177,31 @@ def speed():
     table("Ratio of times", ["`DGoWClassifier()`"], rows)
 
 
+def outlook():
+    """Extend the measured costs to 100 million texts, by Amdahl's law."""
+    two, _, one = (stored(measure_cluster, *each) for each in RUNS)
+    if not (one and two):
+        return
+    times = 100_000_000 / LARGE
+    shared = 2 * (one["fit_s"] - two["fit_s"])
+    alone = one["fit_s"] - shared
+    # The part that is not shared is mostly the client's, which does not grow; but it might.
+    least, most = (times * shared / 16 + factor * alone for factor in (1, times))
+    rows = {
+        "work that the workers share": [f"{shared:.0f} s", f"{times * shared / 3600:.1f} hours"],
+        "work that they do not": [
+            f"{alone:.0f} s",
+            f"{alone:.0f} s to {times * alone / 60:.0f} minutes",
+        ],
+        "held by the workers, in memory or on disk": [
+            f"{two['held_gb']:.1f} GB",
+            f"at most {times * two['held_gb']:.0f} GB",
+        ],
+        "the fit on 16 workers": [NOT_RUN, f"{least / 60:.0f} to {most / 60:.0f} minutes"],
+    }
+    table("Cost", ["2 million texts, measured", "100 million, worked out"], rows)
+
+
 def partitions():
     rows = {}
     for model in MODELS:
@@ -207,4 +242,4 @@ def update():
 
 
 if __name__ == "__main__":
-    run(cluster, speed, partitions, batches, update)
+    run(cluster, speed, outlook, partitions, batches, update)

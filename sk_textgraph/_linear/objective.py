@@ -76,11 +76,11 @@ class Columns:
 
 @dataclass(frozen=True, eq=False)
 class Objective:
-    """All that the solver needs besides the texts. The arrays have a row for each column."""
+    """All that the solver needs besides the texts. The arrays have a value for each column."""
 
     prior: Prior
     columns: Columns
-    counts: sp.csr_array  # (n_columns, n_classes)
+    by_class: list[sp.csr_array]  # as in Counts, since a copy by column would be large
     totals: np.ndarray
     idf: np.ndarray
     odds_offsets: np.ndarray  # (n_classes,)
@@ -100,22 +100,27 @@ class Objective:
             for total, mask in zip(counts.totals, usable, strict=True)
         ]
         columns = Columns(usable, idfs, prior.gains)
-        by_class = columns.stacked(counts.by_class)
         totals = columns.joined(counts.totals)
 
         # A feature that is as common inside a class as outside it has log-odds of zero.
-        inside = by_class.sum(axis=0, dtype=np.float64)
+        inside = sum(
+            kept.astype(float) @ each for kept, each in zip(usable, counts.by_class, strict=True)
+        )
         outside = totals.sum(dtype=np.float64) - inside
         padding = SMOOTHING * max(len(totals), 1)
         offsets = np.log((outside + padding) / (inside + padding)).astype(np.float32)
-        return cls(prior, columns, by_class, totals, columns.joined(idfs), offsets)
+        return cls(prior, columns, counts.by_class, totals, columns.joined(idfs), offsets)
 
     def class_blocks(self) -> list[slice]:
-        return class_blocks(*self.counts.shape)
+        return class_blocks(len(self.totals), len(self.odds_offsets))
+
+    def counts(self, classes: slice) -> sp.csr_array:
+        """Return some classes' counts, with a row for each column."""
+        return self.columns.stacked([each[:, classes] for each in self.by_class])
 
     def variances(self, mean_squares: np.ndarray, classes: slice) -> np.ndarray:
         """Return the solver's table of some classes' prior variances."""
-        counts = self.counts[:, classes]
+        counts = self.counts(classes)
         padded = table(*counts.shape)
         padded[-1] = self.prior.intercept_variance
         variances = padded[:-1, : counts.shape[1]]

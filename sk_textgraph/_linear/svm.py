@@ -115,6 +115,7 @@ def fit_svm(
         variances = objective.variances(mean_squares, classes)
         positive = members[rows][:, classes].toarray()
         fitted, _ = solve(design, positive, costs, variances, seed, prior.n_passes)
+        del variances  # as large as the weights, which are about to be copied
         return objective.block(fitted, classes)
 
     return assemble(counts, objective, [weigh(classes) for classes in objective.class_blocks()])

@@ -43,7 +43,7 @@ class Updater(Fitter):
         earlier = replace(
             objective,
             prior=self._prior(past_counts),
-            counts=columns.stacked(past_counts.by_class),
+            by_class=past_counts.by_class,
             totals=columns.joined(past_counts.totals),
             idf=columns.joined(self.past.idfs),
             odds_offsets=self.past.odds_offsets,
@@ -128,7 +128,7 @@ def _curvatures(
     sizes = counts.class_sizes[classes]
     near = np.minimum(_RIVALS * np.maximum(sizes, 1) / np.maximum(counts.n_texts - sizes, 1), 1)
     near = near.astype(np.float32)
-    curvatures = earlier.counts[:, classes].toarray()
+    curvatures = earlier.counts(classes).toarray()
     curvatures *= 1 - near
     curvatures += earlier.totals[:, None] * near
     curvatures *= per_text[:, None]
