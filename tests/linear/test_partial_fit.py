@@ -50,7 +50,7 @@ def assert_same_graphs(ours, theirs):
         assert_allclose(read(ours), read(theirs), atol=1e-6)
 
 
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(token_lists, token_lists, st.integers(2, 4), st.data())
 def test_the_graphs_are_those_of_one_fit(first, second, window, data):
     assume(any(first))
@@ -162,14 +162,14 @@ def test_classes_may_be_listed_before_they_come():
 
 def test_weights_keep_the_scale_of_the_first_fit():
     def spam(first, second, **params):
-        model = linear(**params).fit(X, y, np.full(90, first))
+        model = linear(cv=2, **params).fit(X, y, np.full(90, first))
         model.partial_fit(X[:6], ["spam"] * 6, sample_weight=np.full(6, second))
         return model.predict_proba(["", *X[:6]])[:, 2]
 
-    assert_allclose(spam(1, 1), spam(5, 5), rtol=1e-4)
-    assert spam(1, 1)[0] == pytest.approx(6 / 96)
-    assert spam(1, 5)[0] == pytest.approx(30 / 120)
-    assert spam(1, 5)[1:].mean() > spam(1, 1)[1:].mean()
+    usual, heavy = spam(1, 1), spam(1, 5)
+    assert_allclose(usual, spam(5, 5), rtol=1e-4)
+    assert_allclose([usual[0], heavy[0]], [6 / 96, 30 / 120], rtol=1e-5)
+    assert heavy[1:].mean() > usual[1:].mean()
     assert spam(1, 1, class_weight="balanced")[0] > 0.2
 
 

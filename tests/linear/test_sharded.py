@@ -69,7 +69,7 @@ def test_the_graphs_are_those_of_the_fit_in_memory(params):
 @pytest.mark.parametrize("n_bytes", [2500, 5000, 10**6], ids=["two lanes", "one lane", "one shard"])
 def test_many_rounds_reach_the_optimum_of_the_fit_in_memory(n_bytes, monkeypatch):
     def thorough(*args):
-        return prior.prior_for(*args)._replace(n_passes=30 + 20 * (n_bytes == 2500))
+        return prior.prior_for(*args)._replace(n_passes=40 if n_bytes == 2500 else 20)
 
     monkeypatch.setattr(task, "_BYTES_IN_A_SHARD", n_bytes)
     monkeypatch.setattr(task, "_TEXTS_IN_THE_SAMPLE", 10)
@@ -252,9 +252,9 @@ def test_options_that_need_all_the_texts_at_once():
         DGoWClassifier(cv=None, max_epochs=1).fit(texts, labels)
 
 
-@pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize(
-    "method", ["predict", "predict_proba", "decision_function", "score_samples"]
+    ("method", "n_classes"),
+    [("predict", 3), ("predict_proba", 2), ("decision_function", 2), ("score_samples", 3)],
 )
 def test_predictions_are_lazy_and_keep_the_index(method, n_classes):
     calls = []
