@@ -150,7 +150,8 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier):
         Decides the splits, the first weights and the order of training.
     n_jobs : int, default=-1
         How many folds, or chunks of texts, joblib works on at once; -1 uses every core. Each
-        takes memory. It does not change the result. The network uses torch's own threads.
+        takes memory. It does not change the result. The network trains on the threads of BLAS,
+        or of torch.
     verbose : int, default=0
         Whether to show a progress bar while the network trains, and during a fit on Dask.
 

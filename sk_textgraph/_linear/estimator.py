@@ -31,7 +31,7 @@ class LinearDGoWClassifier(IncrementalClassifier, ShardedClassifier):
     Every node, edge and subword of a class's graph has a weight. The weights are those of a
     linear SVM that believes each feature as far as its log-odds in that class, which extends
     NB-SVM [1]_. Probabilities are calibrated on held-out folds. This is the first stage of
-    ``DGoWClassifier()``: several times quicker, a little less accurate, and free of torch.
+    ``DGoWClassifier()``: several times quicker, and a little less accurate.
 
     After a ``DiscriminativeGraphBuilder``, ``window`` and the text settings are the builder's.
     Setting one of them differently here raises.
