@@ -46,8 +46,11 @@ class LinearModel:
 
     @cached_property
     def _predictor(self) -> LinearPredictor:
-        scorer = LinearScorer(self.extractor, self.graphs.svm, self.calibration, self.log_prior)
-        return LinearPredictor(scorer)
+        return LinearPredictor(self.scorer(with_counts=False))
+
+    def scorer(self, with_counts: bool) -> LinearScorer:
+        svm = self.graphs.svm
+        return LinearScorer(self.extractor, svm, self.calibration, self.log_prior, with_counts)
 
     def check_packable(self) -> None:
         """Every linear model is."""

@@ -25,6 +25,8 @@ def as_texts(X: Any) -> list[str]:
         raise TypeError(f"A list of texts is expected, but X is a {kind}.{mend}")
     # As objects, or polars would pad every text to the longest.
     texts = np.asarray(X, dtype=object).ravel().tolist() if shape else list(X)
+    if set(map(type, texts)) == {str} and max(map(len, texts)) <= _MOST_CHARACTERS:
+        return texts
     for row, text in enumerate(texts):
         if not isinstance(text, str):
             raise TypeError(

@@ -98,11 +98,12 @@ class DefaultModel(DGoWModel):
 
     @cached_property
     def _predictor(self) -> DefaultPredictor | None:
-        linear = self.linear.predictor("cpu")
-        if not (linear and self.architecture.runs_as_arrays and Describer.knows(self.architecture)):
+        has_kernels = self.architecture.runs_as_arrays and Describer.knows(self.architecture)
+        if self.linear.extractor.layout.is_table or not has_kernels:
             return None
         describer = Describer(self.evidence, self.ranks, self.architecture)
-        return DefaultPredictor(linear.scorer, describer, self.arrays, self.loss)
+        scorer = self.linear.scorer(with_counts=True)
+        return DefaultPredictor(scorer, describer, self.arrays, self.loss)
 
     def check_packable(self) -> None:
         if self.architecture.n_hops:

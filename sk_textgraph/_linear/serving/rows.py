@@ -35,7 +35,7 @@ class Rows(NamedTuple):
 def add_row(sums: np.ndarray, factor: float, matrix: Rows, row: int) -> None:
     # An unsigned index spares numba its check for a negative one.
     for at in range(np.uint32(matrix.indptr[row]), np.uint32(matrix.indptr[row + 1])):
-        sums[np.uint32(matrix.indices[at])] += factor * np.float64(matrix.data[at])
+        sums[np.uint32(matrix.indices[at])] += np.float32(factor) * matrix.data[at]
 
 
 @inlined

@@ -11,7 +11,7 @@ import numpy as np
 from sk_textgraph._linear.calibration import Calibration
 from sk_textgraph._linear.features import FeatureExtractor
 from sk_textgraph._linear.serving.rows import Rows, Run, add_row, damped, prefetch_row
-from sk_textgraph._linear.serving.words import WordWeigher, prefetch_word
+from sk_textgraph._linear.serving.words import BY_NODE, BY_SUBWORDS, WordWeigher, prefetch_word
 from sk_textgraph._linear.simd import prefetch
 from sk_textgraph._linear.svm import EDGES, NODES, SUBWORDS, LinearSVM
 from sk_textgraph._text.tokens import Tokens
@@ -27,7 +27,7 @@ class Scored(NamedTuple):
     ids: np.ndarray  # (n_tokens,)
     offsets: np.ndarray  # (n_texts + 1,)
     word_ids: np.ndarray  # (n_words,) in the vocabulary, or -1
-    word_weights: np.ndarray  # (n_words, 2, n_classes + 1); see WordWeigher.weigh
+    word_weights: np.ndarray  # (n_words, 2 or 3, n_classes + 1); see WordWeigher.weigh
     step_edges: np.ndarray  # (n_tokens, window - 1) the edges from 1, 2, ... tokens back, or -1
     repeats: np.ndarray  # (n_tokens,) how often each token's word is in its text
     scales: np.ndarray  # (n_texts, 3) what multiplies each kind's counts
@@ -56,10 +56,11 @@ class LinearScorer:
         svm: LinearSVM,
         calibration: Calibration,
         log_prior: np.ndarray,
+        with_counts: bool = False,
     ) -> None:
         self.n_classes = len(log_prior)
         self.n_gaps = extractor.window - 1 if extractor.edges.nnz else 0
-        self.weigher = WordWeigher(extractor, svm)
+        self.weigher = WordWeigher(extractor, svm, with_counts)
         self.edge_starts = one_type(extractor.edges.indptr)
         self.edge_targets = one_type(extractor.edges.indices)
         self.weights = _Weights(
@@ -104,7 +105,7 @@ class LinearScorer:
             np.zeros(len(word_ids), np.int32),
             np.zeros((2, n_slots), np.int32),
             np.zeros(n_slots),
-            np.zeros((3, self.n_classes)),
+            np.zeros((3, self.n_classes), np.float32),
         )
         return scored
 
@@ -203,11 +204,14 @@ def _score(
                 continue
             count = damped(np.float64(word_counts[word]))
             word_counts[word] = 0
-            scales[text, NODES] += count * count * np.float64(word_weights[word, 0, n_classes])
-            scales[text, SUBWORDS] += count * count * np.float64(word_weights[word, 1, n_classes])
+            by_node = word_weights[word, BY_NODE]
+            by_subwords = word_weights[word, BY_SUBWORDS]
+            scales[text, NODES] += count * count * np.float64(by_node[n_classes])
+            scales[text, SUBWORDS] += count * count * np.float64(by_subwords[n_classes])
             for c in range(n_classes):
-                sums[NODES, c] += count * np.float64(word_weights[word, 0, c])
-                sums[SUBWORDS, c] += count * np.float64(word_weights[word, 1, c])
+                sums[NODES, c] += np.float32(count) * by_node[c]
+            for c in range(n_classes):
+                sums[SUBWORDS, c] += np.float32(count) * by_subwords[c]
         for i in range(n_edges):
             slot = slots[1, i]
             edge = slots[0, slot] - 1
@@ -238,7 +242,10 @@ def _score(
 def _rank(logits: np.ndarray, text: int, best: np.ndarray) -> None:
     """Insert each class among the best so far. Of two that tie, the first stays ahead."""
     n_best = best.shape[1]
-    for c in range(logits.shape[1]):
+    least = -np.inf  # of the best, once there are enough
+    for c in range(logits.shape[1] if n_best else 0):
+        if c >= n_best and logits[text, c] <= least:
+            continue
         place = c if c < n_best else n_best
         while place > 0 and logits[text, best[text, place - 1]] < logits[text, c]:
             if place < n_best:
@@ -246,3 +253,5 @@ def _rank(logits: np.ndarray, text: int, best: np.ndarray) -> None:
             place -= 1
         if place < n_best:
             best[text, place] = c
+        if c + 1 >= n_best:
+            least = logits[text, best[text, n_best - 1]]

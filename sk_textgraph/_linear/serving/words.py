@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sk_textgraph._linear.features import FeatureExtractor
-from sk_textgraph._linear.serving.rows import Rows, Run, damped, prefetch_row
+from sk_textgraph._linear.serving.rows import Rows, Run, add_row, damped, prefetch_row
 from sk_textgraph._linear.simd import prefetch
 from sk_textgraph._linear.subwords import HASH_BASE, HASH_SHIFT
 from sk_textgraph._linear.svm import LinearSVM
@@ -19,6 +19,7 @@ from sk_textgraph._utils.lookup import one_type
 from sk_textgraph._utils.ragged import offsets_of
 
 MOST_WORD_WEIGHTS = 2**24  # words × classes, which are held in a dense array
+BY_NODE, BY_SUBWORDS, COUNTS = range(3)  # a word's rows
 _SEARCHES_AT_ONCE = 64
 _CACHE_LINE = 16  # numbers
 
@@ -48,6 +49,8 @@ class _Known(NamedTuple):
 class _Words(NamedTuple):
     nodes: Rows
     node_idf: np.ndarray
+    node_counts: Rows
+    node_totals: np.ndarray
     subwords: Rows
     subword_idf: np.ndarray
     subword_keys: _Keys
@@ -59,7 +62,8 @@ class _Words(NamedTuple):
 class WordWeigher:
     """A linear model's nodes and subwords, in the types that the kernels take."""
 
-    def __init__(self, extractor: FeatureExtractor, svm: LinearSVM) -> None:
+    def __init__(self, extractor: FeatureExtractor, svm: LinearSVM, with_counts: bool) -> None:
+        self.n_rows = COUNTS + with_counts
         self.index = extractor.vocabulary.index
         self.n_classes = len(svm.intercepts)
         self.known: _Known | None = None
@@ -67,6 +71,8 @@ class WordWeigher:
         self.words = _Words(
             nodes=Rows.of(svm.nodes.weights),
             node_idf=one_type(svm.nodes.idf, np.float64),
+            node_counts=Rows.of(svm.nodes.counts),
+            node_totals=one_type(svm.nodes.totals, np.float32),
             subwords=Rows.of(svm.subword_weights),
             subword_idf=one_type(svm.subword_idf, np.float64),
             subword_keys=_Keys.of(extractor.subword_keys),
@@ -91,10 +97,11 @@ class WordWeigher:
     def weigh(self, words: list[str], run: Run) -> tuple[np.ndarray, np.ndarray]:
         """Return each word's id or -1, and two rows: its node's weights, and its subwords'.
 
-        Each row ends in the square of what the word adds to the length of a text's features.
+        Each row ends in the square of what the word adds to the length of a text's features. For a
+        network, a third row has the word's counts by class, and ends in their total.
         """
         spelled = _spelled(words)
-        weights = np.zeros((len(words), 2, self.n_classes + 1), np.float32)
+        weights = np.zeros((len(words), self.n_rows, self.n_classes + 1), np.float32)
         known = self.known
         if known is None:
             word_ids = np.fromiter(map(self.index.get, words, repeat(-1)), np.int32, len(words))
@@ -141,9 +148,9 @@ def _look_up(
             word_ids[word] = ids_by_hash[at] if at >= 0 else -1
             prefetch_word(word_weights, word_ids[word])
         for word in range(first, stop):
-            for c in range(out.shape[2] if word_ids[word] >= 0 else 0):
-                out[word, 0, c] = word_weights[np.uint32(word_ids[word]), 0, c]
-                out[word, 1, c] = word_weights[np.uint32(word_ids[word]), 1, c]
+            for kind in range(out.shape[1] if word_ids[word] >= 0 else 0):
+                for c in range(out.shape[2]):
+                    out[word, kind, c] = word_weights[np.uint32(word_ids[word]), kind, c]
 
 
 @compiled_exactly
@@ -157,7 +164,8 @@ def _weigh(
     out: np.ndarray,
 ) -> None:
     """Fill ``out`` for the unknown words, or for all."""
-    nodes, node_idf, subwords, subword_idf, table, is_size, longest_word, power = model
+    nodes, node_idf, node_counts, node_totals = model[:4]
+    subwords, subword_idf, table, is_size, longest_word, power = model[4:]
     n_classes = out.shape[2] - 1
     stop = 0
     for row in range(len(sizes)):
@@ -167,9 +175,11 @@ def _weigh(
         if node >= 0 and not known_too:
             continue
         if node >= 0:
-            out[row, 0, n_classes] = node_idf[node] * node_idf[node]
-            for at in range(nodes.indptr[node], nodes.indptr[node + 1]):
-                out[row, 0, nodes.indices[at]] = nodes.data[at]
+            add_row(out[row, BY_NODE], 1.0, nodes, node)
+            out[row, BY_NODE, n_classes] = node_idf[node] * node_idf[node]
+            if out.shape[1] > COUNTS:
+                add_row(out[row, COUNTS], 1.0, node_counts, node)
+                out[row, COUNTS, n_classes] = node_totals[node]
 
         # The word has a space at each end.
         size = sizes[row] if sizes[row] < longest_word else longest_word
@@ -210,9 +220,8 @@ def _weigh(
                     found[later] = -1
             count = damped(count)
             square += (count * subword_idf[subword]) * (count * subword_idf[subword])
-            for at in range(subwords.indptr[subword], subwords.indptr[subword + 1]):
-                out[row, 1, subwords.indices[at]] += np.float32(count) * subwords.data[at]
-        out[row, 1, n_classes] = square
+            add_row(out[row, BY_SUBWORDS], count, subwords, subword)
+        out[row, BY_SUBWORDS, n_classes] = square
 
 
 @inlined
@@ -232,6 +241,6 @@ def _place(table: _Keys, key: int) -> int:
 
 @inlined
 def prefetch_word(word_weights: np.ndarray, word: int) -> None:
-    size = 2 * word_weights.shape[2]
+    size = word_weights.shape[1] * word_weights.shape[2]
     for at in range(0, size, _CACHE_LINE):
         prefetch(word_weights, size * word + at)

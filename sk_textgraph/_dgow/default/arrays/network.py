@@ -149,12 +149,13 @@ class ArrayNetwork:
         """Correct the candidates' linear logits. The other classes keep theirs."""
         steps = StepRows.of(inputs, self.architecture)
         corrections = self.corrections(steps).reshape(inputs.n_walks, -1)
-        logits = self.rescaled(inputs.logits)
+        logits = self.rescale(inputs.logits.copy())
         logits[np.arange(len(inputs)), inputs.classes.T] += corrections
         return logits
 
-    def rescaled(self, linear_logits: np.ndarray) -> np.ndarray:
-        logits = linear_logits * self.gain
+    def rescale(self, logits: np.ndarray) -> np.ndarray:
+        """Give linear logits the network's gain and bias, in place."""
+        logits *= self.gain
         logits += self.class_bias
         return logits
 

@@ -131,7 +131,7 @@ def add_gradient(
     results = summed(network.terms(steps, trace), steps)
     corrections = network.bounded(results)
     walked = np.arange(len(y)), batch.classes.T
-    logits = network.rescaled(batch.logits)
+    logits = network.rescale(batch.logits.copy())
     logits[walked] += corrections.reshape(-1, len(y))
     loss, d_logits = _tag_loss(logits, y, shares) if y.ndim == 2 else _loss(logits, y, shares)
 

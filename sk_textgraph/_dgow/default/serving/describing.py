@@ -18,11 +18,11 @@ from sk_textgraph._dgow.default.inputs import DefaultArchitecture
 from sk_textgraph._dgow.default.serving.layers import TILE
 from sk_textgraph._linear.serving.rows import Rows, Run, add_row, prefetch_row
 from sk_textgraph._linear.serving.scoring import Scored
-from sk_textgraph._linear.serving.words import prefetch_word
+from sk_textgraph._linear.serving.words import BY_NODE, BY_SUBWORDS, COUNTS, prefetch_word
 from sk_textgraph._linear.simd import prefetch
 from sk_textgraph._linear.svm import EDGES, NODES, SUBWORDS
 from sk_textgraph._utils.compiled import compiled_exactly, inlined
-from sk_textgraph._utils.lookup import one_type
+from sk_textgraph._utils.lookup import one_type, search_row
 
 _NAMES = [*GATED, "one", *CONTEXT, *PROPAGATED]
 Columns: Any = namedtuple("Columns", _NAMES)  # type: ignore[misc]
@@ -45,14 +45,11 @@ class Gathered(NamedTuple):
     lengths: np.ndarray
     weights: np.ndarray  # (n_steps, n_walks, 3)
     logs: np.ndarray  # (n_steps, n_walks + 1, 5)
-    nodes: np.ndarray  # (n_steps, n_walks)
 
 
 class _Evidence(NamedTuple):
-    node_counts: Rows
     edge_weights: Rows
     edge_counts: Rows
-    node_totals: np.ndarray
     edge_totals: np.ndarray
     odds_factors: np.ndarray
     lift_factors: np.ndarray
@@ -61,6 +58,7 @@ class _Evidence(NamedTuple):
 
 
 class _Context(NamedTuple):
+    nodes: Rows  # node ``i`` is entry ``i``
     propagated: np.ndarray  # a row a node, and no columns if the network does not read them
     decays: np.ndarray
     vectors: np.ndarray  # each word's row among the learned vectors, and last that of any other
@@ -78,10 +76,8 @@ class Describer:
         propagated = evidence.propagated if self.n_columns == len(COLUMN) else np.empty((0, 0))
         last = architecture.n_embedded
         self.evidence = _Evidence(
-            node_counts=Rows.of(svm.nodes.counts),
             edge_weights=Rows.of(svm.edges.weights),
             edge_counts=Rows.of(svm.edges.counts),
-            node_totals=one_type(svm.nodes.totals, np.float32),
             edge_totals=one_type(svm.edges.totals, np.float32),
             odds_factors=np.exp(svm.odds_offsets, dtype=np.float64),
             lift_factors=1 / (svm.class_sizes + 10.0),
@@ -89,6 +85,7 @@ class Describer:
             smoothing=float(svm.smoothing),
         )
         self.context = _Context(
+            nodes=Rows.of(svm.nodes.counts),
             propagated=one_type(propagated, np.float32),
             decays=_DECAYS,
             vectors=one_type(np.append(np.minimum(ranks, last), last)),
@@ -110,9 +107,8 @@ class Describer:
             lengths=lengths,
             weights=np.empty((n_steps, n_walks, 3), np.float32),
             logs=np.empty((n_steps, n_walks + 1, 5), np.float32),
-            nodes=np.empty((n_steps, n_walks), np.int32),
         )
-        run(_gather)(self.evidence, scored, np.zeros((3, n_classes)), gathered)
+        run(_gather)(self.evidence, scored, np.zeros((2, n_classes), np.float32), gathered)
         np.log(gathered.logs, out=gathered.logs)  # NumPy takes many logs at once
         return gathered
 
@@ -135,11 +131,11 @@ class Describer:
 @compiled_exactly
 def _gather(evidence: _Evidence, scored: Scored, room: np.ndarray, out: Gathered) -> None:
     """Fill ``out``, with what is to have its log taken. ``room`` has a column a class."""
-    node_counts, edge_weights, edge_counts, node_totals, edge_totals = evidence[:5]
-    odds_factors, lift_factors, n_texts, smoothing = evidence[5:]
-    ids, offsets, word_ids, word_weights, step_edges, repeats, scales, _, _, best, _ = scored
-    texts, _, weights, logs, nodes = out
-    by_node, by_weight, by_count = room[0], room[1], room[2]
+    edge_weights, edge_counts, edge_totals = evidence[:3]
+    odds_factors, lift_factors, n_texts, smoothing = evidence[3:]
+    ids, offsets, _, word_weights, step_edges, repeats, scales, _, _, best, _ = scored
+    texts, _, weights, logs = out
+    by_weight, by_count = room[0], room[1]
     n_walks = best.shape[1]
     step = 0
     for text in texts:
@@ -155,16 +151,10 @@ def _gather(evidence: _Evidence, scored: Scored, room: np.ndarray, out: Gathered
             # Whole rows are spread by class, which is quicker than a search for each candidate.
             for walk in range(n_walks):
                 c = np.uint32(best[text, walk])
-                by_node[c] = -1
                 by_weight[c] = by_count[c] = 0
-            spelling = np.uint32(ids[token])
-            word = word_ids[spelling]
-            node_total = edge_total = 0.0
-            if word >= 0:
-                node_total = np.float64(node_totals[word])
-                first, stop = node_counts.indptr[word], node_counts.indptr[word + 1]
-                for at in range(np.uint32(first), np.uint32(stop)):
-                    by_node[np.uint32(node_counts.indices[at])] = at
+            word = word_weights[np.uint32(ids[token])]
+            node_total = np.float64(word[COUNTS, len(by_count)])
+            edge_total = 0.0
             for back in range(step_edges.shape[1]):
                 edge = step_edges[token, back]
                 if edge >= 0:
@@ -177,20 +167,19 @@ def _gather(evidence: _Evidence, scored: Scored, room: np.ndarray, out: Gathered
             edge_rarity = n_texts / (edge_total + 0.5)
             for walk in range(n_walks):
                 c = np.uint32(best[text, walk])
-                node = np.int64(by_node[c])
-                count = np.float64(node_counts.data[node]) * (node >= 0)
+                count = np.float64(word[COUNTS, c])
+                edge_count = np.float64(by_count[c])
                 odds = (count + smoothing) / (node_total - count + smoothing) * odds_factors[c]
                 node_lift = (count * node_rarity + 10) * lift_factors[c]
-                edge_lift = (by_count[c] * edge_rarity + 10) * lift_factors[c]
-                nodes[step, walk] = node
-                weights[step, walk, NODE_WEIGHT] = node_scale * word_weights[spelling, 0, c]
+                edge_lift = (edge_count * edge_rarity + 10) * lift_factors[c]
+                weights[step, walk, NODE_WEIGHT] = node_scale * word[BY_NODE, c]
                 weights[step, walk, EDGE_WEIGHT] = edge_scale * by_weight[c]
-                weights[step, walk, SUBWORD_WEIGHT] = subword_scale * word_weights[spelling, 1, c]
+                weights[step, walk, SUBWORD_WEIGHT] = subword_scale * word[BY_SUBWORDS, c]
                 logs[step, walk, ODDS] = odds if node_total > 0 else 1.0
                 logs[step, walk, NODE_LIFT] = node_lift if node_total > 0 else 1.0
                 logs[step, walk, EDGE_LIFT] = edge_lift if edge_total > 0 else 1.0
                 logs[step, walk, NODE_COUNT] = count + 1
-                logs[step, walk, EDGE_COUNT] = by_count[c] + 1
+                logs[step, walk, EDGE_COUNT] = edge_count + 1
             logs[step, n_walks, NODE_TOTAL] = node_total + 1
             logs[step, n_walks, EDGE_TOTAL] = edge_total + 1
             for unused in range(REPEATS, 5):
@@ -201,11 +190,7 @@ def _gather(evidence: _Evidence, scored: Scored, room: np.ndarray, out: Gathered
 @inlined
 def _prefetch_evidence(evidence: _Evidence, scored: Scored, token: int) -> None:
     """Ask for where a later token's rows start, and for the rows of a nearer one."""
-    word = scored.word_ids[scored.ids[token + 2 * _AHEAD]]
     prefetch_word(scored.word_weights, scored.ids[token + _AHEAD])
-    prefetch(evidence.node_counts.indptr, word)
-    prefetch(evidence.node_totals, word)
-    prefetch_row(evidence.node_counts, scored.word_ids[scored.ids[token + _AHEAD]])
     for back in range(scored.step_edges.shape[1]):
         edge = scored.step_edges[token + 2 * _AHEAD, back]
         prefetch(evidence.edge_weights.indptr, edge)
@@ -219,9 +204,9 @@ def _prefetch_evidence(evidence: _Evidence, scored: Scored, token: int) -> None:
 def _describe(
     context: _Context, scored: Scored, gathered: Gathered, wanted: np.ndarray, out: StepRows
 ) -> None:
-    propagated, decays, vectors, class_priors = context
+    nodes, propagated, decays, vectors, class_priors = context
     ids, offsets, word_ids, _, _, repeats, _, scores, _, best, _ = scored
-    texts, lengths, weights, logs, nodes = gathered
+    texts, lengths, weights, logs = gathered
     features, words, walk_offsets = out
     n_walks = best.shape[1]
     one_walk = np.float32(1 / n_walks)
@@ -244,12 +229,14 @@ def _describe(
             for blank in range(first_row + length, first_row + length + GAP):
                 for column in range(features.shape[1]):
                     features[blank, column] = 0
-            score = scores[text, best[text, walk]]
-            class_prior = class_priors[best[text, walk]]
+            c = best[text, walk]
+            score = scores[text, c]
+            class_prior = class_priors[c]
             for position in range(length):
                 step = np.uint64(first_step + position)
                 token = np.uint64(offsets[text] + position)
-                words[np.uint64(first_row + position)] = vectors[word_ids[np.uint32(ids[token])]]
+                word = word_ids[np.uint32(ids[token])]
+                words[np.uint64(first_row + position)] = vectors[word]
                 row = features[np.uint64(first_row + position)]
                 own_weights = weights[step, walk]
                 own_logs = logs[step, walk]
@@ -305,10 +292,7 @@ def _describe(
                 row[COLUMN.position] = position / length
                 row[COLUMN.length] = log_length
                 if propagated.shape[1]:
-                    if first_step + position + 2 * _AHEAD < len(nodes):
-                        later = nodes[first_step + position + 2 * _AHEAD, walk]
-                        prefetch(propagated, later * N_NODE_FEATURES + 2)
-                    node = nodes[step, walk]
+                    node = search_row(nodes.indptr, nodes.indices, len(class_priors), word, c)
                     for kind in range(N_NODE_FEATURES):
                         value = propagated[node, kind] * np.float32(node >= 0)
                         row[COLUMN.propagated_node_weight + kind] = value

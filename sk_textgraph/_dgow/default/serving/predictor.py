@@ -34,7 +34,7 @@ class DefaultPredictor(LinearPredictor):
 
     def _logits(self, tokens: Tokens, run: Run) -> np.ndarray:
         scored = self.scorer.score(tokens, self.n_walks, run)
-        logits = self.network.rescaled(scored.logits)
+        logits = self.network.rescale(scored.logits)
         for gathered in self._gathered(scored, np.arange(len(tokens)), self.n_walks, run):
             classes = scored.best.take(gathered.texts, axis=0)
             corrections = self._corrections(scored, gathered, classes >= 0, run)  # of every walk
@@ -46,7 +46,7 @@ class DefaultPredictor(LinearPredictor):
     ) -> np.ndarray:
         """A correction is bounded, so a walk is taken only if it could change the decision."""
         scored = self.scorer.score(tokens, self.n_walks, run)
-        logits = self.network.rescaled(scored.logits)
+        logits = self.network.rescale(scored.logits)
         candidates = np.arange(len(tokens))[:, None], scored.best
         own = logits[candidates]
         # How far each candidate's logit may yet move. The factor covers rounding.
@@ -94,7 +94,7 @@ class DefaultPredictor(LinearPredictor):
         if self.loss == "negative_sampling":  # each class has its own sigmoid
             logits = log_expit(logits)
         if scored.blank.any():
-            logits[scored.blank] = scored.logits[scored.blank]
+            logits[scored.blank] = self.scorer.weights.log_prior
         return logits
 
 
