@@ -75,6 +75,7 @@ def peak_gb():
 def warm_up(model, corpus):
     """Pay for imports and compilation, which happen once a process."""
     model.fit(corpus.X_train[::150], corpus.y_train[::150])
+    model.predict(["warm up"] * 5000)
 
 
 def measure_on_one_thread(name, model):

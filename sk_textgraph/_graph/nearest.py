@@ -23,7 +23,7 @@ def approximate_neighbors(
     is_found = np.arange(found.keys.shape[1]) < found.counts[:, None]
     itself = np.arange(len(vectors), dtype=np.int32)[:, None]
     neighbors = np.where(is_found, found.keys.astype(np.int32), itself)
-    return neighbors, np.where(is_found, 1 - found.distances, 0)
+    return neighbors, 1 - np.where(is_found, found.distances, 1)
 
 
 def inner_products(matrix: sp.csr_array, others: np.ndarray) -> np.ndarray:

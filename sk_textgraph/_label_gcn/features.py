@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.csgraph import connected_components
 
 from sk_textgraph._graph.pmi import gcn_normalize, positive_pmi, strongest
 from sk_textgraph._graph.windows import count_windows
@@ -115,16 +114,6 @@ class LabelGraph:
     @property
     def first_text(self) -> int:
         return self.n_words + self.n_labels
-
-
-def connected_words(tokens: Tokens, n_labelled: int) -> np.ndarray:
-    """Return the words that a path of texts and words joins to one of the first texts."""
-    counts = _term_counts(tokens)
-    bipartite = sp.block_array([[None, counts], [counts.T, None]])
-    _, components = connected_components(bipartite, directed=False)
-    word_components = components[len(tokens) :]
-    labelled_components = components[:n_labelled]
-    return np.flatnonzero(np.isin(word_components, labelled_components))
 
 
 def _word_edges(tokens: Tokens, settings: GraphSettings, n_jobs: int | None) -> sp.csr_array:

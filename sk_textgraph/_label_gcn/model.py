@@ -9,7 +9,8 @@ from scipy.special import softmax
 from sk_textgraph._base.limits import check_memory
 from sk_textgraph._base.plain import filled, from_plain, to_plain
 from sk_textgraph._base.task import Learned, Task
-from sk_textgraph._label_gcn.features import GraphSettings, LabelGraph, TextEdges, connected_words
+from sk_textgraph._graph.components import connected
+from sk_textgraph._label_gcn.features import GraphSettings, LabelGraph, TextEdges
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 
@@ -100,10 +101,10 @@ def _connected_vocabulary(task: Task, tokens: Tokens) -> Vocabulary:
     The others would keep their random vectors, and give noise in place of the priors.
     """
     vocabulary = Vocabulary.select(tokens, task.settings["min_df"], task.settings["max_features"])
-    connected = connected_words(vocabulary.encode(tokens), len(task.train.y))
-    if not len(connected):
+    _, is_connected = connected(vocabulary.encode(tokens), len(task.train.y))
+    if not is_connected.any():
         return task.vocabulary
-    return Vocabulary([vocabulary.words[i] for i in connected])
+    return Vocabulary([vocabulary.words[i] for i in np.flatnonzero(is_connected)])
 
 
 class LabelGCNModel:

@@ -7,6 +7,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 import tiny_encoder
 from corpora import TOPICS, X_NEW, Y_NEW, X, noise, topical, y
 from estimators import CLASSIFIERS
@@ -139,6 +140,21 @@ def test_a_broken_encoder_is_named(result):
 
     with pytest.raises(ValueError, match="a row of finite numbers for each text"):
         linear(encoder=Broken()).fit(X, y)
+
+
+def test_a_change_of_encoder_is_noticed_after_a_prediction():
+    model = linear(encoder=Thesaurus()).fit(X, y)
+    model.predict(X_NEW)
+    with pytest.raises(ValueError, match="not the encoder"):
+        model.set_params(encoder=Random()).predict(X_NEW)
+
+
+def test_vectors_may_be_sparse_or_zero():
+    class Zeros:
+        def encode(self, texts):
+            return sp.csr_array((len(texts), 4))
+
+    assert linear(encoder=Zeros()).fit(X, y, X_unlabeled=X_NEW).score(X_NEW, Y_NEW) == 1
 
 
 def test_what_cannot_be_done_is_refused():

@@ -81,7 +81,9 @@ def test_explanations_are_exact_and_name_the_sources(model):
     assert linear().fit(X, y).explain([word])[0].learned_from is None
 
 
-@pytest.mark.parametrize("more", [[], ["", " "], X * 2, noise(200)[0]])
+@pytest.mark.parametrize(
+    "more", [[], ["", " "], X * 2, noise(200)[0], ["kiwi", "plum pear", "pear"]]
+)
 def test_texts_that_can_teach_nothing_change_nothing(more):
     model = linear().fit(X, y, X_unlabeled=more)
     assert (model.n_unlabeled_, model.unlabeled_weight_) == (0, 0)
@@ -91,6 +93,18 @@ def test_texts_that_can_teach_nothing_change_nothing(more):
 def test_only_the_texts_of_a_kind_with_the_labelled_are_used():
     model = linear().fit(X, y, X_unlabeled=[*MORE, *noise(600)[0]])
     assert 200 < model.n_unlabeled_ <= 300
+
+
+def test_copies_of_a_labelled_text_do_not_sway_the_selection():
+    plain = linear().fit(X, y, X_unlabeled=MORE)
+    copied = linear().fit([*X, *[X[0]] * 300], [*y, *[y[0]] * 300], X_unlabeled=MORE)
+    assert copied.n_unlabeled_ == plain.n_unlabeled_
+
+
+def test_the_network_trains_on_class_shares_between_the_labels_and_the_guesses():
+    guesses = self_training.Guesses(None, np.array([0, 1, 0, 0, 0]), None)
+    training = self_training.SelfTraining(0.5, None, [], guesses, [], None)
+    assert_allclose(training.reweighed(np.array([0, 1]), np.ones(2)), [4 / 3, 2 / 3])
 
 
 def test_wrong_guesses_get_no_weight(monkeypatch):

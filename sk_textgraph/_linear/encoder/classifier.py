@@ -47,7 +47,9 @@ class EncoderClassifier(ExplainableClassifier):
     def _blend(self, texts: TokenizedTexts) -> Blend:
         if self._head is None or not len(texts):
             return super()._blend(texts)
-        vectors = self._cached("encoder", self._fitted_encoder)(texts.texts.tolist())
+        if not self._cached("encoder", self._fitted_encoder).is_for(self.encoder, self.memory):
+            self._cache["encoder"] = self._fitted_encoder()
+        vectors = self._cache["encoder"](texts.texts.tolist())
         if vectors.shape[1] != len(self._head.weights):
             raise self._wrong_encoder()
         return self._head.blend(vectors, texts.tokens.lengths == 0)

@@ -11,6 +11,7 @@ from typing import Any
 
 import joblib
 import numpy as np
+import scipy.sparse as sp
 from sklearn.preprocessing import normalize
 from sklearn.utils.validation import check_memory
 
@@ -37,10 +38,14 @@ class Encoder:
     """Gives vectors of length one. A name or a folder is loaded by sentence-transformers."""
 
     def __init__(self, source: Any, memory: Any, device: str) -> None:
+        self.parameters = source, memory
         self.is_named = _PATH.accepts(source)
         self.source = os.fspath(source) if self.is_named else source
         self.device = device
         self.folder = check_memory(os.fspath(memory) if _PATH.accepts(memory) else memory).location
+
+    def is_for(self, source: Any, memory: Any) -> bool:
+        return source is self.parameters[0] and memory is self.parameters[1]
 
     @cached_property
     def probe(self) -> np.ndarray | None:
@@ -55,7 +60,7 @@ class Encoder:
     def _encode(self, texts: list[str]) -> np.ndarray:
         with _ONE_AT_A_TIME:
             encoded = self._model.encode(texts)
-        vectors = np.asarray(encoded, np.float32)
+        vectors = np.asarray(encoded.toarray() if sp.issparse(encoded) else encoded, np.float32)
         if vectors.ndim != 2 or len(vectors) != len(texts) or not np.isfinite(vectors).all():
             raise ValueError(
                 f"encoder.encode must give a row of finite numbers for each text. For {len(texts)} "

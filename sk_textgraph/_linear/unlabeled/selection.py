@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from sk_textgraph._base.task import Task
+from sk_textgraph._graph.components import connected
 from sk_textgraph._text.tokenized import TokenizedTexts
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
@@ -15,15 +16,17 @@ _CHANCE = 0.05  # the share of quite other texts that may pass it
 
 
 def with_unlabeled(task: Task, texts: TokenizedTexts) -> Task:
-    """Add the texts that are new, not empty, and of a kind with the labelled ones."""
+    """Add the texts that are new, and of a kind with the labelled ones."""
     seen = set(task.texts.texts)
     distinct = {text: row for row, text in enumerate(texts.texts) if text not in seen}
     rows = np.sort(np.fromiter(distinct.values(), int))
-    rows = rows[texts.tokens.lengths[rows] > 0]
-    if len(rows):
-        n_labelled = len(task.train.y)
-        scores = resemblance(Tokens.join([task.train.tokens, texts.tokens.take(rows)]), n_labelled)
-        rows = rows[_alike(scores[:n_labelled], scores[n_labelled:])]
+    # A labelled text's copies would vouch for it, so one stands for them all.
+    labelled = task.train.tokens.take(np.unique(task.train.copies, return_index=True)[1])
+    tokens = Tokens.join([labelled, texts.tokens.take(rows)])
+    # A guess about a text that no chain of words ties to a label would be a coin toss.
+    is_connected = connected(tokens, len(labelled))[0][len(labelled) :]
+    scores, of_unlabeled = np.split(resemblance(tokens, len(labelled)), [len(labelled)])
+    rows = rows[_alike(scores, np.where(is_connected, of_unlabeled, -np.inf))]
     if not len(rows):
         return task
     task = replace(task, unlabeled=texts[rows])
