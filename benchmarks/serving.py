@@ -21,7 +21,7 @@ from pathlib import Path
 
 import joblib
 import numpy as np
-from common import Store, run, table, timed
+from common import Store, processor_timed, run, table, timed
 from peers import FastText, word_and_character_svm, word_svm
 
 from sk_textgraph import DGoWClassifier, LinearDGoWClassifier
@@ -163,7 +163,7 @@ def measure_compression(name):
     results = {}
     for kind in "default", "linear":
         whole = joblib.load(saved(name, kind))
-        small, seconds = timed(whole.compress, MAX_BYTES)
+        small, seconds = processor_timed(whole.compress, MAX_BYTES)
         joblib.dump(small, file := io.BytesIO())
         results[kind] = {
             "mb": [saved(name, kind).stat().st_size / 1e6, file.tell() / 1e6],
@@ -251,7 +251,7 @@ def compression():
             "file, MB": ["{:.1f} → {:.2f}".format(*cell["mb"]) for cell in cells],
             "accuracy, %": ["{:.2f} → {:.2f}".format(*cell["accuracy"]) for cell in cells],
             "points lost": [f"{np.subtract(*cell['accuracy']):.2f}" for cell in cells],
-            "seconds to compress": [f"{cell['seconds']:.1f}" for cell in cells],
+            "processor seconds to compress": [f"{cell['seconds']:.1f}" for cell in cells],
         }
         if kind == "default":
             before = [store.get(f"{name}/before", accuracy_before, name) for name in CORPORA]

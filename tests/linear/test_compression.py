@@ -143,6 +143,12 @@ def test_the_least_size_that_an_error_names_can_be_had():
     assert np.isfinite(whole.compress(least).predict_proba(X_NEW)).all()
 
 
+def test_an_encoder_that_fills_the_file_is_named():
+    model = copy.deepcopy(fit_once(CLASSIFIERS["linear"])).set_params(encoder=np.zeros(10**5))
+    with pytest.raises(ValueError, match=r"Its encoder takes 800,\d+ of them"):
+        model.compress(100_000)
+
+
 def test_what_cannot_be_compressed_says_why():
     with pytest.raises(NotFittedError):
         DGoWClassifier().compress(10**6)

@@ -75,7 +75,10 @@ class ServedClassifier(ExplainableClassifier):
             lean._state["packed"] = {"model": to_plain(bare), "streams": streams}
             return lean
 
-        tolerance = _finest_within(max_bytes, lambda tolerance: _saved_size(packed(tolerance)))
+        least = _saved_size(packed(_COARSEST))
+        if least > max_bytes:
+            raise _too_large(least, max_bytes, getattr(self, "encoder", None))
+        tolerance = _finest_within(max_bytes, least, lambda each: _saved_size(packed(each)))
         return copy.deepcopy(packed(tolerance))  # which unpacks it, as loading does
 
     def _predictor(self) -> Predictor | None:
@@ -103,14 +106,18 @@ def _saved_size(value: Any) -> int:
     return file.tell()
 
 
-def _finest_within(max_bytes: float, size_at: Callable[[float], int]) -> float:
+def _too_large(least: int, max_bytes: float, encoder: Any) -> ValueError:
+    mend = "Allow it several times that."
+    if (in_encoder := _saved_size(encoder)) > least / 2:
+        mend = f"Its encoder takes {in_encoder:,} of them: give encoder as a name or a folder."
+    return ValueError(
+        f"This model takes {least:,} bytes even with no weight left, so it cannot be "
+        f"compressed to max_bytes={max_bytes:,}. {mend}"
+    )
+
+
+def _finest_within(max_bytes: float, least: int, size_at: Callable[[float], int]) -> float:
     """Return a tolerance at which the model fits, and nearly fills, ``max_bytes``."""
-    least = size_at(_COARSEST)
-    if least > max_bytes:
-        raise ValueError(
-            f"This model takes {least:,} bytes even with no weight left, so it cannot be "
-            f"compressed to max_bytes={max_bytes:,}. Allow it several times that."
-        )
     aim = (1 + _NEAR_ENOUGH) / 2 * max_bytes
     # Each end of the range is a tolerance, and the log of its size over the aim.
     too_fine: tuple[float, float] | None = None
