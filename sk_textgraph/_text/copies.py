@@ -26,6 +26,7 @@ _BAND_SIZE = 3
 _N_HASHES = _N_BANDS * _BAND_SIZE
 _MULTIPLIERS = np.array([zlib.crc32(bytes([i])) | 1 for i in range(_N_HASHES)], np.uint32)
 _TEXTS_AT_ONCE = 2**15
+_FEW_TOKENS = 2**15  # which NumPy signs in less time than loading the kernel takes
 _N_BUCKETS = 2**20  # in which words and pairs are counted
 # A word or a pair is boilerplate if it occurs more often than both of these.
 _BOILERPLATE_COUNT = 20
@@ -117,7 +118,9 @@ def _sign(tokens: Tokens, is_boilerplate: np.ndarray) -> np.ndarray:
     for piece, shingles in _shingles(tokens):
         least = np.full((len(piece), _N_HASHES), 2**32 - 1, np.uint32)
         offsets = 2 * piece.offsets.astype(np.int64)
-        _keep_least(shingles.ravel(), offsets, is_boilerplate, _MULTIPLIERS, least)
+        is_few = len(shingles) < _FEW_TOKENS and not _keep_least.is_loaded
+        keep_least = _keep_least_of_few if is_few else _keep_least
+        keep_least(shingles.ravel(), offsets, is_boilerplate, _MULTIPLIERS, least)
         signatures.append(least.astype(np.uint16))  # a least hash's high bits are mostly zeros
     return np.concatenate(signatures)
 
@@ -128,6 +131,22 @@ def _band_keys(signatures: np.ndarray) -> np.ndarray:
     for start in range(0, _N_HASHES, _N_BANDS):
         keys = keys << 16 | signatures[:, start : start + _N_BANDS]
     return keys
+
+
+def _keep_least_of_few(
+    shingles: np.ndarray,
+    offsets: np.ndarray,
+    is_boilerplate: np.ndarray,
+    multipliers: np.ndarray,
+    least: np.ndarray,
+) -> None:
+    """Do just what the kernel does."""
+    texts = np.repeat(np.arange(len(least)), np.diff(offsets))
+    is_kept = ~is_boilerplate[shingles % _N_BUCKETS]
+    np.minimum.at(least, texts[is_kept], shingles[is_kept, None] * multipliers)
+    is_empty = np.bincount(texts[is_kept], minlength=len(least)) == 0
+    totals = np.diff(np.append(np.uint32(0), shingles.cumsum(dtype=np.uint32))[offsets])
+    least[is_empty] = totals[is_empty, None] * multipliers >> 16
 
 
 @compiled

@@ -5,6 +5,7 @@ from corpora import noise, token_lists
 from hypothesis import given
 from numpy.testing import assert_array_equal
 
+from sk_textgraph._text import copies
 from sk_textgraph._text.copies import CopyIndex
 from sk_textgraph._text.tokenizer import tokenize
 
@@ -50,3 +51,14 @@ def test_an_index_holds_its_own_texts_and_no_stranger(texts):
     assert index.holds(tokenize(["x y z", *texts[::-1]])).tolist() == [False] + [True] * len(texts)
     first_half, second_half = np.split(groups_of(texts * 2), 2)
     assert_array_equal(first_half, second_half)
+
+
+def test_numpy_signs_a_few_texts_as_the_kernel_does():
+    rng = np.random.default_rng(0)
+    offsets = np.append(0, np.cumsum(rng.integers(0, 4, 200)))
+    shingles = rng.integers(2**32, size=offsets[-1], dtype=np.uint32)
+    is_boilerplate = rng.random(copies._N_BUCKETS) < 0.5
+    results = np.full((2, 200, copies._N_HASHES), 2**32 - 1, np.uint32)
+    for sign, least in zip([copies._keep_least, copies._keep_least_of_few], results, strict=True):
+        sign(shingles, offsets, is_boilerplate, copies._MULTIPLIERS, least)
+    assert np.array_equal(*results)

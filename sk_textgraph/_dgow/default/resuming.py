@@ -7,7 +7,7 @@ import numpy as np
 
 from sk_textgraph._base.batches import TrainingSet
 from sk_textgraph._base.task import Task
-from sk_textgraph._dgow.default.array_training import History
+from sk_textgraph._dgow.default.arrays.training import History
 from sk_textgraph._dgow.default.inputs import DefaultArchitecture
 from sk_textgraph._dgow.default.model import DefaultModel
 from sk_textgraph._dgow.default.trainers import train_network
