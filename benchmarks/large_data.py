@@ -178,28 +178,19 @@ def speed():
 
 
 def outlook():
-    """Extend the measured costs to 100 million texts, by Amdahl's law."""
-    two, _, one = (stored(measure_cluster, *each) for each in RUNS)
-    if not (one and two):
+    """Extend the line through the two sizes to 100 million texts."""
+    large, small = (stored(measure_cluster, *each) for each in RUNS[:2])
+    if not (large and small):
         return
-    times = 100_000_000 / LARGE
-    shared = 2 * (one["fit_s"] - two["fit_s"])
-    alone = one["fit_s"] - shared
-    # The part that is not shared is mostly the client's, which does not grow; but it might.
-    least, most = (times * shared / 16 + factor * alone for factor in (1, times))
+    millions = 0.9 * LARGE / 1e6
+    work = 2 * (large["fit_s"] - small["fit_s"]) / millions
+    held = (large["held_gb"] - small["held_gb"]) / millions
     rows = {
-        "work that the workers share": [f"{shared:.0f} s", f"{times * shared / 3600:.1f} hours"],
-        "work that they do not": [
-            f"{alone:.0f} s",
-            f"{alone:.0f} s to {times * alone / 60:.0f} minutes",
-        ],
-        "held by the workers, in memory or on disk": [
-            f"{two['held_gb']:.1f} GB",
-            f"at most {times * two['held_gb']:.0f} GB",
-        ],
-        "the fit on 16 workers": [NOT_RUN, f"{least / 60:.0f} to {most / 60:.0f} minutes"],
+        "the workers' time, added up": [f"{work:.0f} s", f"{100 * work / 3600:.1f} hours"],
+        "the fit on 16 workers, at best": [f"{work / 16:.0f} s", f"{100 * work / 960:.0f} minutes"],
+        "held by them, in memory or on disk": [f"{held:.1f} GB", f"{100 * held:.0f} GB"],
     }
-    table("Cost", ["2 million texts, measured", "100 million, worked out"], rows)
+    table("Cost", ["each further million texts", "100 million"], rows)
 
 
 def partitions():
