@@ -10,7 +10,7 @@ from unittest import mock
 import numpy as np
 from common import Store, calibration_error, draw, peak_gb, run, table, timed
 
-from sk_textgraph import DGoWClassifier, LabelGCNClassifier, LinearDGoWClassifier
+from sk_textgraph import DGoWClassifier, LabelGCNClassifier
 from sk_textgraph.datasets import fetch_corpus
 
 CORPORA = ["bbc", "r8", "ohsumed", "banking77", "mr"]
@@ -20,7 +20,6 @@ N_DRAWS_OF_PARTS = 2
 MODELS = {
     "default": partial(DGoWClassifier, n_jobs=1),
     "default with a GCN": partial(DGoWClassifier, gnn="gcn", n_jobs=1),
-    "linear": partial(LinearDGoWClassifier, n_jobs=1),
     "Label GCN": partial(LabelGCNClassifier, n_jobs=1, device="cpu"),
 }
 
@@ -30,7 +29,7 @@ store = Store("few_labels")
 def pool_of(kind, name, X, y, rng):
     """Return the unlabelled texts, given the training texts that were not drawn."""
     if kind == "other corpus":
-        return fetch_corpus(OTHER_CORPUS[name]).X_train
+        return fetch_corpus(OTHER_CORPUS[name]).X_train[:3000]
     classes = rng.permutation(np.unique(y))
     if kind == "half of the classes":
         return X[np.isin(y, classes[: len(classes) // 2])]
@@ -109,18 +108,13 @@ def parts():
         )
         for n in (10, 50)
     }
-    for pool, title in {"none": "no unlabelled texts", "rest": "`X_unlabeled`"}.items():
-        rows[f"a GCN over the class graphs, 10 labels and {title}"] = change(
-            ("default with a GCN", 10, pool), ("default", 10, pool)
-        )
-    for model in "linear", "Label GCN":
-        name = MODELS[model].func.__name__
-        rows[f"`X_unlabeled` to `{name}`, 10 labels"] = change(
-            (model, 10, "rest"), (model, 10, "none")
-        )
-    rows["another corpus to `LabelGCNClassifier`, 10 labels"] = change(
-        ("Label GCN", 10, "other corpus"), ("Label GCN", 10, "none")
+    rows["a GCN over the class graphs, 10 labels alone"] = change(
+        ("default with a GCN", 10, "none"), ("default", 10, "none")
     )
+    for pool, title in {"rest": "unlabelled texts", "other corpus": "another corpus"}.items():
+        rows[f"{title} in `LabelGCNClassifier()`, 10 labels"] = change(
+            ("Label GCN", 10, pool), ("Label GCN", 10, "none")
+        )
     table("Gain from", [*CORPORA, "mean"], rows)
 
 
