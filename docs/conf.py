@@ -13,5 +13,8 @@ autodoc_default_options = {
     "members": True,
     "inherited-members": "BaseEstimator",
     # scikit-learn's own docstrings for these link to pages of its manual.
-    "exclude-members": "get_metadata_routing,set_fit_request,set_score_request,set_output,score",
+    "exclude-members": (
+        "get_metadata_routing,set_fit_request,set_partial_fit_request,set_score_request,"
+        "set_output,score"
+    ),
 }
