@@ -6,7 +6,7 @@ BIN := .venv/bin
 unexport PYTHONDONTWRITEBYTECODE
 INSTALL := $(BIN)/pip install -q --no-compile -c constraints.txt
 
-.PHONY: demo docs test test-floors test-install
+.PHONY: demo docs test test-floors test-install test-slow
 
 demo: .venv/.runtime
 	$(BIN)/python examples/demo.py $(CORPUS)
@@ -16,7 +16,10 @@ test: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadgroup --cov sk_textgraph
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadgroup --cov sk_textgraph -m "not slow"
+
+test-slow: .venv/.dev
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadgroup -m slow
 
 # The tests, with the oldest release of each dependency that pyproject.toml admits. Those
 # releases call what their own, newer, dependencies have since deprecated.
@@ -35,9 +38,10 @@ test-install:
 	$(INSTALL) -e .
 	touch $@
 
-.venv/.dev: .venv/.runtime
+.venv/.dev: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
 	$(INSTALL) -e ".[dev]"
-	touch $@
+	touch .venv/.runtime $@
 
 $(FLOORS)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(FLOORS)

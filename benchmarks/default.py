@@ -5,7 +5,6 @@ Usage: python benchmarks/default.py [small] [parts]
 
 import numpy as np
 from common import SEEDS, Store, calibration_error, run, table
-from compare import OURS, figures
 from peers import word_svm
 
 from sk_textgraph import DGoWClassifier
@@ -57,13 +56,17 @@ def small():
 
 
 def parts():
-    whole, rows = np.array([np.mean(figures(OURS, name, "accuracy")) for name in QUICK_CORPORA]), {}
-    for part, params in ABLATIONS.items():
+    def accuracies(part, params):
         runs = [
             store.get(f"{name}/{part}", measure_ablation, name, params) for name in QUICK_CORPORA
         ]
-        changes = np.array([one["accuracy"] for one in runs]) - whole
-        rows[f"{part}"] = [f"{change:+.2f}" for change in [*changes, changes.mean()]]
+        return np.array([one["accuracy"] for one in runs])
+
+    whole = accuracies("whole", {})
+    rows = {}
+    for part, params in ABLATIONS.items():
+        changes = accuracies(part, params) - whole
+        rows[part] = [f"{change:+.2f}" for change in [*changes, changes.mean()]]
     table("Change in accuracy", [*QUICK_CORPORA, "mean"], rows)
 
 

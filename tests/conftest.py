@@ -16,6 +16,15 @@ def pytest_configure(config):
         tiny_encoder.write()
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    """The shared tests of two models' published settings mostly repeat those of their defaults."""
+    for item in items:
+        is_shared = item.path.parent.name == "base" and item.path.stem != "test_saved"
+        if is_shared and ("rgcn_bert_paper" in item.name or "label_gcn_paper" in item.name):
+            item.add_marker(pytest.mark.slow)
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("needs a CUDA GPU")

@@ -98,7 +98,7 @@ class LinearScorer:
             blank=np.empty(n_texts, bool),
         )
         longest = n_tokens if n_texts < 2 else int(tokens.lengths.max())
-        n_slots = 1 << (4 * min(longest * self.n_gaps, len(self.edge_targets))).bit_length()
+        n_slots = 1 << int(4 * min(longest * self.n_gaps, len(self.edge_targets))).bit_length()
         run(_score)(
             self.weights,
             scored,
