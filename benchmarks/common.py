@@ -124,7 +124,8 @@ def table(title, columns, rows):
     """Print a Markdown table."""
     print(f"| {title} | {' | '.join(columns)} |\n{'|---' * (len(columns) + 1)}|")
     for name, cells in rows.items():
-        print(f"| {name} | {' | '.join(map(str, cells))} |")
+        shown = [NOT_RUN if cell in ("nan", "+nan") else cell for cell in map(str, cells)]
+        print(f"| {name} | {' | '.join(shown)} |")
     print(flush=True)
 
 
@@ -153,6 +154,11 @@ class Store:
             draft.write_text("{\n" + ",\n".join(rows) + "\n}\n")
             draft.replace(self.path)
         return self.data.get(key)
+
+
+def figure(result, key):
+    """Return one of a result's figures, or NaN, which a table shows as not run."""
+    return np.nan if result is None else result[key]
 
 
 def describe_machine():

@@ -4,7 +4,7 @@ Usage: python benchmarks/default.py [small] [parts]
 """
 
 import numpy as np
-from common import SEEDS, Store, calibration_error, run, table
+from common import SEEDS, Store, calibration_error, figure, run, table
 from peers import word_svm
 
 from sk_textgraph import DGoWClassifier
@@ -60,7 +60,7 @@ def parts():
         runs = [
             store.get(f"{name}/{part}", measure_ablation, name, params) for name in QUICK_CORPORA
         ]
-        return np.array([one["accuracy"] for one in runs])
+        return np.array([figure(one, "accuracy") for one in runs])
 
     whole = accuracies("whole", {})
     rows = {}

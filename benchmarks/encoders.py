@@ -3,14 +3,14 @@
 Usage: python benchmarks/encoders.py [accuracy] [intents] [setfit]
 
 The encoders' vectors are kept in build/vectors. The static model needs ``model2vec[distill]``, and
-the last part needs ``setfit``. Both pin transformers, so give them an environment of their own.
+the last part needs ``setfit``. They ask for an older transformers, so keep them out of .venv.
 """
 
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from common import Store, draw, processor_timed, read_corpus, run, table
+from common import Store, draw, figure, processor_timed, read_corpus, run, table
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 
@@ -76,7 +76,7 @@ def measure(name, predict, encoder, n_labels, with_unlabeled=False):
 
 
 def mean_accuracy(key, *case):
-    return f"{np.mean(store.get(key, measure, *case)['accuracy']):.1f}"
+    return f"{np.mean(figure(store.get(key, measure, *case), 'accuracy')):.1f}"
 
 
 def accuracy():
@@ -147,7 +147,7 @@ def setfit():
     rows = {}
     for title, fit in {"SetFit": fit_setfit, "`DGoWClassifier`": fit_ours}.items():
         runs = [store.get(f"{name}/{fit.__name__}", measure_fit, name, fit) for name in names]
-        rows[title] = [f"{one[key]:.1f}" for one in runs for key in ("accuracy", "fit_s")]
+        rows[title] = [f"{figure(one, key):.1f}" for one in runs for key in ("accuracy", "fit_s")]
     table(
         "MiniLM, 10 labels a class", [x for name in names for x in (f"{name}, %", "fit, s")], rows
     )

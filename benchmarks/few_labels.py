@@ -8,7 +8,7 @@ from functools import partial
 from unittest import mock
 
 import numpy as np
-from common import Store, calibration_error, draw, peak_gb, run, table, timed
+from common import Store, calibration_error, draw, figure, peak_gb, run, table, timed
 
 from sk_textgraph import DGoWClassifier, LabelGCNClassifier
 from sk_textgraph.datasets import fetch_corpus
@@ -69,7 +69,7 @@ def means(model, n_labels, pool, n_draws=N_DRAWS, key="accuracy"):
     for name in CORPORA:
         case = name, model, n_labels, pool
         runs = store.get("/".join(map(str, case)), measure_draws, n_run, *case)
-        by_corpus.append(np.mean(runs[key][:n_draws]))
+        by_corpus.append(np.mean(np.atleast_1d(figure(runs, key))[:n_draws]))
     return np.append(by_corpus, np.mean(by_corpus))
 
 
@@ -129,13 +129,13 @@ def measure_cost(n_unlabeled):
         for start in range(0, len(words) - 49, 50)
     ]
     X, y = zip(*pieces[: 500 + n_unlabeled], strict=True)
+    assert len(X) == 500 + n_unlabeled
     del corpus, pieces
     model = DGoWClassifier(random_state=0).fit(X[:50], y[:50], X_unlabeled=X[50:300])
     seconds = timed(model.fit, X[:500], y[:500], X_unlabeled=X[500:])[1]
     return {
         "fit_s": seconds,
         "peak_gb": peak_gb(),
-        "given": len(X) - 500,
         "used": model.n_unlabeled_,
     }
 
@@ -144,8 +144,8 @@ def cost():
     rows = {}
     for n_unlabeled in 25_000, 100_000:
         one = store.get(f"cost/{n_unlabeled}", measure_cost, n_unlabeled)
-        cost = [f"{one['used']:,}", f"{one['fit_s']:.0f}", f"{one['peak_gb']:.1f}"]
-        rows[f"{one['given']:,}"] = cost
+        forms = {"used": ",.0f", "fit_s": ".0f", "peak_gb": ".1f"}
+        rows[f"{n_unlabeled:,}"] = [f"{figure(one, key):{form}}" for key, form in forms.items()]
     table("Unlabelled texts, beside 500 labelled", ["used", "fit, s", "peak memory, GB"], rows)
 
 
