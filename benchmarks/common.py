@@ -11,6 +11,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -21,6 +22,7 @@ RESULTS = Path(__file__).parent / "results"
 CORPORA = ["r8", "r52", "ohsumed", "mr", "20ng", "bbc", "imdb", "banking77"]
 SEEDS = [0, 1, 2]
 NOT_RUN = "–"
+FIGURES = json.loads(Path(__file__).with_name("figures.json").read_text("utf-8"))  # others'
 ABLATIONS = Path(__file__).parents[1] / "examples" / "ablations"
 
 sys.path.append(str(ABLATIONS))  # its scripts import their shared module
@@ -133,27 +135,39 @@ class Store:
     """Measurements by name, in a JSON file. Delete an entry, or the file, to measure again."""
 
     measures = True  # otherwise what is not stored is None
+    asked: ClassVar[dict] = {}  # the store of each key that has been asked for
 
     def __init__(self, name):
+        self.name = name
         self.path = RESULTS / f"{name}.json"
 
     @property
     def data(self):
-        return json.loads(self.path.read_text()) if self.path.exists() else {}
+        return json.loads(self.path.read_text("utf-8")) if self.path.exists() else {}
 
     def get(self, key, measure, *args):
         """Return the stored result, or measure it in a process of its own."""
+        self.asked[f"{self.name}/{key}"] = self, key
         if self.measures and key not in self.data:
             context = multiprocessing.get_context("spawn")
             with ProcessPoolExecutor(1, mp_context=context) as pool:
-                result = pool.submit(measure, *args).result()
+                result, seconds = timed(pool.submit(measure, *args).result)
                 machine = self.data.get("machine") or pool.submit(describe_machine).result()
-            data = {"machine": machine, **self.data, key: result}
-            rows = (f" {json.dumps(k)}: {json.dumps(v)}" for k, v in data.items())
-            draft = self.path.with_suffix(f".{os.getpid()}")
-            draft.write_text("{\n" + ",\n".join(rows) + "\n}\n")
-            draft.replace(self.path)
+            self.write({"machine": machine, **self.data, key: result})
+            DURATIONS.write({**DURATIONS.data, f"{self.name}/{key}": round(seconds)})
         return self.data.get(key)
+
+    def forget(self, key):
+        self.write({other: value for other, value in self.data.items() if other != key})
+
+    def write(self, data):
+        rows = (f" {json.dumps(k)}: {json.dumps(v)}" for k, v in data.items())
+        draft = self.path.with_suffix(f".{os.getpid()}")
+        draft.write_text("{\n" + ",\n".join(rows) + "\n}\n")
+        draft.replace(self.path)
+
+
+DURATIONS = Store("durations")  # the seconds that each measurement last took
 
 
 def figure(result, key):

@@ -1,5 +1,6 @@
 """Text classification with graphs of words, as scikit-learn estimators."""
 
+from sk_textgraph import baselines  # noqa: F401
 from sk_textgraph._base.unlabeled import Unlabeled
 from sk_textgraph._builder.estimator import DiscriminativeGraphBuilder
 from sk_textgraph._dgow.estimator import DGoWClassifier

@@ -20,6 +20,7 @@ FOLDERS = [
     "_rgcn_bert",
     "_builder",
     "_vectorizer",
+    "baselines",
     "analysis",
     "plotting",
     "datasets",

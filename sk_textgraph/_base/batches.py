@@ -11,11 +11,12 @@ from sk_textgraph._base.limits import check_memory
 from sk_textgraph._utils.ragged import chunks
 
 # Steps × width in one pass through the network.
-_TRAINING_ACTIVATIONS = 2**21
+_TRAINING_ACTIVATIONS = 2**22
 SCORING_ACTIVATIONS = 2**20
 _BYTES_PER_ACTIVATION = 8  # in training, at least: the value and its gradient
 BYTES_PER_WEIGHT = 16  # in training: the weight, its gradient, and Adam's two moments
 _WARM_UP = 0.2  # the share of the steps in which a one-cycle learning rate rises
+_DROPS = (0.2, 0.5, 0.8)  # the shares of the steps after which a step schedule falls tenfold
 GAP = 2  # blank rows after each text of a batch
 MEND_SIZE = "Lower hidden_size, or the number of layers."
 
@@ -114,11 +115,13 @@ def check_longest(
     )
 
 
-def one_cycle(step: int, n_steps: int) -> float:
-    """Raise the learning rate from zero, then lower it to zero, both in a straight line."""
+def rate_factor(step: int, n_steps: int, schedule: str) -> float:
+    """Return what multiplies the learning rate at a step."""
     # Unlike OneCycleLR, this takes the rate at each step's middle, so that even one step learns.
     done = (step + 0.5) / n_steps
-    return min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
+    if schedule == "one_cycle":
+        return min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
+    return 0.1 ** sum(done > drop for drop in _DROPS) if schedule == "step" else 1
 
 
 def divergence(sign: str, epoch: int, learning_rate: float) -> FloatingPointError:

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from sk_textgraph._base import links
 from sk_textgraph._base import parameters as rules
+from sk_textgraph._base.convergence import warn_if_untrained
 from sk_textgraph._base.estimator import TextEstimator
 from sk_textgraph._base.folds import as_groups, hold_out
 from sk_textgraph._base.labels import as_labels, encode_labels, warn_of_spellings
@@ -21,8 +22,7 @@ from sk_textgraph._base.tags import TagForm, encode_tags, holds_tags, materializ
 from sk_textgraph._base.task import Examples, Learned, Task
 from sk_textgraph._base.weights import as_weights, combine_weights
 from sk_textgraph._text.copies import CopyIndex
-from sk_textgraph._text.tables.table import Table
-from sk_textgraph._text.texts import stacked, stream, tokenize_texts
+from sk_textgraph._text.texts import as_read, stacked, stream, tokenize_texts
 from sk_textgraph._text.tokenized import TokenizedTexts
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
@@ -182,6 +182,10 @@ class TextClassifier(ClassifierMixin, TextEstimator):
         """Only predictions use it, so that a fit never waits for it to be compiled."""
         return None
 
+    def _rests_on_network(self) -> bool:
+        """Whether it has no linear model to fall back on, should its network fail to learn."""
+        return True
+
     def _takes_tags(self) -> bool:
         """It may raise instead, to say which parameter stands in the way."""
         return False
@@ -199,7 +203,7 @@ class TextClassifier(ClassifierMixin, TextEstimator):
         self._check_params()
         rng = rules.generator(self.random_state)
         settings = self._settings_for(X)
-        texts = tokenize_texts(_as_read(X, settings), settings, self.n_jobs)
+        texts = tokenize_texts(as_read(X, settings), settings, self.n_jobs)
         if not len(texts):
             raise ValueError("X holds no texts.")
 
@@ -261,6 +265,8 @@ class TextClassifier(ClassifierMixin, TextEstimator):
         # Only the finished model can say how sure it is of repeats.
         repeats = find_repeats(task.train, task.copy_index, self._scores, learned.thresholds)
         state["repeats"] = to_plain(repeats)
+        if self._rests_on_network():
+            warn_if_untrained(task.train, self._scores)
 
     @property
     def _thresholds(self) -> np.ndarray | None:
@@ -301,7 +307,7 @@ class TextClassifier(ClassifierMixin, TextEstimator):
     def _streamed(self, work: Callable[[TokenizedTexts], T], X: Any) -> tuple[int, Iterator[T]]:
         self._check_fitted()
         settings = self._state["settings"]
-        return stream(work, _as_read(X, settings), settings, len(self.classes_), self.n_jobs)
+        return stream(work, as_read(X, settings), settings, len(self.classes_), self.n_jobs)
 
     def _as_decisions(self, logits: np.ndarray) -> np.ndarray:
         if self._thresholds is not None:
@@ -310,9 +316,3 @@ class TextClassifier(ClassifierMixin, TextEstimator):
 
     def _as_probabilities(self, logits: np.ndarray) -> np.ndarray:
         return links.probabilities(logits, are_tags=self._thresholds is not None)
-
-
-def _as_read(X: Any, settings: dict[str, Any]) -> Any:
-    """Return ``X``, or its rows as texts if the settings describe a table."""
-    table = Table.of(settings)
-    return X if table is None else table.as_texts(X)

@@ -82,7 +82,7 @@ TEXT_RULES = {
 NETWORK_RULES = {
     "hidden_size": integer(1),
     "n_layers": integer(1),
-    "lr_schedule": one_of("one_cycle", "constant"),
+    "lr_schedule": one_of("one_cycle", "constant", "step"),
     "learning_rate": POSITIVE,
     "alpha": NOT_NEGATIVE,
     "max_epochs": integer(1),

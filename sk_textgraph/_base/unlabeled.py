@@ -4,8 +4,7 @@ from collections.abc import Sized
 from typing import Any
 
 from sk_textgraph._base.task import Task
-from sk_textgraph._text.tables.table import Table
-from sk_textgraph._text.texts import tokenize_texts
+from sk_textgraph._text.texts import as_read, tokenize_texts
 from sk_textgraph._text.tokenized import TokenizedTexts
 from sk_textgraph._utils.pickling import PublicPickle
 from sk_textgraph._utils.warn import warn
@@ -47,9 +46,8 @@ def read_unlabeled(X: Any, task: Task) -> TokenizedTexts:
             "X_unlabeled is as long as X. A search or a cross-validation slices such an argument "
             "with its folds. Pass X_unlabeled=sk_textgraph.Unlabeled(texts), which stays whole."
         )
-    table = Table.of(task.settings)
     try:
-        return tokenize_texts(X if table is None else table.as_texts(X), task.settings, task.n_jobs)
+        return tokenize_texts(as_read(X, task.settings), task.settings, task.n_jobs)
     except (TypeError, ValueError) as error:
         error.add_note("Here X is the argument X_unlabeled.")
         raise

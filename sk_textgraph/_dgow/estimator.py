@@ -1,7 +1,7 @@
 """The classifier on discriminative graphs of words."""
 
-import copy
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -10,6 +10,7 @@ from sk_textgraph._base import parameters as rules
 from sk_textgraph._base.plain import from_plain
 from sk_textgraph._base.saving import Migration
 from sk_textgraph._base.task import Learned, Task
+from sk_textgraph._base.word_vectors import WordVectorsClassifier
 from sk_textgraph._dgow.default.model import DefaultModel
 from sk_textgraph._dgow.migration import from_format_1
 from sk_textgraph._linear.classifier import EvidenceClassifier
@@ -18,7 +19,8 @@ from sk_textgraph._linear.model import LinearModel
 from sk_textgraph._linear.sharded.classifier import ShardedClassifier
 from sk_textgraph._text.tokenized import TokenizedTexts
 from sk_textgraph._text.tokenizer import Tokenizer
-from sk_textgraph._text.word_vectors import BriefView, rows_for
+from sk_textgraph._text.tokens import Tokens
+from sk_textgraph._text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from sk_textgraph._dgow.model import DGoWModel
@@ -41,10 +43,13 @@ _PAPER = {
     "validation_fraction": 0.1,
     "validation_interval": 40,
     "n_iter_no_change": 4,
+    "stopping": "decline",
+    "min_count": 2,
+    "mixed_precision": True,
 }
 
 
-class DGoWClassifier(IncrementalClassifier, ShardedClassifier):
+class DGoWClassifier(IncrementalClassifier, ShardedClassifier, WordVectorsClassifier):
     """Classify a text by how well it walks in each class's graph of words.
 
     A text is read in each class's graph by one pipeline: node features, a graph neural network
@@ -97,15 +102,17 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier):
         The width of the GNN and of the sequence model.
     loss : {"softmax", "negative_sampling"}, default="softmax"
         Cross-entropy over all classes, or binary cross-entropy on a text's own class and on one
-        other, drawn anew each epoch. With tags, the first is binary cross-entropy on every tag.
+        other. That is drawn anew each epoch with evidence, and otherwise once, as the paper's
+        authors do. With tags, the first is binary cross-entropy on every tag.
     negatives : {"frequency", "uniform"}, default="frequency"
         How negative sampling draws the other class.
     learning_rate : float, default=0.008
         Adam's learning rate, at its peak. A table trains at three eighths of it.
     alpha : float, default=8.0
         The L2 penalty on the network's weights. It is divided by the number of texts.
-    lr_schedule : {"one_cycle", "constant"}, default="one_cycle"
-        One cycle raises the rate over the first fifth of training, then lowers it to zero.
+    lr_schedule : {"one_cycle", "constant", "step"}, default="one_cycle"
+        One cycle raises the rate over the first fifth of training, then lowers it to zero. "step"
+        divides it by ten after a fifth, a half and four fifths of training.
     batch_size : int, default=32
         The texts in a step. Under negative sampling each gives two (text, class) pairs.
     max_epochs : int, default=10
@@ -113,11 +120,16 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier):
         score is already sure of.
     validation_fraction : float, default=None
         The share of each class, rounded down, to keep out of the graphs and to stop early on.
-        The weights of the most accurate check are restored.
     validation_interval : int, default=None
         The steps between validation checks. There is at least one check an epoch.
     n_iter_no_change : int or None, default=4
-        Stop after this many checks without a gain. None never stops early.
+        The checks that ``stopping`` looks back over. None never stops early.
+    stopping : {"no_gain", "decline"}, default="no_gain"
+        Stop when those checks bring no gain, and restore the most accurate weights. Or, as the
+        paper's authors do, stop at a check that is below each of them, and keep its weights.
+    mixed_precision : bool, default=False
+        Whether the Bi-LSTM, and a GNN on one-hot nodes or vectors, multiply in bfloat16 on a
+        CPU that has it. That is over twice as fast, and moves a logit by about a hundredth.
     encoder : str, path or object, default=None
         A pretrained model whose text vectors are evidence too: a name on the Hugging Face hub or a
         folder, which need the ``encoder`` extra, or any object whose ``encode`` maps a list of
@@ -141,6 +153,9 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier):
         count as unseen: by their spelling with evidence, and otherwise not at all.
     max_features : int, default=None
         Keep only this many of the most frequent words as nodes.
+    min_count : int, default=1
+        With one-hot nodes or vectors, the least number of times that a word must occur to be a
+        node, if any word does. Validation texts count towards it, and towards ``min_df``.
     callbacks : list of skorch callbacks, default=None
         They are copied for each fit.
     device : str, default="auto"
@@ -208,6 +223,9 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier):
         "loss": rules.one_of("softmax", "negative_sampling"),
         "negatives": rules.one_of("frequency", "uniform"),
         "validation_interval": rules.integer(1) | rules.NONE,
+        "stopping": rules.one_of("no_gain", "decline"),
+        "mixed_precision": rules.BOOLEAN,
+        "min_count": rules.integer(1),
     }
 
     def __init__(
@@ -236,6 +254,8 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier):
         validation_fraction: float | None = None,
         validation_interval: int | None = None,
         n_iter_no_change: int | None = 4,
+        stopping: str = "no_gain",
+        mixed_precision: bool = False,
         encoder: Any = None,
         memory: Any = None,
         class_weight: dict[Any, float] | str | None = None,
@@ -245,6 +265,7 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier):
         stop_words: Collection[str] | str | None = None,
         min_df: float = 1,
         max_features: int | None = None,
+        min_count: int = 1,
         callbacks: Sequence[Any] | None = None,
         device: str = "auto",
         random_state: Any = None,
@@ -274,6 +295,8 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier):
         self.validation_fraction = validation_fraction
         self.validation_interval = validation_interval
         self.n_iter_no_change = n_iter_no_change
+        self.stopping = stopping
+        self.mixed_precision = mixed_precision
         self.encoder = encoder
         self.memory = memory
         self.class_weight = class_weight
@@ -283,6 +306,7 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier):
         self.stop_words = stop_words
         self.min_df = min_df
         self.max_features = max_features
+        self.min_count = min_count
         self.callbacks = callbacks
         self.device = device
         self.random_state = random_state
@@ -293,9 +317,10 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier):
     def from_paper(cls, **overrides: Any) -> Self:
         """Return the published DGoW-GNN.
 
-        The text settings stay at their defaults, so that a builder can own them. The paper
-        drops rare words (``min_df=2``) and, except on MR, NLTK's stop words. It has two layers
-        on MR, 20NG and IMDB, three on R8, R52 and Ohsumed, and four on BBC.
+        It follows the authors' code, and drops the words that occur once. The other text settings
+        stay at their defaults, so that a builder can own them: the paper drops NLTK's stop words,
+        except on MR. It has two layers on MR, 20NG and IMDB, three on R8, R52 and Ohsumed, and
+        four on BBC.
 
         Parameters
         ----------
@@ -310,52 +335,19 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier):
         Examples
         --------
         >>> from sk_textgraph import DGoWClassifier
-        >>> model = DGoWClassifier.from_paper(n_layers=3, min_df=2)
+        >>> model = DGoWClassifier.from_paper(n_layers=3)
         >>> model.sequence_model, model.hidden_size, model.n_layers
         ('bilstm', 256, 3)
         """
         return cls(**{**_PAPER, **overrides})
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return the parameters. A dict of ``word_vectors`` comes as a view that prints briefly.
-
-        Parameters
-        ----------
-        deep : bool, default=True
-            As in scikit-learn.
-
-        Returns
-        -------
-        params : dict
-            Each parameter's value, by name.
-        """
-        params = super().get_params(deep)
-        # scikit-learn formats these in full for any repr, which would take minutes for GloVe.
-        if isinstance(self.word_vectors, dict):
-            params["word_vectors"] = BriefView.of(self.word_vectors)
-        return params
-
-    def __sklearn_clone__(self) -> Self:
-        """Share ``word_vectors``, which can be gigabytes and is only read."""
-        light = copy.copy(self)
-        light.word_vectors = None
-        return (
-            super(DGoWClassifier, light)
-            .__sklearn_clone__()
-            .set_params(word_vectors=self.word_vectors)
-        )
-
-    def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__()
-        if "_state" in state and rules.LOOKUP.accepts(self.word_vectors):
-            state["word_vectors"] = rows_for(self.word_vectors, self._state["words"])
-        return state
 
     def _params(self) -> dict[str, Any]:
         params = super()._params()
         if self.gnn == "auto":
             is_needed = self.node_features != "evidence" or self.n_layers > 1 or not self.use_edges
             params["gnn"] = "gcn" if is_needed else None
+        if "mixed_precision" in self._unused_params():
+            params["mixed_precision"] = False
         return params
 
     def _check_params(self) -> None:
@@ -389,8 +381,12 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier):
         if self.loss != "negative_sampling":
             unused["negatives"] = f"with loss={self.loss!r}"
         if self.validation_fraction is None:
-            unused["validation_interval"] = "without validation_fraction"
-            unused["n_iter_no_change"] = "without validation_fraction"
+            for name in "validation_interval", "n_iter_no_change", "stopping":
+                unused[name] = "without validation_fraction"
+        if self.node_features == "evidence":
+            unused["min_count"] = "with node_features='evidence'"
+            if self.sequence_model != "bilstm":
+                unused["mixed_precision"] = "with node_features='evidence' and no Bi-LSTM"
         has_edges = self.node_features == "evidence" and self.use_edges
         if self.gnn is None and not has_edges and self.aggregator != "prod":
             unused["window"] = "with no GNN, no edges as evidence and no 'prod' aggregator"
@@ -410,6 +406,18 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier):
         if job != "tables" and self.cv is None:
             return "it needs held-out scores, and cv=None makes none. Set cv."
         return None
+
+    def _prepare(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Task:
+        task = super()._prepare(X, y, sample_weight, groups)
+        if self.node_features == "evidence":
+            return task
+        # The authors count words before they set the validation texts aside. No label is read.
+        tokens = Tokens.join([part.tokens for part in (task.train, task.valid) if part is not None])
+        limits = task.settings["min_df"], task.settings["max_features"], self.min_count
+        return replace(task, vocabulary=Vocabulary.select(tokens, *limits))
+
+    def _rests_on_network(self) -> bool:
+        return self.node_features != "evidence"
 
     def _linear_model(self) -> LinearModel:
         return self._loaded().linear_model

@@ -57,11 +57,22 @@ _PROPAGATED_FEATURES = [
 def from_format_1(state: dict[str, Any]) -> dict[str, Any]:
     old = state["architecture"]
     architecture = {name: old[name] for name in _SHARED_ARCHITECTURE}
+    state = {**state, "weights": _with_resets(state["weights"])}
     migrate = _default if old["node_features"] == "evidence" else _published
     model = {"loss": state["loss"], "log_prior": state["log_prior"], **migrate(state, architecture)}
     moved = ("architecture", "loss", "source", "weights")
     kept = {name: value for name, value in state.items() if name not in moved}
     return {**kept, "node_features": old["node_features"], "model": model}
+
+
+def _with_resets(weights: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Give each LSTM the input that wipes its state between walks."""
+    return {
+        name: np.pad(array, [(0, 0), (0, 1)], constant_values=-1e4)
+        if "weight_ih" in name
+        else array
+        for name, array in weights.items()
+    }
 
 
 def _published(state: dict[str, Any], architecture: dict[str, Any]) -> dict[str, Any]:

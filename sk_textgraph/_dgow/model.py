@@ -18,6 +18,7 @@ from sk_textgraph._explanation.contributions import (
     of_classes,
 )
 from sk_textgraph._linear.model import LinearModel
+from sk_textgraph._text.tokenized import TokenizedTexts
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 
@@ -95,7 +96,10 @@ class DGoWModel(ABC):
     def check_packable(self) -> None:
         raise ValueError("Only a model fitted with node_features='evidence' can be compressed.")
 
-    def contributions(self, tokens: Tokens, question: Question) -> tuple[np.ndarray, Contributions]:
+    def contributions(
+        self, tokenized: TokenizedTexts, question: Question
+    ) -> tuple[np.ndarray, Contributions]:
+        tokens = tokenized.tokens
         texts = self.encode(tokens)
         logits = self.logits(texts)
         scores = self._scores(logits, texts.blank)

@@ -9,7 +9,7 @@ from sk_textgraph._dgow.model import DGoWModel
 from sk_textgraph._dgow.network.module import DGoWNetwork
 from sk_textgraph._nn.batches import training_epochs
 from sk_textgraph._nn.losses import LOSSES, TagLoss
-from sk_textgraph._nn.trainer import Training, train
+from sk_textgraph._nn.trainer import Training, Validate, train
 
 History = list[dict[str, Any]]
 
@@ -27,11 +27,13 @@ def train_network(
         training_sets,
         network,
         batch_size=params["batch_size"],
-        by_length=params["sequence_model"] == "bilstm",
         negatives=params["negatives"] if params["loss"] == "negative_sampling" else None,
         rng=task.rng,
         device=training.device,
     )
-    validate = task.validator(lambda tokens: snapshot().scores(tokens, str(training.device)))
     loss = TagLoss() if task.has_tags else LOSSES[params["loss"]]()
-    return train(network, loss, epochs, validate, training)
+    return train(network, loss, epochs, validator(snapshot, task, training), training)
+
+
+def validator(snapshot: Callable[[], DGoWModel], task: Task, training: Training) -> Validate | None:
+    return task.validator(lambda tokens: snapshot().scores(tokens, str(training.device)))

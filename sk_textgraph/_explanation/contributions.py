@@ -10,7 +10,6 @@ from sk_textgraph._base.repeats import Sharpening
 from sk_textgraph._explanation.explanation import Explanation
 from sk_textgraph._text.texts import spans_of
 from sk_textgraph._text.tokenized import TokenizedTexts
-from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 
 
@@ -79,7 +78,9 @@ class Explainable(Protocol):
     @property
     def vocabulary(self) -> Vocabulary: ...
 
-    def contributions(self, tokens: Tokens, question: Question) -> tuple[np.ndarray, Contributions]:
+    def contributions(
+        self, texts: TokenizedTexts, question: Question, /
+    ) -> tuple[np.ndarray, Contributions]:
         """Return all the scores, and split those of the classes that the question picks."""
 
     def joins(self, sources: np.ndarray, targets: np.ndarray, classes: np.ndarray) -> np.ndarray:
@@ -107,7 +108,7 @@ def explain(
     tokens = texts.tokens
     factors = (sharpening.factors * blend.gains)[:, 0]
     question = replace(question, finish=lambda scores: sharpening.apply(blend.apply(scores)))
-    scores, parts = model.contributions(tokens, question)
+    scores, parts = model.contributions(texts, question)
     rows = tokens.rows[parts.steps]
 
     def lead(values: np.ndarray) -> np.ndarray:

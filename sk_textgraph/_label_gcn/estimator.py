@@ -81,8 +81,9 @@ class LabelGCNClassifier(TextClassifier):
         Adam's learning rate, at its peak.
     alpha : float, default=1.0
         The L2 penalty on the weights. It is divided by the number of texts.
-    lr_schedule : {"one_cycle", "constant"}, default="one_cycle"
-        One cycle raises the rate over the first fifth of training, then lowers it to zero.
+    lr_schedule : {"one_cycle", "constant", "step"}, default="one_cycle"
+        One cycle raises the rate over the first fifth of training, then lowers it to zero. "step"
+        divides it by ten after a fifth, a half and four fifths of training.
     batch_size : int, default=None
         The texts in a step's loss; None is all of them. Every step runs over the whole graph.
     max_epochs : int, default=60

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
-import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
@@ -207,6 +206,9 @@ class EvidenceClassifier(ServedClassifier, EncoderClassifier):
         if obstacle := self._obstacle(job):
             raise ValueError(f"This {type(self).__name__} does not support {job}: {obstacle}")
 
+    def _rests_on_network(self) -> bool:
+        return False
+
     def _takes_tags(self) -> bool:
         self._require("tags")
         return True
@@ -216,9 +218,12 @@ class EvidenceClassifier(ServedClassifier, EncoderClassifier):
         if is_table(X):
             self._require("tables")
             return {**settings, **Table.learn(X, self.text_columns).settings}
+        self._warn_of_text_columns(X)
+        return settings
+
+    def _warn_of_text_columns(self, X: Any) -> None:
         if not isinstance(self.text_columns, str) and list(self.text_columns) != _columns(X):
             warn("text_columns has no effect, since X is not a data frame of several columns.")
-        return settings
 
     def _keep(self, task: Task, learned: Learned) -> None:
         if table := Table.of(task.settings):
@@ -235,4 +240,4 @@ class EvidenceClassifier(ServedClassifier, EncoderClassifier):
 
 
 def _columns(X: Any) -> list[Any]:
-    return list(X.columns) if nw.dependencies.is_into_dataframe(X) else []
+    return list(getattr(X, "columns", []))

@@ -21,6 +21,7 @@ from sk_textgraph._linear.serving.predictor import LinearPredictor
 from sk_textgraph._linear.serving.scoring import LinearScorer
 from sk_textgraph._linear.svm import LinearScores
 from sk_textgraph._linear.typicality import class_lengths, typicality
+from sk_textgraph._text.tokenized import TokenizedTexts
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 
@@ -72,8 +73,10 @@ class LinearModel:
         linear = self.graphs.svm.score(features)
         return typicality(self.graphs.svm, features, linear, self._class_lengths)
 
-    def contributions(self, tokens: Tokens, question: Question) -> tuple[np.ndarray, Contributions]:
-        features = self.extractor.transform(tokens)
+    def contributions(
+        self, texts: TokenizedTexts, question: Question
+    ) -> tuple[np.ndarray, Contributions]:
+        features = self.extractor.transform(texts.tokens)
         linear = self.graphs.svm.score(features)
         logits = self.logits(linear)
         return logits, self.split(features, linear, question.classes(logits))

@@ -15,7 +15,7 @@ from sk_textgraph._linear.calibration import Calibration, allow_for_singletons, 
 from sk_textgraph._linear.cross_fitting import Fitter, Fold
 from sk_textgraph._linear.features import FeatureExtractor, Features
 from sk_textgraph._linear.graphs import ClassGraphs
-from sk_textgraph._linear.incremental.memory import Memory, WindowMemory
+from sk_textgraph._linear.incremental.memory import FIXED_PARAMS, Memory, WindowMemory
 from sk_textgraph._linear.model import LinearModel
 from sk_textgraph._linear.prior import prior_for
 from sk_textgraph._linear.unlabeled.self_training import SelfTraining, self_train
@@ -57,7 +57,7 @@ def fit_linear(task: Task, params: dict[str, Any], enough: float) -> LinearFit:
         prior,
     )
     features = extractor.transform(tokens)
-    fitter = Fitter(features, indicator(train.y, task.n_classes), train.weights, task.seed())
+    seed = task.seed()
 
     rows = np.arange(len(train.y))
     splits = [(rows, rows)]
@@ -74,6 +74,7 @@ def fit_linear(task: Task, params: dict[str, Any], enough: float) -> LinearFit:
         fit = calibrated(task, features, guessed.graphs, guessed.folds, find_calibration)
         return replace(fit, self_training=guessed, weights=guessed.reweighed(train.y, fit.weights))
 
+    fitter = Fitter(features, indicator(train.y, task.n_classes), train.weights, seed)
     svm, folds = fitter.cross_fit(splits, task.n_jobs)
     windows = fitter.windows(svm, rows)
     graphs = ClassGraphs.of(svm, windows)
@@ -120,8 +121,8 @@ def with_memory(
     fit: LinearFit, windows: WindowMemory, task: Task, params: dict[str, Any]
 ) -> LinearFit:
     """Add what a later ``partial_fit`` needs."""
-    uses = params["use_edges"], params["use_subwords"]
-    return replace(fit, memory=Memory(windows, *uses, task.weight_unit, float(fit.weights.sum())))
+    fixed = {name: params[name] for name in FIXED_PARAMS}
+    return replace(fit, memory=Memory(windows, fixed, task.weight_unit, float(fit.weights.sum())))
 
 
 def _held_out_scores(task: Task, folds: list[Fold]) -> tuple[np.ndarray, np.ndarray]:

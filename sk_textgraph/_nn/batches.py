@@ -35,6 +35,12 @@ class Network(Protocol):
     def __call__(self, inputs: Any) -> torch.Tensor: ...
 
 
+def class_shares(y: np.ndarray, n_classes: int, negatives: str) -> np.ndarray:
+    """Return how often each class is to be drawn as a negative."""
+    counts = np.bincount(y, minlength=n_classes) * (negatives == "frequency")
+    return np.maximum(counts, 1)
+
+
 def draw_negatives(y: np.ndarray, shares: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Draw for each text a class other than its own, in proportion to the integers ``shares``."""
     # The shares lie end to end on a line. Draw a point as if the text's own share were cut out,
@@ -51,30 +57,25 @@ def training_epochs(
     network: Network,
     *,
     batch_size: int,
-    by_length: bool,
     rng: np.random.Generator,
     device: torch.device,
+    by_length: bool = False,
     negatives: str | None = None,
 ) -> Epochs:
     """Draw the texts, their order and their negative classes anew each epoch."""
     sampler = Sampler(training_sets, batch_size, by_length, rng)
-    shares = np.ones(network.n_classes, np.int64)
-    if negatives == "frequency":
-        counts = sum(np.bincount(each.y, minlength=network.n_classes) for each in sampler.sets)
-        shares = np.maximum(shares, counts)
-
-    def n_walks(texts: EncodedTexts) -> int:
-        return 2 if negatives and texts.separable else texts.n_walks
-
+    if negatives:
+        y = np.concatenate([each.y for each in sampler.sets])
+        shares = class_shares(y, network.n_classes, negatives)
     for each in sampler.sets:
-        check_longest(each, n_walks(each.texts), network.width, gpu_memory(device))
+        check_longest(each, each.texts.n_walks, network.width, gpu_memory(device))
 
     def parts(training_set: TrainingSet, rows: np.ndarray) -> Iterator[tuple[Any, Targets]]:
         texts = training_set.texts
         y = training_set.y[rows]
         classes = np.stack([y, draw_negatives(y, shares, rng)] if negatives else [y], axis=1)
         weights = training_set.shares(rows)
-        for part in training_passes(n_walks(texts) * network.width, texts.lengths[rows]):
+        for part in training_passes(texts.n_walks * network.width, texts.lengths[rows]):
             targets = Targets(tensor(classes[part], device), tensor(weights[part], device))
             yield texts.read(rows[part], classes[part] if negatives else None), targets
 

@@ -70,6 +70,11 @@ def has_bfloat16(device: torch.device) -> bool:
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
+def autocast(device: torch.device, enabled: bool) -> torch.autocast:
+    """Multiply in bfloat16, if that is asked for and the hardware does it."""
+    return torch.autocast(device.type, torch.bfloat16, enabled=enabled and has_bfloat16(device))
+
+
 def gpu_memory(device: torch.device) -> int | None:
     """Return the bytes that a GPU has, or None for the CPU."""
     return torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else None

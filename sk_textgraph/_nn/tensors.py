@@ -32,8 +32,13 @@ def dropout(x: torch.Tensor, rate: float, rng: np.random.Generator) -> torch.Ten
     return x * (draws >= n_dropped).to(x.dtype).mul_(scale)
 
 
-def initialized(build: Callable[[], M], seed: int, gpu_bytes: int | None = None) -> M:
-    """Build a module with Glorot matrices and zero vectors, then call each part's ``start``.
+def initialized(
+    build: Callable[[], M],
+    seed: int,
+    gpu_bytes: int | None = None,
+    redraw: Callable[[M, torch.Generator], None] | None = None,
+) -> M:
+    """Build a module with Glorot matrices and zero vectors, ``redraw``, and ``start`` each part.
 
     A module too large to train, in ``gpu_bytes`` or else in main memory, is refused first.
     """
@@ -48,10 +53,21 @@ def initialized(build: Callable[[], M], seed: int, gpu_bytes: int | None = None)
                 nn.init.xavier_uniform_(weight, generator=generator)
             else:
                 weight.zero_()
+        if redraw is not None:
+            redraw(module, generator)
         for part in module.modules():
             if callable(start := getattr(part, "start", None)):
                 start()
     return module
+
+
+def draw_as_torch(module: nn.Module, generator: torch.Generator) -> None:
+    """Draw the linear layers and the LSTMs, biases too, as their own constructors would."""
+    for part in module.modules():
+        if isinstance(part, nn.Linear | nn.LSTM):
+            bound = (part.hidden_size if isinstance(part, nn.LSTM) else part.in_features) ** -0.5
+            for weight in part.parameters():
+                weight.uniform_(-bound, bound, generator=generator)
 
 
 def restored(build: Callable[[], M], weights: dict[str, np.ndarray]) -> M:

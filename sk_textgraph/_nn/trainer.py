@@ -8,6 +8,7 @@ from functools import partial
 from numbers import Real
 from typing import Any
 
+import numpy as np
 import torch
 from skorch import NeuralNet
 from skorch.callbacks import Callback, EarlyStopping, LRScheduler
@@ -16,7 +17,7 @@ from torch.optim.lr_scheduler import LambdaLR
 from torch.utils.data import IterableDataset
 from tqdm.auto import tqdm
 
-from sk_textgraph._base.batches import divergence, one_cycle
+from sk_textgraph._base.batches import divergence, rate_factor
 from sk_textgraph._base.plain import filled
 from sk_textgraph._nn.devices import gpu_memory, resolve_device
 
@@ -36,6 +37,7 @@ class Training:
     verbose: int
     validation_interval: int | None = None
     lr_schedule: str = "constant"
+    stopping: str = "no_gain"
     stops_on_loss: bool = False  # and not on accuracy, which can stall for many small steps
     pretrained: dict[str, float] = field(default_factory=dict)  # names' pattern: learning rate
 
@@ -90,10 +92,11 @@ def train(
     ending = _Ending()
     with tqdm(total=n_steps, desc="Training", unit="step", disable=not training.verbose) as bar:
         callbacks: list[Any] = [_Progress(bar)]
-        if training.lr_schedule == "one_cycle":
-            callbacks.append(("one_cycle", _one_cycle(n_steps)))
+        if training.lr_schedule != "constant":
+            callbacks.append((training.lr_schedule, _scheduler(training.lr_schedule, n_steps)))
         if validate is not None:
-            callbacks.append(_KeepBest(validate, training, len(epochs), ending))
+            rule = StopOnDecline if training.stopping == "decline" else KeepBest
+            callbacks.append(rule(validate, training, len(epochs), ending))
         callbacks += copy.deepcopy(list(training.callbacks or []))
         net = _Net(
             module,
@@ -128,8 +131,8 @@ def train(
     ]
 
 
-def _one_cycle(n_steps: int) -> LRScheduler:
-    factor = partial(one_cycle, n_steps=n_steps)
+def _scheduler(schedule: str, n_steps: int) -> LRScheduler:
+    factor = partial(rate_factor, n_steps=n_steps, schedule=schedule)
     return LRScheduler(LambdaLR, lr_lambda=factor, step_every="batch", event_name=None)
 
 
@@ -192,8 +195,8 @@ class _Progress(Callback):
         self.bar.set_postfix({key: row[key] for key in ("train_loss", "valid_acc") if key in row})
 
 
-class _KeepBest(Callback):
-    """Validate at intervals, stop when that no longer improves, and restore the best weights."""
+class Validation(Callback):
+    """Validate at intervals, and end training when ``is_over`` says so."""
 
     def __init__(
         self, validate: Validate, training: Training, steps_per_epoch: int, ending: _Ending
@@ -205,10 +208,10 @@ class _KeepBest(Callback):
         self.patience = training.n_iter_no_change or math.inf
         self.stops_on_loss = training.stops_on_loss
         self.step = 0
-        self.misses = 0
-        self.least_loss = math.inf
-        self.best = (-math.inf, -math.inf)
-        self.weights: dict[str, Tensor] | None = None
+        self.checks: list[tuple[float, float]] = []  # each one's accuracy and loss
+
+    def is_over(self, module: nn.Module) -> bool:
+        raise NotImplementedError
 
     def on_epoch_begin(self, net: _Net, **kwargs: Any) -> None:
         net.history.record("checks", [])
@@ -222,18 +225,31 @@ class _KeepBest(Callback):
         scores = {"valid_acc": accuracy, "valid_loss": loss}
         net.history[-1].update(scores)
         net.history[-1]["checks"].append({"step": self.step, **scores})
+        self.checks.append((accuracy, loss))
+        self.ending.is_requested = self.is_over(net.module_)
 
-        # The most accurate weights are kept, and the loss breaks ties.
-        is_best = (accuracy, -loss) > self.best
-        if is_best:
-            self.best = (accuracy, -loss)
-            self.weights = copy.deepcopy(net.module_.state_dict())
 
-        has_improved = loss < self.least_loss if self.stops_on_loss else is_best
-        self.least_loss = min(loss, self.least_loss)
-        self.misses = 0 if has_improved else self.misses + 1
-        self.ending.is_requested = self.misses >= self.patience
+class KeepBest(Validation):
+    """Stop after so many checks without a gain, and restore the most accurate weights."""
+
+    weights: dict[str, Tensor] | None = None
+
+    def is_over(self, module: nn.Module) -> bool:
+        accuracies, losses = np.transpose(self.checks)
+        best = np.lexsort((losses, -accuracies))[0]  # the loss breaks ties
+        last = len(self.checks) - 1
+        if best == last:
+            self.weights = copy.deepcopy(module.state_dict())
+        return last - (losses.argmin() if self.stops_on_loss else best) >= self.patience
 
     def on_train_end(self, net: _Net, **kwargs: Any) -> None:
         if self.weights is not None:
             net.module_.load_state_dict(self.weights)
+
+
+class StopOnDecline(Validation):
+    """Stop at a check that is less accurate than each of so many before it, and keep its weights."""
+
+    def is_over(self, module: nn.Module) -> bool:
+        *earlier, latest = (accuracy for accuracy, _ in self.checks)
+        return len(earlier) >= self.patience and latest < min(earlier[-int(self.patience) :])

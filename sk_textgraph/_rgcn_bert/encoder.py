@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from tqdm.auto import tqdm
 
 from sk_textgraph._nn.batches import scoring_batches
-from sk_textgraph._nn.devices import has_bfloat16
+from sk_textgraph._nn.devices import autocast
 from sk_textgraph._nn.tensors import tensor
 from sk_textgraph._rgcn_bert.subwords import Subwords
 from sk_textgraph._utils.ragged import offsets_of, ranges
@@ -46,8 +46,7 @@ class Encoder(nn.Module):
         offsets = offsets_of(sizes)
         batch_size = max(_SUBWORDS_AT_ONCE // sizes.max(initial=1), 1)
         vectors = [torch.zeros(0, self.width, dtype=torch.float32, device=device)]
-        use_bfloat16 = mixed_precision and has_bfloat16(device)
-        with torch.autocast(device.type, torch.bfloat16, enabled=use_bfloat16):
+        with autocast(device, mixed_precision):
             for start in range(0, len(sizes), batch_size):
                 stop = min(start + batch_size, len(sizes))
                 batch_ids = ids[offsets[start] : offsets[stop]]

@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from sk_textgraph._base import parameters as rules
-from sk_textgraph._base.classifier import TextClassifier
 from sk_textgraph._base.saving import Migration
 from sk_textgraph._base.task import Learned, Task
+from sk_textgraph._explanation.classifier import ExplainableClassifier
 from sk_textgraph._rgcn_bert.migration import from_format_1
 from sk_textgraph._text.tokenized import TokenizedTexts
 from sk_textgraph._text.tokenizer import Tokenizer
@@ -34,7 +34,7 @@ _GRAPH_PARAMETERS = (
 )
 
 
-class RGCNBertClassifier(TextClassifier):
+class RGCNBertClassifier(ExplainableClassifier):
     """Classify a text by a pretrained encoder, joined word by word to a graph of words.
 
     One graph holds every word, and each edge is typed by the class whose texts it came from. A
@@ -86,8 +86,9 @@ class RGCNBertClassifier(TextClassifier):
         The same for the encoder. Changing it without ``fine_tune`` raises.
     alpha : float, default=1.0
         The L2 penalty on all weights but the encoder's. It is divided by the number of texts.
-    lr_schedule : {"one_cycle", "constant"}, default="one_cycle"
-        One cycle raises the rate over the first fifth of training, then lowers it to zero.
+    lr_schedule : {"one_cycle", "constant", "step"}, default="one_cycle"
+        One cycle raises the rate over the first fifth of training, then lowers it to zero. "step"
+        divides it by ten after a fifth, a half and four fifths of training.
     batch_size : int, default=32
         The texts in a step.
     max_epochs : int, default=6
@@ -116,6 +117,9 @@ class RGCNBertClassifier(TextClassifier):
     device : str, default="auto"
         Where the network runs: "cpu", "cuda", "cuda:N", or "auto" for a GPU if there is one.
         On a GPU or CPU that has bfloat16, ``fit`` runs the encoder in mixed precision.
+    mixed_precision : bool, default=False
+        Whether prediction does so too. That is several times as fast, but a text's probabilities
+        then depend on its batch in about the third decimal.
     random_state : int, RandomState or Generator, default=None
         Decides the splits, the first weights and the order of training.
     n_jobs : int, default=None
@@ -156,11 +160,12 @@ class RGCNBertClassifier(TextClassifier):
     _paper = _PAPER
     _migrations: ClassVar[dict[int, Migration]] = {1: from_format_1}
     _rules: ClassVar[dict[str, rules.Rule]] = {
-        **TextClassifier._rules,
+        **ExplainableClassifier._rules,
         **rules.NETWORK_RULES,
         "encoder": rules.instance("a model's name or a folder", str, os.PathLike),
         "encoder_revision": rules.instance("a commit, tag or branch", str) | rules.NONE,
         "fine_tune": rules.BOOLEAN,
+        "mixed_precision": rules.BOOLEAN,
         "max_length": rules.integer(1) | rules.NONE,
         "use_graph": rules.BOOLEAN,
         "node_features": rules.one_of("evidence", "one_hot"),
@@ -201,6 +206,7 @@ class RGCNBertClassifier(TextClassifier):
         max_features: int | None = None,
         callbacks: Sequence[Any] | None = None,
         device: str = "auto",
+        mixed_precision: bool = False,
         random_state: Any = None,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -233,6 +239,7 @@ class RGCNBertClassifier(TextClassifier):
         self.max_features = max_features
         self.callbacks = callbacks
         self.device = device
+        self.mixed_precision = mixed_precision
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -280,7 +287,7 @@ class RGCNBertClassifier(TextClassifier):
         return unused
 
     def _train(self, task: Task) -> Learned:
-        from sk_textgraph._rgcn_bert.model import train_model
+        from sk_textgraph._rgcn_bert.training import train_model
 
         default_rate = RGCNBertClassifier().encoder_learning_rate
         if not self.fine_tune and self.encoder_learning_rate != default_rate:
@@ -291,7 +298,7 @@ class RGCNBertClassifier(TextClassifier):
         return train_model(task, self._params())
 
     def _scores(self, texts: TokenizedTexts) -> np.ndarray:
-        return self._loaded().score(texts, self.device)
+        return self._loaded().score(texts, self.device, self.mixed_precision)
 
     def _load(self) -> Any:
         from sk_textgraph._rgcn_bert.model import RGCNBertModel

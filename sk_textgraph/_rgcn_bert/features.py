@@ -22,6 +22,7 @@ class AlignedTexts:
     subwords: Subwords
     alignment: sp.csr_array  # (n_tokens, n_subwords)
     vectors: np.ndarray | None = None  # (n_subwords, width) from an encoder that is frozen
+    mixed_precision: bool = False  # in prediction
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,7 @@ class NetworkInput:
     vectors: np.ndarray | None
     alignment: sp.csr_array
     graph: GraphInput | None
+    mixed_precision: bool
 
 
 class TextsInGraph:
@@ -96,6 +98,7 @@ class TextsInGraph:
             vectors=None if texts.vectors is None else texts.vectors[subwords],
             alignment=sp.csr_array((selected.data, columns, selected.indptr), shape),
             graph=self._graph_input(rows, texts.nodes[tokens]),
+            mixed_precision=texts.mixed_precision,
         )
 
     def _graph_input(self, rows: np.ndarray, nodes: np.ndarray) -> GraphInput | None:

@@ -101,7 +101,7 @@ class Head(nn.Module):
 
     def forward(self, vectors: Tensor, batch: NetworkInput) -> Tensor:
         """Turn vectors of shape (n_subwords, encoder_size) into a row of logits for each text."""
-        subword_mean = SparseMatrix(_averaging_matrix(batch.n_subwords)) @ vectors
+        subword_mean = SparseMatrix(averaging_matrix(batch.n_subwords)) @ vectors
         # Normalising gives every encoder's vectors one scale, and so one good learning rate.
         subword_mean = nn.functional.layer_norm(subword_mean, subword_mean.shape[1:])
         subword_mean = subword_mean * self.constants.text_scale
@@ -113,10 +113,13 @@ class Head(nn.Module):
             return logits
         return self._add_linear_scores(logits, batch.graph.linear_scores)
 
-    def _add_linear_scores(self, logits: Tensor, scores: np.ndarray) -> Tensor:
+    def linear_scale(self) -> Tensor:
         # The gain is learned as a logarithm, so it starts at one and stays positive.
-        scale = self.constants.linear_share * self.architecture.logit_scale * self.log_gain.exp()
-        combined = self.constants.head_share * logits + scale * tensor(scores, logits.device)
+        return self.constants.linear_share * self.architecture.logit_scale * self.log_gain.exp()
+
+    def _add_linear_scores(self, logits: Tensor, scores: np.ndarray) -> Tensor:
+        linear = self.linear_scale() * tensor(scores, logits.device)
+        combined = self.constants.head_share * logits + linear
         if not (self.training and self.rng):
             return combined
         # Some texts train the head alone. Otherwise it would learn nothing from the texts that
@@ -124,8 +127,8 @@ class Head(nn.Module):
         is_alone = self.rng.random((len(logits), 1)) < _HEAD_ALONE_RATE
         return torch.where(tensor(is_alone, logits.device) > 0, logits, combined)
 
-    def _pool_words(self, vectors: Tensor, batch: NetworkInput) -> Tensor:
-        """Join each word's encoder vector to its node's, and take each text's attentive mean."""
+    def attended_words(self, vectors: Tensor, batch: NetworkInput) -> Tensor:
+        """Join each word's encoder vector to its node's, and weigh it by its text's attention."""
         device = vectors.device
         n_texts = len(batch.n_tokens)
         words = SparseMatrix(batch.alignment) @ self.project_subwords(vectors) + self.word_bias
@@ -137,9 +140,13 @@ class Head(nn.Module):
         attention_logits = self.attend(torch.cat([words, lead_features], dim=1))
         # The texts lie end to end, so the softmax and the sum are grouped by text.
         text_of_word = tensor(np.repeat(np.arange(n_texts), batch.n_tokens), device)
-        attention = softmax(attention_logits, text_of_word, num_nodes=n_texts)
-        pooled = words.new_zeros(n_texts, words.shape[1])
-        return pooled.index_add(0, text_of_word, attention * words)
+        return softmax(attention_logits, text_of_word, num_nodes=n_texts) * words
+
+    def _pool_words(self, vectors: Tensor, batch: NetworkInput) -> Tensor:
+        words = self.attended_words(vectors, batch)
+        text_of_word = np.repeat(np.arange(len(batch.n_tokens)), batch.n_tokens)
+        pooled = words.new_zeros(len(batch.n_tokens), words.shape[1])
+        return pooled.index_add(0, tensor(text_of_word, words.device), words)
 
     def _lead_features(self, n_tokens: np.ndarray) -> np.ndarray:
         """Say how near each token is to the start of its text."""
@@ -160,16 +167,15 @@ class RGCNBertNetwork(nn.Module):
 
     def forward(self, batch: NetworkInput) -> Tensor:
         if batch.vectors is None:
-            vectors = self.encoder(
-                batch.subword_ids, batch.n_subwords, mixed_precision=self.training
-            )
+            is_mixed = self.training or batch.mixed_precision
+            vectors = self.encoder(batch.subword_ids, batch.n_subwords, is_mixed)
         else:
             # A frozen encoder's vectors were kept in half precision. They take the head's type.
             vectors = torch.from_numpy(batch.vectors).to(self.head.log_gain)
         return self.head(vectors, batch)
 
 
-def _averaging_matrix(lengths: np.ndarray) -> sp.csr_array:
+def averaging_matrix(lengths: np.ndarray) -> sp.csr_array:
     """Return the matrix that averages consecutive runs of these lengths."""
     shares = np.repeat(1 / np.maximum(lengths, 1), lengths)
     columns = np.arange(len(shares))

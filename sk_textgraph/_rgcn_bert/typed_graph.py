@@ -9,7 +9,7 @@ from sk_textgraph._graph.neighbourhood import Hop, hop_to
 from sk_textgraph._graph.pmi import positive_pmi
 from sk_textgraph._graph.windows import count_windows
 from sk_textgraph._text.tokens import Tokens
-from sk_textgraph._utils.lookup import compact
+from sk_textgraph._utils.lookup import compact, find
 from sk_textgraph._utils.ragged import ranges
 
 
@@ -47,6 +47,15 @@ class TypedGraph:
         means = compact(sp.csr_array((shares, neighbours, pmi.indptr), (len(connected), n_words)))
         offsets = np.searchsorted(counts.word[connected], np.arange(n_words + 1))
         return cls(means, counts.graph[connected], offsets)
+
+    def joins(self, sources: np.ndarray, targets: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        """Whether two words are joined by the relation of ``classes[k, i]``. -1 is no word."""
+        n_relations = max(self.relations.max(initial=0), classes.max(initial=0)) + 1
+        shape = (len(self.offsets) - 1, n_relations)
+        by_word = sp.csr_array((np.ones(len(self.relations)), self.relations, self.offsets), shape)
+        return np.array(
+            [find(self.means, find(by_word, sources, c), targets) >= 0 for c in classes]
+        )
 
     def neighbourhood(self, words: np.ndarray, n_layers: int) -> tuple[np.ndarray, list[TypedHop]]:
         """Return the words within ``n_layers`` hops of ``words``, and the hops, farthest first."""

@@ -35,6 +35,12 @@ _CHARACTERS_IN_A_SHARD = 40_000_000
 _CHARACTERS_IN_A_CHUNK = 2_000_000
 
 
+def as_read(X: Any, settings: dict[str, Any]) -> Any:
+    """Return ``X``, or its rows as texts if the settings describe a table."""
+    table = Table.of(settings)
+    return X if table is None else table.as_texts(X)
+
+
 def tokenize_texts(X: Any, settings: dict[str, Any], n_jobs: int | None = 1) -> TokenizedTexts:
     """Tokenise raw texts, or texts that were tokenised in another way."""
     if _is_tokenised(X, settings):

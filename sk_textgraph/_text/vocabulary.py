@@ -35,9 +35,13 @@ class Vocabulary:
         return len(self.words)
 
     @classmethod
-    def select(cls, tokens: Tokens, min_df: float, max_features: int | None) -> "Vocabulary":
+    def select(
+        cls, tokens: Tokens, min_df: float, max_features: int | None, min_count: int = 1
+    ) -> "Vocabulary":
         frequency = partial(document_frequency, tokens)
-        return cls.choose(tokens.words, tokens.counts, frequency, len(tokens), min_df, max_features)
+        counts = tokens.counts
+        counts[counts < min(min_count, counts.max(initial=0))] = 0
+        return cls.choose(tokens.words, counts, frequency, len(tokens), min_df, max_features)
 
     @classmethod
     def choose(
@@ -56,7 +60,7 @@ class Vocabulary:
                 "Check the texts, or relax stop_words or tokenizer."
             )
         least = min_df if isinstance(min_df, Integral) else min_df * n_texts
-        usable = counts > 0 if least <= 1 else frequency() >= least
+        usable = (counts > 0) & (least <= 1 or frequency() >= least)
         if not usable.any():
             raise ValueError(
                 f"The vocabulary is empty: no word is in min_df={min_df} of the "

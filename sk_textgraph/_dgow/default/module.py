@@ -8,7 +8,7 @@ from sk_textgraph._dgow.default.graphs import N_NODE_FEATURES
 from sk_textgraph._dgow.default.inputs import DefaultArchitecture, EvidenceInput
 from sk_textgraph._dgow.network.gnn import GNN
 from sk_textgraph._dgow.network.module import DGoWNetwork, Nodes
-from sk_textgraph._dgow.network.steps import Steps
+from sk_textgraph._nn.steps import Steps
 from sk_textgraph._nn.tensors import tensor
 
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from sk_textgraph._dgow.network.architecture import Architecture
-from sk_textgraph._dgow.network.steps import Steps
+from sk_textgraph._nn.steps import Steps
 from sk_textgraph._nn.tensors import tensor
 from sk_textgraph._utils.ragged import ranges
 
@@ -27,6 +27,7 @@ class Gated(nn.Module):
 
     def start(self) -> None:
         self.gates.weight.zero_()
+        self.gates.bias.zero_()
 
     def forward(self, x: Tensor, steps: Steps, values: Tensor) -> Tensor:
         """``values`` has a last column of ones, and is zero on the blank rows."""

@@ -15,3 +15,4 @@ class Architecture:
     n_sequence_layers: int
     aggregator: str
     hidden_size: int
+    mixed_precision: bool = False

@@ -12,8 +12,8 @@ from sk_textgraph._dgow.network.aggregators import Gated
 from sk_textgraph._dgow.network.inputs import NetworkInput
 from sk_textgraph._dgow.network.module import DGoWNetwork
 from sk_textgraph._dgow.network.shares import Shares, shares_of
-from sk_textgraph._dgow.network.steps import Steps
 from sk_textgraph._nn.modes import default_modes
+from sk_textgraph._nn.steps import Steps
 
 _PATH_POINTS = 32  # of integrated gradients
 

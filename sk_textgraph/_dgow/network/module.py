@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from sk_textgraph._dgow.network.aggregators import AGGREGATORS
 from sk_textgraph._dgow.network.architecture import Architecture
 from sk_textgraph._dgow.network.inputs import NetworkInput
-from sk_textgraph._dgow.network.sequence import SEQUENCE_MODELS
-from sk_textgraph._dgow.network.steps import Steps
+from sk_textgraph._dgow.network.sequence import sequence_model
+from sk_textgraph._nn.steps import Steps
 
 
 class Nodes(nn.Module):
@@ -43,9 +43,7 @@ class DGoWNetwork(nn.Module):
         self.n_classes = architecture.n_classes
         self.width = architecture.hidden_size
         self.nodes = nodes
-        self.sequence = SEQUENCE_MODELS[architecture.sequence_model](
-            architecture.hidden_size, architecture.n_sequence_layers
-        )
+        self.sequence = sequence_model(architecture)
         self.aggregator = AGGREGATORS[architecture.aggregator](
             self.sequence.n_out, nodes.n_values, architecture
         )

@@ -1,6 +1,6 @@
 """The published node features: every word of every class graph is a node of its own."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import scipy.sparse as sp
@@ -16,10 +16,11 @@ from sk_textgraph._utils.ragged import ranges
 
 @dataclass(frozen=True, eq=False)
 class OneHotGraphs:
-    """The class graphs, followed by one isolated node a word.
+    """The class graphs, then one isolated node a word, then the isolated nodes of ``absent``.
 
-    That node stands for the word in every class that lacks it, so the number of nodes follows
-    the corpus and not classes × vocabulary.
+    The authors give every word that a class lacks an isolated node there. Training visits few of
+    them, and only those are listed in ``absent``. The others would keep their random first
+    vectors, so a word's one node stands for them all, and size is not classes × vocabulary.
     """
 
     n_classes: int
@@ -27,6 +28,7 @@ class OneHotGraphs:
     keys: np.ndarray  # sorted; class × n_words + word
     adjacency: sp.csr_array
     n_layers: int
+    absent: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))  # sorted keys
 
     @classmethod
     def build(
@@ -47,21 +49,33 @@ class OneHotGraphs:
         adjacency.resize((len(keys) + n_words,) * 2)
         return cls(n_classes, n_words, keys, compact(gcn_normalize(adjacency)), n_layers)
 
+    def with_absent(self, tokens: Tokens, classes: np.ndarray) -> "OneHotGraphs":
+        """Give each text's words nodes of their own in its one of ``classes``, if they lack any."""
+        keys = np.repeat(classes.astype(np.int64), tokens.lengths) * self.n_words + tokens.ids
+        absent = np.setdiff1d(keys, self.keys)
+        loops = sp.eye_array(len(absent), dtype=np.float32)
+        adjacency = compact(sp.block_diag([self.adjacency, loops], "csr"))
+        return replace(self, adjacency=adjacency, absent=absent)
+
     @property
     def n_nodes(self) -> int:
-        return len(self.keys) + self.n_words
+        return len(self.keys) + self.n_words + len(self.absent)
 
     @property
     def node_words(self) -> np.ndarray:
-        return np.append(self.keys % self.n_words, np.arange(self.n_words))
+        return np.concatenate([self.keys, np.arange(self.n_words), self.absent]) % self.n_words
 
     def nodes_of(self, label: int) -> np.ndarray:
         return np.flatnonzero(self.keys // self.n_words == label)
 
     def find(self, classes: np.ndarray, words: np.ndarray) -> np.ndarray:
         keys = classes.astype(np.int64) * self.n_words + words
-        at = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
-        return np.where(self.keys[at] == keys, at, len(self.keys) + words)
+        nodes = len(self.keys) + words.astype(np.int64)
+        for listed, first in (self.keys, 0), (self.absent, len(self.keys) + self.n_words):
+            if len(listed):
+                at = np.minimum(np.searchsorted(listed, keys), len(listed) - 1)
+                nodes = np.where(listed[at] == keys, first + at, nodes)
+        return nodes
 
     def joins(self, sources: np.ndarray, targets: np.ndarray, classes: np.ndarray) -> np.ndarray:
         """Whether two words are joined in ``classes[k, i]``. The GCN's loops are not edges."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from sk_textgraph._base.batches import BYTES_PER_WEIGHT, TrainingSet
+from sk_textgraph._base.batches import BYTES_PER_WEIGHT, TrainingSet, check_longest
 from sk_textgraph._base.limits import check_memory
 from sk_textgraph._base.plain import filled, to_plain
 from sk_textgraph._base.task import Learned, Task
@@ -16,10 +16,12 @@ from sk_textgraph._dgow.model import DGoWModel
 from sk_textgraph._dgow.network.module import DGoWNetwork
 from sk_textgraph._dgow.published import explain
 from sk_textgraph._dgow.published.features import OneHotGraphs, OneHotTexts
-from sk_textgraph._dgow.published.module import PublishedArchitecture, TableNodes
-from sk_textgraph._dgow.training import train_network
+from sk_textgraph._dgow.published.module import PublishedArchitecture, TableNodes, draw_as_published
+from sk_textgraph._dgow.published.pairs import PairLoss, Pairs
+from sk_textgraph._dgow.training import train_network, validator
 from sk_textgraph._explanation.contributions import Contributions, Ranking
 from sk_textgraph._graph.neighbourhood import neighbourhood
+from sk_textgraph._nn import trainer
 from sk_textgraph._nn.modes import default_modes
 from sk_textgraph._nn.tensors import initialized, set_buffer, weights_of
 from sk_textgraph._nn.trainer import Training
@@ -48,6 +50,11 @@ class PublishedModel(DGoWModel):
         depth = params["n_layers"] if params["gnn"] else 0
         window = task.settings["window"]
         graphs = OneHotGraphs.build(tokens, train.y, task.n_classes, window, depth, task.n_jobs)
+        pairs = None
+        if params["loss"] == "negative_sampling":
+            pairs = Pairs.draw(train.y, task.n_classes, params["negatives"], task.rng)
+            if vectors is None:
+                graphs = graphs.with_absent(tokens, pairs.others)
         _check_memory(graphs.n_nodes, params["hidden_size"], training)
 
         sizes = {
@@ -56,7 +63,9 @@ class PublishedModel(DGoWModel):
             "vector_shape": None if vectors is None else vectors.shape,
         }
         architecture = filled(PublishedArchitecture, params, task.settings, sizes)
-        network = initialized(partial(_network, architecture), task.seed(), training.gpu_bytes)
+        redraw = partial(draw_as_published, n_words=len(words))
+        build = partial(_network, architecture)
+        network = initialized(build, task.seed(), training.gpu_bytes, redraw)
         if vectors is not None:
             set_buffer(network, "nodes.table", vectors)
             set_buffer(network, "nodes.words", graphs.node_words)
@@ -74,7 +83,15 @@ class PublishedModel(DGoWModel):
 
         texts = OneHotTexts(graphs, tokens)
         training_set = TrainingSet(texts, train.y, train.weights, rates=np.ones(len(tokens)))
-        history = train_network(network, [training_set], snapshot, task, params, training)
+        if pairs is None:
+            history = train_network(network, [training_set], snapshot, task, params, training)
+        else:
+            check_longest(training_set, 1, network.width, training.gpu_bytes)
+            epochs = pairs.epochs(
+                texts, train.weights, network.width, params["batch_size"], task.rng, training.device
+            )
+            validate = validator(snapshot, task, training)
+            history = trainer.train(network, PairLoss(), epochs, validate, training)
         return Learned({"model": to_plain(snapshot())}, {"history_": history})
 
     @cached_property

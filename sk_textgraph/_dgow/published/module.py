@@ -1,5 +1,6 @@
 """The published network's nodes: a table of vectors, propagated over the class graphs."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,10 +10,11 @@ from torch import Tensor, nn
 from sk_textgraph._dgow.network.architecture import Architecture
 from sk_textgraph._dgow.network.gnn import GNN
 from sk_textgraph._dgow.network.inputs import NetworkInput
-from sk_textgraph._dgow.network.module import Nodes
-from sk_textgraph._dgow.network.steps import Steps
+from sk_textgraph._dgow.network.module import DGoWNetwork, Nodes
 from sk_textgraph._graph.neighbourhood import Hop
-from sk_textgraph._nn.tensors import tensor
+from sk_textgraph._nn.devices import autocast
+from sk_textgraph._nn.steps import Steps
+from sk_textgraph._nn.tensors import draw_as_torch, tensor
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +34,7 @@ class TableNodes(Nodes):
         width = architecture.hidden_size
         self.n_values = width
         self.n_classes = architecture.n_classes
+        self.mixed_precision = architecture.mixed_precision
         self.is_gated = architecture.aggregator == "gated"
         if architecture.vector_shape is None:
             n_in = None
@@ -46,7 +49,8 @@ class TableNodes(Nodes):
     def propagate(self, nodes: np.ndarray, hops: list[Hop]) -> Tensor:
         rows = tensor(nodes, self.table.device)
         rows = rows if self.words is None else self.words[rows]
-        return self.gnn(self.table.index_select(0, rows), hops)
+        with autocast(rows.device, self.mixed_precision and rows.is_cpu):
+            return self.gnn(self.table.index_select(0, rows), hops)
 
     def forward(self, inputs: NetworkInput, steps: Steps) -> tuple[Tensor, Tensor | None]:
         x = self.propagate(inputs.nodes, inputs.hops)
@@ -58,3 +62,14 @@ class TableNodes(Nodes):
         """Place the walks' results by class. A class that was not walked gets zero."""
         zeros = results.new_zeros(len(inputs), self.n_classes)
         return zeros.scatter_add(1, tensor(inputs.classes, results.device), results)
+
+
+def draw_as_published(network: DGoWNetwork, generator: torch.Generator, n_words: int) -> None:
+    """Start as the authors' layers do. With zero biases, a narrow head's ReLUs can all die."""
+    for part in network.sequence, network.aggregator:
+        draw_as_torch(part, generator)
+    table = network.nodes.table
+    if isinstance(table, nn.Parameter):
+        # Glorot's bound, for one-hot features of every word in every class.
+        bound = math.sqrt(6 / (network.n_classes * n_words + network.width))
+        table.uniform_(-bound, bound, generator=generator)

@@ -18,8 +18,7 @@ from sk_textgraph._linear.incremental.growth import Places
 from sk_textgraph._linear.incremental.memory import Memory
 from sk_textgraph._linear.incremental.past import RECENCY, Past
 from sk_textgraph._text.copies import CopyIndex
-from sk_textgraph._text.tables.table import Table
-from sk_textgraph._text.texts import UNSET, same_setting, tokenize_texts
+from sk_textgraph._text.texts import as_read, same_setting, tokenize_texts
 from sk_textgraph._text.vocabulary import Vocabulary
 
 
@@ -101,8 +100,7 @@ class IncrementalClassifier(EvidenceClassifier):
     def _batch_task(self, X: Any, y: Any, declared: Any, sample_weight: Any) -> Task:
         memory = self._incremental_memory() if self.__sklearn_is_fitted__() else None
         settings = self._settings_for(X) if memory is None else self._state["settings"]
-        table = Table.of(settings)
-        texts = tokenize_texts(X if table is None else table.as_texts(X), settings, self.n_jobs)
+        texts = tokenize_texts(as_read(X, settings), settings, self.n_jobs)
         if not len(texts):
             raise ValueError("X holds no texts.")
         earlier = None if memory is None else Classes.saved(self.classes_, self._state)
@@ -159,15 +157,10 @@ class IncrementalClassifier(EvidenceClassifier):
             )
         memory = from_plain(Memory, self._state["incremental"])
         params = self._params()
-        settings = self._state["settings"]
         changed = [
-            name for name in ("use_edges", "use_subwords") if params[name] != vars(memory)[name]
-        ]
-        changed += [
             name
-            for name in ("window", "tokenizer", "lowercase", "stop_words")
-            # An unset one may have been a builder's.
-            if not any(same_setting(name, params[name], other[name]) for other in (UNSET, settings))
+            for name, value in memory.params.items()
+            if not same_setting(name, params[name], value)
         ]
         if changed:
             raise ValueError(

@@ -53,12 +53,12 @@ class Growth:
         n_words = len(vocabulary)
         words = vocabulary.ids(old.words)
         old_edges = moved(old.edges, np.append(words, n_words), words, (n_words + 1, n_words))
-        window = old.window if memory.use_edges else 1
+        window = old.window if memory.params["use_edges"] else 1
         edges = old_edges + count_edges(tokens, vocabulary, window, old.layout).astype(bool)
 
         rule = replace(old.subword_rule, power=prior.subword_power)
         keys = old.subword_keys
-        if memory.use_subwords:
+        if memory.params["use_subwords"]:
             shared, _ = shared_subwords(vocabulary.words, rule, old.layout, prior)
             _, in_batch = rule.hashes(old.layout.spellings(tokens.words))
             keys = _union(keys, shared[np.isin(shared, in_batch)])

@@ -1,12 +1,16 @@
 """What a model keeps for the next batch, beyond what it predicts with."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from sk_textgraph._graph.windows import WindowCounts
 from sk_textgraph._linear.graphs import ClassGraphs, node_words
+from sk_textgraph._text.texts import UNSET
+
+FIXED_PARAMS = ("use_edges", "use_subwords", *UNSET)  # which no later batch may change
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +44,6 @@ class Memory:
     """It is saved as ``state["incremental"]``."""
 
     windows: WindowMemory
-    use_edges: bool
-    use_subwords: bool
+    params: dict[str, Any]  # those of FIXED_PARAMS
     weight_unit: float  # the sample weight that counts as one text
     n_held_out: float  # the cross-fitted texts that a network has had to learn from

@@ -97,11 +97,10 @@ class ShardedClassifier(EvidenceClassifier):
         from sk_textgraph._linear.sharded.task import sharded_task
 
         self._check_params()
-        columns = list(getattr(X, "columns", []))
-        if len(columns) > 1:
+        if len(getattr(X, "columns", [])) > 1:
             self._require("tables")
-        elif not isinstance(self.text_columns, str) and list(self.text_columns) != columns:
-            warn("text_columns has no effect, since X is not a data frame of several columns.")
+        else:
+            self._warn_of_text_columns(X)
         settings = TextEstimator._settings_for(self, X)  # a table's are added from a sample
         params = self._params()
         with closing(Progress(params["verbose"])) as progress:

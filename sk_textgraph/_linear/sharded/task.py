@@ -62,7 +62,7 @@ def sharded_task(
         sum(each.n_sampled for each in samples),
     )
     labels = classes.encoded(sample.members)
-    cap = trimmed_weights(sample.weights, params["class_weight"], labels).max()
+    cap = _cap(sample.weights, trimmed_weights(sample.weights, params["class_weight"], labels))
     weighing, masses, unit = _weighing(parts, cap, classes, params["class_weight"], whole.n_texts)
     # No text leaves the workers as it was typed.
     texts = TokenizedTexts(np.full(sample.n_sampled, "", object), sample.tokens, settings)
@@ -114,6 +114,15 @@ def _n_shards(whole: Summary, window: int) -> int:
     """It depends on the corpus alone, so that the model does not depend on the cluster."""
     n_shards = math.ceil(whole.n_bytes * window / 2 / _BYTES_IN_A_SHARD)
     return min(n_shards + -n_shards % n_lanes_for(n_shards), whole.n_texts)
+
+
+def _cap(weights: np.ndarray, trimmed: np.ndarray) -> float:
+    """Return the largest weight that any text may have, judging by the sample's."""
+    largest = trimmed.max()
+    if largest < 0.999 * weights.max():
+        return largest
+    # Weights too rare for the sample may be this large, and at worst halve the effective size.
+    return largest * np.linalg.norm(trimmed / largest)
 
 
 def _weighing(

@@ -82,7 +82,6 @@ def train_arrays(
     adam = _Adam(weights, weight_decay=params["alpha"] / n_texts)
     rate = float(params["learning_rate"])
     n_steps = len(sampler) * params["max_epochs"]
-    has_cycle = params["lr_schedule"] == "one_cycle"
 
     def step(training_set: TrainingSet, rows: np.ndarray) -> float:
         texts = training_set.texts
@@ -95,7 +94,9 @@ def train_arrays(
             loss += add_gradient(network, batch, training_set.y[rows[part]], shares[part], by_name)
         if not math.isfinite(loss):
             raise batches.divergence(f"the loss is {loss}", len(history) + 1, rate)
-        adam.step(gradient, rate * batches.one_cycle(adam.n_steps, n_steps) if has_cycle else rate)
+        adam.step(
+            gradient, rate * batches.rate_factor(adam.n_steps, n_steps, params["lr_schedule"])
+        )
         bar.update()
         return loss
 

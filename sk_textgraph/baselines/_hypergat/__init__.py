@@ -1,0 +1,1 @@
+"""HyperGAT: attention over a hypergraph of each text's words and sentences."""
