@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 from common import (
     CORPORA,
+    FIGURES,
     NOT_RUN,
     SEEDS,
     Store,
@@ -37,16 +38,11 @@ MODELS = {  # how to make each, and its seeds
     "fastText": (FastText, SEEDS),
 }
 SLOW_MODELS = {  # the store that another script keeps each in, and its key there
-    "`DGoWClassifier.from_paper()` †": ("published", "{}"),
+    "`DGoWClassifier.from_paper()` †": ("dgow_gnn", "{}/unchanged/0"),
     "`RGCNBertClassifier()` †": ("rgcn_bert", "{}/with the graph"),
     "`RGCNBertClassifier.from_paper()` †": ("rgcn_bert", "{}_bert/with the graph"),
 }
-PUBLISHED = {  # the DGoW paper's table 2
-    "DGoW-GNN": [95.17, 86.26, 44.59, 71.65, 79.21, 92.14, 76.76],
-    "InducT-GCN": [96.60, 93.18, 66.23, 75.75, 90.64, 96.36, 86.36],
-    "BERT": [97.78, 93.21, 61.86, 85.30, 86.22, 97.77, 70.53],
-    "RGCN-BERT": [98.01, 93.58, 62.41, 86.13, 87.43, 98.01, 87.02],
-}
+PUBLISHED = ["DGoW-GNN", "InducT-GCN", "BERT", "RGCN-BERT"]
 OTHER_SPLITS = ["20ng", "bbc"]
 FLOORS = [98.1, 96.3, 74.9, 79.0, 89.6, 98.2, 91.2, 92.3]
 AIMS = [98.7, 97.0, 77.0, 81.0, 91.0, 98.8, 93.7, 93.5]
@@ -112,10 +108,9 @@ def rounded(values):
 
 def accuracy():
     rows = rows_of("accuracy", spread)
-    for title, row in PUBLISHED.items():
-        cells = [
-            f"{x:.2f}{' ‡' * (name in OTHER_SPLITS)}" for x, name in zip(row, CORPORA, strict=False)
-        ]
+    for title in PUBLISHED:
+        row = FIGURES["DGoW paper"][title]
+        cells = [f"{x:.2f}{' ‡' * (name in OTHER_SPLITS)}" for name, x in row.items()]
         rows[f"Published: {title}"] = [*cells, NOT_RUN]
     table("Test accuracy, %", CORPORA, rows)
 

@@ -63,7 +63,7 @@ def patch_for(change):
         shared: mock.patch.object(OneHotGraphs, "with_absent", lambda graphs, *_: graphs),
         redrawn: mock.patch.multiple(model, Pairs=Redrawn, OneHotGraphs=EveryAbsent),
         by_length: mock.patch.object(model, "Pairs", ByLength),
-        glorot: mock.patch.object(model, "draw_as_published", lambda *_, **__: None),
+        glorot: mock.patch.object(model, "draw_as_published"),
     }
     return patches.get(change, nullcontext())
 

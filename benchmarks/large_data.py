@@ -20,7 +20,7 @@ from sk_textgraph.datasets import fetch_corpus
 CORPORA = ["imdb", "20ng", "banking77"]
 MODELS = {"default": DGoWClassifier, "linear": LinearDGoWClassifier}
 LARGE = 2_000_000
-RUNS = [(LARGE, 2), (LARGE // 10, 2), (LARGE // 2, 2), (LARGE // 2, 1)]  # texts, and workers
+RUNS = [(LARGE, 2), (LARGE // 10, 2), (LARGE, 1)]  # texts, and workers
 FASTTEXT = {"dim": 50, "epoch": 5, "lr": 0.5, "wordNgrams": 2, "bucket": 500_000}
 
 store = Store("large_data")
@@ -168,10 +168,10 @@ def cluster():
 
 
 def speed():
-    large, small, together, alone = (stored(measure_cluster, *each) for each in RUNS)
+    large, small, alone = (stored(measure_cluster, *each) for each in RUNS)
     rows = {
         "ten times the texts": [ratio(large, small)],
-        "one worker against two": [ratio(alone, together)],
+        "one worker against two": [ratio(alone, large)],
         "two workers against fastText": [ratio(large, stored(measure_fasttext, LARGE))],
     }
     table("Ratio of times", ["`DGoWClassifier()`"], rows)

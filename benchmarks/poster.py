@@ -1,20 +1,13 @@
-"""Measure the three rows of the Label GCN's poster.
-
-Usage: python benchmarks/poster.py
-"""
+"""The three rows of the Label GCN's poster."""
 
 import numpy as np
-from common import SEEDS, STOP_WORDS, Store, spread, table
+from common import FIGURES, SEEDS, STOP_WORDS, Store, spread, table
 
 from sk_textgraph import LabelGCNClassifier
 from sk_textgraph.datasets import fetch_corpus
 
 EDGES = {"no label nodes": None, "label–text": "text", "label–word": "word"}
-PUBLISHED = {
-    None: {"r8": "97.07 ± 0.10", "r52": "93.56 ± 0.18", "ohsumed": "68.36 ± 0.56"},
-    "text": {"r8": "97.37 ± 0.17", "r52": "94.15 ± 0.10", "ohsumed": "69.10 ± 0.20"},
-    "word": {"r8": "97.10 ± 0.07", "r52": "93.91 ± 0.11", "ohsumed": "68.93 ± 0.17"},
-}
+PUBLISHED = FIGURES["poster"]
 SETTINGS = ["`from_paper`, transductive", "the default, inductive"]
 
 store = Store("poster")
@@ -36,14 +29,10 @@ def measure(name, edges):
 
 
 def accuracy():
-    names, rows = list(PUBLISHED[None]), {}
+    names, rows = list(PUBLISHED["no label nodes"]), {}
     for title, edges in EDGES.items():
         results = [store.get(f"{name}/{edges}", measure, name, edges) for name in names]
-        rows[f"**{title}**: published"] = [PUBLISHED[edges][name] for name in names]
+        rows[f"**{title}**: published"] = [PUBLISHED[title][name] for name in names]
         for setting in SETTINGS:
             rows[f"{title}: {setting}"] = [spread(result[setting]) for result in results]
     table("Test accuracy, %", names, rows)
-
-
-if __name__ == "__main__":
-    accuracy()

@@ -16,10 +16,11 @@ from sk_textgraph.datasets import fetch_corpus
 VARIANTS = {"with the graph": {}, "without it": {"use_graph": False}}
 STEP_CORPORA = ["mr", "r52", "ohsumed"]
 RUNS = {
-    "r8": ("frozen MiniLM", RGCNBertClassifier, "r8", 98.0),
-    "ohsumed": ("frozen MiniLM", RGCNBertClassifier, "ohsumed", 69.4),
-    "mr": ("frozen MiniLM", RGCNBertClassifier, "mr", NOT_RUN),
-    "mr_bert": ("`from_paper`", RGCNBertClassifier.from_paper, "mr", 85.3),
+    **{
+        name: (f"{name}, frozen MiniLM", name, RGCNBertClassifier)
+        for name in ["r8", "ohsumed", "mr"]
+    },
+    "mr_bert": ("mr, `from_paper`", "mr", RGCNBertClassifier.from_paper),
 }
 
 store = Store("rgcn_bert")
@@ -59,27 +60,25 @@ def measure_step(name):
 def step():
     rows = {}
     for name in STEP_CORPORA:
-        if result := store.get(f"{name}/step", measure_step, name):
-            with_graph, without = result.values()
+        if seconds := store.get(f"{name}/step", measure_step, name):
+            with_graph, without = seconds.values()
             rows[name] = [f"{with_graph:.3f}", f"{without:.3f}", f"{with_graph / without - 1:.0%}"]
     table("Seconds a fine-tuning step", [*VARIANTS, "the graph adds"], rows)
 
 
+def result(name, variant="with the graph", key=None, make=RGCNBertClassifier):
+    model = make(random_state=0, verbose=1, **VARIANTS[variant])
+    return store.get(f"{key or name}/{variant}", measure_on_one_thread, name, model)
+
+
 def accuracy():
     rows = {}
-    for key, (title, make, name, target) in RUNS.items():
-        models = {
-            each: make(random_state=0, verbose=1, **params) for each, params in VARIANTS.items()
-        }
-        results = [
-            store.get(f"{key}/{each}", measure_on_one_thread, name, model)
-            for each, model in models.items()
-        ]
-        cells = [
+    for key, (title, name, make) in RUNS.items():
+        results = [result(name, variant, key, make) for variant in VARIANTS]
+        rows[title] = [
             f"{one['accuracy']:.2f} / {one['fit_s']:.0f}" if one else NOT_RUN for one in results
         ]
-        rows[f"{name}, {title}"] = [*cells, target]
-    table("Test accuracy, % / fit, s", [*VARIANTS, "target"], rows)
+    table("Test accuracy, % / fit, s", list(VARIANTS), rows)
 
 
 if __name__ == "__main__":

@@ -17,10 +17,24 @@ from sk_textgraph import (
     LinearDGoWClassifier,
     RGCNBertClassifier,
 )
+from sk_textgraph.baselines import BiLSTMClassifier, HyperGATClassifier, TextINGClassifier
 
 SEEDED = {"random_state": 0, "device": "cpu"}
 TINY = {"encoder": tiny_encoder.FOLDER, **SEEDED}
+NARROW = {
+    "embedding_size": 16,
+    "hidden_size": 16,
+    "learning_rate": 0.03,
+    "batch_size": 16,
+    **SEEDED,
+}
+BASELINES = {
+    "bilstm": partial(BiLSTMClassifier, n_layers=1, max_epochs=4, **NARROW),
+    "hypergat": partial(HyperGATClassifier, max_epochs=4, class_weight=None, **NARROW),
+    "texting": partial(TextINGClassifier, max_epochs=4, **NARROW),
+}
 NETWORKS = {
+    **BASELINES,
     "dgow": partial(DGoWClassifier, cv=3, max_epochs=2, n_jobs=1, **SEEDED),
     "dgow_paper": partial(
         DGoWClassifier.from_paper,

@@ -86,7 +86,7 @@ def test_the_demo_trains_compares_and_reloads(monkeypatch, capsys):
 @pytest.mark.parametrize(
     ("script", "n_candidates"),
     [
-        pytest.param("dgow_paper", 9, marks=pytest.mark.download),
+        pytest.param("dgow_paper", 10, marks=pytest.mark.download),
         ("dgow_default", 6),
         ("label_gcn", 7),
     ],

@@ -1,4 +1,4 @@
-"""The DGoW paper's ablations, at an eighth of its width. Needs the bert extra.
+"""The DGoW paper's ablations, which take hours on a CPU. Needs the bert extra.
 
 Usage: python examples/ablations/dgow_paper.py [r8] [ohsumed] [mr]
 """
@@ -23,22 +23,20 @@ class InputEmbeddings:
         return self.table[self.tokenizer.encode(word, add_special_tokens=False)].mean(axis=0)
 
 
-def ablate(name, corpus, hidden_size=32, max_epochs=5):
+def ablate(name, corpus, hidden_size=256, max_epochs=5):
     grid = [
         {},
-        {"graph__window": [5, 10]},  # table 8
+        {"graph__window": [5, 10, 15]},  # table 8
         {"clf__node_features": ["vectors"], "clf__word_vectors": [InputEmbeddings()]},  # table 9
         {"clf__gnn": ["gat"]},  # table 10
         {"clf__aggregator": ["mlp", "prod"]},  # table 11
         {"clf__sequence_model": [None]},  # table 2
         {"clf__gnn": [None], "clf__n_layers": [2]},  # any depth but from_paper's own would warn
     ]
-    builder = DiscriminativeGraphBuilder(min_df=2, stop_words=None if name == "mr" else STOP_WORDS)
+    builder = DiscriminativeGraphBuilder(stop_words=None if name == "mr" else STOP_WORDS)
     classifier = DGoWClassifier.from_paper(
         n_layers=2 if name == "mr" else 3,
         hidden_size=hidden_size,
-        learning_rate=0.005,  # a narrow network needs a higher rate, and is checked once an epoch
-        validation_interval=None,
         max_epochs=max_epochs,
         random_state=0,
     )

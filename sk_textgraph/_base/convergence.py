@@ -11,6 +11,7 @@ from sk_textgraph._utils.warn import warn
 
 _MOST_CLASSES = 4
 _TEXTS_A_CLASS = 10
+_LEAST_RANGE = 0.01  # of a log-odds over the texts; with less, any right answer is luck
 
 
 def warn_if_untrained(train: Examples, score: Callable[[TokenizedTexts], np.ndarray]) -> None:
@@ -19,12 +20,14 @@ def warn_if_untrained(train: Examples, score: Callable[[TokenizedTexts], np.ndar
     by_class = [np.flatnonzero(train.y == label) for label in classes]
     rows = np.concatenate([each[:: len(each) // _TEXTS_A_CLASS + 1] for each in by_class])
     y = train.y[rows]
-    is_right = score(train.texts[rows]).argmax(axis=1) == y
+    scores = score(train.texts[rows])
+    is_right = scores.argmax(axis=1) == y
     # Each class counts alike, so giving every text one class earns at most one.
-    if (is_right / np.bincount(y)[y]).sum() < 1 + 1e-9:
+    is_blind = (is_right / np.bincount(y)[y]).sum() < 1 + 1e-9
+    if is_blind or np.ptp(scores - scores[:, :1], axis=0).max() < _LEAST_RANGE:
         warn(
-            "The network has not learnt: on its own training texts it does no better than giving "
-            "them all one class. Raise max_epochs, n_iter_no_change or hidden_size, or try another "
+            "The network has not learnt: it cannot tell the classes of its own training texts "
+            "apart. Raise max_epochs, n_iter_no_change or hidden_size, or try another "
             "learning_rate.",
             ConvergenceWarning,
         )

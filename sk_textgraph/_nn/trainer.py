@@ -248,7 +248,7 @@ class KeepBest(Validation):
 
 
 class StopOnDecline(Validation):
-    """Stop at a check that is less accurate than each of so many before it, and keep its weights."""
+    """Stop at a check that is less accurate than each of so many before it. Keep its weights."""
 
     def is_over(self, module: nn.Module) -> bool:
         *earlier, latest = (accuracy for accuracy, _ in self.checks)

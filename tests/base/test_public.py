@@ -6,17 +6,21 @@ import inspect
 import pytest
 
 import sk_textgraph
+from sk_textgraph import baselines
 
-pytestmark = pytest.mark.parametrize("name", sk_textgraph.__all__)
+CLASSES = {
+    name: getattr(module, name) for module in (sk_textgraph, baselines) for name in module.__all__
+}
+pytestmark = pytest.mark.parametrize("name", CLASSES)
 
 
 def test_the_source_of_a_public_class_can_be_shown(name):
-    assert f"class {name}(" in inspect.getsource(getattr(sk_textgraph, name))
+    assert f"class {name}(" in inspect.getsource(CLASSES[name])
 
 
 def test_doctest_collects_the_examples_of_a_class_and_of_its_methods(name):
     """It passes over, in silence, whatever claims to be from another module than its file."""
-    kind = getattr(sk_textgraph, name)
+    kind = CLASSES[name]
     ours = [base for base in kind.__mro__ if base.__module__.startswith("sk_textgraph")]
     finder = doctest.DocTestFinder()
     collected = {test.docstring for base in ours for test in finder.find(inspect.getmodule(base))}

@@ -111,7 +111,6 @@ def test_negatives_are_drawn_anew_each_epoch(negatives, share):
     epochs = training_epochs(
         [batches.TrainingSet(OneHotTexts(graphs, tokens), labels, weights, np.ones(500))],
         SimpleNamespace(n_classes=3, width=1),
-        by_length=True,
         batch_size=500,
         negatives=negatives,
         rng=np.random.default_rng(0),

@@ -6,16 +6,17 @@ import scipy.sparse as sp
 import torch
 from gradients import assert_same_function
 from torch import nn
+from torch.func import functional_call
 from torch.testing import assert_close
 from torch_geometric.nn import GCNConv
 
-from sk_textgraph._dgow.network import sequence
 from sk_textgraph._dgow.network.aggregators import Pooled, Product
 from sk_textgraph._dgow.network.architecture import Architecture
 from sk_textgraph._dgow.network.gnn import GNN
-from sk_textgraph._dgow.network.sequence import BiLSTM, Convolution
+from sk_textgraph._dgow.network.sequence import Convolution
 from sk_textgraph._graph.neighbourhood import neighbourhood
 from sk_textgraph._graph.pmi import gcn_normalize
+from sk_textgraph._nn import lstm
 from sk_textgraph._nn.batches import draw_negatives
 from sk_textgraph._nn.losses import NegativeSamplingLoss, Targets
 from sk_textgraph._nn.steps import Steps
@@ -86,19 +87,20 @@ def test_other_layers_on_a_neighbourhood_equal_the_whole_graph(graph, kind):
 
 @pytest.mark.parametrize("n_layers", [1, 2])
 def test_batched_bilstm_equals_torchs_on_one_text_at_a_time(n_layers, monkeypatch):
-    monkeypatch.setattr(sequence, "_LSTM_ACTIVATIONS", 2000)  # several slices a walk
+    monkeypatch.setattr(lstm, "_ROWS_IN_A_SLICE", 64)  # several slices a walk
     steps, x, apart = walks()
-    ours, theirs = BiLSTM(4, n_layers), nn.LSTM(4, 4, n_layers, bidirectional=True)
-    our_weights, their_weights = [x], [x]
+    ours, theirs = lstm.BiLSTM(4, 4, n_layers), nn.LSTM(4, 4, n_layers, bidirectional=True)
+    with torch.no_grad():
+        ours.start()
+    weights = {}
     for suffix, layers in ("", ours.ahead), ("_reverse", ours.back):
         for depth, layer in enumerate(layers):
             for name, weight in layer.named_parameters():
-                twin = getattr(theirs, name.replace("l0", f"l{depth}{suffix}"))
-                twin.data.copy_(weight)
-                our_weights.append(weight)
-                their_weights.append(twin)
-    expected = torch.cat([theirs(walk)[0] for walk in apart if len(walk)])
-    assert_same_function(ours(x, steps)[steps.real], expected, our_weights, their_weights)
+                shared = weight[:, :-1] if name == "weight_ih_l0" else weight  # less the reset
+                weights[name.replace("l0", f"l{depth}{suffix}")] = shared
+    expected = [functional_call(theirs, weights, walk)[0] for walk in apart if len(walk)]
+    inputs = [x, *ours.parameters()]
+    assert_same_function(ours(x, steps)[steps.real], torch.cat(expected), inputs, inputs)
 
 
 def test_convolution_does_not_read_across_walks():

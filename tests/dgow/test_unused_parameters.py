@@ -48,13 +48,14 @@ def case(model, name, value, **others):
         case("paper", "negatives", "uniform", loss="softmax"),
         case("paper", "validation_interval", 1, validation_fraction=None),
         case("paper", "n_iter_no_change", 1, validation_fraction=None),
+        case("paper", "stopping", "no_gain", validation_fraction=None),
         case("paper", "window", 4, gnn=None),
     ],
 )
 def test_a_parameter_that_is_ignored_warns(model, name, value, others):
     with pytest.warns(UserWarning, match=f"^{name}={value!r} has no effect with") as caught:
         result = fit(model, **others, **{name: value})
-    assert len(caught) == 1
+    assert sum(warning.category is UserWarning for warning in caught) == 1
     # Warnings are errors, so this also shows that a value which the user left alone is quiet.
     assert_array_equal(result, fit_once(model, **others))
 
@@ -71,6 +72,8 @@ def test_a_parameter_that_is_ignored_warns(model, name, value, others):
         case("default", "window", 4, use_edges=False),
         case("default", "window", 4, gnn=None, use_edges=False, aggregator="prod"),
         case("paper", "negatives", "uniform"),
+        case("paper", "stopping", "no_gain", **STOPPING, max_epochs=4),
+        case("paper", "min_count", 20),
         case("paper", "window", 4),
         case("paper", "window", 4, gnn=None, aggregator="prod"),
     ],

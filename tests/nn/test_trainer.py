@@ -9,7 +9,7 @@ from torch import nn
 from sk_textgraph._nn.trainer import Batch, Epochs, Training, train
 
 
-def run(callback, validate=None, **settings):
+def run(callback, validate=None, patience=1, **settings):
     """Train for two epochs of five steps."""
     batch = Batch([(torch.ones(1, 1), torch.ones(1, 1))], size=1)
     training = Training(
@@ -17,7 +17,7 @@ def run(callback, validate=None, **settings):
         learning_rate=1.0,
         weight_decay=0.0,
         max_epochs=2,
-        n_iter_no_change=1,
+        n_iter_no_change=patience,
         callbacks=[callback],
         verbose=0,
         **settings,
@@ -26,15 +26,29 @@ def run(callback, validate=None, **settings):
     return train(nn.Linear(1, 1), nn.MSELoss(), epochs, validate, training)
 
 
-def test_one_cycle_rises_for_a_fifth_of_the_steps_and_then_falls():
+@pytest.mark.parametrize(
+    ("schedule", "expected"),
+    [
+        ("one_cycle", [n / 16 for n in (4, 12, 15, 13, 11, 9, 7, 5, 3, 1)]),
+        ("step", [1] * 2 + [0.1] * 3 + [0.01] * 3 + [0.001] * 2),
+    ],
+)
+def test_the_learning_rate_follows_its_schedule(schedule, expected):
     rates = []
 
     class Watcher(Callback):
         def on_batch_begin(self, net, **kwargs):
             rates.append(net.optimizer_.param_groups[0]["lr"])
 
-    run(Watcher(), lr_schedule="one_cycle")
-    assert_allclose(rates, [n / 16 for n in (4, 12, 15, 13, 11, 9, 7, 5, 3, 1)])
+    run(Watcher(), lr_schedule=schedule)
+    assert_allclose(rates, expected)
+
+
+@pytest.mark.parametrize(("stopping", "n_checks"), [("no_gain", 3), ("decline", 6)])
+def test_a_decline_is_a_check_below_each_of_those_before(stopping, n_checks):
+    checks = ((accuracy, 1.0) for accuracy in [0.9, 0.5, 0.6, 0.7, 0.6, 0.55, 0.1])
+    rows = run(Callback(), checks.__next__, 2, validation_interval=1, stopping=stopping)
+    assert sum(len(row["checks"]) for row in rows) == n_checks
 
 
 def test_stopping_within_an_epoch_still_ends_the_epoch_and_the_training():

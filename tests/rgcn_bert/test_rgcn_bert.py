@@ -380,3 +380,17 @@ def test_only_fit_is_in_mixed_precision(device, able, fine_tune, monkeypatch):
         kinds.clear()
         model.predict(X[:3])
         assert kinds == {torch.float32}
+
+
+@pytest.mark.parametrize(
+    "params", [{}, {"use_graph": False}, {"node_features": "one_hot"}], ids=str
+)
+def test_an_explanation_adds_up_to_the_log_ratio_of_the_probabilities(params):
+    model = small(**params).fit(X, y)
+    texts = ["The striker, of today's crude oil!", "garlic", "", "zzz"]
+    probabilities = np.sort(model.predict_proba(texts), axis=1)
+    explanations = model.explain(texts)
+    for why, (*_, second, first) in zip(explanations, probabilities, strict=True):
+        parts = why.word_scores.sum() + why.edge_scores.sum() + why.bias
+        assert parts == pytest.approx(np.log(first / second), abs=2e-3)
+    assert explanations[1].word_scores[0] > abs(explanations[1].bias)

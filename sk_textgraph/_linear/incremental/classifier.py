@@ -18,8 +18,10 @@ from sk_textgraph._linear.incremental.growth import Places
 from sk_textgraph._linear.incremental.memory import Memory
 from sk_textgraph._linear.incremental.past import RECENCY, Past
 from sk_textgraph._text.copies import CopyIndex
+from sk_textgraph._text.tables.table import Table
 from sk_textgraph._text.texts import as_read, same_setting, tokenize_texts
 from sk_textgraph._text.vocabulary import Vocabulary
+from sk_textgraph._utils.warn import warn
 
 
 def _can_add_batches(classifier: EvidenceClassifier) -> bool:
@@ -103,6 +105,11 @@ class IncrementalClassifier(EvidenceClassifier):
         texts = tokenize_texts(as_read(X, settings), settings, self.n_jobs)
         if not len(texts):
             raise ValueError("X holds no texts.")
+        if (table := Table.of(settings)) and (ignored := table.newly_filled(X)):
+            warn(
+                f"The columns {ignored!r:.200} are ignored, since they were empty in the first "
+                "batch. To use them, start again from a batch in which they have values."
+            )
         earlier = None if memory is None else Classes.saved(self.classes_, self._state)
         labels = BatchLabels.read(y, sample_weight, declared, len(texts), earlier)
         used = texts[labels.rows]

@@ -12,7 +12,7 @@ from typing import Any, Self
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from sk_textgraph._text.tables.cells import spelled
+from sk_textgraph._text.tables.cells import is_blank, spelled
 from sk_textgraph._text.tables.columns import Column
 from sk_textgraph._text.tables.layout import PLAIN_TEXT, Layout
 from sk_textgraph._text.tokenizer import number_tokens
@@ -72,6 +72,12 @@ class Table:
         _require(frame, [column.name for column in self.columns], "Other rows have")
         cells = partial(_cells, frame)
         return type(self)([c.allowing(cells(c.name)) if c.is_read else c for c in self.columns])
+
+    def newly_filled(self, X: Any) -> list[str | int]:
+        """Return the columns that were empty when the table was learned, and are not in ``X``."""
+        frame = nw.from_native(X, eager_only=True)
+        empty = [c.name for c in self.columns if c.kind == "empty" and c.name in frame.columns]
+        return [name for name in empty if not all(map(is_blank, _cells(frame, name)))]
 
     def united(self, other: Self) -> Self:
         """Allow for all that either of two results of ``allowing`` does."""

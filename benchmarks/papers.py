@@ -1,0 +1,169 @@
+"""Reproduce the papers' tables, with our figures beside theirs.
+
+Usage: python benchmarks/papers.py [--again] [accuracy] [ablations] [departures] [poster] [speed]
+
+It first says how long the missing runs should take. ``--again`` forgets the stored ones.
+"""
+
+import io
+import subprocess
+import sys
+import tempfile
+from contextlib import redirect_stdout
+from pathlib import Path
+
+import dgow_gnn
+import numpy as np
+import poster as label_gcn
+import rgcn_bert
+from common import (
+    DURATIONS,
+    FIGURES,
+    NOT_RUN,
+    SEEDS,
+    STOP_WORDS,
+    Store,
+    figure,
+    measure_on_one_thread,
+    table,
+)
+
+from sk_textgraph import baselines
+
+PAPER = FIGURES["DGoW paper"]
+CORPORA = list(dgow_gnn.LAYERS)
+BASELINES = {
+    "TextING": baselines.TextINGClassifier,
+    "HyperGAT": baselines.HyperGATClassifier,
+    "Bi-LSTM": baselines.BiLSTMClassifier,
+}
+BASELINE_CORPORA = ["r8", "r52", "ohsumed", "mr"]
+FIRST_RELEASE = "bd665a4"
+TIMING = """
+import sys, time, torch
+from sk_textgraph import DGoWClassifier
+from sk_textgraph.datasets import fetch_corpus
+torch.set_num_threads(1)
+corpus = fetch_corpus(sys.argv[1])
+model = DGoWClassifier.from_paper(n_layers=1, max_epochs=1, validation_fraction=None)
+model.set_params(batch_size=256, device="cpu", n_jobs=1)
+model.fit(corpus.X_train[::8], corpus.y_train[::8])
+texts = corpus.X_test[:: len(corpus.X_test) // int(sys.argv[2])]
+model.predict(texts[:10])
+started = time.process_time()
+model.predict(texts)
+print(len(texts) / (time.process_time() - started))
+"""
+
+store = Store("papers")
+
+
+def measure_baseline(title, name, is_pretrained):
+    model = BASELINES[title](stop_words=None if name == "mr" else STOP_WORDS, random_state=0)
+    if is_pretrained:
+        from dgow_paper import InputEmbeddings
+
+        model.set_params(word_vectors=InputEmbeddings())
+    return measure_on_one_thread(name, model)
+
+
+def measure_speed(name, n_texts):
+    """Time prediction, whose cost does not depend on the weights, now and in the first release."""
+    root = Path(__file__).parents[1]
+    with tempfile.TemporaryDirectory() as folder:
+        files = subprocess.check_output(["git", "archive", FIRST_RELEASE, "sk_textgraph"], cwd=root)
+        subprocess.run(["tar", "-x"], input=files, cwd=folder, check=True)
+        command = [sys.executable, "-c", TIMING, name, str(n_texts)]
+        return [float(subprocess.check_output(command, cwd=each)) for each in (root, folder)]
+
+
+def beside(results, row, name):
+    """The mean accuracy of the runs that there are, and the paper's."""
+    ours = [result["accuracy"] for result in results if result]
+    cells = [np.mean(ours) if ours else None, PAPER.get(row, {}).get(name)]
+    return " / ".join(NOT_RUN if cell is None else f"{cell:.2f}" for cell in cells)
+
+
+def unchanged(name):
+    runs = [dgow_gnn.result(name, seed=seed) for seed in (SEEDS if name == "r8" else SEEDS[:1])]
+    return beside(runs, "DGoW-GNN", name)
+
+
+def accuracy():
+    rows = {"DGoW-GNN": [unchanged(name) for name in CORPORA]}
+    for title in BASELINES:
+        for is_pretrained in False, True:
+            results = {
+                name: store.get(
+                    f"{title}/{name}/{is_pretrained}", measure_baseline, title, name, is_pretrained
+                )
+                for name in BASELINE_CORPORA
+            }
+            rows[title + ", pretrained vectors" * is_pretrained] = [
+                beside([results.get(name)], title, name) for name in CORPORA
+            ]
+    rows["RGCN-BERT, frozen MiniLM"] = [
+        beside([rgcn_bert.result(name)], "RGCN-BERT", name) for name in CORPORA
+    ]
+    table("Test accuracy, %: ours / the paper's", CORPORA, rows)
+
+
+def ablations():
+    names = ["r8", "mr"]
+    rows = {"unchanged": [beside([dgow_gnn.result(name)], "DGoW-GNN", name) for name in names]}
+    for change in dgow_gnn.ABLATIONS:
+        rows[f"`{change}`"] = [
+            beside([dgow_gnn.result(name, change)], change, name) for name in names
+        ]
+    table("Test accuracy, %: ours / the paper's", names, rows)
+
+
+def departures():
+    rows = {}
+    for change in "unchanged", *dgow_gnn.DEPARTURES:
+        run = dgow_gnn.result("r8", change)
+        last = run["validation"][-1] if run else np.nan
+        rows[change] = [
+            f"{figure(run, 'steps'):.0f}",
+            f"{last:.2f}",
+            f"{figure(run, 'accuracy'):.2f}",
+        ]
+    table("R8", ["steps", "last validation, %", "test accuracy, %"], rows)
+
+
+def poster():
+    label_gcn.accuracy()
+
+
+def speed():
+    rows = {}
+    for name, n_texts in ("r8", 500), ("ohsumed", 100):
+        now, first = store.get(f"speed/{name}", measure_speed, name, n_texts) or [np.nan] * 2
+        rows[name] = [f"{now:.3g}", f"{first:.3g}", f"{now / first:.1f}"]
+    table("Texts predicted a second", ["`from_paper()`", "the first release's", "ratio"], rows)
+
+
+def announce(part, again):
+    """Say how long a table's missing runs took when they were last measured."""
+    Store.measures, Store.asked = False, {}
+    with redirect_stdout(io.StringIO()):
+        part()
+    Store.measures = True
+    if again:
+        for holder, key in Store.asked.values():
+            holder.forget(key)
+    missing = [name for name, (holder, key) in Store.asked.items() if key not in holder.data]
+    known = [DURATIONS.data[name] for name in missing if name in DURATIONS.data]
+    print(f"{part.__name__}: {len(missing)} of {len(Store.asked)} runs are to be done.", end=" ")
+    print(
+        f"Last time, {len(known)} of those took {sum(known) / 60:.0f} minutes in all.", flush=True
+    )
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (accuracy, ablations, departures, poster, speed)}
+    chosen = [parts[name] for name in sys.argv[1:] if name != "--again"] or parts.values()
+    for each in chosen:
+        announce(each, "--again" in sys.argv)
+    for each in chosen:
+        each()

@@ -1,0 +1,59 @@
+"""What the published model takes from its authors: pairs, absent words and first weights."""
+
+import numpy as np
+import pytest
+import torch
+from corpora import X, y
+from estimators import NETWORKS
+from numpy.testing import assert_array_equal
+from sklearn.exceptions import ConvergenceWarning
+
+from sk_textgraph._dgow.published.features import OneHotGraphs, OneHotTexts
+from sk_textgraph._dgow.published.pairs import Pairs
+from sk_textgraph._text.tokenizer import tokenize
+
+
+def test_every_epoch_has_the_same_pairs_in_another_order():
+    labels = np.arange(30) % 3
+    tokens = tokenize(f"w{i}" for i in range(30))
+    texts = OneHotTexts(OneHotGraphs.build(tokens, labels, 3, 2, 0), tokens)
+    rng = np.random.default_rng(0)
+    pairs = Pairs.draw(labels, 3, "uniform", rng)
+    assert (pairs.others != labels).all()
+    weights = np.arange(30.0)  # they tell the texts apart
+    epochs = pairs.epochs(texts, weights, 1, 5, rng, torch.device("cpu"))
+
+    def epoch():
+        return [
+            (round(10 * weight), *answer)
+            for batch in epochs
+            for _, (answers, shares) in batch.parts
+            for weight, answer in zip(shares.tolist(), answers.tolist(), strict=True)
+        ]
+
+    first, second = epoch(), epoch()
+    expected = [(i, labels[i], 1) for i in range(30)] + [(i, pairs.others[i], 0) for i in range(30)]
+    assert sorted(first) == sorted(second) == sorted(expected)
+    assert first != second
+
+
+def test_an_absent_word_has_its_own_isolated_node_where_training_meets_it():
+    tokens = tokenize(["oil gas", "goal", "soup"])
+    graphs = OneHotGraphs.build(tokens, np.arange(3), 3, 2, 1)
+    graphs = graphs.with_absent(tokens, np.array([1, 0, 0]))
+    oil = np.full(3, tokens.words.index("oil"))
+    own, met, unmet = graphs.find(np.arange(3), oil)
+    assert own < 4 <= unmet < 8 <= met < graphs.n_nodes == 12
+    assert_array_equal(graphs.node_words[[own, met, unmet]], oil)
+    assert_array_equal(graphs.adjacency[[met, unmet]].toarray(), np.eye(12)[[met, unmet]])
+
+
+def test_a_network_that_has_not_learnt_warns():
+    with pytest.warns(ConvergenceWarning, match="has not learnt") as caught:
+        NETWORKS["dgow_paper"](learning_rate=1e-9, max_epochs=1).fit(X, y)
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_network_that_has_learnt_does_not_warn(make_network):
+    assert make_network().fit(X, y).score(X, y) > 0.8
