@@ -2,6 +2,7 @@
 
 from functools import cache, partial
 
+import pytest
 import scipy.sparse as sp
 import tiny_encoder
 from corpora import X, y
@@ -29,9 +30,9 @@ NARROW = {
     **SEEDED,
 }
 BASELINES = {
-    "bilstm": partial(BiLSTMClassifier, n_layers=1, max_epochs=4, **NARROW),
-    "hypergat": partial(HyperGATClassifier, max_epochs=4, class_weight=None, **NARROW),
-    "texting": partial(TextINGClassifier, max_epochs=4, **NARROW),
+    "bilstm": partial(BiLSTMClassifier, n_layers=1, max_epochs=8, **NARROW),
+    "hypergat": partial(HyperGATClassifier, max_epochs=8, dropout=0.1, class_weight=None, **NARROW),
+    "texting": partial(TextINGClassifier, max_epochs=6, dropout=0.1, **NARROW),
 }
 NETWORKS = {
     **BASELINES,
@@ -83,6 +84,13 @@ def quick(make):
     if make.func == DGoWClassifier.from_paper:
         del least["cv"]  # it has no folds
     return partial(make, **{name: value for name, value in least.items() if name in params})
+
+
+def for_window(make, params):
+    """Return ``params``, or skip the test if they set a window that the model does not have."""
+    if "window" in params and "window" not in make().get_params():
+        pytest.skip("the Bi-LSTM has no window")
+    return params
 
 
 def as_classifier(model):

@@ -45,7 +45,6 @@ _PAPER = {
     "n_iter_no_change": 4,
     "stopping": "decline",
     "min_count": 2,
-    "mixed_precision": True,
 }
 
 
@@ -128,8 +127,8 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier, WordVectorsClassi
         Stop when those checks bring no gain, and restore the most accurate weights. Or, as the
         paper's authors do, stop at a check that is below each of them, and keep its weights.
     mixed_precision : bool, default=False
-        Whether the Bi-LSTM, and a GNN on one-hot nodes or vectors, multiply in bfloat16 on a
-        CPU that has it. That is over twice as fast, and moves a logit by about a hundredth.
+        Whether the Bi-LSTM predicts in bfloat16 on a CPU that has it. That is quicker, but a
+        text's logits then depend on its batch by about a hundredth. Training never does.
     encoder : str, path or object, default=None
         A pretrained model whose text vectors are evidence too: a name on the Hugging Face hub or a
         folder, which need the ``encoder`` extra, or any object whose ``encode`` maps a list of
@@ -346,8 +345,6 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier, WordVectorsClassi
         if self.gnn == "auto":
             is_needed = self.node_features != "evidence" or self.n_layers > 1 or not self.use_edges
             params["gnn"] = "gcn" if is_needed else None
-        if "mixed_precision" in self._unused_params():
-            params["mixed_precision"] = False
         return params
 
     def _check_params(self) -> None:
@@ -385,8 +382,8 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier, WordVectorsClassi
                 unused[name] = "without validation_fraction"
         if self.node_features == "evidence":
             unused["min_count"] = "with node_features='evidence'"
-            if self.sequence_model != "bilstm":
-                unused["mixed_precision"] = "with node_features='evidence' and no Bi-LSTM"
+        if self.sequence_model != "bilstm":
+            unused["mixed_precision"] = "without a Bi-LSTM"
         has_edges = self.node_features == "evidence" and self.use_edges
         if self.gnn is None and not has_edges and self.aggregator != "prod":
             unused["window"] = "with no GNN, no edges as evidence and no 'prod' aggregator"

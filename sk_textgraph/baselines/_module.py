@@ -26,7 +26,6 @@ class Architecture:
     hidden_size: int
     n_layers: int
     window: int
-    mixed_precision: bool = False
     topics: np.ndarray | None = None  # (n_topics, n_top_words) ids in the vocabulary
 
 

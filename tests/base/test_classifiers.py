@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pytest
 from corpora import X_NEW, Y_NEW, X, noise, y
-from estimators import fit_once, quick
+from estimators import fit_once, for_window, quick
 from numpy.testing import assert_allclose, assert_array_equal
 from processes import on_processes
 from scipy.special import expit, softmax
@@ -31,7 +31,8 @@ def test_a_pipeline_gives_the_same_probabilities_as_raw_strings(make, settings):
     make = quick(make)
     settings = {"window": make()._default_window, **settings}
     piped = make_pipeline(DiscriminativeGraphBuilder(**settings), make()).fit(X, y)
-    expected = make(**settings).fit(X, y).predict_proba(X_NEW)
+    own = {name: value for name, value in settings.items() if name in make().get_params()}
+    expected = make(**own).fit(X, y).predict_proba(X_NEW)
     assert_array_equal(piped.predict_proba(X_NEW), expected)
     assert_array_equal(piped[-1].predict_proba(X_NEW), expected)
 
@@ -45,17 +46,19 @@ def test_walks_from_another_builder_are_tokenised_again(fitted):
     ("name", "value"), [("window", 5), ("min_df", 1.0), ("lowercase", False), ("stop_words", ["a"])]
 )
 def test_a_setting_has_one_owner(make, name, value):
+    params = for_window(make, {name: value})
     with pytest.raises(ValueError, match=f"{name} is .* on its builder"):
-        make_pipeline(DiscriminativeGraphBuilder(), make(**{name: value})).fit(X, y)
+        make_pipeline(DiscriminativeGraphBuilder(), make(**params)).fit(X, y)
 
 
 @on_processes
 def test_grid_search_in_processes(make):
     make = quick(make)
+    grid = for_window(make, {"window": np.array([2, 5])})
     pipeline = Pipeline([("graph", DiscriminativeGraphBuilder()), ("clf", make())])
     search = partial(GridSearchCV, scoring="neg_log_loss", cv=2, error_score="raise")
     piped = search(pipeline, {"graph__window": [2, 5]}, n_jobs=2).fit(X, y)
-    plain = search(make(), {"window": np.array([2, 5])}).fit(X, y)
+    plain = search(make(), grid).fit(X, y)
     scores = piped.cv_results_["mean_test_score"]
     assert_allclose(scores, plain.cv_results_["mean_test_score"], rtol=1e-2)
     assert scores[0] != scores[1]
@@ -104,6 +107,8 @@ def test_early_stopping_restores_the_best_weights(make_network):
     make = partial(
         quick(make_network), validation_fraction=0.3, n_iter_no_change=3, lr_schedule="constant"
     )
+    if hasattr(make(), "stopping"):
+        make = partial(make, stopping="no_gain")
     model = make(max_epochs=50, callbacks=[Vandal()]).fit(X, y)
     assert 3 < len(model.history_) <= 6
     assert_array_equal(

@@ -12,7 +12,7 @@ import psutil
 import pytest
 import scipy.sparse as sp
 from corpora import X_NEW, X, noise, y
-from estimators import CLASSIFIERS, ESTIMATORS, as_classifier, fit_once, outputs, quick
+from estimators import CLASSIFIERS, ESTIMATORS, as_classifier, fit_once, for_window, outputs, quick
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -150,7 +150,7 @@ def test_a_tokenizer_is_honoured(make_model):
 @pytest.mark.no_cover
 def test_memory_follows_the_tokens(make_any):
     texts = [*np.resize(X, 999), " ".join(np.resize(" ".join(X).split(), 50_000))]
-    model = quick(make_any)(window=20)
+    model = quick(make_any)(**for_window(make_any, {"window": 20}))
     if hasattr(model, "batch_size"):
         model.set_params(batch_size=1000)
     if getattr(model, "sequence_model", None) == "bilstm":  # too slow for a test at this length
@@ -285,6 +285,7 @@ def test_a_huge_one_hot_table_is_refused_without_being_tried():
     ],
 )
 def test_bad_parameters_are_refused(make_any, params, message):
+    params = for_window(make_any, params)
     with pytest.raises(ValueError, match=message):
         make_any(**params).fit(X, y)
 

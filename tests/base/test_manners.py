@@ -121,7 +121,7 @@ def test_ctrl_c_leaves_the_last_model(fitted_network):
 
 
 def test_ctrl_c_stops_a_search(make_network):
-    search = GridSearchCV(make_network(callbacks=[CtrlC()]), {"window": [2, 3]}, cv=2)
+    search = GridSearchCV(make_network(callbacks=[CtrlC()]), {"min_df": [1, 2]}, cv=2)
     with pytest.raises(KeyboardInterrupt):
         search.fit(X, y)
     assert not hasattr(search, "best_estimator_")

@@ -29,7 +29,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 import sk_textgraph
-from sk_textgraph import DiscriminativeGraphBuilder
+from sk_textgraph import DiscriminativeGraphBuilder, baselines
 
 pytestmark = pytest.mark.no_cover  # many fits, which tracing would slow, of lines covered elsewhere
 
@@ -104,6 +104,15 @@ class LabelGCNClassifier(ClassifierOnNumbers, sk_textgraph.LabelGCNClassifier): 
 class RGCNBertClassifier(ClassifierOnNumbers, sk_textgraph.RGCNBertClassifier): ...
 
 
+class BiLSTM(ClassifierOnNumbers, baselines.BiLSTMClassifier): ...
+
+
+class HyperGAT(ClassifierOnNumbers, baselines.HyperGATClassifier): ...
+
+
+class TextING(ClassifierOnNumbers, baselines.TextINGClassifier): ...
+
+
 class Builder(TransformerOnNumbers, DiscriminativeGraphBuilder): ...
 
 
@@ -117,18 +126,22 @@ ABSENCE = {
     "check_class_weight_classifiers": "one-hot nodes learn that a word absent from a class's "
     "graph speaks against it, however much that class weighs"
 }
+NORM = {
+    "check_class_weight_classifiers": "the layer norm scales up the untrained vectors of words "
+    "that only weightless texts hold, until they outweigh the bias"
+}
+FEW_STEPS = {"batch_size": 64, "validation_fraction": None}
 ADAPTED = {
     "linear": (LinearDGoWClassifier, {"cv": 2}, WEIGHTS),
     "dgow": (DGoWClassifier, {"max_epochs": 1, "cv": 2, "batch_size": 128}, WEIGHTS),
-    "dgow_paper": (
-        DGoWClassifier,
-        {"max_epochs": 4, "batch_size": 64, "validation_fraction": None},
-        WEIGHTS | ABSENCE,
-    ),
+    "dgow_paper": (DGoWClassifier, {**FEW_STEPS, "max_epochs": 8}, WEIGHTS | ABSENCE),
     "label_gcn": (LabelGCNClassifier, {"max_epochs": 12}, WEIGHTS),
     "label_gcn_paper": (LabelGCNClassifier, {"max_epochs": 12}, WEIGHTS),
     "rgcn_bert": (RGCNBertClassifier, {"max_epochs": 2, "cv": 2}, WEIGHTS),
     "rgcn_bert_paper": (RGCNBertClassifier, {"max_epochs": 3, "cv": 2}, WEIGHTS),
+    "bilstm": (BiLSTM, FEW_STEPS, WEIGHTS),
+    "hypergat": (HyperGAT, FEW_STEPS, WEIGHTS | NORM),
+    "texting": (TextING, FEW_STEPS, WEIGHTS),
     "builder": (Builder, {"cv": 2}, {}),
     "vectorizer": (Vectorizer, {}, {}),
 }
@@ -181,10 +194,10 @@ def test_cross_val_predict(make_model):
 @pytest.mark.parametrize("wrap", ["halving", "calibration", "stacking"])
 def test_meta_estimators(make_model, wrap):
     model = make_model()
-    window = next(name for name in model.get_params() if name.endswith("window"))
+    min_df = next(name for name in model.get_params() if name.endswith("min_df"))
     wrapper = {
         "halving": HalvingGridSearchCV(
-            model, {window: [2, 3]}, factor=2, cv=2, error_score="raise", random_state=0
+            model, {min_df: [1, 2]}, factor=2, cv=2, error_score="raise", random_state=0
         ),
         "calibration": CalibratedClassifierCV(model, cv=2),
         "stacking": StackingClassifier([("text", model)], cv=2),

@@ -28,6 +28,9 @@ TRAINING_ONLY = {"torch", "torch-geometric", "skorch", "usearch"}
 FRAME = pd.DataFrame({"text": X, "size": np.arange(90) * 0.5, "shop": ["north", "south"] * 45})
 # A skops file names its class's module, so these never move.
 MODULES = {
+    "BiLSTMClassifier": "baselines._bilstm",
+    "HyperGATClassifier": "baselines._hypergat",
+    "TextINGClassifier": "baselines._texting",
     "DGoWClassifier": "_dgow",
     "LinearDGoWClassifier": "_linear",
     "LabelGCNClassifier": "_label_gcn",

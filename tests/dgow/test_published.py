@@ -1,5 +1,7 @@
 """What the published model takes from its authors: pairs, absent words and first weights."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -10,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from sk_textgraph._dgow.published.features import OneHotGraphs, OneHotTexts
 from sk_textgraph._dgow.published.pairs import Pairs
+from sk_textgraph._nn import devices, lstm
 from sk_textgraph._text.tokenizer import tokenize
 
 
@@ -57,3 +60,12 @@ def test_a_network_that_has_not_learnt_warns():
 @pytest.mark.filterwarnings("error")
 def test_a_network_that_has_learnt_does_not_warn(make_network):
     assert make_network().fit(X, y).score(X, y) > 0.8
+
+
+def test_mixed_precision_changes_prediction_a_little_and_training_not_at_all(monkeypatch):
+    for module in lstm, devices:  # torch emulates it on any CPU
+        monkeypatch.setattr(module, "has_bfloat16", lambda device: True)
+    make = partial(NETWORKS["dgow_paper"], validation_fraction=None, max_epochs=2)
+    plain, mixed = (make(mixed_precision=each).fit(X, y) for each in (False, True))
+    assert plain.history_[-1]["train_loss"] == mixed.history_[-1]["train_loss"]
+    assert 0 < np.abs(plain.predict_proba(X) - mixed.predict_proba(X)).max() < 0.03

@@ -41,6 +41,8 @@ def case(model, name, value, **others):
         case("default", "negatives", "uniform"),
         case("default", "validation_interval", 40),
         case("default", "n_iter_no_change", 1),
+        case("default", "mixed_precision", True),
+        case("default", "min_count", 20),
         case("default", "window", 4, gnn=None, use_edges=False),
         case("default", "window", 4, gnn=None, node_features="one_hot"),
         case("paper", "n_layers", 1, gnn=None),

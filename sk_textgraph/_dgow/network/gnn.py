@@ -63,5 +63,5 @@ class GNN(nn.Module):
 
     def forward(self, x: Tensor, hops: list[Hop]) -> Tensor:
         for depth, (layer, hop) in enumerate(zip(self.layers, hops, strict=True)):
-            x = layer(x.relu() if depth else x, hop).float()
+            x = layer(x.relu() if depth else x, hop)
         return x

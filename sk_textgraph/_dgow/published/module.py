@@ -12,7 +12,6 @@ from sk_textgraph._dgow.network.gnn import GNN
 from sk_textgraph._dgow.network.inputs import NetworkInput
 from sk_textgraph._dgow.network.module import DGoWNetwork, Nodes
 from sk_textgraph._graph.neighbourhood import Hop
-from sk_textgraph._nn.devices import autocast
 from sk_textgraph._nn.steps import Steps
 from sk_textgraph._nn.tensors import draw_as_torch, tensor
 
@@ -34,7 +33,6 @@ class TableNodes(Nodes):
         width = architecture.hidden_size
         self.n_values = width
         self.n_classes = architecture.n_classes
-        self.mixed_precision = architecture.mixed_precision
         self.is_gated = architecture.aggregator == "gated"
         if architecture.vector_shape is None:
             n_in = None
@@ -49,8 +47,7 @@ class TableNodes(Nodes):
     def propagate(self, nodes: np.ndarray, hops: list[Hop]) -> Tensor:
         rows = tensor(nodes, self.table.device)
         rows = rows if self.words is None else self.words[rows]
-        with autocast(rows.device, self.mixed_precision and rows.is_cpu):
-            return self.gnn(self.table.index_select(0, rows), hops)
+        return self.gnn(self.table.index_select(0, rows), hops)
 
     def forward(self, inputs: NetworkInput, steps: Steps) -> tuple[Tensor, Tensor | None]:
         x = self.propagate(inputs.nodes, inputs.hops)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from sk_textgraph._base import parameters as rules
 from sk_textgraph.baselines._estimator import Baseline
 
 
@@ -26,8 +25,6 @@ class BiLSTMClassifier(Baseline):
         The LSTM's depth.
     dropout : float, default=0.3
         The share of the words' values that training drops.
-    mixed_precision : bool, default=True
-        Whether the LSTM multiplies in bfloat16 on a CPU that has it, as in ``DGoWClassifier``.
     learning_rate : float, default=0.002
         Adam's learning rate, at its peak.
     alpha : float, default=0.0
@@ -67,12 +64,10 @@ class BiLSTMClassifier(Baseline):
 
     window: ClassVar[None] = None  # a builder's is of no use here
     _default_window = 2
-    _rules: ClassVar[dict[str, rules.Rule]] = {**Baseline._rules, "mixed_precision": rules.BOOLEAN}
 
     embedding_size: int = 256
     hidden_size: int = 256
     dropout: float = 0.3
-    mixed_precision: bool = True
     learning_rate: float = 0.002
     lr_schedule: str = "one_cycle"
     batch_size: int = 32

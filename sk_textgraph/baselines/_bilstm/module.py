@@ -18,10 +18,7 @@ class BiLSTMNetwork(WordNetwork):
     def __init__(self, architecture: Architecture, *dropout: Any) -> None:
         super().__init__(architecture, *dropout)
         self.lstm = BiLSTM(
-            architecture.embedding_size,
-            architecture.hidden_size,
-            architecture.n_layers,
-            architecture.mixed_precision,
+            architecture.embedding_size, architecture.hidden_size, architecture.n_layers
         )
         self.classify = nn.Linear(self.lstm.n_out, architecture.n_classes)
 
