@@ -25,17 +25,21 @@ DEPARTURES = {
     "negatives drawn each epoch": {},
     "batches of like length": {},
     "words in two texts, and not words seen twice": {"min_df": 2},
-    "the best weights, after four checks without a gain": {"stopping": "no_gain"},
+    "the authors' stopping": {"stopping": "decline"},
     "Glorot weights and zero biases": {},
+    "the authors' dense Adam": {},
 }
 
 store = Store("dgow_gnn")
 
 
 def patch_for(change):
-    """Undo one of the authors' choices that no parameter reaches."""
+    """Change one of the choices that no parameter reaches."""
+    import torch
+
     from sk_textgraph._dgow.published import model, pairs
     from sk_textgraph._dgow.published.features import OneHotGraphs
+    from sk_textgraph._nn.adam import LazyAdam
 
     class Redrawn(pairs.Pairs):
         def shuffled(self, n_batches, rng):
@@ -58,12 +62,13 @@ def patch_for(change):
             batches = [np.append(b, b + len(self.y)) for b in np.array_split(order, n_batches)]
             return [batches[i] for i in rng.permutation(n_batches)]
 
-    shared, redrawn, by_length, _, _, glorot = DEPARTURES
+    shared, redrawn, by_length, _, _, glorot, dense = DEPARTURES
     patches = {
         shared: mock.patch.object(OneHotGraphs, "with_absent", lambda graphs, *_: graphs),
         redrawn: mock.patch.multiple(model, Pairs=Redrawn, OneHotGraphs=EveryAbsent),
         by_length: mock.patch.object(model, "Pairs", ByLength),
         glorot: mock.patch.object(model, "draw_as_published"),
+        dense: mock.patch.object(LazyAdam, "step", torch.optim.Adam.step),
     }
     return patches.get(change, nullcontext())
 

@@ -122,13 +122,13 @@ def departures():
     rows = {}
     for change in "unchanged", *dgow_gnn.DEPARTURES:
         run = dgow_gnn.result("r8", change)
-        last = run["validation"][-1] if run else np.nan
+        best = max(run["validation"]) if run else np.nan
         rows[change] = [
             f"{figure(run, 'steps'):.0f}",
-            f"{last:.2f}",
+            f"{best:.2f}",
             f"{figure(run, 'accuracy'):.2f}",
         ]
-    table("R8", ["steps", "last validation, %", "test accuracy, %"], rows)
+    table("R8", ["steps", "best validation, %", "test accuracy, %"], rows)
 
 
 def poster():

@@ -18,10 +18,11 @@ def pytest_configure(config):
 
 @pytest.hookimpl(tryfirst=True)  # before -m selects
 def pytest_collection_modifyitems(items):
-    """The shared tests of two models' published settings mostly repeat those of their defaults."""
+    """The shared tests of these models mostly repeat those of another, which has the same code."""
     for item in items:
         is_shared = item.path.parent.name == "base" and item.path.stem != "test_saved"
-        if is_shared and ("rgcn_bert_paper" in item.name or "label_gcn_paper" in item.name):
+        twins = ["rgcn_bert_paper", "label_gcn_paper", "bilstm", "hypergat"]
+        if is_shared and any(name in item.name for name in twins):
             item.add_marker(pytest.mark.slow)
 
 

@@ -19,6 +19,7 @@ from tqdm.auto import tqdm
 
 from sk_textgraph._base.batches import divergence, rate_factor
 from sk_textgraph._base.plain import filled
+from sk_textgraph._nn.adam import LazyAdam
 from sk_textgraph._nn.devices import gpu_memory, resolve_device
 
 Validate = Callable[[], tuple[float, float]]  # gives the accuracy and the loss
@@ -39,7 +40,7 @@ class Training:
     lr_schedule: str = "constant"
     stopping: str = "no_gain"
     stops_on_loss: bool = False  # and not on accuracy, which can stall for many small steps
-    pretrained: dict[str, float] = field(default_factory=dict)  # names' pattern: learning rate
+    groups: dict[str, dict[str, Any]] = field(default_factory=dict)  # by a pattern of names
 
     @classmethod
     def from_params(cls, params: dict[str, Any], n_texts: int) -> "Training":
@@ -101,13 +102,10 @@ def train(
         net = _Net(
             module,
             criterion,
-            optimizer=torch.optim.Adam,
+            optimizer=LazyAdam,
             optimizer__weight_decay=float(training.weight_decay),
             optimizer__fused=True,
-            optimizer__param_groups=[
-                (pattern, {"lr": float(rate), "weight_decay": 0.0})
-                for pattern, rate in training.pretrained.items()
-            ],
+            optimizer__param_groups=list(training.groups.items()),
             lr=float(training.learning_rate),
             max_epochs=training.max_epochs,
             # The batches are ready made, and a DataLoader would draw from the global generator.

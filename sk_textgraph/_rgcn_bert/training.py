@@ -32,7 +32,8 @@ _BYTES_PER_FROZEN_UNIT = 2  # half precision
 def train_model(task: Task, params: dict[str, Any]) -> Learned:
     """Load the encoder, cross-fit the graphs, and train the network on them."""
     training = Training.from_params(params, len(task.train.y))
-    training = replace(training, pretrained={"encoder.*": params["encoder_learning_rate"]})
+    gentle = {"lr": float(params["encoder_learning_rate"]), "weight_decay": 0.0}
+    training = replace(training, groups={"encoder.*": gentle})
     encoder = _trainable_encoder(params, training)
 
     def prepare(examples: Examples) -> AlignedTexts:

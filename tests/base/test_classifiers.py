@@ -107,8 +107,6 @@ def test_early_stopping_restores_the_best_weights(make_network):
     make = partial(
         quick(make_network), validation_fraction=0.3, n_iter_no_change=3, lr_schedule="constant"
     )
-    if hasattr(make(), "stopping"):
-        make = partial(make, stopping="no_gain")
     model = make(max_epochs=50, callbacks=[Vandal()]).fit(X, y)
     assert 3 < len(model.history_) <= 6
     assert_array_equal(

@@ -50,7 +50,7 @@ def case(model, name, value, **others):
         case("paper", "negatives", "uniform", loss="softmax"),
         case("paper", "validation_interval", 1, validation_fraction=None),
         case("paper", "n_iter_no_change", 1, validation_fraction=None),
-        case("paper", "stopping", "no_gain", validation_fraction=None),
+        case("paper", "stopping", "decline", validation_fraction=None),
         case("paper", "window", 4, gnn=None),
     ],
 )
@@ -74,7 +74,7 @@ def test_a_parameter_that_is_ignored_warns(model, name, value, others):
         case("default", "window", 4, use_edges=False),
         case("default", "window", 4, gnn=None, use_edges=False, aggregator="prod"),
         case("paper", "negatives", "uniform"),
-        case("paper", "stopping", "no_gain", **STOPPING, max_epochs=4),
+        case("paper", "stopping", "decline", **STOPPING, max_epochs=4),
         case("paper", "min_count", 20),
         case("paper", "window", 4),
         case("paper", "window", 4, gnn=None, aggregator="prod"),

@@ -43,7 +43,9 @@ class PublishedModel(DGoWModel):
         training = Training.from_params(params, len(train.y))
         words = task.vocabulary.words
         vectors = None
-        if params["word_vectors"] is not None:
+        if params["word_vectors"] is None:
+            training = replace(training, groups={"nodes.table": {"is_lazy": True}})
+        else:
             vectors = vector_table(params["word_vectors"], words)
 
         tokens = task.vocabulary.encode(train.tokens)
