@@ -259,4 +259,5 @@ def test_a_parameter_that_has_no_effect_warns(make, name, value, cause, setting)
 )
 def test_presets_and_parameters_that_have_an_effect_do_not_warn(make, params):
     with warnings.catch_warnings(action="error"):
+        warnings.filterwarnings("ignore", "The network has not learnt")
         make(max_epochs=1, **params).fit(TOY[:5], LABELS)

@@ -25,11 +25,11 @@ from transformers import BertModel, XLNetConfig, XLNetModel
 from transformers.models.bert.modeling_bert import BertIntermediate
 
 from sk_textgraph import RGCNBertClassifier
-from sk_textgraph._rgcn_bert import encoder as encoder_module
-from sk_textgraph._rgcn_bert import model as steps
-from sk_textgraph._rgcn_bert import pretrained
+from sk_textgraph._nn import devices
+from sk_textgraph._rgcn_bert import pretrained, training
 from sk_textgraph._rgcn_bert.encoder import Encoder
 from sk_textgraph._rgcn_bert.features import TextsInGraph
+from sk_textgraph._rgcn_bert.model import align_texts
 from sk_textgraph._rgcn_bert.module import Constants
 from sk_textgraph._rgcn_bert.relational import RelationalLayer
 from sk_textgraph._rgcn_bert.subwords import Subwords, align, normalize_for_encoder
@@ -197,9 +197,9 @@ def test_the_end_of_a_long_text_is_read_in_chunks_or_by_the_graph(params, learns
 @pytest.mark.parametrize("node_features", ["evidence", "one_hot"])
 @pytest.mark.usefixtures("_preloaded")
 def test_a_training_text_reads_no_edge_that_it_typed(node_features, monkeypatch):
-    seen, epochs = [], steps.training_epochs
+    seen, epochs = [], training.training_epochs
     monkeypatch.setattr(
-        steps, "training_epochs", lambda *a, **k: seen.extend(a[0]) or epochs(*a, **k)
+        training, "training_epochs", lambda *a, **k: seen.extend(a[0]) or epochs(*a, **k)
     )
     texts = [f"a{i} b{i} c{i}" for i in range(15)] * 2  # only a text's copy shares its edges
     model = brief(node_features=node_features, cv=3).fit(texts, np.arange(30) % 15 % 2)
@@ -215,7 +215,7 @@ def test_a_frozen_encoder_reads_each_text_once_and_does_not_change(encoder, monk
     read, forward = [], Encoder.forward
     monkeypatch.setattr(Encoder, "forward", lambda *a, **k: read.extend(a[2]) or forward(*a, **k))
     frozen = brief(validation_fraction=0.2, max_epochs=2).fit(X, y)
-    assert len(read) == len(X)
+    assert len(read) == len(X) + 24  # after training, eight of each class show whether it learnt
     tuned = brief(fine_tune=True, lr_schedule="constant")
     name, first = "embeddings.word_embeddings.weight", encoder.model.state_dict()
     assert_array_equal(frozen._state["encoder"]["weights"][name], first[name])
@@ -338,7 +338,7 @@ def test_a_rate_for_a_frozen_encoder_is_refused():
 def test_a_batch_keeps_each_words_own_subwords(encoder):
     settings = {**UNSET, "window": 2, "tokenizer_version": TOKENIZER_VERSION}
     walks = tokenize_texts(["oil rose", "", "a goalkeeper won", "soup"], settings, None)
-    texts = steps._aligned(walks, Vocabulary(["oil"]), encoder, max_length=5)
+    texts = align_texts(walks, Vocabulary(["oil"]), encoder, max_length=5)
     batch = TextsInGraph(texts, np.array([3, 2, 1, 0]), None, None, 1).read(np.array([1, 2, 3, 0]))
     means = texts.alignment @ texts.subwords.ids
     assert_allclose(batch.alignment @ batch.subword_ids, means[[2, 3, 4, 0, 1, 5]])
@@ -367,7 +367,7 @@ def test_the_default_encoder_knows_words_that_the_training_texts_lack():
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 @pytest.mark.usefixtures("_preloaded")
 def test_only_fit_is_in_mixed_precision(device, able, fine_tune, monkeypatch):
-    monkeypatch.setattr(encoder_module, "has_bfloat16", lambda device: able)
+    monkeypatch.setattr(devices, "has_bfloat16", lambda device: able)
     kinds = set()
 
     def watch(module, inputs, output):
