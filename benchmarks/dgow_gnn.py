@@ -4,8 +4,10 @@ from contextlib import nullcontext
 from unittest import mock
 
 import numpy as np
-from common import STOP_WORDS, Store, measure_on_one_thread
 
+from benchmarks.grids import STOP_WORDS, pretrained_vectors
+from benchmarks.measuring import measure_on_one_thread
+from benchmarks.store import Store
 from sk_textgraph import DGoWClassifier
 
 LAYERS = {"r8": 3, "r52": 3, "ohsumed": 3, "mr": 2, "20ng": 2, "bbc": 4, "imdb": 2}
@@ -85,9 +87,7 @@ def measure(name, change, seed):
         name, random_state=seed, verbose=1, **(ABLATIONS | DEPARTURES).get(change, {})
     )
     if model.node_features == "vectors":
-        from dgow_paper import InputEmbeddings
-
-        model.set_params(word_vectors=InputEmbeddings())
+        model.set_params(word_vectors=pretrained_vectors())
     with patch_for(change):
         result = measure_on_one_thread(name, model)
     checks = [check for row in model.history_ for check in row["checks"]]

@@ -2,13 +2,17 @@
 
 import re
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.model_selection import KFold, cross_val_score
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import LinearSVC
+
+TOKEN = r"[^\W_]+|[^\w\s]"
 
 
 def word_svm(random_state=0):
@@ -25,14 +29,52 @@ def word_and_character_svm(random_state=0):
     return make_pipeline(words_and_characters(), LinearSVC(random_state=random_state))
 
 
-def best_cost(make_svm, features, y, scoring):
-    """Choose C by three-fold cross-validation. The features use no labels, so are made once."""
+def search_cost(svm, costs, parameter="C", **options):
+    """Choose C in three training folds. The features use no labels, so they are made only once."""
     folds = KFold(3, shuffle=True, random_state=0)
+    return GridSearchCV(svm, {parameter: costs}, cv=folds, **options)
 
-    def score(cost):
-        return cross_val_score(make_svm(cost), features, y, cv=folds, scoring=scoring).mean()
 
-    return max([0.03, 0.1, 0.3, 1.0], key=score)
+def tuned_svm(random_state=0):
+    search = search_cost(LinearSVC(random_state=random_state), [0.1, 0.3, 1.0, 3.0])
+    return make_pipeline(words_and_characters(), search)
+
+
+class NBSVM(ClassifierMixin, BaseEstimator):
+    """Wang and Manning (2012), for each class against the rest.
+
+    They have C = 1, and blend the weights with naive Bayes's. On held-out training texts of five of
+    our corpora, C = 0.1 with no blend was better on average.
+    """
+
+    def __init__(self, C=0.1, random_state=0):
+        self.C = C
+        self.random_state = random_state
+
+    def fit(self, X, y):
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        positives = [1] if len(self.classes_) == 2 else range(len(self.classes_))
+        weights, self.intercept_ = zip(*(self._fit(X, codes == c) for c in positives), strict=True)
+        self.coef_ = np.column_stack(weights)
+        return self
+
+    def _fit(self, X, is_in):
+        inside, outside = (1 + X.T @ rows.astype(float) for rows in (is_in, ~is_in))
+        ratios = np.log(inside / inside.sum()) - np.log(outside / outside.sum())
+        scaled = X.astype(float)
+        scaled.data *= ratios[scaled.indices]
+        svm = LinearSVC(C=self.C, random_state=self.random_state).fit(scaled, is_in)
+        return svm.coef_[0] * ratios, svm.intercept_[0]
+
+    def predict(self, X):
+        scores = X @ self.coef_ + self.intercept_
+        return self.classes_[scores.argmax(1) if scores.shape[1] > 1 else 1 * (scores[:, 0] > 0)]
+
+
+def nb_svm(random_state=0):
+    """On the presence of words and word pairs, with punctuation as in that paper."""
+    presence = CountVectorizer(ngram_range=(1, 2), token_pattern=TOKEN, binary=True)
+    return make_pipeline(presence, NBSVM(random_state=random_state))
 
 
 class FastText:
@@ -42,18 +84,21 @@ class FastText:
         self.seed = random_state
 
     def fit(self, X, y):
-        import fasttext
-
         self.classes_, codes = np.unique(y, return_inverse=True)
         order = np.random.default_rng(self.seed).permutation(len(y))  # corpora come sorted
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "train")
-            path.write_text("".join(f"__label__{codes[i]} {_line(X[i])}\n" for i in order), "utf-8")
-            # With fewer than ten threads it leaves weights uninitialised, and can reach NaN.
-            self.model = fasttext.train_supervised(
-                str(path), **SETTINGS, thread=10, seed=self.seed, verbose=0
-            )
+        lines = [f"__label__{codes[i]} {_line(X[i])}\n" for i in order]
+        self.model = self._train(lines, **self._settings(lines))
         return self
+
+    def _settings(self, lines):
+        return {"dim": 50, "epoch": 50, "lr": 1.0, "wordNgrams": 2, "bucket": 500_000}
+
+    def _train(self, lines, **settings):
+        import fasttext
+
+        with _file_of(lines) as path:
+            # With fewer than ten threads it leaves weights uninitialised, and can reach NaN.
+            return fasttext.train_supervised(path, **settings, thread=10, seed=self.seed, verbose=0)
 
     def predict(self, X):
         labels = self.model.predict([_line(text) for text in X])[0]
@@ -72,8 +117,25 @@ class FastText:
             vars(self).update(state, model=fasttext.load_model(f"{folder}/model"))
 
 
-SETTINGS = {"dim": 50, "epoch": 50, "lr": 1.0, "wordNgrams": 2, "bucket": 500_000}
+class TunedFastText(FastText):
+    """Its own autotune chooses the settings on a fifth of the texts. It then trains on them all."""
+
+    def _settings(self, lines):
+        seconds = 300 if sum(map(len, lines)) > 10**7 else 120
+        with _file_of(lines[: len(lines) // 5]) as path:
+            search = {"autotuneValidationFile": path, "autotuneDuration": seconds}
+            best = self._train(lines[len(lines) // 5 :], **search).f.getArgs()
+        names = "dim", "epoch", "lr", "wordNgrams", "bucket", "minn", "maxn"
+        return {name: getattr(best, name) for name in names}
+
+
+@contextmanager
+def _file_of(lines):
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
+        file.writelines(lines)
+        file.flush()
+        yield file.name
 
 
 def _line(text):
-    return " ".join(re.findall(r"[^\W_]+|[^\w\s]", text.lower()))
+    return " ".join(re.findall(TOKEN, text.lower()))

@@ -1,81 +1,66 @@
-"""Write the stored measurements into the docs. This measures nothing.
+"""Writing the stored results into the docs.
 
-Usage: python benchmarks/report.py [tables] [plot] [picture]
-
-A table stands between ``<!-- SCRIPT.py PART -->`` and ``<!-- end -->``, and is what that prints.
+A table stands between ``<!-- SUBJECT.TABLE -->`` and ``<!-- end -->``, and is what that prints.
 """
 
 import io
 import re
+import subprocess
+import sys
 from contextlib import redirect_stdout
-from importlib import import_module
-from itertools import product
-from pathlib import Path
 
-import compare
-import numpy as np
-from common import CORPORA, Store, run
-
+from benchmarks import ROOT, tables
+from benchmarks.store import stored_only
+from benchmarks.tables import compare
 from sk_textgraph import DGoWClassifier, plotting
 from sk_textgraph.datasets import fetch_corpus
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "docs" / "results.md"]
+PAGES = [ROOT / "README.md", ROOT / "docs" / "results.md", ROOT / "docs" / "reproduction.md"]
 IMAGES = ROOT / "docs" / "images"
-BLOCK = re.compile(r"(<!-- (\w+)\.py (\w+) -->\n).*?(?=<!-- end -->)", re.DOTALL)
-COLOURS = [
-    "#0072B2",
-    "#332288",
-    "#56B4E9",
-    "#999999",
-    "#000000",
-    "#E69F00",
-    "#009E73",
-    "#CC79A7",
-    "#D55E00",
-]
-
-Store.measures = False
+BLOCK = re.compile(r"(<!-- (\w+\.\w+) -->\n).*?(?=<!-- end -->)", re.DOTALL)
 
 
-def printed(match):
-    with redirect_stdout(io.StringIO()) as output:
-        getattr(import_module(match[2]), match[3])()
-    return f"{match[1]}\n{output.getvalue().strip()}\n\n"
+def with_tables(text):
+    def printed(match):
+        _, (printer,) = tables.find(match[2])
+        with stored_only(), redirect_stdout(io.StringIO()) as output:
+            printer()
+        return f"{match[1]}\n{output.getvalue().strip()}\n\n"
+
+    return BLOCK.sub(printed, text)
 
 
-def tables():
+def write_tables():
     for page in PAGES:
-        page.write_text(BLOCK.sub(printed, page.read_text("utf-8")), "utf-8")
+        page.write_text(with_tables(page.read_text("utf-8")), "utf-8")
 
 
-def plot():
+def draw_pictures():
+    _draw_comparison()
+    _draw_walk()
+    for script, target in ("hand_over.py", IMAGES / "hand_over.png"), ("pictures.py", IMAGES):
+        subprocess.run([sys.executable, ROOT / "examples" / script, target], check=True)
+    (IMAGES / "explanations.html").unlink()
+
+
+def _draw_comparison():
     from matplotlib import pyplot
 
-    figure, axes = pyplot.subplots(2, 4, figsize=(11, 6), layout="constrained")
-    styles = zip([*compare.MODELS, *compare.SLOW_MODELS], COLOURS, "ohsv^DPX*", strict=True)
-    handles = {}
-    for (title, colour, marker), (name, ax) in product(
-        styles, zip(CORPORA, axes.flat, strict=True)
-    ):
-        ax.set(title=name, xscale="log", xlim=(0.05, 20_000))
-        if seconds := compare.figures(title, name, "fit_s"):
-            point = np.mean(seconds), np.mean(compare.figures(title, name, "accuracy"))
-            handles[title.replace("`", "")] = ax.scatter(*point, 60, color=colour, marker=marker)
-            ax.margins(y=0.15)
-    figure.supylabel("test accuracy, %")
-    for ax in axes[1]:
-        ax.set_xlabel("seconds to fit")
-    figure.legend(handles.values(), handles, loc="outside lower center", ncols=3, frameon=False)
+    figure, ax = pyplot.subplots(figsize=(7, 3.8), layout="constrained")
+    with stored_only():
+        results = compare.results()
+    for title, runs in results.items():
+        point = compare.figures(runs, "new_s").sum(), compare.figures(runs, "accuracy").mean()
+        ax.scatter(*point, color="#0072B2" if title in compare.OURS else "#666666")
+        ax.annotate(title.strip("`"), point, (6, -3), textcoords="offset points", fontsize=8)
+    ax.set(xscale="log", xlim=(20, 10_000), ylabel="mean test accuracy, %")
+    ax.set_xlabel("seconds to fit all eleven corpora, each in a new process on one core")
     figure.savefig(IMAGES / "accuracy_and_time.png", dpi=100)
 
 
-def picture():
+def _draw_walk():
     corpus = fetch_corpus("mr")
     model = DGoWClassifier(random_state=0).fit(corpus.X_train, corpus.y_train)
     text = "A fine cast, but the film is too long and the jokes fall flat"
-    plotting.WalkDisplay.from_estimator(model, text).figure_.savefig(IMAGES / "walk.png", dpi=90)
-
-
-if __name__ == "__main__":
-    run(tables, plot, picture)
+    display = plotting.WalkDisplay.from_estimator(model, text)
+    display.figure_.savefig(IMAGES / "review.png", dpi=90)

@@ -1,7 +1,8 @@
-"""Serve a saved classifier of texts over HTTP. It needs fastapi and uvicorn, and no torch.
+"""Serve a saved classifier over HTTP. It needs fastapi and uvicorn, and pandas for a table.
 
 Usage: MODEL=model.joblib uvicorn --app-dir examples --factory serve:make_app
 Then:  curl localhost:8000/predict --json '{"texts": ["Invert a matrix."]}'
+Or:    curl localhost:8000/predict --json '{"rows": [{"title": "Love it", "price": 160}]}'
 """
 
 import os
@@ -9,43 +10,69 @@ from typing import Annotated
 
 import joblib
 from fastapi import FastAPI
+from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
+Text = Annotated[str, Field(max_length=100_000)]
 
-class Request(BaseModel):
-    texts: Annotated[list[Annotated[str, Field(max_length=100_000)]], Field(max_length=1000)]
+
+class Texts(BaseModel):
+    texts: Annotated[list[Text], Field(max_length=1000)]
+
+    def read(self):
+        return self.texts
+
+
+class Rows(BaseModel):
+    rows: Annotated[list[dict[str, Text | bool | int | float | None]], Field(max_length=1000)]
+
+    def read(self):
+        import pandas
+
+        return pandas.DataFrame(self.rows, dtype=object)
 
 
 def make_app():
     model = joblib.load(os.environ["MODEL"], mmap_mode="r").set_params(n_jobs=1)
     classes = model.classes_.tolist()
-    # So many tokens make it load its compiled code now, and not during a request.
-    model.predict_proba(["warm up"] * 5000)
-    model.explain(["warm up"])
+    if hasattr(model, "column_kinds_"):
+        Request, sample = Rows, Rows(rows=[dict.fromkeys(model.column_kinds_)])
+    else:
+        Request, sample = Texts, Texts(texts=["warm up " * 5000])
+    # The model loads its compiled code now, and not during a request.
+    model.predict_proba(sample.read())
+    model.explain(sample.read())
     app = FastAPI(title="sk_textgraph")
+
+    def decide(probabilities):
+        if hasattr(model, "thresholds_"):
+            return {"tags": model.classes_[probabilities > model.thresholds_].tolist()}
+        return {"label": classes[probabilities.argmax()]}
+
+    @app.exception_handler(ValueError)
+    def refuse(_, error):
+        return JSONResponse({"detail": str(error)}, 422)
 
     # FastAPI runs plain functions on threads, which may share a model.
     @app.post("/predict")
     def predict(request: Request):
-        """Give each text its likeliest class, and every class's probability."""
+        """Give each text or row its class or its tags, and all the probabilities."""
         return [
-            {
-                "label": classes[row.argmax()],
-                "probabilities": dict(zip(classes, row.tolist(), strict=True)),
-            }
-            for row in model.predict_proba(request.texts)
+            decide(row) | {"probabilities": dict(zip(classes, row.tolist(), strict=True))}
+            for row in model.predict_proba(request.read())
         ]
 
     @app.post("/explain")
-    def explain(request: Request):
-        """Say what each word added to the lead of a text's class over the runner-up."""
+    def explain(request: Request, label: str | None = None):
+        """Say what each word added to the likeliest class or tag, or to the one that you name."""
+        label = {str(each): each for each in classes}.get(label, label)
         return [
             {
                 "label": why.label,
                 "against": why.against,
                 "words": list(zip(why.words, why.totals.tolist(), strict=True)),
             }
-            for why in model.explain(request.texts)
+            for why in model.explain(request.read(), label=label)
         ]
 
     return app

@@ -11,7 +11,7 @@ from sk_textgraph._rgcn_bert.estimator import RGCNBertClassifier
 from sk_textgraph._utils.pickling import _restore  # noqa: F401
 from sk_textgraph._vectorizer.estimator import GraphOfWordsVectorizer
 
-__version__ = "0.1.0.dev0"
+__version__ = "0.2.0"
 
 __all__ = [
     "DGoWClassifier",

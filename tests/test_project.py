@@ -2,7 +2,6 @@
 
 import re
 import runpy
-import subprocess
 import sys
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import joblib
 import pandas as pd
 import pytest
 from corpora import topical
+from fastapi.testclient import TestClient
 
 import sk_textgraph
 from sk_textgraph.datasets import load_docstrings
@@ -17,17 +17,18 @@ from sk_textgraph.datasets import load_docstrings
 ROOT = Path(__file__).parents[1]
 PAGES = [
     pytest.param(
-        str(page.relative_to(ROOT)), marks=[pytest.mark.download] * (page.stem == "pretrained")
+        str(page.relative_to(ROOT)),
+        marks=[pytest.mark.download] * (page.stem in ("encoder", "pretrained")),
     )
     for page in sorted([ROOT / "README.md", *(ROOT / "docs").glob("*.md")])
-    if "```python" in page.read_text("utf-8")
+    if "```py" in page.read_text("utf-8")
 ]
 
 
 @pytest.mark.parametrize("page", PAGES)
 def test_the_code_in_the_docs_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+    blocks = re.findall(r"```py\w*\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
     names = {}
     exec("\n".join(blocks), names)
     data = names.get("corpus", names)
@@ -48,6 +49,28 @@ def test_from_a_csv_file_to_a_saved_model(tmp_path, monkeypatch, capsys):
     printed = capsys.readouterr().out
     assert all(part in printed for part in ["id: identifier", "f1-score", " against "])
     assert joblib.load(tmp_path / "model").score(frame[4:], labels[4:]) > 0.95
+
+
+def test_from_a_csv_file_of_tags_to_a_service(tmp_path, monkeypatch, capsys):
+    texts, labels = topical(120)
+    prices = [5, 900, 7] * 40
+    tags = [f"{label}; dear " if p > 100 else label for label, p in zip(labels, prices, strict=True)]
+    frame = pd.DataFrame({"text": texts, "price": prices, "tags": ["", *tags[1:]]})
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+    monkeypatch.chdir(tmp_path)
+    run_example("from_csv.py", monkeypatch, "rows.csv", "tags", "--tags", ";")
+    assert "micro avg" in capsys.readouterr().out
+    monkeypatch.setenv("MODEL", "model.joblib")
+    client = TestClient(run_example("serve.py", monkeypatch)["make_app"]())
+
+    rows = [{"text": texts[4], "price": 900}, {"text": texts[5], "price": "5"}]
+    answers = client.post("/predict", json={"rows": rows}).json()
+    assert [set(each["tags"]) for each in answers] == [{labels[4], "dear"}, {labels[5]}]
+    why, _ = client.post("/explain?label=dear", json={"rows": rows}).json()
+    assert max(why["words"], key=lambda pair: pair[1])[0].startswith("price")
+    for bad in {"text": "no price"}, {"text": "oil", "price": "ask us"}:
+        refusal = client.post("/predict", json={"rows": [bad]})
+        assert (refusal.status_code, "price" in refusal.json()["detail"]) == (422, True)
 
 
 def test_cleanlab_finds_the_spoiled_labels(monkeypatch):
@@ -99,19 +122,6 @@ def test_the_ablation_examples(script, n_candidates, monkeypatch):
     accuracies = ablate("docstrings", corpus, hidden_size=8, max_epochs=2)
     assert len(accuracies) == n_candidates
     assert len(set(accuracies.values())) > 1
-
-
-def test_the_tables_in_the_docs_are_the_stored_ones(tmp_path, monkeypatch):
-    monkeypatch.setenv("SK_TEXTGRAPH_DATA", str(tmp_path))
-    check = """
-import report
-for page in report.PAGES:
-    text = page.read_text("utf-8")
-    assert report.BLOCK.search(text)
-    assert report.BLOCK.sub(report.printed, text) == text, "run benchmarks/report.py"
-"""
-    subprocess.run([sys.executable, "-c", check], cwd=ROOT / "benchmarks", check=True)
-    assert not list(tmp_path.iterdir()), "printing a stored table must not fetch a corpus"
 
 
 def test_the_reference_has_every_public_name():

@@ -1,4 +1,4 @@
-"""A few numbers a class that say how well a text walks in that class's graph."""
+"""A few numbers a class that say how well a text matches that class's graph."""
 
 import numpy as np
 import scipy.sparse as sp

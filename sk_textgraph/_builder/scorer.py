@@ -1,4 +1,4 @@
-"""The builder's ``output="scores"``: three numbers a class for how well a text walks in it."""
+"""The builder's ``output="scores"``: three numbers a class for how well a text matches it."""
 
 from dataclasses import dataclass
 from functools import partial

@@ -48,7 +48,7 @@ _PAPER = {
 
 
 class DGoWClassifier(IncrementalClassifier, ShardedClassifier, WordVectorsClassifier):
-    """Classify a text by how well it walks in each class's graph of words.
+    """Classify a text by how well its words and word pairs match each class's graph of words.
 
     A text is read in each class's graph by one pipeline: node features, a graph neural network
     (GNN), a sequence model and an aggregator. The defaults are ours, and need no tuning.

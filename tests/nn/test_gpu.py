@@ -1,4 +1,4 @@
-"""Every classifier on a CUDA GPU. Speed is in benchmarks/gpu.py."""
+"""Every classifier on a CUDA GPU. ``python -m benchmarks gpu`` has the speed."""
 
 import copy
 import os

@@ -1,6 +1,8 @@
-"""Measure what unlabelled texts add to a few labelled ones.
+"""What unlabelled texts add to a few labelled ones.
 
-Usage: python benchmarks/few_labels.py [gain] [harm] [parts] [cost]
+A draw labels so many training texts of each class, and the others are the unlabelled ones. Figures
+are means of five draws, or of two for the parts. The other corpus is 3,000 texts of the next in the
+table, and "mostly one class" is four fifths. The cost is on two cores.
 """
 
 from contextlib import ExitStack
@@ -8,8 +10,11 @@ from functools import partial
 from unittest import mock
 
 import numpy as np
-from common import Store, calibration_error, draw, figure, peak_gb, run, table, timed
 
+from benchmarks.corpora import draw
+from benchmarks.markdown import table
+from benchmarks.measuring import calibration_error, peak_gb, timed
+from benchmarks.store import Store, figure
 from sk_textgraph import DGoWClassifier, LabelGCNClassifier
 from sk_textgraph.datasets import fetch_corpus
 
@@ -149,5 +154,4 @@ def cost():
     table("Unlabelled texts, beside 500 labelled", ["used", "fit, s", "peak memory, GB"], rows)
 
 
-if __name__ == "__main__":
-    run(gain, harm, parts, cost)
+TABLES = [gain, harm, parts, cost]

@@ -1,17 +1,22 @@
-"""Measure how well the classifiers find texts of no class, and wrong labels, on one thread.
+"""How well the classifiers find texts of no class, and wrong labels. Means of three seeds.
 
-Usage: python benchmarks/doubt.py [no_class] [wrong_labels]
+banking77_oos trains on 50 intents. Its near test texts are of 27 other banking intents, and its
+far ones are about other things. For wrong labels, a tenth of Banking77's are changed at random, and
+the rows are ranked by their label's probability. The seconds include the fit, on one thread.
 """
 
 import numpy as np
-from common import SEEDS, Store, mean_of, processor_timed, read_corpus, run, table
-from peers import word_and_character_svm
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 
+from benchmarks.corpora import read_corpus
+from benchmarks.markdown import mean_of, table
+from benchmarks.measuring import SEEDS, processor_timed
+from benchmarks.peers import word_and_character_svm
+from benchmarks.store import Store
 from sk_textgraph import DGoWClassifier, LinearDGoWClassifier
 from sk_textgraph.datasets import fetch_corpus
 
@@ -21,10 +26,11 @@ SCORES = {
     "probability": "`DGoWClassifier()`'s highest probability",
     "margin": "The word and character SVM's highest margin",
 }
+REGRESSION = "TF-IDF and logistic regression, five folds"
 FINDERS = {
     "`DGoWClassifier()`": DGoWClassifier,
     "`LinearDGoWClassifier()`": LinearDGoWClassifier,
-    "TF-IDF and logistic regression, five folds": 1.0,
+    REGRESSION: 1.0,
     "The same with C = 10": 10.0,
 }
 
@@ -71,22 +77,24 @@ def measure_wrong_labels(finder, seed):
     return {"precision": 100 * average_precision_score(is_wrong, doubt), "seconds": seconds}
 
 
-def no_class():
+def area(score, kind):
     runs = [store.get(f"no class/{seed}", measure_no_class, seed) for seed in SEEDS]
-    rows = {
-        title: [mean_of(runs, f"{name}/{kind}") for kind in STRAYS]
-        for name, title in SCORES.items()
-    }
+    return mean_of(runs, f"{score}/{kind}")
+
+
+def finding(title, key):
+    runs = [store.get(f"{title}/{s}", measure_wrong_labels, FINDERS[title], s) for s in SEEDS]
+    return mean_of(runs, key)
+
+
+def no_class():
+    rows = {title: [area(name, kind) for kind in STRAYS] for name, title in SCORES.items()}
     table("Area under the ROC curve, %", ["near", "far"], rows)
 
 
 def wrong_labels():
-    rows = {}
-    for title, finder in FINDERS.items():
-        runs = [store.get(f"{title}/{seed}", measure_wrong_labels, finder, seed) for seed in SEEDS]
-        rows[title] = [mean_of(runs, "precision"), mean_of(runs, "seconds")]
+    rows = {title: [finding(title, "precision"), finding(title, "seconds")] for title in FINDERS}
     table("Finding wrong labels", ["average precision, %", "seconds"], rows)
 
 
-if __name__ == "__main__":
-    run(no_class, wrong_labels)
+TABLES = [no_class, wrong_labels]

@@ -1,12 +1,10 @@
-"""Cross-validate ``LabelGCNClassifier()``'s uses of labels, within the training splits.
-
-Usage: python benchmarks/label_gcn.py
-"""
+"""Cross-validate ``LabelGCNClassifier()``'s uses of labels, within the training splits."""
 
 import numpy as np
-from common import Store, table
 from sklearn.model_selection import KFold, cross_val_score
 
+from benchmarks.markdown import table
+from benchmarks.store import Store
 from sk_textgraph import LabelGCNClassifier
 from sk_textgraph.datasets import fetch_corpus
 
@@ -33,5 +31,4 @@ def validation():
     table("Accuracy over four training folds, %", [*names, "mean"], rows)
 
 
-if __name__ == "__main__":
-    validation()
+TABLES = [validation]

@@ -1,19 +1,17 @@
-"""Measure what a service pays: prediction, a new process, the file, and the fit.
+"""What a service pays: prediction, a new process and the file. Run nothing else meanwhile.
 
-Usage: python benchmarks/serving.py [models] [rates] [latency] [start] [compression] [fits]
-
-Every side runs on one thread, in the same run as its peers. Run nothing else meanwhile, except
-during ``models``, which only fits and saves what the other parts load. Linux only.
+Every side has one thread, and a time is the median of three rounds. Rates are from raw text, and
+fastText's include the regular expression that splits its input. For one text the peers give only
+their best class. A new process loads with ``mmap_mode="r"`` and predicts a text of median length;
+"then a batch" goes on to load the compiled kernels, as a service would.
 """
 
 import compileall
 import io
-import json
 import os
 import shutil
 import subprocess
 import sys
-import tarfile
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -21,18 +19,18 @@ from pathlib import Path
 
 import joblib
 import numpy as np
-from common import Store, processor_timed, run, table, timed
-from peers import FastText, word_and_character_svm, word_svm
+from threadpoolctl import threadpool_limits
 
+from benchmarks import ROOT
+from benchmarks.markdown import table
+from benchmarks.measuring import processor_timed, timed
+from benchmarks.peers import FastText, word_svm
+from benchmarks.store import Store
 from sk_textgraph import DGoWClassifier, LinearDGoWClassifier
 from sk_textgraph.datasets import fetch_corpus
 
-os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")  # for the measuring processes
-
-ROOT = Path(__file__).parents[1]
-FOLDER = Path(os.environ.get("SERVING_MODELS", ROOT / "build" / "serving"))
+FOLDER = ROOT / "build" / "serving"  # the fitted models; delete it after a change to them
 CORPORA = ["r8", "banking77", "20ng", "imdb"]
-BEFORE = "15141e7"  # the last commit that trained and predicted with torch
 MAX_BYTES = 2_000_000
 N_ROUNDS = 3
 N_SINGLE_TEXTS = 1000
@@ -57,17 +55,6 @@ model.predict([sys.argv[2]])
 if sys.argv[3:]:
     model.predict(["warm up"] * 5000)
 print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
-"""
-FIRST_FIT = """
-import time
-from sk_textgraph import DGoWClassifier
-from sk_textgraph.datasets import load_docstrings
-corpus = load_docstrings()
-started = time.perf_counter()
-model = DGoWClassifier(n_jobs=1, random_state=0).fit(corpus.X_train, corpus.y_train)
-fitted = time.perf_counter()
-model.predict(corpus.X_test)
-print(fitted - started, time.perf_counter() - fitted)
 """
 
 store = Store("serving")
@@ -94,27 +81,24 @@ def medians(measures):
     return {key: np.median([each[key] for each in rounds], axis=0).tolist() for key in measures}
 
 
-def install(folder, commit=None):
+def install(folder):
     """Put the package in a folder as pip would: with bytecode, and with no kernel compiled."""
-    if commit is None:
-        ignored = shutil.ignore_patterns("__pycache__")
-        shutil.copytree(ROOT / "sk_textgraph", Path(folder, "sk_textgraph"), ignore=ignored)
-    else:
-        archive = subprocess.check_output(["git", "archive", commit, "sk_textgraph"], cwd=ROOT)
-        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-            files.extractall(folder, filter="data")
+    ignored = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(ROOT / "sk_textgraph", Path(folder, "sk_textgraph"), ignore=ignored)
     compileall.compile_dir(folder, quiet=1)
 
 
 def in_new_process(folder, code, *arguments):
     """Return the numbers that the code prints, and the seconds that the whole process takes."""
     env = {**os.environ, "PYTHONPATH": folder, "NUMBA_CACHE_DIR": f"{folder}/kernels"}
+    env.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
     command = [sys.executable, "-c", code, *map(str, arguments)]
     printed, seconds = timed(subprocess.check_output, command, cwd=folder, env=env)
     return [*map(float, printed.split()), seconds]
 
 
 def measure_prediction(name):
+    threadpool_limits(1)
     corpus = fetch_corpus(name)
     texts = corpus.X_test
     singles = texts[:: -(-len(texts) // N_SINGLE_TEXTS)]
@@ -173,34 +157,6 @@ def measure_compression(name):
     return results
 
 
-def accuracy_before(name):
-    """The mean over the seeds that ``compare.py`` had stored then."""
-    path = f"{BEFORE}:benchmarks/results/compare.json"
-    stored = json.loads(subprocess.check_output(["git", "show", path], cwd=ROOT))
-    runs = [one for key, one in stored.items() if key.startswith(f"{name}/{TITLES['default']}/")]
-    return np.mean([one["accuracy"] for one in runs])
-
-
-def measure_warm_fit(name):
-    corpus = fetch_corpus(name)
-    makers = {"default": MODELS["default"], "peer": word_and_character_svm}
-
-    def seconds(make):
-        return timed(make(random_state=0).fit, corpus.X_train, corpus.y_train)[1]
-
-    seconds(makers["default"])
-    return medians({kind: partial(seconds, make) for kind, make in makers.items()})
-
-
-def measure_first_fit():
-    def first(commit):
-        with tempfile.TemporaryDirectory() as folder:
-            install(folder, commit)
-            return in_new_process(folder, FIRST_FIT)
-
-    return medians({"now": partial(first, None), "before": partial(first, BEFORE)})
-
-
 def show(title, by_kind, form, ratios):
     """Print a row of figures for each kind of model, and then one for each ratio of two."""
     rows = {TITLES[kind]: [format(x, form) for x in row] for kind, row in by_kind.items()}
@@ -213,12 +169,6 @@ def show(title, by_kind, form, ratios):
 def predictions(key):
     runs = [store.get(f"{name}/prediction", measure_prediction, name) for name in CORPORA]
     return runs, {kind: [one[key][kind] for one in runs] for kind in MODELS}
-
-
-def models():
-    for name in CORPORA:
-        for kind in *MODELS, "compressed":
-            saved(name, kind)
 
 
 def rates():
@@ -234,8 +184,16 @@ def latency():
     print(f"Corpora on which eight threads and one differ in any bit: {len(differing)}.\n")
 
 
+def starts():
+    return store.get("new process", measure_starts)
+
+
+def compressions():
+    return [store.get(f"{name}/compression", measure_compression, name) for name in CORPORA]
+
+
 def start():
-    results = store.get("new process", measure_starts)
+    results = starts()
     kinds = list(results[CORPORA[0]])
     ratios = [(kind, "svm") for kind in kinds if kind != "svm"]
     for title, at, unit, form in ("seconds", 1, 1, ".2f"), ("peak MB", 0, 1.024e-3, ".0f"):
@@ -244,7 +202,7 @@ def start():
 
 
 def compression():
-    runs = [store.get(f"{name}/compression", measure_compression, name) for name in CORPORA]
+    runs = compressions()
     for kind in "default", "linear":
         cells = [one[kind] for one in runs]
         rows = {
@@ -253,24 +211,7 @@ def compression():
             "points lost": [f"{np.subtract(*cell['accuracy']):.2f}" for cell in cells],
             "processor seconds to compress": [f"{cell['seconds']:.1f}" for cell in cells],
         }
-        if kind == "default":
-            before = [store.get(f"{name}/before", accuracy_before, name) for name in CORPORA]
-            rows[f"accuracy at {BEFORE}, three seeds"] = [f"{each:.2f}" for each in before]
         table(f"{TITLES[kind]}, compressed to {MAX_BYTES / 1e6:g} MB", CORPORA, rows)
 
 
-def fits():
-    rows = {}
-    for name in "mr", "banking77":
-        one = store.get(f"{name}/warm fit", measure_warm_fit, name)
-        rows[f"{name}, warm, beside the word and character SVM"] = one["default"], one["peer"]
-    first = store.get("first fit", measure_first_fit)
-    titles = {0: "the first fit after an install", 2: "that whole process, with `predict`"}
-    for at, title in titles.items():
-        rows[f"docstrings, {title}, beside {BEFORE}"] = first["now"][at], first["before"][at]
-    cells = {title: [f"{a:.2f}", f"{b:.2f}", f"{a / b:.2f}"] for title, (a, b) in rows.items()}
-    table("`DGoWClassifier()`, seconds", ["ours", "peer", "ratio"], cells)
-
-
-if __name__ == "__main__":
-    run(models, rates, latency, start, compression, fits)
+TABLES = [rates, latency, start, compression]

@@ -1,13 +1,17 @@
-"""Measure ``DGoWClassifier()`` on tiny classes, near-copies and canned messages.
+"""``DGoWClassifier()`` on tiny classes, near-copies and canned messages.
 
-Usage: python benchmarks/awkward.py [tiny_classes] [confidence]
+The tiny classes are ten draws, and the other cases three. Confidence is the mean of the highest
+probability.
 """
 
 import numpy as np
-from common import SEEDS, Store, mean_of, read_corpus, run, table
-from peers import word_and_character_svm, word_svm
 from sklearn.metrics import log_loss
 
+from benchmarks.corpora import read_corpus
+from benchmarks.markdown import mean_of, table
+from benchmarks.measuring import SEEDS
+from benchmarks.peers import word_and_character_svm, word_svm
+from benchmarks.store import Store
 from sk_textgraph import DGoWClassifier
 from sk_textgraph.datasets import fetch_corpus
 
@@ -113,5 +117,4 @@ def confidence():
     table("Training texts", columns, rows)
 
 
-if __name__ == "__main__":
-    run(tiny_classes, confidence)
+TABLES = [tiny_classes, confidence]

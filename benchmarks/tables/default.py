@@ -1,12 +1,14 @@
-"""Measure ``DGoWClassifier()`` on few texts, and without each of its parts.
+"""``DGoWClassifier()`` on few texts, and without each of its parts.
 
-Usage: python benchmarks/default.py [small] [parts]
+The few texts are three uniform draws from the training split, scored on the whole test split.
 """
 
 import numpy as np
-from common import SEEDS, Store, calibration_error, figure, run, table
-from peers import word_svm
 
+from benchmarks.markdown import table
+from benchmarks.measuring import SEEDS, calibration_error
+from benchmarks.peers import word_svm
+from benchmarks.store import Store, figure
 from sk_textgraph import DGoWClassifier
 from sk_textgraph.datasets import fetch_corpus
 
@@ -43,12 +45,14 @@ def measure_ablation(name, params):
     return {"accuracy": 100 * model.score(corpus.X_test, corpus.y_test)}
 
 
+def small_results(size):
+    return [store.get(f"{name}/{size} texts", measure_small, name, size) for name in QUICK_CORPORA]
+
+
 def small():
     rows = {}
     for size in 100, 500, 2000:
-        runs = [
-            store.get(f"{name}/{size} texts", measure_small, name, size) for name in QUICK_CORPORA
-        ]
+        runs = small_results(size)
         rows[f"{size} texts"] = [
             f"{one['accuracy']:.1f} / {one['svm_accuracy']:.1f} / {one['ece']:.3f}" for one in runs
         ]
@@ -70,5 +74,4 @@ def parts():
     table("Change in accuracy", [*QUICK_CORPORA, "mean"], rows)
 
 
-if __name__ == "__main__":
-    run(small, parts)
+TABLES = [small, parts]

@@ -1,8 +1,11 @@
 """The three rows of the Label GCN's poster."""
 
 import numpy as np
-from common import FIGURES, SEEDS, STOP_WORDS, Store, spread, table
 
+from benchmarks.grids import STOP_WORDS
+from benchmarks.markdown import spread, table
+from benchmarks.measuring import SEEDS
+from benchmarks.store import FIGURES, Store
 from sk_textgraph import LabelGCNClassifier
 from sk_textgraph.datasets import fetch_corpus
 
@@ -36,3 +39,6 @@ def accuracy():
         for setting in SETTINGS:
             rows[f"{title}: {setting}"] = [spread(result[setting]) for result in results]
     table("Test accuracy, %", names, rows)
+
+
+TABLES = [accuracy]

@@ -1,15 +1,17 @@
-"""Measure ``RGCNBertClassifier`` with and without its graph. Needs the bert extra.
+"""``RGCNBertClassifier`` with and without its graph. Needs the bert extra.
 
-Usage: python benchmarks/rgcn_bert.py [step] [accuracy]
+A fit has one seed and one thread. A step is the mean of twelve batches, on two threads.
 """
 
 import time
 from dataclasses import replace
 
 import numpy as np
-from common import NOT_RUN, Store, measure_on_one_thread, run, table
 from skorch.callbacks import Callback
 
+from benchmarks.markdown import NOT_RUN, table
+from benchmarks.measuring import measure_on_one_thread
+from benchmarks.store import Store
 from sk_textgraph import RGCNBertClassifier
 from sk_textgraph.datasets import fetch_corpus
 
@@ -81,5 +83,4 @@ def accuracy():
     table("Test accuracy, % / fit, s", list(VARIANTS), rows)
 
 
-if __name__ == "__main__":
-    run(step, accuracy)
+TABLES = [step, accuracy]

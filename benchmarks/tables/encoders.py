@@ -1,34 +1,40 @@
-"""Measure ``encoder=`` beside the default, a logistic regression and SetFit.
+"""``encoder=`` beside the default, a logistic regression and SetFit.
 
-Usage: python benchmarks/encoders.py [accuracy] [intents] [setfit]
+MiniLM is all-MiniLM-L6-v2, and model2vec distils the static encoder from it. The regression's C is
+the best of 1, 10 and 100 in three folds. Ten labels a class are five draws, or one beside SetFit,
+whose times are processor seconds on one thread.
 
-The encoders' vectors are kept in build/vectors. The static model needs ``model2vec[distill]``, and
-the last part needs ``setfit``. They ask for an older transformers, so keep them out of .venv.
+The vectors are kept in build/vectors. The static encoder needs ``model2vec[distill]``, and the last
+table ``setfit``. They ask for an older transformers, so keep them out of .venv.
 """
 
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from common import Store, draw, figure, processor_timed, read_corpus, run, table
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 
+from benchmarks import ROOT
+from benchmarks.corpora import draw, read_texts
+from benchmarks.markdown import table
+from benchmarks.measuring import processor_timed
+from benchmarks.store import Store, figure
 from sk_textgraph import DGoWClassifier
 
 CORPORA = ["r8", "ohsumed", "mr", "banking77"]
 MINI = "sentence-transformers/all-MiniLM-L6-v2"
 MPNET = "sentence-transformers/all-mpnet-base-v2"
-VECTORS = Path(__file__).parents[1] / "build" / "vectors"
+VECTORS = ROOT / "build" / "vectors"
 STATIC = str(VECTORS / "static")
 N_DRAWS = 5
+SETFIT_CORPORA = ["mr", "banking77"]
 
 store = Store("encoders")
 
 
 def texts_of(name):
-    X, y, X_test, y_test = read_corpus(name)
-    return [np.array(each, object) for each in (X["text"], y, X_test["text"], y_test)]
+    return [np.array(each, object) for each in read_texts(name)]
 
 
 class Stored:
@@ -142,16 +148,19 @@ def measure_fit(name, fit):
     return {"accuracy": 100 * np.mean(predicted == y_test), "fit_s": seconds}
 
 
+def fit_result(name, fit):
+    return store.get(f"{name}/{fit.__name__}", measure_fit, name, fit)
+
+
 def setfit():
-    names = ["mr", "banking77"]
+    names = SETFIT_CORPORA
     rows = {}
     for title, fit in {"SetFit": fit_setfit, "`DGoWClassifier`": fit_ours}.items():
-        runs = [store.get(f"{name}/{fit.__name__}", measure_fit, name, fit) for name in names]
+        runs = [fit_result(name, fit) for name in names]
         rows[title] = [f"{figure(one, key):.1f}" for one in runs for key in ("accuracy", "fit_s")]
     table(
         "MiniLM, 10 labels a class", [x for name in names for x in (f"{name}, %", "fit, s")], rows
     )
 
 
-if __name__ == "__main__":
-    run(accuracy, intents, setfit)
+TABLES = [accuracy, intents, setfit]

@@ -1,24 +1,28 @@
-"""Measure the classifiers of tables beside their peers, each on one thread.
+"""The classifiers of tables beside their peers, each on one thread.
 
-Usage: python benchmarks/tables.py [accuracy]
+The SVM has a vectoriser for each text column, one-hot categories and numbers in 16 bins. Its time
+leaves out the search for C. skrub's pipeline is gradient boosting on reduced TF-IDF.
 """
 
 from functools import partial
 
 import numpy as np
-from common import SEEDS, Store, mean_of, processor_timed, read_corpus, run, spread, table
-from peers import best_cost, words_and_characters
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder
 from sklearn.svm import LinearSVC
 
+from benchmarks.corpora import read_corpus
+from benchmarks.markdown import table
+from benchmarks.measuring import processor_timed
+from benchmarks.peers import search_cost, words_and_characters
+from benchmarks.store import Store, figure
 from sk_textgraph import DGoWClassifier, LinearDGoWClassifier
 
 TEXT_COLUMNS = {"clothing": ["title", "review"], "airbnb_nyc": ["title"]}
 
-store = Store("tables")
+store = Store("frames")
 
 
 def graded(model, X, y, X_test, y_test):
@@ -46,11 +50,10 @@ def svm(name, seed):
         remainder=OneHotEncoder(handle_unknown="ignore"),
     )
 
-    def make(cost):
-        return LinearSVC(C=cost, random_state=seed)
-
-    cost = best_cost(make, encoder.fit_transform(X), y, "accuracy")
-    return {**graded(make_pipeline(encoder, make(cost)), X, y, X_test, y_test), "C": cost}
+    search = search_cost(LinearSVC(random_state=seed), [0.03, 0.1, 0.3, 1.0], refit=False)
+    best = search.fit(encoder.fit_transform(X), y).best_params_
+    model = make_pipeline(encoder, search.estimator.set_params(**best))
+    return graded(model, X, y, X_test, y_test) | best
 
 
 def boosting(name, seed):
@@ -60,23 +63,25 @@ def boosting(name, seed):
     return graded(tabular_pipeline("classifier"), *read_corpus(name))
 
 
-MODELS = {  # how to measure each, and its seeds
-    "`DGoWClassifier()`": (partial(ours, DGoWClassifier), SEEDS),
-    "`LinearDGoWClassifier()`": (partial(ours, LinearDGoWClassifier), SEEDS),
-    "`DGoWClassifier()`, text alone": (partial(ours, DGoWClassifier, text_alone=True), SEEDS),
-    "Word and character SVM, tuned": (svm, SEEDS[:1]),
-    "skrub's `tabular_pipeline`": (boosting, SEEDS),
+MODELS = {
+    "`DGoWClassifier()`": partial(ours, DGoWClassifier),
+    "`LinearDGoWClassifier()`": partial(ours, LinearDGoWClassifier),
+    "`DGoWClassifier()`, text alone": partial(ours, DGoWClassifier, text_alone=True),
+    "Word and character SVM, tuned": svm,
+    "skrub's `tabular_pipeline`": boosting,
 }
+
+
+def result(name, title):
+    return store.get(f"{name}/{title}/0", MODELS[title], name, 0)
 
 
 def accuracy():
     rows = {title: [] for title in MODELS}
     for name in TEXT_COLUMNS:
-        for title, (measure, seeds) in MODELS.items():
-            runs = [store.get(f"{name}/{title}/{seed}", measure, name, seed) for seed in seeds]
-            rows[title] += [spread([one["accuracy"] for one in runs]), mean_of(runs, "fit_s")]
+        for title in MODELS:
+            rows[title] += [f"{figure(result(name, title), k):.1f}" for k in ("accuracy", "fit_s")]
     table("Test accuracy, %", [x for name in TEXT_COLUMNS for x in (name, "fit, s")], rows)
 
 
-if __name__ == "__main__":
-    run(accuracy)
+TABLES = [accuracy]

@@ -1,14 +1,14 @@
-"""Reproduce the DGoW paper's class-separation study: tables 1 and 4, and tables 5 and 6.
-
-Usage: python benchmarks/separation.py [spectral] [fastgae] [held_out] [pairs]
-"""
+"""Reproduce the DGoW paper's class-separation study: tables 1 and 4, and tables 5 and 6."""
 
 from collections import Counter
 from itertools import combinations_with_replacement
 
 import numpy as np
-from common import STOP_WORDS, Store, run, table, timed
 
+from benchmarks.grids import STOP_WORDS
+from benchmarks.markdown import table
+from benchmarks.measuring import timed
+from benchmarks.store import FIGURES, Store
 from sk_textgraph import DiscriminativeGraphBuilder, analysis
 from sk_textgraph.datasets import fetch_corpus
 
@@ -19,26 +19,7 @@ CLASSES = {
     ("fastgae", "r8"): ["acq", "earn"],
     ("fastgae", "ohsumed"): ["C04", "C10", "C14", "C20", "C21", "C23"],
 }
-# By window, the paper's δ × 100 averaged within a class and between classes: mixed, then the same
-# for the discriminative graph.
-PAPER = {
-    ("spectral", "r8"): {
-        2: [86, 81, 95, 0],
-        5: [69, 37, 85, 0],
-        10: [65, 27, 80, 0],
-        15: [62, 26, 78, 0],
-        20: [62, 26, 78, 0],
-    },
-    ("spectral", "ohsumed"): {
-        2: [64, 60, 85, 0],
-        5: [53, 46, 75, 0],
-        10: [49, 41, 72, 0],
-        15: [48, 39, 72, 0],
-        20: [47, 39, 72, 0],
-    },
-    ("fastgae", "r8"): {2: [64, -3, 100, -38], 10: [74, -8, 100, -35]},
-    ("fastgae", "ohsumed"): {2: [51, 48, 100, -12], 10: [44, 41, 100, -8]},
-}
+PAPER = FIGURES["class separation"]
 
 store = Store("separation")
 
@@ -69,6 +50,7 @@ def report(method, windows, each_pair=False):
     for name in "r8", "ohsumed":
         result = Store(method).get(name, measure, method, name, windows)
         classes, rows = CLASSES[method, name], {}
+        published = PAPER[f"{method}/{name}"]
         same = np.eye(len(classes), dtype=bool)
         for g, graph in enumerate(GRAPHS):
             deltas = np.array(result[graph])
@@ -76,7 +58,7 @@ def report(method, windows, each_pair=False):
                 rows[f"{graph}, {classes[i]}/{classes[j]}"] = deltas[:, i, j]
             for k, (kind, cells) in enumerate({"within": same, "between": ~same}.items()):
                 summary[f"{name}, {graph}, {kind}"] = [
-                    f"{delta[cells].mean():z.0f} / {PAPER[method, name][window][2 * g + k]}"
+                    f"{delta[cells].mean():z.0f} / {published[str(window)][2 * g + k]}"
                     for window, delta in zip(windows, deltas, strict=True)
                 ]
         if each_pair:
@@ -104,7 +86,7 @@ def fastgae():
 
 def pairs():
     for method in "spectral", "fastgae":
-        report(method, list(PAPER[method, "r8"]), each_pair=True)
+        report(method, list(map(int, PAPER[f"{method}/r8"])), each_pair=True)
 
 
 def held_out():
@@ -116,5 +98,4 @@ def held_out():
     table("Steps that are edges", columns, rows)
 
 
-if __name__ == "__main__":
-    run(spectral, fastgae, held_out, pairs)
+TABLES = [spectral, fastgae, held_out, pairs]

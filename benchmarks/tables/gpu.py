@@ -1,18 +1,16 @@
-"""Time each classifier on a GPU beside the same machine's CPU, on R8.
+"""Time each classifier on a GPU beside the same machine's CPU, on R8."""
 
-Usage: python benchmarks/gpu.py
-"""
-
-from common import STOP_WORDS, Store, table, timed, warm_up
-
+from benchmarks.dgow_gnn import published
+from benchmarks.grids import STOP_WORDS
+from benchmarks.markdown import table
+from benchmarks.measuring import timed, warm_up
+from benchmarks.store import Store
 from sk_textgraph import DGoWClassifier, LabelGCNClassifier
 from sk_textgraph.datasets import fetch_corpus
 
 MODELS = {
     "`DGoWClassifier()`": DGoWClassifier(),
-    "its `from_paper`, one epoch": DGoWClassifier.from_paper(
-        n_layers=3, min_df=2, stop_words=STOP_WORDS, max_epochs=1, validation_fraction=None
-    ),
+    "its `from_paper`, one epoch": published("r8", max_epochs=1, validation_fraction=None),
     "`LabelGCNClassifier()`": LabelGCNClassifier(),
     "its `from_paper`, 100 epochs": LabelGCNClassifier.from_paper(
         min_df=5, stop_words=STOP_WORDS, max_epochs=100, validation_fraction=None
@@ -40,5 +38,4 @@ def speed():
     table("CPU / GPU", ["fit, s", "predict the test set, s", "accuracy, %"], rows)
 
 
-if __name__ == "__main__":
-    speed()
+TABLES = [speed]

@@ -1,13 +1,13 @@
-"""Cross-validate ``DGoWClassifier()`` with word vectors beside its evidence. Needs the bert extra.
+"""``DGoWClassifier()`` with word vectors beside its evidence. Needs the bert extra.
 
-Usage: python benchmarks/word_vectors.py
+A word's vector is the mean of MiniLM's input embeddings for its subwords.
 """
 
-from importlib import import_module
-
-from common import Store, table
 from sklearn.model_selection import StratifiedKFold, cross_validate
 
+from benchmarks.grids import pretrained_vectors
+from benchmarks.markdown import table
+from benchmarks.store import Store
 from sk_textgraph import DGoWClassifier
 from sk_textgraph.datasets import fetch_corpus
 
@@ -15,7 +15,7 @@ store = Store("word_vectors")
 
 
 def measure(name, use_vectors):
-    vectors = import_module("dgow_paper").InputEmbeddings() if use_vectors else None
+    vectors = pretrained_vectors() if use_vectors else None
     corpus, model = fetch_corpus(name), DGoWClassifier(word_vectors=vectors, random_state=0)
     folds, scoring = StratifiedKFold(3, shuffle=True, random_state=0), ["accuracy", "neg_log_loss"]
     scores = cross_validate(model, corpus.X_train, corpus.y_train, cv=folds, scoring=scoring)
@@ -30,5 +30,4 @@ def validation():
     table("Accuracy, % / log loss, over three training folds", names, rows)
 
 
-if __name__ == "__main__":
-    validation()
+TABLES = [validation]

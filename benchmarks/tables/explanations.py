@@ -1,13 +1,16 @@
-"""Measure whether explanations are faithful, and what they cost.
+"""Whether explanations are faithful, and what they cost.
 
-Usage: python benchmarks/explanations.py [deletion] [speed]
+On 500 test texts, every occurrence of three words is deleted, and the predicted class's probability
+falls by so much on average. The supporting words are those with the highest ``totals``.
 """
 
 from collections import Counter
 
 import numpy as np
-from common import Store, run, table, timed
 
+from benchmarks.markdown import table
+from benchmarks.measuring import timed
+from benchmarks.store import Store
 from sk_textgraph import DGoWClassifier
 from sk_textgraph.datasets import fetch_corpus
 
@@ -62,5 +65,4 @@ def speed():
     print(f"1,000 R8 texts: {explain:.2f} s to explain, and {predict:.2f} s to predict.")
 
 
-if __name__ == "__main__":
-    run(deletion, speed)
+TABLES = [deletion, speed]

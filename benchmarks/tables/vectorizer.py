@@ -1,15 +1,18 @@
-"""Measure ``GraphOfWordsVectorizer`` beside ``TfidfVectorizer``.
+"""``GraphOfWordsVectorizer`` beside ``TfidfVectorizer``.
 
-Usage: python benchmarks/vectorizer.py [accuracy] [speed]
+Each row is followed by ``LinearSVC()``, and changes one thing in the default. Times are medians of
+nine turns, on one core.
 """
 
 import numpy as np
-from common import Store, run, table, timed
-from peers import word_svm
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
+from benchmarks.markdown import table
+from benchmarks.measuring import timed
+from benchmarks.peers import word_svm
+from benchmarks.store import Store
 from sk_textgraph import GraphOfWordsVectorizer
 from sk_textgraph.datasets import fetch_corpus
 
@@ -62,5 +65,4 @@ def speed():
     table("`fit_transform` of 20ng", seconds, rows)
 
 
-if __name__ == "__main__":
-    run(accuracy, speed)
+TABLES = [accuracy, speed]

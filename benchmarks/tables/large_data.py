@@ -1,8 +1,11 @@
-"""Measure fits on Dask, and fits in batches.
+"""Fits on Dask, and fits in batches.
 
-Usage: python benchmarks/large_data.py [cluster] [speed] [outlook] [partitions] [batches] [update]
+The large corpora are synthetic: see growing.py. Each worker has one thread and 2 GB, and memory is
+a process's peak. fastText has word pairs and five epochs, on the same two cores. The outlook is
+arithmetic, and leaves out the network between machines.
 
-The large corpora are synthetic: see growing.py. Accuracy is measured on real ones.
+Accuracy is on real corpora, with one seed. Each makes one shard, so 16 are also forced, to show
+averaging at its worst. The peer of ``partial_fit`` is ``HashingVectorizer`` and ``SGDClassifier``.
 """
 
 import pickle
@@ -12,8 +15,10 @@ import time
 from pathlib import Path
 
 import numpy as np
-from common import NOT_RUN, Store, peak_gb, run, table, timed, warm_up
 
+from benchmarks.markdown import NOT_RUN, table
+from benchmarks.measuring import peak_gb, timed, warm_up
+from benchmarks.store import Store
 from sk_textgraph import DGoWClassifier, LinearDGoWClassifier
 from sk_textgraph.datasets import fetch_corpus
 
@@ -29,8 +34,9 @@ store = Store("large_data")
 def measure_cluster(n_texts, n_workers):
     """The time is from Parquet files to a fitted model, on a cluster that is already running."""
     import dask.dataframe as dd
-    import growing
     from distributed import Client, LocalCluster
+
+    from benchmarks import growing
 
     def fit(frame):
         return DGoWClassifier(random_state=0).fit(frame["text"], frame["label"])
@@ -65,8 +71,9 @@ def measure_cluster(n_texts, n_workers):
 def measure_fasttext(n_texts):
     """The time leaves out writing its input file."""
     import fasttext
-    import growing
     import pyarrow.parquet as pq
+
+    from benchmarks import growing
 
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "train")
@@ -232,5 +239,4 @@ def update():
     table("Cost", CORPORA, rows)
 
 
-if __name__ == "__main__":
-    run(cluster, speed, outlook, partitions, batches, update)
+TABLES = [cluster, speed, outlook, partitions, batches, update]

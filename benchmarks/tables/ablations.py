@@ -1,12 +1,12 @@
-"""Run the grids in ``examples/ablations``. Those of the DGoW paper are in papers.py.
+"""The grids in ``examples/ablations``, but for the DGoW paper's, which ``papers`` has.
 
-Usage: python benchmarks/ablations.py [dgow_default] [label_gcn_paper]
+One seed, on the papers' splits, with the tokeniser of format 1. The Label GCN is at width 32 and
+not 200, with the test texts in its graph; ``poster`` has it at full width.
 """
 
-import runpy
-
-from common import ABLATIONS, NOT_RUN, Store, run, table
-
+from benchmarks.grids import ablate
+from benchmarks.markdown import NOT_RUN, table
+from benchmarks.store import Store
 from sk_textgraph.datasets import fetch_corpus
 
 CORPORA = ["r8", "ohsumed", "mr"]
@@ -15,7 +15,7 @@ store = Store("ablations")
 
 
 def measure(script, name):
-    return runpy.run_path(str(ABLATIONS / f"{script}.py"))["ablate"](name, fetch_corpus(name))
+    return ablate(script, name, fetch_corpus(name))
 
 
 def report(script):
@@ -35,5 +35,4 @@ def label_gcn_paper():
     report("label_gcn")
 
 
-if __name__ == "__main__":
-    run(dgow_default, label_gcn_paper)
+TABLES = [dgow_default, label_gcn_paper]

@@ -1,21 +1,26 @@
-"""Measure the classifiers of tags beside their peer, each on one thread.
+"""The classifiers of tags beside their peer, each on one thread.
 
-Usage: python benchmarks/tags.py [f1]
+The peer is a balanced SVM for each tag, with the C that gives the best sum of micro and macro F1 in
+three training folds. Its time leaves out that search.
 """
 
 import pickle
 from functools import partial
 
-from common import SEEDS, Store, mean_of, processor_timed, read_corpus, run, table
-from peers import best_cost, words_and_characters
 from sklearn.metrics import f1_score, make_scorer
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.svm import LinearSVC
 
+from benchmarks.corpora import read_corpus
+from benchmarks.markdown import table
+from benchmarks.measuring import processor_timed
+from benchmarks.peers import search_cost, words_and_characters
+from benchmarks.store import Store, figure
 from sk_textgraph import DGoWClassifier, LinearDGoWClassifier
 
+CORPORA = ["reuters90", "goemotions"]
 COLUMNS = {"micro": "micro F1", "macro": "macro F1", "fit_s": "fit, s", "saved_mb": "file, MB"}
 
 store = Store("tags")
@@ -51,29 +56,31 @@ def ours(kind, name, seed):
 def svm(name, seed):
     X, y, X_test, y_test = read(name)
 
-    def make(cost):
-        return OneVsRestClassifier(LinearSVC(C=cost, class_weight="balanced", random_state=seed))
+    each = OneVsRestClassifier(LinearSVC(class_weight="balanced", random_state=seed))
+    options = {"scoring": make_scorer(both_f1), "refit": False}
+    search = search_cost(each, [0.03, 0.1, 0.3, 1.0], "estimator__C", **options)
+    best = search.fit(words_and_characters().fit_transform(X), y).best_params_
+    model = make_pipeline(words_and_characters(), each.set_params(**best))
+    return {**graded(model, X, y, X_test, y_test), "C": best["estimator__C"]}
 
-    cost = best_cost(make, words_and_characters().fit_transform(X), y, make_scorer(both_f1))
-    model = make_pipeline(words_and_characters(), make(cost))
-    return {**graded(model, X, y, X_test, y_test), "C": cost}
 
-
-MODELS = {  # how to measure each, and its seeds
-    "Word and character SVM, tuned": (svm, SEEDS[:1]),
-    "`DGoWClassifier()`": (partial(ours, DGoWClassifier), SEEDS),
-    "`LinearDGoWClassifier()`": (partial(ours, LinearDGoWClassifier), SEEDS),
+MODELS = {
+    "Word and character SVM, tuned": svm,
+    "`DGoWClassifier()`": partial(ours, DGoWClassifier),
+    "`LinearDGoWClassifier()`": partial(ours, LinearDGoWClassifier),
 }
 
 
+def result(name, title):
+    return store.get(f"{name}/{title}/0", MODELS[title], name, 0)
+
+
 def f1():
-    for name in "reuters90", "goemotions":
+    for name in CORPORA:
         rows = {}
-        for title, (measure, seeds) in MODELS.items():
-            runs = [store.get(f"{name}/{title}/{seed}", measure, name, seed) for seed in seeds]
-            rows[title] = [mean_of(runs, key) for key in COLUMNS]
+        for title in MODELS:
+            rows[title] = [f"{figure(result(name, title), key):.1f}" for key in COLUMNS]
         table(name, list(COLUMNS.values()), rows)
 
 
-if __name__ == "__main__":
-    run(f1)
+TABLES = [f1]

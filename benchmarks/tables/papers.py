@@ -1,33 +1,17 @@
-"""Reproduce the papers' tables, with our figures beside theirs.
+"""The DGoW paper's tables, with our figures beside theirs. docs/reproduction.md has the method."""
 
-Usage: python benchmarks/papers.py [--again] [accuracy] [ablations] [departures] [poster] [speed]
-
-It first says how long the missing runs should take. ``--again`` forgets the stored ones.
-"""
-
-import io
 import subprocess
 import sys
 import tempfile
-from contextlib import redirect_stdout
-from pathlib import Path
 
-import dgow_gnn
 import numpy as np
-import poster as label_gcn
-import rgcn_bert
-from common import (
-    DURATIONS,
-    FIGURES,
-    NOT_RUN,
-    SEEDS,
-    STOP_WORDS,
-    Store,
-    figure,
-    measure_on_one_thread,
-    table,
-)
 
+from benchmarks import ROOT, dgow_gnn
+from benchmarks.grids import STOP_WORDS, pretrained_vectors
+from benchmarks.markdown import NOT_RUN, table
+from benchmarks.measuring import SEEDS, measure_on_one_thread
+from benchmarks.store import FIGURES, Store, figure
+from benchmarks.tables import rgcn_bert
 from sk_textgraph import baselines
 
 PAPER = FIGURES["DGoW paper"]
@@ -61,20 +45,17 @@ store = Store("papers")
 def measure_baseline(title, name, is_pretrained):
     model = BASELINES[title](stop_words=None if name == "mr" else STOP_WORDS, random_state=0)
     if is_pretrained:
-        from dgow_paper import InputEmbeddings
-
-        model.set_params(word_vectors=InputEmbeddings())
+        model.set_params(word_vectors=pretrained_vectors())
     return measure_on_one_thread(name, model)
 
 
 def measure_speed(name, n_texts):
     """Time prediction, whose cost does not depend on the weights, now and in the first release."""
-    root = Path(__file__).parents[1]
     with tempfile.TemporaryDirectory() as folder:
-        files = subprocess.check_output(["git", "archive", FIRST_RELEASE, "sk_textgraph"], cwd=root)
+        files = subprocess.check_output(["git", "archive", FIRST_RELEASE, "sk_textgraph"], cwd=ROOT)
         subprocess.run(["tar", "-x"], input=files, cwd=folder, check=True)
         command = [sys.executable, "-c", TIMING, name, str(n_texts)]
-        return [float(subprocess.check_output(command, cwd=each)) for each in (root, folder)]
+        return [float(subprocess.check_output(command, cwd=each)) for each in (ROOT, folder)]
 
 
 def beside(results, row, name):
@@ -131,10 +112,6 @@ def departures():
     table("R8", ["steps", "best validation, %", "test accuracy, %"], rows)
 
 
-def poster():
-    label_gcn.accuracy()
-
-
 def speed():
     rows = {}
     for name, n_texts in ("r8", 500), ("ohsumed", 100):
@@ -143,27 +120,4 @@ def speed():
     table("Texts predicted a second", ["`from_paper()`", "the first release's", "ratio"], rows)
 
 
-def announce(part, again):
-    """Say how long a table's missing runs took when they were last measured."""
-    Store.measures, Store.asked = False, {}
-    with redirect_stdout(io.StringIO()):
-        part()
-    Store.measures = True
-    if again:
-        for holder, key in Store.asked.values():
-            holder.forget(key)
-    missing = [name for name, (holder, key) in Store.asked.items() if key not in holder.data]
-    known = [DURATIONS.data[name] for name in missing if name in DURATIONS.data]
-    print(f"{part.__name__}: {len(missing)} of {len(Store.asked)} runs are to be done.", end=" ")
-    print(
-        f"Last time, {len(known)} of those took {sum(known) / 60:.0f} minutes in all.", flush=True
-    )
-
-
-if __name__ == "__main__":
-    parts = {part.__name__: part for part in (accuracy, ablations, departures, poster, speed)}
-    chosen = [parts[name] for name in sys.argv[1:] if name != "--again"] or parts.values()
-    for each in chosen:
-        announce(each, "--again" in sys.argv)
-    for each in chosen:
-        each()
+TABLES = [accuracy, ablations, departures, speed]

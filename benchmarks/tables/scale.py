@@ -1,6 +1,7 @@
-"""Measure how time and memory grow, on generated texts.
+"""How time and memory grow in one process, on generated texts.
 
-Usage: python benchmarks/scale.py [texts] [classes] [streaming] [others]
+Past 30,000 texts the default builds fewer folds, so its time grows more slowly than the corpus
+until it builds only one. Streaming is ``predict_proba``'s memory beyond its input and output.
 """
 
 import threading
@@ -8,8 +9,10 @@ from string import ascii_lowercase
 
 import numpy as np
 import psutil
-from common import Store, peak_gb, run, table, timed
 
+from benchmarks.markdown import table
+from benchmarks.measuring import peak_gb, timed
+from benchmarks.store import Store
 from sk_textgraph import (
     DGoWClassifier,
     DiscriminativeGraphBuilder,
@@ -110,5 +113,4 @@ def others():
     table("R8's size → ten times it", ["fit, s", "peak memory, GB"], rows)
 
 
-if __name__ == "__main__":
-    run(texts, classes, streaming, others)
+TABLES = [texts, classes, streaming, others]
