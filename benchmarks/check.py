@@ -3,6 +3,7 @@
 import numpy as np
 
 from benchmarks.fitting import lead
+from benchmarks.store import stored_only
 from benchmarks.tables import compare
 
 CORPORA = [name for name in compare.CORPORA if name not in ("20ng", "imdb")]
@@ -34,6 +35,10 @@ def losses(now, stored):
 
 def run():
     titles = [*OURS, compare.PEER]
+    with stored_only() as asked:
+        stored = {each: {name: compare.result(name, each) for name in CORPORA} for each in titles}
+    if not all(asked.values()):
+        return "Some results are not stored yet. First run: python -m benchmarks compare"
     now = {title: {} for title in titles}
     for name in CORPORA:
         for title in titles:
@@ -41,7 +46,6 @@ def run():
             print(
                 f"{name:12}{result['accuracy']:6.2f}%{result['fit_s']:6.1f} s  {title}", flush=True
             )
-    stored = {title: {name: compare.result(name, title) for name in CORPORA} for title in titles}
     found = list(losses(now, stored))
     print("", *found or ["No loss of accuracy or speed."], sep="\n")
     return int(bool(found))

@@ -16,7 +16,8 @@ def read_corpus(name):
 
     Returns the training rows and their labels, then the test rows and theirs.
     """
-    path = Path(os.environ["SK_TEXTGRAPH_DATA"], f"{name}.jsonl.xz")
+    folder = os.environ.get("SK_TEXTGRAPH_DATA") or "~/sk_textgraph_data"
+    path = Path(folder, f"{name}.jsonl.xz").expanduser()
     frame = pd.read_json(path, lines=True, dtype=False, convert_dates=False)
     parts = [frame[frame["split"] == split] for split in ("train", "test")]
     return [x for part in parts for x in (part.drop(columns=["label", "split"]), part["label"])]

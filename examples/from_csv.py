@@ -1,7 +1,7 @@
 """From a CSV file to a saved model, its report and an explanation. Needs pandas.
 
 Every column but the labels' is read as a text, a category, a number or a date, as its cells
-suggest. A quarter of the rows are held out for the report, and the saved model then learns from all.
+suggest. A quarter of the rows are held out for the report, and the saved model learns from all.
 """
 
 import argparse

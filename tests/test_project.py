@@ -54,7 +54,9 @@ def test_from_a_csv_file_to_a_saved_model(tmp_path, monkeypatch, capsys):
 def test_from_a_csv_file_of_tags_to_a_service(tmp_path, monkeypatch, capsys):
     texts, labels = topical(120)
     prices = [5, 900, 7] * 40
-    tags = [f"{label}; dear " if p > 100 else label for label, p in zip(labels, prices, strict=True)]
+    tags = [
+        f"{label}; dear " if p > 100 else label for label, p in zip(labels, prices, strict=True)
+    ]
     frame = pd.DataFrame({"text": texts, "price": prices, "tags": ["", *tags[1:]]})
     frame.to_csv(tmp_path / "rows.csv", index=False)
     monkeypatch.chdir(tmp_path)

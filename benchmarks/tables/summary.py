@@ -14,6 +14,10 @@ def pair(result, form, *keys):
     return " / ".join(format(figure(result, key), form) for key in keys)
 
 
+def beside(ours, peer):
+    return f"{ours:,.{0 if ours > 100 else 2}f} ({ours / peer:.1f}×)"
+
+
 def data():
     runs = default.small_results(100)
     rows = {
@@ -51,10 +55,7 @@ def service():
         "one text, ms": (latencies["default"], latencies["svm"]),
         "a new process's first answer, s": [[x[k][1] for x in starts] for k in ("default", "svm")],
     }
-    rows = {
-        title: [f"{a:{',.0f' if a > 100 else '.2f'}} ({a / b:.1f}×)" for a, b in zip(*both, strict=True)]
-        for title, both in pairs.items()
-    }
+    rows = {title: list(map(beside, *both)) for title, both in pairs.items()}
     compressed = [run["default"] for run in serving.compressions()]
     rows["file, and compressed, MB"] = ["{:.0f} → {:.1f}".format(*x["mb"]) for x in compressed]
     rows["points lost by that"] = [f"{np.subtract(*x['accuracy']):.2f}" for x in compressed]

@@ -1,4 +1,4 @@
-"""Which texts a network reads together, in training and in scoring. None of it needs torch."""
+"""Which texts a network reads together, within the memory that there is. It needs no torch."""
 
 import math
 from collections.abc import Iterator
@@ -15,8 +15,6 @@ _TRAINING_ACTIVATIONS = 2**22
 SCORING_ACTIVATIONS = 2**20
 _BYTES_PER_ACTIVATION = 8  # in training, at least: the value and its gradient
 BYTES_PER_WEIGHT = 16  # in training: the weight, its gradient, and Adam's two moments
-_WARM_UP = 0.2  # the share of the steps in which a one-cycle learning rate rises
-_DROPS = (0.2, 0.5, 0.8)  # the shares of the steps after which a step schedule falls tenfold
 GAP = 2  # blank rows after each text of a batch
 MEND_SIZE = "Lower hidden_size, or the number of layers."
 
@@ -112,20 +110,4 @@ def check_longest(
         f"The longest text, in a network of width {width:,},",
         "Lower hidden_size, or shorten that text.",
         gpu_bytes,
-    )
-
-
-def rate_factor(step: int, n_steps: int, schedule: str) -> float:
-    """Return what multiplies the learning rate at a step."""
-    # Unlike OneCycleLR, this takes the rate at each step's middle, so that even one step learns.
-    done = (step + 0.5) / n_steps
-    if schedule == "one_cycle":
-        return min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
-    return 0.1 ** sum(done > drop for drop in _DROPS) if schedule == "step" else 1
-
-
-def divergence(sign: str, epoch: int, learning_rate: float) -> FloatingPointError:
-    return FloatingPointError(
-        f"Training diverged: {sign} in epoch {epoch}. "
-        f"Lower learning_rate, which is {learning_rate}."
     )

@@ -9,9 +9,8 @@ from scipy.special import logit
 
 from sk_textgraph._base.labels import as_labels, encode_labels
 from sk_textgraph._base.links import indicator
-from sk_textgraph._base.tags import TagForm, encode_tags, holds_tags, materialized
+from sk_textgraph._base.tags import CONTAINERS, TagForm, encode_tags, holds_tags, materialized
 
-_COLLECTIONS = ("list", "tuple", "set", "frozenset")
 _ABSENT = 0.1  # what a class that has no text counts as, in the priors
 
 
@@ -31,13 +30,13 @@ class Classes(NamedTuple):
         """Parts go together only if they are of one kind."""
         if self.tag_form is None:
             return "one label a text"
-        if self.tag_form.container in _COLLECTIONS:
+        if self.tag_form.container in CONTAINERS:
             return "lists of tags"
         return "a frame of tags" if self.tag_form.is_frame else "a matrix of tags"
 
     @property
     def are_columns(self) -> bool:
-        return self.tag_form is not None and self.tag_form.container not in _COLLECTIONS
+        return self.tag_form is not None and self.tag_form.container not in CONTAINERS
 
     def united(self, other: "Classes") -> "Classes":
         """Add the classes of a later part. Those already here keep their order."""

@@ -72,11 +72,10 @@ class TextClassifier(ClassifierMixin, TextEstimator):
 
         Parameters
         ----------
-        X : iterable of str, data frame, or the output of a DiscriminativeGraphBuilder
-            The training texts. A classifier that has ``text_columns`` takes a table too.
-        y : array-like of shape (n_texts,), or (n_texts, n_classes)
-            A label for each text. Such a classifier takes tags too: an indicator matrix, dense or
-            sparse, or a list or set of labels for each text.
+        X : iterable of str, or the output of a DiscriminativeGraphBuilder
+            The training texts.
+        y : array-like of shape (n_texts,)
+            A label for each text.
         sample_weight : array-like of shape (n_texts,), default=None
             Each text's weight in the loss; only the ratios matter, and outliers are trimmed.
             Weights do not change the graphs' counts, except that a text of weight zero is left out.
@@ -261,12 +260,13 @@ class TextClassifier(ClassifierMixin, TextEstimator):
             "repeats": None,
             **learned.state,
         }
-        self._commit(state, classes_=task.classes, **learned.attributes)
-        # Only the finished model can say how sure it is of repeats.
-        repeats = find_repeats(task.train, task.copy_index, self._scores, learned.thresholds)
-        state["repeats"] = to_plain(repeats)
-        if self._rests_on_network():
-            warn_if_untrained(task.train, self._scores)
+        with self._undone_on_failure():
+            self._commit(state, classes_=task.classes, **learned.attributes)
+            # Only the finished model can say how sure it is of repeats.
+            repeats = find_repeats(task.train, task.copy_index, self._scores, learned.thresholds)
+            state["repeats"] = to_plain(repeats)
+            if self._rests_on_network():
+                warn_if_untrained(task.train, self._scores)
 
     @property
     def _thresholds(self) -> np.ndarray | None:

@@ -1,7 +1,8 @@
 """What every estimator shares: parameters, text settings, tags, and the fitted state."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -106,6 +107,16 @@ class TextEstimator(PublicPickle, BaseEstimator):
     def _commit(self, state: dict[str, Any], **attributes: Any) -> None:
         kept = {name: value for name, value in vars(self).items() if not name.endswith("_")}
         self.__dict__ = {**kept, **attributes, "_state": state, "_cache": {}}
+
+    @contextmanager
+    def _undone_on_failure(self) -> Iterator[None]:
+        """For work that follows a commit, which replaces the attributes and changes no old one."""
+        before = self.__dict__
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
 
     def _load(self) -> Any:
         raise NotImplementedError

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 
 from sk_textgraph._base.labels import as_labels, encode_labels
 
-_CONTAINERS = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
+CONTAINERS = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
 _SPARSE = {"csr_array": sp.csr_array, "csr_matrix": sp.csr_matrix}
 
 
@@ -25,8 +25,8 @@ class TagForm:
 
     def answer(self, given: np.ndarray, classes: np.ndarray) -> Any:
         """Put a Boolean matrix in this form."""
-        if self.container in _CONTAINERS:
-            return [_CONTAINERS[self.container](classes[row].tolist()) for row in given]
+        if self.container in CONTAINERS:
+            return [CONTAINERS[self.container](classes[row].tolist()) for row in given]
         matrix = given.astype(self.dtype)
         if self.container in _SPARSE:
             return _SPARSE[self.container](matrix)
@@ -37,13 +37,13 @@ class TagForm:
 
     def match(self, given: np.ndarray, classes: np.ndarray, y: Any) -> np.ndarray:
         """Whether each row of a Boolean matrix holds just the tags that ``y`` has for that text."""
-        takes_lists = self.container in _CONTAINERS
+        takes_lists = self.container in CONTAINERS
         # To a model of lists, a few lists that happen to look like a matrix are still lists.
         y = np.fromiter(y, object) if takes_lists and isinstance(y, list) else materialized(y)
         if not holds_tags(y):
             raise ValueError("This model was fitted to tags, so y must hold each text's tags too.")
         names, matrix, form = encode_tags(y, len(given))
-        if form.container in _CONTAINERS:
+        if form.container in CONTAINERS:
             is_readable = takes_lists or set(names.tolist()) <= set(classes.tolist())
         elif form.is_frame and (self.is_frame or takes_lists):
             is_readable = set(names.tolist()) == set(classes.tolist())
@@ -57,7 +57,7 @@ class TagForm:
 
     @property
     def is_frame(self) -> bool:
-        return self.container not in ("array", *_SPARSE, *_CONTAINERS)
+        return self.container not in ("array", *_SPARSE, *CONTAINERS)
 
 
 def materialized(y: Any) -> Any:
@@ -132,7 +132,7 @@ def _from_collections(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, TagForm
     matrix = np.zeros((len(rows), len(classes)), bool)
     matrix[owners, columns] = True
     kind = type(rows[0]).__name__
-    return classes, matrix, TagForm(kind if kind in _CONTAINERS else "list")
+    return classes, matrix, TagForm(kind if kind in CONTAINERS else "list")
 
 
 def _is_one_column(y: Any) -> bool:

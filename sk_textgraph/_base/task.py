@@ -41,7 +41,7 @@ class Examples:
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """The vocabulary comes from ``train`` and ``unlabeled`` alone."""
+    """The vocabulary is of ``train`` and ``unlabeled``. The published DGoW-GNN adds ``valid``."""
 
     texts: TokenizedTexts  # all of X, with the rows of weight zero
     train: Examples
@@ -77,11 +77,11 @@ class Task:
         return int(self.rng.integers(2**31))
 
     def validator(
-        self, score: Callable[[Tokens], np.ndarray]
+        self, score: Callable[[TokenizedTexts], np.ndarray]
     ) -> Callable[[], tuple[float, float]] | None:
         """Return what grades ``score`` on the validation texts, or None if there are none."""
         valid = self.valid
-        return None if valid is None else lambda: valid.grade(score(valid.tokens))
+        return None if valid is None else lambda: valid.grade(score(valid.texts))
 
 
 @dataclass(frozen=True, eq=False)

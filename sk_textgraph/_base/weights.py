@@ -8,7 +8,7 @@ from sklearn.utils.class_weight import compute_class_weight
 
 _LEAST_EFFECTIVE_SHARE = 0.25
 _FEWEST_SHARERS = 5  # a smaller class cannot tell its own weight from an outlier's
-_LEAST_RATIO = 1e-100  # of two weights, which keeps their squares finite
+LEAST_RATIO = 1e-100  # of two weights, which keeps their squares finite
 
 
 def as_weights(sample_weight: Any, n_texts: int) -> np.ndarray:
@@ -41,7 +41,7 @@ def combine_weights(
 def trimmed_weights(weights: np.ndarray, class_weight: Any, y: np.ndarray) -> np.ndarray:
     """Lower the outliers, and leave the other weights as they are."""
     largest = weights.max()
-    weights = np.maximum(weights / largest, _LEAST_RATIO)
+    weights = np.maximum(weights / largest, LEAST_RATIO)
     if y.ndim == 2:
         if class_weight is not None:
             raise ValueError(

@@ -58,7 +58,7 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator):
         The folds for cross-fitting scores. Copies of a text share a fold. Fewer than 20 distinct
         texts are too few to cross-fit, and are scored in their own graphs.
     tokenizer : callable, default=None
-        Splits a normalised text into tokens. The default keeps words, numbers and emoji, and
+        Splits a normalised text into tokens. The default keeps words, numbers and symbols, and
         splits scripts that have no spaces into characters.
     lowercase : bool, default=True
         Whether to lower the case before tokenising.

@@ -14,6 +14,7 @@ from sk_textgraph._base.folds import (
 )
 from sk_textgraph._base.links import indicator
 from sk_textgraph._builder.features import SCORE_NAMES, class_scores
+from sk_textgraph._linear.cross_fitting import Fitter
 from sk_textgraph._linear.features import FeatureExtractor, Features
 from sk_textgraph._linear.graphs import ClassGraphs
 from sk_textgraph._linear.svm import fit_svm
@@ -69,4 +70,4 @@ def score_names(classes: np.ndarray) -> np.ndarray:
 
 def _graphs(features: Features, members: sp.csr_array, seed: int, rows: np.ndarray) -> ClassGraphs:
     svm = fit_svm(features.take(rows), members[rows], np.ones(len(rows)), seed)
-    return ClassGraphs.build(svm, features, members, rows)
+    return Fitter(features, members, np.ones(members.shape[0]), seed).graphs(svm, rows)

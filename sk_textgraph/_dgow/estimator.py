@@ -79,7 +79,8 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier, WordVectorsClassi
     cv : int or None, default=5
         With evidence, the network trains on texts read in graphs built without their fold.
         None reads them in the graphs that they are in, which is quicker and overconfident. On a
-        large corpus, only the folds that it takes to hold out 30,000 texts are built.
+        large corpus, only the folds that it takes to hold out 30,000 texts are built, unless
+        there is an encoder or unlabelled texts.
     n_candidates : int, default=4
         With evidence, how many of a text's best classes the network reads it in. The others
         keep their linear score.
@@ -127,7 +128,8 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier, WordVectorsClassi
         paper's authors do, stop at a check that is below each of them, and keep its weights.
     mixed_precision : bool, default=False
         Whether the Bi-LSTM predicts in bfloat16 on a CPU that has it. That is quicker, but a
-        text's logits then depend on its batch by about a hundredth. Training never does.
+        text's logits then depend on its batch by about a hundredth. It applies to validation
+        too, and never to a training step.
     encoder : str, path or object, default=None
         A pretrained model whose text vectors are evidence too: a name on the Hugging Face hub or a
         folder, which need the ``encoder`` extra, or any object whose ``encode`` maps a list of
@@ -140,7 +142,7 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier, WordVectorsClassi
         When ``X`` is a data frame, the columns that hold texts. The others are read as categories,
         numbers, Booleans or dates. "auto" judges each column by its cells.
     tokenizer : callable, default=None
-        Splits a normalised text into tokens. The default keeps words, numbers and emoji, and
+        Splits a normalised text into tokens. The default keeps words, numbers and symbols, and
         splits scripts that have no spaces into characters.
     lowercase : bool, default=True
         Whether to lower the case before tokenising.
@@ -426,14 +428,19 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier, WordVectorsClassi
         return learned
 
     def _load(self) -> "DGoWModel":
-        return from_plain(_model_class(self._state["node_features"]), self._state["model"])
+        model: Any = from_plain(_model_class(self._state["node_features"]), self._state["model"])
+        architecture = replace(model.architecture, mixed_precision=self.mixed_precision)
+        return replace(model, architecture=architecture)
+
+    def _loaded(self) -> Any:
+        return self._cached("mixed model" if self.mixed_precision else "model", self._load)
 
     def _graph_scores(self, texts: TokenizedTexts) -> np.ndarray:
         return self._loaded().scores(texts.tokens, self.device)
 
 
 def _model_class(node_features: str) -> "type[DGoWModel]":
-    """The one place that knows which model the parameters name. The published one needs torch."""
+    """The published model is imported only when it is named, since it needs torch."""
     if node_features == "evidence":
         return DefaultModel
     from sk_textgraph._dgow.published.model import PublishedModel

@@ -4,14 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 from sk_textgraph._base.batches import TrainingSet
+from sk_textgraph._base.schedule import History
 from sk_textgraph._base.task import Task
 from sk_textgraph._dgow.model import DGoWModel
 from sk_textgraph._dgow.network.module import DGoWNetwork
 from sk_textgraph._nn.batches import training_epochs
 from sk_textgraph._nn.losses import LOSSES, TagLoss
 from sk_textgraph._nn.trainer import Training, Validate, train
-
-History = list[dict[str, Any]]
 
 
 def train_network(
@@ -36,4 +35,4 @@ def train_network(
 
 
 def validator(snapshot: Callable[[], DGoWModel], task: Task, training: Training) -> Validate | None:
-    return task.validator(lambda tokens: snapshot().scores(tokens, str(training.device)))
+    return task.validator(lambda texts: snapshot().scores(texts.tokens, str(training.device)))

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from sk_textgraph._base import parameters as rules
 from sk_textgraph._base.classifier import TextClassifier
 from sk_textgraph._base.labels import class_index
-from sk_textgraph._explanation.contributions import Blend, Explainable, Question, Ranking, explain
+from sk_textgraph._explanation.contributions import Blend, Question, Ranking, explain
 from sk_textgraph._explanation.explanation import Explanation, Explanations
 from sk_textgraph._text.tokenized import TokenizedTexts
 
@@ -75,7 +75,7 @@ class ExplainableClassifier(TextClassifier):
         >>> model.top_words(1)[0][0][0]
         'oil'
         """
-        return self._strongest(self._explainable().rank_words(), n)
+        return self._strongest(self._loaded().rank_words(), n)
 
     def top_edges(self, n: int = 10) -> dict[Any, list[tuple[str, str, float]]]:
         """List the edges that count most towards each class.
@@ -98,17 +98,14 @@ class ExplainableClassifier(TextClassifier):
         >>> model.top_edges(1)[0][0][:2]
         ('oil', 'rose')
         """
-        return self._strongest(self._explainable().rank_edges(), n)
-
-    def _explainable(self) -> Explainable:
-        return self._loaded()
+        return self._strongest(self._loaded().rank_edges(), n)
 
     def _index_of(self, label: Any) -> int | None:
         return None if label is None else class_index(self.classes_, label)
 
     def _explain(self, question: Question, texts: TokenizedTexts) -> list[Explanation]:
         return explain(
-            self._explainable(),
+            self._loaded(),
             self.classes_.tolist(),
             question,
             texts,
@@ -125,7 +122,7 @@ class ExplainableClassifier(TextClassifier):
 
     def _strongest(self, rankings: Iterator[Ranking], n: int) -> dict[Any, Any]:
         rules.check_value("n", n, rules.integer(1))
-        words = self._explainable().vocabulary.words
+        words = self._loaded().vocabulary.words
         strongest = {}
         for label, (terms, weights) in zip(self.classes_.tolist(), rankings, strict=True):
             best = np.argsort(-weights, kind="stable")[:n]

@@ -7,6 +7,8 @@ from functools import reduce
 import numpy as np
 import scipy.sparse as sp
 
+from sk_textgraph._utils.ragged import offsets_of
+
 
 def count_entries(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sp.csr_array:
     """Count how often each entry is named."""
@@ -16,7 +18,7 @@ def count_entries(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int])
     firsts = np.flatnonzero(np.diff(keys, prepend=-1))
     counts = np.diff(firsts, append=len(keys))
     keys = keys[firsts]
-    indptr = np.append(0, np.cumsum(np.bincount(keys >> 32, minlength=shape[0])))
+    indptr = offsets_of(np.bincount(keys >> 32, minlength=shape[0]))
     parts = (counts, keys & (2**32 - 1), indptr)
     return sp.csr_array(tuple(part.astype(np.int32) for part in parts), shape)
 

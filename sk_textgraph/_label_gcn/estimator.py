@@ -97,7 +97,7 @@ class LabelGCNClassifier(TextClassifier):
     class_weight : dict or "balanced", default=None
         Each class's weight in the loss, as in scikit-learn.
     tokenizer : callable, default=None
-        Splits a normalised text into tokens. The default keeps words, numbers and emoji, and
+        Splits a normalised text into tokens. The default keeps words, numbers and symbols, and
         splits scripts that have no spaces into characters.
     lowercase : bool, default=True
         Whether to lower the case before tokenising.
@@ -389,8 +389,7 @@ class LabelGCNClassifier(TextClassifier):
         if self.n_layers == 1:
             for name in "hidden_size", "dropout":
                 unused[name] = "with n_layers=1, which has no hidden layer"
-        # n_iter_no_change=None asks for no early stopping, and that is what happens.
-        if self.validation_fraction is None and self.n_iter_no_change is not None:
+        if self.validation_fraction is None:
             unused["n_iter_no_change"] = "with validation_fraction=None"
         return unused
 

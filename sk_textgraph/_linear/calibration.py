@@ -103,3 +103,19 @@ def _calibrate_tags(
 
     start = np.zeros(spreads.size)
     return at(minimize(cost, start, jac=True, method="L-BFGS-B", options={"maxiter": 50}).x)
+
+
+def fit_mix(
+    parts: tuple[np.ndarray, np.ndarray],
+    y: np.ndarray,
+    weights: np.ndarray,
+    usual: np.ndarray,
+    spread: np.ndarray | float,
+) -> np.ndarray:
+    """Return the likeliest shares of two sets of logits, under a normal prior about ``usual``."""
+
+    def cost(mix: np.ndarray) -> float:
+        fit = (weights * log_likelihoods(mix[0] * parts[0] + mix[1] * parts[1], y)).sum()
+        return (((mix - usual) / spread) ** 2).sum() / 2 - fit
+
+    return minimize(cost, usual, method="L-BFGS-B", bounds=[(0, None)] * 2, tol=1e-6).x

@@ -16,7 +16,7 @@ from sk_textgraph._base.task import Learned, Task
 from sk_textgraph._base.unlabeled import read_unlabeled
 from sk_textgraph._linear.encoder.classifier import EncoderClassifier
 from sk_textgraph._linear.model import LinearModel
-from sk_textgraph._linear.serving import ServedClassifier
+from sk_textgraph._linear.serving.classifier import ServedClassifier
 from sk_textgraph._linear.unlabeled.selection import with_unlabeled
 from sk_textgraph._linear.unlabeled.sources import named_sources
 from sk_textgraph._text.tables.table import Table, is_table

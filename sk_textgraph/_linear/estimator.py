@@ -46,7 +46,8 @@ class LinearDGoWClassifier(IncrementalClassifier, ShardedClassifier):
     use_subwords : bool, default=True
         Whether the runs of 4 and 5 characters in a word are evidence, also for unseen words.
     cv : int, default=5
-        The folds for calibration. Only as many are fitted as it takes to hold out 1,000 texts.
+        The folds for calibration. Only as many are fitted as it takes to hold out 1,000 texts,
+        or 30,000 with tags. With an encoder or unlabelled texts, all are.
     encoder : str, path or object, default=None
         A pretrained model whose text vectors are evidence too: a name on the Hugging Face hub or a
         folder, which need the ``encoder`` extra, or any object whose ``encode`` maps a list of

@@ -7,8 +7,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from sk_textgraph._explanation.contributions import Ranking
+from sk_textgraph._linear.counts import EDGES, NODES, SUBWORDS
 from sk_textgraph._linear.features import FeatureExtractor, Features, nearness
-from sk_textgraph._linear.svm import EDGES, NODES, SUBWORDS, LinearScores, LinearSVM
+from sk_textgraph._linear.svm import LinearScores, LinearSVM
 from sk_textgraph._utils.lookup import entries, find, locate, pick
 
 
@@ -53,7 +54,7 @@ def rank_edges(svm: LinearSVM, extractor: FeatureExtractor) -> Iterator[Ranking]
 
 def coefficients(svm: LinearSVM) -> sp.csr_array:
     """Return the weights, with a row a class and a column for each of ``feature_names``."""
-    return sp.vstack([svm.nodes.weights, svm.edges.weights, svm.subword_weights]).T.tocsr()
+    return sp.vstack(svm.weights).T.tocsr()
 
 
 def feature_names(extractor: FeatureExtractor) -> list[str]:

@@ -19,7 +19,7 @@ from sk_textgraph._utils.ragged import ranges
 
 # For each gap in the window. Past this, the edges that were seen once are dropped: they get no
 # weight, and they would be most of the memory.
-MOST_EDGES = 3_000_000
+MOST_WITH_SINGLES = 3_000_000
 
 _Counted = tuple[np.ndarray, sp.csr_array, sp.csr_array]  # step_edges, words and edges
 
@@ -103,7 +103,7 @@ class FeatureExtractor:
         prior: Prior = PLENTIFUL,
     ) -> "FeatureExtractor":
         counts = count_edges(tokens, vocabulary, window if use_edges else 1, layout)
-        least = prior.least_count if counts.nnz > MOST_EDGES * (window - 1) else 1
+        least = prior.least_count if counts.nnz > MOST_WITH_SINGLES * (window - 1) else 1
         rule = SubwordRule(power=prior.subword_power)
         keys, _ = shared_subwords(vocabulary.words if use_subwords else [], rule, layout, prior)
         edges = (counts >= least).copy()  # which frees the room of those dropped

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from sk_textgraph._graph.pmi import positive_pmi
 from sk_textgraph._graph.sums import add_up, moved
 from sk_textgraph._graph.windows import WindowCounts, count_windows
-from sk_textgraph._linear.features import FeatureExtractor, Features
+from sk_textgraph._linear.features import FeatureExtractor
 from sk_textgraph._linear.svm import LinearSVM
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._utils.lookup import compact, find
@@ -21,16 +21,6 @@ class ClassGraphs:
 
     svm: LinearSVM
     pmi: sp.csr_array  # (n_nodes, n_nodes)
-
-    @classmethod
-    def build(
-        cls, svm: LinearSVM, features: Features, members: sp.csr_array, rows: np.ndarray
-    ) -> "ClassGraphs":
-        """Join the words of the ``rows`` that ``svm`` was fitted to."""
-        counts = count_class_windows(
-            features.extractor, svm.nodes.counts, features.tokens, members, rows
-        )
-        return cls.of(svm, counts)
 
     @classmethod
     def of(cls, svm: LinearSVM, counts: WindowCounts) -> "ClassGraphs":

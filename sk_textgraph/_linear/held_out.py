@@ -3,11 +3,10 @@
 from itertools import chain
 
 import numpy as np
-from scipy.optimize import minimize
 
 from sk_textgraph._base.folds import shares_of_one
-from sk_textgraph._base.links import log_likelihoods
 from sk_textgraph._base.task import Task
+from sk_textgraph._linear.calibration import fit_mix
 from sk_textgraph._linear.cross_fitting import Fold
 from sk_textgraph._linear.training import LinearFit, has_classmates
 from sk_textgraph._utils import sparse
@@ -56,11 +55,5 @@ def _blended(
 
     An SVM bends to each wrong label, and counts barely notice one.
     """
-    start = np.array([1.0, 0.0])
-
-    def cost(mix: np.ndarray) -> float:
-        fit = (weights * log_likelihoods(mix[0] * logits + mix[1] * bayes, y)).sum()
-        return 2 * ((mix - start) ** 2).sum() - fit
-
-    mix = minimize(cost, start, method="L-BFGS-B", bounds=[(0, None)] * 2, tol=1e-5).x
+    mix = fit_mix((logits, bayes), y, weights, usual=np.array([1.0, 0.0]), spread=0.5)
     return mix[0] * logits + mix[1] * bayes

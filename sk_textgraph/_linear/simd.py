@@ -1,6 +1,6 @@
-"""The solver's inner step, for eight classes in one vector instruction.
+"""Instructions that numba lacks: a prefetch, and the solver's step for eight classes at once.
 
-With plain loops in its place, ``LinearDGoWClassifier`` fits R52 30% slower, and MR 15% slower.
+With plain loops for that step, ``LinearDGoWClassifier`` fits R52 30% slower, and MR 15% slower.
 """
 
 from typing import Any
@@ -10,6 +10,7 @@ import numpy as np
 from sk_textgraph._utils.compiled import before_compiling
 
 LANES = 8
+CACHE_LINE = 16  # in numbers
 
 
 def add_product(

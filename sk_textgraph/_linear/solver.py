@@ -6,12 +6,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from sk_textgraph._linear.counts import EDGES, NODES, SUBWORDS
-from sk_textgraph._linear.simd import LANES, add_product, prefetch
+from sk_textgraph._linear.simd import CACHE_LINE, LANES, add_product, prefetch
 from sk_textgraph._utils.compiled import compiled, inlined
+from sk_textgraph._utils.lookup import one_type
 from sk_textgraph._utils.sparse import squared
 
 _TOLERANCE = 0.01  # of a margin
-_CACHE_LINE = 16  # in numbers
 _AHEAD = 24  # how many features early a row of weights is asked for
 
 Csr = tuple[np.ndarray, np.ndarray, np.ndarray]  # indptr, indices and data
@@ -48,8 +48,8 @@ def table(n_columns: int, n_classes: int) -> np.ndarray:
     shape = (n_columns + 1, n_classes + -n_classes % LANES)
     size = shape[0] * shape[1]
     # A vector that lies across two cache lines takes twice as long to fetch.
-    spare = np.zeros(size + _CACHE_LINE, np.float32)
-    start = -spare.ctypes.data // spare.itemsize % _CACHE_LINE
+    spare = np.zeros(size + CACHE_LINE, np.float32)
+    start = -spare.ctypes.data // spare.itemsize % CACHE_LINE
     return spare[start : start + size].reshape(shape)
 
 
@@ -79,16 +79,16 @@ def solve(
     duals = np.zeros(positive.shape, np.float32) if duals is None else duals.copy()
     _descend(
         *(_parts(matrix) for matrix in (design.words, design.edges, design.spelling)),
-        _fixed(design.node_columns, np.int32),
-        _fixed(design.edge_columns, np.int32),
-        _fixed(design.scales, np.float32),
-        _fixed(design.rows, np.int64),
-        _fixed(positive, bool),
-        _fixed(np.empty((0, 0)) if margins is None else margins, np.float32),
+        one_type(design.node_columns, np.int32),
+        one_type(design.edge_columns, np.int32),
+        one_type(design.scales, np.float32),
+        one_type(design.rows, np.int64),
+        one_type(positive, bool),
+        one_type(np.empty((0, 0)) if margins is None else margins, np.float32),
         # In the dual, the squared hinge adds this to the diagonal in place of an upper bound.
         0.5 / costs,
         order,
-        _fixed(variances, np.float32),
+        one_type(variances, np.float32),
         fitted,
         duals,
         _scratch(design, *fitted.shape),
@@ -110,15 +110,8 @@ def _scratch(design: Design, n_features: int, width: int) -> tuple[np.ndarray, .
 
 def _parts(matrix: sp.csr_array) -> Csr:
     # An unsigned index spares numba its check for a negative one.
-    indices = _fixed(matrix.indices, np.int32).view(np.uint32)
-    return _fixed(matrix.indptr, np.int64), indices, _fixed(matrix.data, np.float32)
-
-
-def _fixed(array: np.ndarray, dtype: type) -> np.ndarray:
-    """Make arrays alike, wherever they came from, so that the kernel is compiled once."""
-    view: np.ndarray = np.ascontiguousarray(array, dtype).view()
-    view.flags.writeable = False
-    return view
+    indices = one_type(matrix.indices, np.int32).view(np.uint32)
+    return one_type(matrix.indptr, np.int64), indices, one_type(matrix.data, np.float32)
 
 
 @compiled

@@ -112,3 +112,8 @@ def score_in(network: Network, texts: EncodedTexts, label: int) -> np.ndarray:
         inputs = texts.read(rows, np.full((len(rows), 1), label))
         logits[rows] = network(inputs)[:, label].numpy()
     return logits
+
+
+def logits_of(network: Network, texts: EncodedTexts, log_prior: np.ndarray) -> np.ndarray:
+    """Return the network's logits, or the log priors for a blank text."""
+    return np.where(texts.blank[:, None], log_prior, score(network, texts))

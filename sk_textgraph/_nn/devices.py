@@ -1,7 +1,6 @@
 """Choosing where a network runs."""
 
 import re
-import warnings
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
@@ -9,9 +8,9 @@ import torch
 from torch import nn
 
 from sk_textgraph._nn.modes import default_modes
+from sk_textgraph._utils.warn import warn
 
 M = TypeVar("M", bound=nn.Module)
-Device = torch.device
 
 
 def resolve_device(name: str | torch.device) -> torch.device:
@@ -52,10 +51,9 @@ def _has_kernels() -> bool:
 def scoring_device(name: str | torch.device) -> torch.device:
     """As ``resolve_device``, but a model that was fitted on a GPU still works without one."""
     if str(name).startswith("cuda") and not torch.cuda.is_available():
-        warnings.warn(
+        warn(
             f"device={name!r}, but there is no GPU, so the CPU predicts. "
-            "set_params(device='auto') silences this.",
-            stacklevel=2,
+            "set_params(device='auto') silences this."
         )
         return torch.device("cpu")
     return resolve_device(name)

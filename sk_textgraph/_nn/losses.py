@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 class Targets(NamedTuple):
     # (n_texts, 1 or 2): the true class, then the negative one if there is one.
+    # For a pair, its class and whether that is the true one.
     # With tags, (n_texts, 1, n_classes) indicators.
     classes: Tensor
     weights: Tensor  # (n_texts,) each text's share of the batch's loss

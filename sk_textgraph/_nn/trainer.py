@@ -17,8 +17,8 @@ from torch.optim.lr_scheduler import LambdaLR
 from torch.utils.data import IterableDataset
 from tqdm.auto import tqdm
 
-from sk_textgraph._base.batches import divergence, rate_factor
 from sk_textgraph._base.plain import filled
+from sk_textgraph._base.schedule import divergence, rate_factor
 from sk_textgraph._nn.adam import LazyAdam
 from sk_textgraph._nn.devices import gpu_memory, resolve_device
 

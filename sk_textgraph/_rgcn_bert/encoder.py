@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from tqdm.auto import tqdm
 
-from sk_textgraph._nn.batches import scoring_batches
+from sk_textgraph._base.batches import scoring_batches
 from sk_textgraph._nn.devices import autocast
 from sk_textgraph._nn.tensors import tensor
 from sk_textgraph._rgcn_bert.subwords import Subwords

@@ -281,8 +281,7 @@ class RGCNBertClassifier(ExplainableClassifier):
         if not self.use_graph:
             for name in _GRAPH_PARAMETERS:
                 unused[name] = "with use_graph=False"
-        # n_iter_no_change=None asks for no early stopping, and that is what happens.
-        if self.validation_fraction is None and self.n_iter_no_change is not None:
+        if self.validation_fraction is None:
             unused["n_iter_no_change"] = "with validation_fraction=None"
         return unused
 

@@ -11,7 +11,7 @@ from sk_textgraph._explanation.contributions import Contributions, Question, Ran
 from sk_textgraph._linear import explain
 from sk_textgraph._linear.features import FeatureExtractor
 from sk_textgraph._linear.svm import LinearSVM
-from sk_textgraph._nn.batches import score
+from sk_textgraph._nn.batches import logits_of
 from sk_textgraph._nn.devices import ByDevice
 from sk_textgraph._nn.tensors import restored
 from sk_textgraph._rgcn_bert import pretrained
@@ -105,11 +105,6 @@ class RGCNBertModel:
     ) -> TextsInGraph:
         aligned = align_texts(texts, self.vocabulary, network.encoder, self.state["max_length"])
         return self.stage.attach(replace(aligned, mixed_precision=mixed_precision))
-
-
-def logits_of(network: RGCNBertNetwork, texts: TextsInGraph, log_prior: np.ndarray) -> np.ndarray:
-    """Return the network's logits, or the log priors for an empty text."""
-    return np.where(texts.blank[:, None], log_prior, score(network, texts))
 
 
 def align_texts(

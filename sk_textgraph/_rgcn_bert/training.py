@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from sk_textgraph._base.batches import BYTES_PER_WEIGHT, TrainingSet
 from sk_textgraph._base.folds import assign_folds, cross_fit, shares_of_one, splits_of
 from sk_textgraph._base.limits import check_memory
 from sk_textgraph._base.plain import filled, to_plain
 from sk_textgraph._base.task import Examples, Learned, Task
 from sk_textgraph._linear.calibration import calibrate
 from sk_textgraph._linear.features import FeatureExtractor
-from sk_textgraph._nn.batches import TrainingSet, training_epochs
+from sk_textgraph._nn.batches import logits_of, training_epochs
 from sk_textgraph._nn.losses import SoftmaxLoss
 from sk_textgraph._nn.modes import default_modes
 from sk_textgraph._nn.tensors import initialized, weights_of
@@ -21,10 +22,9 @@ from sk_textgraph._rgcn_bert import pretrained
 from sk_textgraph._rgcn_bert.encoder import Encoder
 from sk_textgraph._rgcn_bert.features import AlignedTexts, TextsInGraph
 from sk_textgraph._rgcn_bert.mixed_graph import MixedGraph
-from sk_textgraph._rgcn_bert.model import GraphStage, align_texts, logits_of
+from sk_textgraph._rgcn_bert.model import GraphStage, align_texts
 from sk_textgraph._rgcn_bert.module import Architecture, Constants, Head, RGCNBertNetwork
 
-_BYTES_PER_TUNED_WEIGHT = 16  # the weight, its gradient and Adam's two moments
 _BYTES_PER_FROZEN_UNIT = 2  # half precision
 
 
@@ -62,15 +62,11 @@ def train_model(task: Task, params: dict[str, Any]) -> Learned:
         rng=task.rng,
         device=training.device,
     )
-    valid = task.valid
-    valid_texts = stage.attach(prepare(valid)) if valid else None
-
-    def validate() -> tuple[float, float]:
-        assert valid is not None
-        assert valid_texts is not None
-        return valid.grade(logits_of(network, valid_texts, task.log_prior))
-
-    history = train(network, SoftmaxLoss(), epochs, validate if valid else None, training)
+    validate = None
+    if task.valid:
+        encoded = stage.attach(prepare(task.valid))
+        validate = task.validator(lambda _: logits_of(network, encoded, task.log_prior))
+    history = train(network, SoftmaxLoss(), epochs, validate, training)
     state = {
         "architecture": to_plain(architecture),
         "weights": weights_of(head),
@@ -86,7 +82,7 @@ def _trainable_encoder(params: dict[str, Any], training: Training) -> Encoder:
     encoder = pretrained.fetch(params["encoder"], params["encoder_revision"], params["verbose"])
     if params["fine_tune"]:
         check_memory(
-            _BYTES_PER_TUNED_WEIGHT * sum(weight.numel() for weight in encoder.parameters()),
+            BYTES_PER_WEIGHT * sum(weight.numel() for weight in encoder.parameters()),
             "Fine-tuning this encoder",
             "Use fine_tune=False, or an encoder of lower width.",
             training.gpu_bytes,

@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from sk_textgraph._utils.lookup import compact
+from sk_textgraph._utils.ragged import offsets_of
 
 Packed = list[bytes]
 
@@ -48,8 +49,8 @@ def pack_matrix(matrix: sp.csr_array) -> dict[str, Packed]:
 
 def unpack_matrix(packed: dict[str, Packed], n_columns: int) -> sp.csr_array:
     lengths = unpack(packed["lengths"])
-    indptr = np.append(0, np.cumsum(lengths))
-    ends = np.append(0, np.cumsum(unpack(packed["gaps"]) + 1))
+    indptr = offsets_of(lengths)
+    ends = offsets_of(unpack(packed["gaps"]) + 1)
     indices = ends[1:] - np.repeat(ends[indptr[:-1]], lengths) - 1
     parts = (unpack_signed(packed["data"]), indices, indptr)
     return compact(sp.csr_array(parts, (len(lengths), n_columns)))

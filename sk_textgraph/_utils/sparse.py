@@ -3,6 +3,8 @@
 import numpy as np
 import scipy.sparse as sp
 
+from sk_textgraph._utils.ragged import offsets_of
+
 
 def with_data(matrix: sp.csr_array, data: np.ndarray) -> sp.csr_array:
     return sp.csr_array((data, matrix.indices, matrix.indptr), matrix.shape)
@@ -28,7 +30,7 @@ def shift_columns(matrix: sp.csr_array, start: int, width: int) -> sp.csr_array:
 
 def spread_rows(matrix: sp.csr_array, mask: np.ndarray) -> sp.csr_array:
     """Undo the selection of the rows in ``mask``, with empty rows for the others."""
-    n_selected_before = np.append(0, np.cumsum(mask))
+    n_selected_before = offsets_of(mask)
     parts = (matrix.data, matrix.indices, matrix.indptr[n_selected_before])
     return sp.csr_array(parts, (len(mask), matrix.shape[1]))
 

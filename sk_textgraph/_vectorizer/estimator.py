@@ -72,7 +72,7 @@ class GraphOfWordsVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_k
     dtype : {numpy.float64, numpy.float32}, default=numpy.float64
         The type of the result.
     tokenizer : callable, default=None
-        Splits a normalised text into tokens. The default keeps words, numbers and emoji, and
+        Splits a normalised text into tokens. The default keeps words, numbers and symbols, and
         splits scripts that have no spaces into characters.
     lowercase : bool, default=True
         Whether to lower the case before tokenising.

@@ -8,7 +8,7 @@ import numpy as np
 from sk_textgraph._base.batches import TrainingSet
 from sk_textgraph._base.plain import filled, from_plain, to_plain
 from sk_textgraph._base.task import Learned, Task
-from sk_textgraph._nn.batches import score, training_epochs
+from sk_textgraph._nn.batches import logits_of, training_epochs
 from sk_textgraph._nn.devices import ByDevice
 from sk_textgraph._nn.losses import SoftmaxLoss
 from sk_textgraph._nn.modes import default_modes
@@ -59,13 +59,10 @@ def train_model(kind: type[WordNetwork], task: Task, params: dict[str, Any]) -> 
         rng=task.rng,
         device=training.device,
     )
-    valid = task.valid
-
-    def validate() -> tuple[float, float]:
-        assert valid is not None
-        return valid.grade(_logits(network, valid.texts, task.vocabulary, task.log_prior))
-
-    history = train(network, SoftmaxLoss(), epochs, validate if valid else None, training)
+    validate = task.validator(
+        lambda valid: _logits(network, valid, task.vocabulary, task.log_prior)
+    )
+    history = train(network, SoftmaxLoss(), epochs, validate, training)
     state = {"architecture": to_plain(architecture), "weights": weights_of(network)}
     return Learned(state, {"history_": history})
 
@@ -86,6 +83,4 @@ class BaselineModel:
 def _logits(
     network: WordNetwork, texts: TokenizedTexts, vocabulary: Vocabulary, log_prior: np.ndarray
 ) -> np.ndarray:
-    """A text with no known word gets the priors."""
-    encoded = PlainTexts(network.encode(texts, vocabulary))
-    return np.where(encoded.blank[:, None], log_prior, score(network, encoded))
+    return logits_of(network, PlainTexts(network.encode(texts, vocabulary)), log_prior)

@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-import sk_textgraph._nn  # noqa: F401
 from sk_textgraph._base.task import Task
 from sk_textgraph._nn.tensors import dropout, tensor
 from sk_textgraph._text.tokenized import TokenizedTexts

@@ -8,10 +8,11 @@ import shutil
 import ssl
 import time
 import urllib.request
-import warnings
 from http.client import HTTPException
 from pathlib import Path
 from urllib.error import URLError
+
+from sk_textgraph._utils.warn import warn
 
 _TIMEOUT = 60  # seconds of silence
 _NETWORK_ERRORS = (URLError, TimeoutError, ConnectionError, HTTPException, ssl.SSLError)
@@ -28,7 +29,7 @@ def download(url: str, path: Path, sha256: str | None, n_retries: int, delay: fl
             # Trying again cannot mend a local fault, such as a full disk.
             if attempt == n_retries or not isinstance(error, _NETWORK_ERRORS):
                 raise OSError(failure) from error
-        warnings.warn(f"Trying again, since {failure}.", stacklevel=4)
+        warn(f"Trying again, since {failure}.")
         time.sleep(delay)
     if sha256 is not None and hashlib.sha256(path.read_bytes()).hexdigest() != sha256:
         raise OSError(f"{url} is corrupt or has changed: its sha256 is not {sha256}")

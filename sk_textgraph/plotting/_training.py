@@ -34,7 +34,7 @@ class TrainingCurveDisplay(Display):
         Parameters
         ----------
         estimator : classifier, or a pipeline that ends in one
-            Any of this package's, fitted.
+            Any of this package's that trains a network, fitted.
         ax : matplotlib Axes, or one for each panel, default=None
             Where to draw. None makes a new figure.
 
@@ -42,7 +42,7 @@ class TrainingCurveDisplay(Display):
         -------
         display : TrainingCurveDisplay
         """
-        history = last_step(estimator, "history_", "classifier of this package").history_
+        history = last_step(estimator, "history_", "classifier that trains a network").history_
         if not history:
             raise ValueError("history_ is empty: there were too few texts to train a network on.")
         return cls(history).plot(ax)

@@ -20,6 +20,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from skorch.callbacks import Callback
 
+from sk_textgraph import LinearDGoWClassifier
+
 IN_A_NEW_PROCESS = """
 import importlib.util, pickle, random, sys, warnings
 import joblib, numpy, threadpoolctl
@@ -142,3 +144,14 @@ def test_diverging_raises_and_leaves_no_model(make_network, params):
 def test_verbose_shows_progress(make_network, capsys):
     make_network(verbose=1, max_epochs=2).fit(X, y)
     assert "train_loss" in capsys.readouterr().err
+
+
+def test_a_failure_at_the_very_end_of_a_fit_keeps_the_old_model(monkeypatch):
+    def interrupt(*args):
+        raise KeyboardInterrupt
+
+    model = LinearDGoWClassifier().fit(["oil rose", "a late goal"], ["energy", "sport"])
+    monkeypatch.setattr("sk_textgraph._base.classifier.find_repeats", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(["hot soup", "a red sky"], ["food", "weather"])
+    assert model.predict(["oil"]).tolist() == ["energy"]

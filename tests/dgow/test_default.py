@@ -12,15 +12,15 @@ from sk_textgraph._base.links import indicator
 from sk_textgraph._dgow.default import fit as default
 from sk_textgraph._dgow.default.graphs import EvidenceGraphs
 from sk_textgraph._linear import training
-from sk_textgraph._linear.graphs import ClassGraphs
-from sk_textgraph._linear.svm import fit_svm
+from sk_textgraph._linear.cross_fitting import Fitter
 
 
 def test_node_features_are_propagated_within_their_own_class():
     features = features_of(X, window=3)
     members = indicator(CODES, 3)
-    svm = fit_svm(features, members, np.ones(len(X)), seed=0)
-    graphs = ClassGraphs.build(svm, features, members, np.arange(len(X)))
+    fitter, rows = Fitter(features, members, np.ones(len(X)), seed=0), np.arange(len(X))
+    svm = fitter.svm(rows)
+    graphs = fitter.graphs(svm, rows)
     evidence = EvidenceGraphs.describe(graphs, features)
 
     words = features.extractor.words

@@ -69,3 +69,5 @@ def test_mixed_precision_changes_prediction_a_little_and_training_not_at_all(mon
     plain, mixed = (make(mixed_precision=each).fit(X, y) for each in (False, True))
     assert plain.history_[-1]["train_loss"] == mixed.history_[-1]["train_loss"]
     assert 0 < np.abs(plain.predict_proba(X) - mixed.predict_proba(X)).max() < 0.03
+    plain.set_params(mixed_precision=True)
+    assert np.array_equal(plain.predict_proba(X), mixed.predict_proba(X))

@@ -38,7 +38,7 @@ def test_dropping_the_edges_seen_once_changes_no_weight(monkeypatch):
         return LinearDGoWClassifier(random_state=0).fit(X + X_NEW, np.arange(120) % 3 == 0)
 
     whole = fitted()
-    monkeypatch.setattr(features, "MOST_EDGES", 10)
+    monkeypatch.setattr(features, "MOST_WITH_SINGLES", 10)
     pruned = fitted()
     assert len(pruned.vocabulary_) < len(whole.vocabulary_) - 100
     assert pruned._linear_model().graphs.pmi.nnz < whole._linear_model().graphs.pmi.nnz

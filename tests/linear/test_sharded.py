@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sk_textgraph import DGoWClassifier, LinearDGoWClassifier
 from sk_textgraph._base.links import indicator
 from sk_textgraph._linear import estimator, objective, prior, svm
-from sk_textgraph._linear.graphs import ClassGraphs
+from sk_textgraph._linear.cross_fitting import Fitter
 from sk_textgraph._linear.sharded import budget, corpus, partitions, rounds, task
 
 FRAME = pd.DataFrame({"text": X, "label": y}).sort_values("label", ignore_index=True)
@@ -133,7 +133,7 @@ def test_a_gnn_reads_a_fold_in_graphs_that_lack_its_windows(monkeypatch):
     sample, fitted = seen
     for fold, other in zip(fitted.folds, fitted.folds[::-1], strict=True):
         members = indicator(sample.train.y, 3)
-        expected = ClassGraphs.build(fold.svm, fitted.features, members, other.rows)
+        expected = Fitter(fitted.features, members, None, 0).graphs(fold.svm, other.rows)
         assert_allclose(fold.build_graphs().pmi.toarray(), expected.pmi.toarray())
 
 

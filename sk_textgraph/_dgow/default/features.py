@@ -10,8 +10,9 @@ from enum import StrEnum, auto
 
 import numpy as np
 
+from sk_textgraph._linear.counts import EDGES, NODES, SUBWORDS
 from sk_textgraph._linear.features import Features
-from sk_textgraph._linear.svm import EDGES, NODES, SUBWORDS, LinearScores, LinearSVM
+from sk_textgraph._linear.svm import LinearScores, LinearSVM
 from sk_textgraph._utils.lookup import entries, pick
 
 

@@ -12,6 +12,7 @@ from sk_textgraph._linear.graphs import ClassGraphs
 from sk_textgraph._utils.lookup import entries
 
 N_NODE_FEATURES = 5
+NO_FEATURES = np.empty((0, N_NODE_FEATURES), np.float32)
 
 
 @dataclass(frozen=True, eq=False)

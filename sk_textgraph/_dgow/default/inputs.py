@@ -29,10 +29,14 @@ class DefaultArchitecture(Architecture):
         return self.gated_features + self.context_features
 
     @property
+    def reads_neighbours(self) -> bool:
+        """Whether the steps carry the node features after one propagation."""
+        return step.StepFeature.DEGREE in self.context_features
+
+    @property
     def n_hops(self) -> int:
         """The layers of the GNN that the network itself runs."""
-        is_constant = self.gnn is None or step.StepFeature.DEGREE in self.context_features
-        return 0 if is_constant else self.n_layers
+        return 0 if self.gnn is None or self.reads_neighbours else self.n_layers
 
     @property
     def runs_as_arrays(self) -> bool:
@@ -92,7 +96,7 @@ class EvidenceTexts:
         columns = step.describe_evidence(walks, svm, self.features, self.linear)
         columns |= step.describe_walks(walks, svm, self.linear)
         columns |= step.describe_positions(walks, self.features)
-        if step.StepFeature.DEGREE in names:
+        if self.architecture.reads_neighbours:
             columns |= step.describe_neighbours(walks, self.evidence.propagated)
         stacked = np.empty((len(names), *walks.classes.shape), np.float32)
         for row, name in zip(stacked, names, strict=True):

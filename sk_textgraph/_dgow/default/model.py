@@ -11,8 +11,7 @@ import numpy as np
 from sk_textgraph._base.batches import EncodedTexts, scoring_batches
 from sk_textgraph._dgow.default.arrays.network import ArrayNetwork
 from sk_textgraph._dgow.default.explain import with_network
-from sk_textgraph._dgow.default.features import StepFeature
-from sk_textgraph._dgow.default.graphs import N_NODE_FEATURES, EvidenceGraphs
+from sk_textgraph._dgow.default.graphs import NO_FEATURES, EvidenceGraphs
 from sk_textgraph._dgow.default.inputs import DefaultArchitecture, EvidenceTexts
 from sk_textgraph._dgow.default.serving import compression
 from sk_textgraph._dgow.default.serving.describing import Describer
@@ -28,8 +27,6 @@ from sk_textgraph._utils.packing import pack, unpack
 
 if TYPE_CHECKING:
     from sk_textgraph._dgow.network.module import DGoWNetwork
-
-_NO_FEATURES = np.empty((0, N_NODE_FEATURES), np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,16 +55,13 @@ class DefaultModel(DGoWModel):
     def arrays(self) -> ArrayNetwork:
         return ArrayNetwork.from_weights(self.architecture, self.weights)
 
-    @property
-    def reads_neighbours(self) -> bool:
-        """Whether the steps carry the node features after one propagation."""
-        return StepFeature.DEGREE in self.architecture.context_features
-
     def propagated(self) -> Self:
         """Keep the node features as the network reads them, so that loading takes no pass."""
         if self.architecture.n_hops:
             return self
-        node_features = self.evidence.propagated if self.reads_neighbours else _NO_FEATURES
+        node_features = (
+            self.evidence.propagated if self.architecture.reads_neighbours else NO_FEATURES
+        )
         return replace(self, node_features=node_features, is_propagated=True)
 
     def build_network(self) -> "DGoWNetwork":
@@ -125,7 +119,7 @@ class DefaultModel(DGoWModel):
             ranks=NOTHING,
         )
         streams["ranks"] = pack(len(vectors) - 1 - ranks)
-        if self.reads_neighbours:
+        if self.architecture.reads_neighbours:
             streams["neighbours"] = compression.pack_neighbours(
                 self.linear.graphs.svm, self.evidence.propagated, words, tolerance
             )
@@ -133,8 +127,8 @@ class DefaultModel(DGoWModel):
 
     def unpacked(self, streams: Streams) -> Self:
         linear = self.linear.unpacked(streams)
-        node_features = _NO_FEATURES
-        if self.reads_neighbours:
+        node_features = NO_FEATURES
+        if self.architecture.reads_neighbours:
             node_features = compression.unpack_neighbours(linear.graphs.svm, streams["neighbours"])
         return replace(
             self,

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from sk_textgraph._base.batches import TrainingSet
 from sk_textgraph._base.links import log_likelihoods
 from sk_textgraph._base.task import Task
-from sk_textgraph._dgow.default.graphs import N_NODE_FEATURES, EvidenceGraphs
+from sk_textgraph._dgow.default.graphs import NO_FEATURES, EvidenceGraphs
 from sk_textgraph._dgow.default.inputs import DefaultArchitecture, EvidenceTexts
 from sk_textgraph._dgow.default.model import DefaultModel
 from sk_textgraph._linear.features import Features
@@ -66,7 +66,7 @@ def described(
 ) -> EvidenceGraphs:
     """Only a GNN reads the nodes' features."""
     if architecture.gnn is None:
-        return EvidenceGraphs(graphs, np.empty((0, N_NODE_FEATURES), np.float32))
+        return EvidenceGraphs(graphs, NO_FEATURES)
     return EvidenceGraphs.describe(graphs, features)
 
 

@@ -39,7 +39,6 @@ def _convolve(layer: Any, x: Tensor) -> Tensor:
     """Apply a ``Conv1d`` down the rows of a matrix, as one matrix product for each tap.
 
     The layer itself compiles a CPU kernel for each new number of rows, which every batch has.
-    That makes the default model's fit 2 to 7% slower (MR, R8 and Ohsumed, on one thread).
     """
     padded = nn.functional.pad(x, (0, 0, GAP, GAP))
     taps = layer.weight.permute(2, 1, 0).contiguous()

@@ -8,6 +8,7 @@ from scipy.optimize import minimize
 from sk_textgraph._base.links import indicator, log_likelihoods, probabilities
 from sk_textgraph._base.task import Task
 from sk_textgraph._explanation.contributions import Blend
+from sk_textgraph._linear.calibration import fit_mix
 from sk_textgraph._linear.training import LinearFit
 
 _VARIANCE = 15.0  # of a weight's prior, for vectors that are centred and of length one on average
@@ -50,7 +51,8 @@ def fit_head(task: Task, fit: LinearFit, held_out: np.ndarray) -> tuple[Head, Bl
     scores = np.zeros(held_out.shape, np.float32)
     for fold, table in zip(fit.folds, of_folds, strict=True):
         scores[fold.rows] = inputs[fold.rows] @ table
-    gain, share = _mix(held_out, scores, task.train.y, fit.weights)
+    mix = fit_mix((held_out, scores), task.train.y, fit.weights, _USUAL_MIX, _MIX_SPREAD)
+    gain, share = mix.tolist()
 
     weights = share * whole[:-1] / spread
     head = Head(gain, weights, share * _BIAS_FEATURE * whole[-1] - centre @ weights)
@@ -90,13 +92,3 @@ def _training_sets(task: Task, fit: LinearFit) -> list[tuple[np.ndarray, np.ndar
         share = min(guessed.weight, _MOST_GUESSED * n_labelled / weights[n_labelled:].sum())
         sets.append((rows, y, np.append(weights[:n_labelled], share * weights[n_labelled:])))
     return sets
-
-
-def _mix(one: np.ndarray, other: np.ndarray, y: np.ndarray, weights: np.ndarray) -> list[float]:
-    def cost(mix: np.ndarray) -> float:
-        fit = (weights * log_likelihoods(mix[0] * one + mix[1] * other, y)).sum()
-        return (((mix - _USUAL_MIX) / _MIX_SPREAD) ** 2).sum() / 2 - fit
-
-    return minimize(
-        cost, _USUAL_MIX, method="L-BFGS-B", bounds=[(0, None)] * 2, tol=1e-6
-    ).x.tolist()

@@ -1,4 +1,4 @@
-"""Checking a batch, and making a task of it that has the old model's words and classes too."""
+"""A batch's labels and vocabulary, with the old model's classes and words."""
 
 from dataclasses import dataclass
 from numbers import Integral

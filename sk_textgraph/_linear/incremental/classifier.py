@@ -80,16 +80,11 @@ class IncrementalClassifier(EvidenceClassifier):
         if task.has_tags:
             self._require("tags")
         learned = self._train(task)
-        # Keeping a model replaces the attributes, and changes none of the old ones.
-        before = self.__dict__
-        try:
+        with self._undone_on_failure():
             if task.rest is None:
                 self._keep(task, learned)
             else:
                 self._keep_with_past(task, learned)
-        except BaseException:
-            self.__dict__ = before
-            raise
         return self
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Task:

@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from sk_textgraph._linear.counts import EDGES, NODES, SUBWORDS
 from sk_textgraph._linear.features import FeatureExtractor
 from sk_textgraph._linear.graphs import ClassGraphs
-from sk_textgraph._linear.svm import EDGES, NODES, SUBWORDS, Evidence, LinearSVM
+from sk_textgraph._linear.svm import Evidence, LinearSVM
 from sk_textgraph._text.vocabulary import smoothed_idf
 from sk_textgraph._utils import packing, sparse
 from sk_textgraph._utils.lookup import compact, locate, locate_entries
@@ -49,7 +50,7 @@ def pack_graphs(
 ) -> tuple[FeatureExtractor, ClassGraphs, Streams, np.ndarray]:
     """Return the extractor and the graphs without their arrays, the streams, and the kept words."""
     svm = graphs.svm
-    idfs = [_rounded(idf) for idf in (svm.nodes.idf, svm.edges.idf, svm.subword_idf)]
+    idfs = [_rounded(idf) for idf in svm.idfs]
     weighed = [_weigh(svm, kind, idfs[kind], tolerance) for kind in (NODES, EDGES, SUBWORDS)]
 
     n_words = len(extractor.words)
@@ -138,7 +139,7 @@ def unpack_graphs(
 
 def _weigh(svm: LinearSVM, kind: int, idf: np.ndarray, tolerance: float) -> _Weighed:
     evidence = [svm.nodes, svm.edges, None][kind]
-    weights = svm.subword_weights if evidence is None else evidence.weights
+    weights = svm.weights[kind]
     frequencies = _frequencies(idf, svm.n_texts)
     # What multiplies a weight in a usual text, and so its error too.
     scale = svm.gains[kind] / np.sqrt((frequencies @ idf**2 or 1) / svm.n_texts)

@@ -11,7 +11,7 @@ import numpy as np
 
 from sk_textgraph._linear.features import FeatureExtractor
 from sk_textgraph._linear.serving.rows import Rows, Run, add_row, damped, prefetch_row
-from sk_textgraph._linear.simd import prefetch
+from sk_textgraph._linear.simd import CACHE_LINE, prefetch
 from sk_textgraph._linear.subwords import HASH_BASE, HASH_SHIFT
 from sk_textgraph._linear.svm import LinearSVM
 from sk_textgraph._utils.compiled import compiled_exactly, inlined
@@ -21,7 +21,6 @@ from sk_textgraph._utils.ragged import offsets_of
 MOST_WORD_WEIGHTS = 2**24  # words × classes, which are held in a dense array
 BY_NODE, BY_SUBWORDS, COUNTS = range(3)  # a word's rows
 _SEARCHES_AT_ONCE = 64
-_CACHE_LINE = 16  # numbers
 
 
 class _Keys(NamedTuple):
@@ -242,5 +241,5 @@ def _place(table: _Keys, key: int) -> int:
 @inlined
 def prefetch_word(word_weights: np.ndarray, word: int) -> None:
     size = word_weights.shape[1] * word_weights.shape[2]
-    for at in range(0, size, _CACHE_LINE):
+    for at in range(0, size, CACHE_LINE):
         prefetch(word_weights, size * word + at)

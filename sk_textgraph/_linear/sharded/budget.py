@@ -86,7 +86,7 @@ def choose_features(
 ) -> FeatureExtractor:
     least = _least_count(edges.counts, MOST_EDGES * (window - 1))
     # Edges seen once get no weight, so they are kept for as long as a fit in memory keeps them.
-    if least <= 2 and edges.counts.nnz <= features.MOST_EDGES * (window - 1):
+    if least <= 2 and edges.counts.nnz <= features.MOST_WITH_SINGLES * (window - 1):
         least = 1
     least = max(least, edges.least)
     rule = SubwordRule(power=prior.subword_power)

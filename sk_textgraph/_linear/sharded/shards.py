@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from sk_textgraph._base.weights import LEAST_RATIO
 from sk_textgraph._graph.windows import WindowCounts
 from sk_textgraph._linear.counts import Counts
 from sk_textgraph._linear.features import FeatureExtractor
@@ -54,7 +55,7 @@ class Weighing:
     factors: np.ndarray  # (n_classes,), or one for all with tags
 
     def __call__(self, shard: Shard) -> np.ndarray:
-        weights = np.clip(shard.weights / self.cap, 1e-100, 1)
+        weights = np.clip(shard.weights / self.cap, LEAST_RATIO, 1)
         return weights * (
             self.factors[shard.members.indices] if self.factors.ndim else self.factors
         )

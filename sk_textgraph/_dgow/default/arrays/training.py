@@ -14,6 +14,7 @@ from scipy.special import expit, log_expit
 
 from sk_textgraph._base import batches
 from sk_textgraph._base.batches import GAP, Sampler, TrainingSet
+from sk_textgraph._base.schedule import History, divergence, rate_factor
 from sk_textgraph._dgow.default.arrays.network import (
     N_TAPS,
     ArrayNetwork,
@@ -24,8 +25,6 @@ from sk_textgraph._dgow.default.arrays.network import (
     windows,
 )
 from sk_textgraph._dgow.default.inputs import DefaultArchitecture
-
-History = list[dict[str, Any]]
 
 _BYTES_KEPT = 2**27  # of step features, which otherwise are described again in every epoch
 _FIRST_DECAY, _SECOND_DECAY, _LEAST_SPREAD = 0.9, 0.999, 1e-8  # Adam's, as torch has them
@@ -93,10 +92,8 @@ def train_arrays(
             batch = readers[training_set](rows[part])
             loss += add_gradient(network, batch, training_set.y[rows[part]], shares[part], by_name)
         if not math.isfinite(loss):
-            raise batches.divergence(f"the loss is {loss}", len(history) + 1, rate)
-        adam.step(
-            gradient, rate * batches.rate_factor(adam.n_steps, n_steps, params["lr_schedule"])
-        )
+            raise divergence(f"the loss is {loss}", len(history) + 1, rate)
+        adam.step(gradient, rate * rate_factor(adam.n_steps, n_steps, params["lr_schedule"]))
         bar.update()
         return loss
 
@@ -119,7 +116,7 @@ def train_arrays(
             bar.set_postfix(train_loss=loss)
         # No loss follows the last step. A weight's square must be finite for layers to multiply.
         if not np.isfinite(weights @ weights):
-            raise batches.divergence("the weights overflow", len(history), rate)
+            raise divergence("the weights overflow", len(history), rate)
     return network, history
 
 

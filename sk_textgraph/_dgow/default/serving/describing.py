@@ -16,11 +16,11 @@ from sk_textgraph._dgow.default.features import CONTEXT, GATED, PROPAGATED
 from sk_textgraph._dgow.default.graphs import N_NODE_FEATURES, EvidenceGraphs
 from sk_textgraph._dgow.default.inputs import DefaultArchitecture
 from sk_textgraph._dgow.default.serving.layers import TILE
+from sk_textgraph._linear.counts import EDGES, NODES, SUBWORDS
 from sk_textgraph._linear.serving.rows import Rows, Run, add_row, prefetch_row
 from sk_textgraph._linear.serving.scoring import Scored
 from sk_textgraph._linear.serving.words import BY_NODE, BY_SUBWORDS, COUNTS, prefetch_word
 from sk_textgraph._linear.simd import prefetch
-from sk_textgraph._linear.svm import EDGES, NODES, SUBWORDS
 from sk_textgraph._utils.compiled import compiled_exactly, inlined
 from sk_textgraph._utils.lookup import one_type, search_row
 
