@@ -53,7 +53,7 @@ def test_from_a_csv_file_to_a_saved_model(tmp_path, monkeypatch, capsys):
 
 def test_from_a_csv_file_of_tags_to_a_service(tmp_path, monkeypatch, capsys):
     texts, labels = topical(120)
-    prices = [5, 900, 7] * 40
+    prices = [900, 5] * 60
     tags = [
         f"{label}; dear " if p > 100 else label for label, p in zip(labels, prices, strict=True)
     ]

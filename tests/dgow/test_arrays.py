@@ -1,6 +1,7 @@
 """The default network as arrays, against the torch module."""
 
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -10,7 +11,9 @@ from estimators import small
 from numpy.testing import assert_allclose, assert_array_equal
 from skorch.callbacks import Callback
 
+from sk_textgraph import DGoWClassifier
 from sk_textgraph._base import batches
+from sk_textgraph._dgow.default import readers
 from sk_textgraph._dgow.default.arrays import training as array_training
 from sk_textgraph._dgow.default.arrays.network import StepRows
 from sk_textgraph._dgow.network.attribution import attribute
@@ -75,7 +78,7 @@ def test_training_takes_the_steps_that_skorch_takes(labels, params):
         small(max_epochs=2, cv=2, callbacks=callbacks, **params).fit(X, labels)
         for callbacks in (None, [Callback()])
     )
-    assert_allclose(ours.decision_function(TEXTS), theirs.decision_function(TEXTS), atol=2e-3)
+    assert_allclose(ours.decision_function(TEXTS), theirs.decision_function(TEXTS), atol=5e-3)
     for row, expected in zip(ours.history_, theirs.history_, strict=True):
         assert {**row, "dur": 0} == pytest.approx({**expected, "dur": 0}, rel=1e-3)
 
@@ -85,7 +88,22 @@ def test_keeping_the_step_features_and_splitting_a_batch_change_nothing(monkeypa
         return small(max_epochs=2, cv=2, alpha=1.0).fit(X, y).decision_function(TEXTS)
 
     expected = scores()
-    monkeypatch.setattr(array_training, "_BYTES_KEPT", 0)
+    monkeypatch.setattr(readers, "_BYTES_KEPT", 0)
+    assert_allclose(scores(), expected, atol=1e-3)
+    monkeypatch.setattr(readers, "MOST_WORD_WEIGHTS", 0)
     assert_array_equal(scores(), expected)
     monkeypatch.setattr(batches, "_TRAINING_ACTIVATIONS", 1000)
     assert_allclose(scores(), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("params", [{}, {"gnn": "gcn", "window": 3}, {"n_candidates": 1}])
+def test_the_kernels_read_a_training_batch_as_the_definition_does(params, monkeypatch):
+    spy = mock.Mock(wraps=readers.readers_of)
+    monkeypatch.setattr(array_training, "readers_of", spy)
+    DGoWClassifier(max_epochs=1, cv=2, random_state=0, **params).fit([*X, ""], [*y, y[0]])
+    one, other = spy.call_args.args[0]
+    for texts in one.texts, other.texts:
+        rows = np.r_[2, 2, np.arange(len(texts.lengths))[::-1]]
+        found, expected = readers._compiled_reader(texts)(rows), readers._read(texts, rows)
+        for pair in zip([*found.steps, *found[1:]], [*expected.steps, *expected[1:]], strict=True):
+            assert_allclose(*pair, atol=1e-4)

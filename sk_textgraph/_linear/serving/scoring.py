@@ -57,7 +57,7 @@ class LinearScorer:
         svm: LinearSVM,
         calibration: Calibration,
         log_prior: np.ndarray,
-        with_counts: bool = False,
+        with_counts: bool,
     ) -> None:
         self.n_classes = len(log_prior)
         self.n_gaps = extractor.window - 1 if extractor.edges.nnz else 0

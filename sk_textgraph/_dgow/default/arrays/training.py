@@ -6,40 +6,26 @@ most of each step after that is their overhead.
 
 import math
 import time
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, log_expit
 
 from sk_textgraph._base import batches
-from sk_textgraph._base.batches import GAP, Sampler, TrainingSet
+from sk_textgraph._base.batches import Sampler, TrainingSet
 from sk_textgraph._base.schedule import History, divergence, rate_factor
 from sk_textgraph._dgow.default.arrays.network import (
     N_TAPS,
     ArrayNetwork,
-    StepRows,
     convolved,
     dealt,
     summed,
     windows,
 )
 from sk_textgraph._dgow.default.inputs import DefaultArchitecture
+from sk_textgraph._dgow.default.readers import Batch, readers_of
 
-_BYTES_KEPT = 2**27  # of step features, which otherwise are described again in every epoch
 _FIRST_DECAY, _SECOND_DECAY, _LEAST_SPREAD = 0.9, 0.999, 1e-8  # Adam's, as torch has them
-
-
-class Batch(NamedTuple):
-    steps: StepRows  # every text's first walk, then its second, ...
-    classes: np.ndarray  # (n_texts, n_walks)
-    logits: np.ndarray  # (n_texts, n_classes) of the linear model
-
-    def take(self, rows: np.ndarray) -> "Batch":
-        n_texts, n_walks = self.classes.shape
-        walks = rows + n_texts * np.arange(n_walks)[:, None]
-        steps = self.steps.take(walks.ravel())
-        return Batch(steps, self.classes.take(rows, axis=0), self.logits.take(rows, axis=0))
 
 
 def first_weights(architecture: DefaultArchitecture, seed: int) -> dict[str, np.ndarray]:
@@ -74,7 +60,7 @@ def train_arrays(
     sampler = Sampler(sets, params["batch_size"], by_length=False, rng=rng)
     for each in sampler.sets:
         batches.check_longest(each, each.texts.n_walks, architecture.hidden_size)
-    readers = _readers(sampler.sets, architecture)
+    readers = readers_of(sampler.sets, architecture)
     weights, network = _in_one_vector(architecture, start)
     gradient, by_name = _in_one_vector(architecture)
     # The penalty is a prior, so it counts for less the more texts there are.
@@ -236,20 +222,3 @@ def _in_one_vector(
     parts = zip(shapes.items(), np.split(vector, ends[:-1]), strict=True)
     views = {name: part.reshape(shape) for (name, shape), part in parts}
     return vector, ArrayNetwork(architecture, **views)
-
-
-def _readers(
-    sets: list[TrainingSet], architecture: DefaultArchitecture
-) -> dict[TrainingSet, Callable[[np.ndarray], Batch]]:
-    """Return what makes each set's batches. A few short texts are described once, and kept."""
-    n_rows = sum((each.texts.lengths + GAP).sum() * each.texts.n_walks for each in sets)
-    is_kept = 4 * n_rows * (len(architecture.step_features) + 2) <= _BYTES_KEPT
-
-    def reader(training_set: TrainingSet) -> Callable[[np.ndarray], Batch]:
-        def read(rows: np.ndarray) -> Batch:
-            inputs = training_set.texts.read(rows)
-            return Batch(StepRows.of(inputs, architecture), inputs.classes, inputs.logits)
-
-        return read(np.arange(len(training_set.y))).take if is_kept else read
-
-    return {each: reader(each) for each in sets}
