@@ -52,7 +52,8 @@ def _draw_comparison():
     for title, runs in results.items():
         point = compare.figures(runs, "new_s").sum(), compare.figures(runs, "accuracy").mean()
         ax.scatter(*point, color="#0072B2" if title in compare.OURS else "#666666")
-        ax.annotate(title.strip("`"), point, (6, -3), textcoords="offset points", fontsize=8)
+        offset = (-20, -14) if title == compare.PEER else (6, -3)  # clear of its tuned twin
+        ax.annotate(title.strip("`"), point, offset, textcoords="offset points", fontsize=8)
     ax.set(xscale="log", xlim=(20, 10_000), ylabel="mean test accuracy, %")
     ax.set_xlabel("seconds to fit all eleven corpora, each in a new process on one core")
     figure.savefig(IMAGES / "accuracy_and_time.png", dpi=100)

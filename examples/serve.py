@@ -19,17 +19,23 @@ Text = Annotated[str, Field(max_length=100_000)]
 class Texts(BaseModel):
     texts: Annotated[list[Text], Field(max_length=1000)]
 
-    def read(self):
+    def read(self, model):
         return self.texts
 
 
 class Rows(BaseModel):
     rows: Annotated[list[dict[str, Text | bool | int | float | None]], Field(max_length=1000)]
 
-    def read(self):
+    def read(self, model):
         import pandas
 
-        return pandas.DataFrame(self.rows, dtype=object)
+        kinds = model.column_kinds_
+        needed = [name for name in kinds if kinds[name] not in ("empty", "identifier")]
+        # A frame would take a mistyped name for an empty cell.
+        for number, row in enumerate(self.rows):
+            if missing := [name for name in needed if name not in row]:
+                raise ValueError(f"Row {number} lacks {missing}. Send null for an empty cell.")
+        return pandas.DataFrame(self.rows, columns=needed, dtype=object)
 
 
 def make_app():
@@ -40,8 +46,8 @@ def make_app():
     else:
         Request, sample = Texts, Texts(texts=["warm up " * 5000])
     # The model loads its compiled code now, and not during a request.
-    model.predict_proba(sample.read())
-    model.explain(sample.read())
+    model.predict_proba(sample.read(model))
+    model.explain(sample.read(model))
     app = FastAPI(title="sk_textgraph")
 
     def decide(probabilities):
@@ -59,20 +65,21 @@ def make_app():
         """Give each text or row its class or its tags, and all the probabilities."""
         return [
             decide(row) | {"probabilities": dict(zip(classes, row.tolist(), strict=True))}
-            for row in model.predict_proba(request.read())
+            for row in model.predict_proba(request.read(model))
         ]
 
     @app.post("/explain")
     def explain(request: Request, label: str | None = None):
-        """Say what each word added to the likeliest class or tag, or to the one that you name."""
+        """Share out the score of the best class or tag, or of the one that you name."""
         label = {str(each): each for each in classes}.get(label, label)
         return [
             {
                 "label": why.label,
                 "against": why.against,
+                "score": float(why.score),
                 "words": list(zip(why.words, why.totals.tolist(), strict=True)),
             }
-            for why in model.explain(request.read(), label=label)
+            for why in model.explain(request.read(model), label=label)
         ]
 
     return app

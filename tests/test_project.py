@@ -58,10 +58,12 @@ def test_from_a_csv_file_of_tags_to_a_service(tmp_path, monkeypatch, capsys):
         f"{label}; dear " if p > 100 else label for label, p in zip(labels, prices, strict=True)
     ]
     frame = pd.DataFrame({"text": texts, "price": prices, "tags": ["", *tags[1:]]})
+    frame.loc[2, "tags"] = tags[2].replace(";", ",")
     frame.to_csv(tmp_path / "rows.csv", index=False)
     monkeypatch.chdir(tmp_path)
-    run_example("from_csv.py", monkeypatch, "rows.csv", "tags", "--tags", ";")
-    assert "micro avg" in capsys.readouterr().out
+    for separators, is_warned in (";", True), (",;", False):
+        run_example("from_csv.py", monkeypatch, "rows.csv", "tags", "--tags", separators)
+        assert ("is read as one label" in capsys.readouterr().out) == is_warned
     monkeypatch.setenv("MODEL", "model.joblib")
     client = TestClient(run_example("serve.py", monkeypatch)["make_app"]())
 
@@ -70,8 +72,9 @@ def test_from_a_csv_file_of_tags_to_a_service(tmp_path, monkeypatch, capsys):
     assert [set(each["tags"]) for each in answers] == [{labels[4], "dear"}, {labels[5]}]
     why, _ = client.post("/explain?label=dear", json={"rows": rows}).json()
     assert max(why["words"], key=lambda pair: pair[1])[0].startswith("price")
+    assert client.post("/predict", json={"rows": []}).json() == []
     for bad in {"text": "no price"}, {"text": "oil", "price": "ask us"}:
-        refusal = client.post("/predict", json={"rows": [bad]})
+        refusal = client.post("/predict", json={"rows": [rows[0], bad]})
         assert (refusal.status_code, "price" in refusal.json()["detail"]) == (422, True)
 
 

@@ -2,6 +2,7 @@
 
 The SVM has a vectoriser for each text column, one-hot categories and numbers in 16 bins. Its time
 leaves out the search for C. skrub's pipeline is gradient boosting on reduced TF-IDF.
+Compare times only after --again, since the stored rows may be from different runs.
 """
 
 from functools import partial

@@ -2,6 +2,7 @@
 
 The peer is a balanced SVM for each tag, with the C that gives the best sum of micro and macro F1 in
 three training folds. Its time leaves out that search.
+Compare times only after --again, since the stored rows may be from different runs.
 """
 
 import pickle

@@ -96,7 +96,7 @@ def test_keeping_the_step_features_and_splitting_a_batch_change_nothing(monkeypa
     assert_allclose(scores(), expected, atol=1e-3)
 
 
-@pytest.mark.parametrize("params", [{}, {"gnn": "gcn", "window": 3}, {"n_candidates": 1}])
+@pytest.mark.parametrize("params", [{}, {"gnn": "gcn", "window": 3}, {"n_candidates": 2}])
 def test_the_kernels_read_a_training_batch_as_the_definition_does(params, monkeypatch):
     spy = mock.Mock(wraps=readers.readers_of)
     monkeypatch.setattr(array_training, "readers_of", spy)

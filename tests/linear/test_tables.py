@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import cross_val_score
 
-from sk_textgraph import DGoWClassifier, LabelGCNClassifier
+from sk_textgraph import DGoWClassifier, LabelGCNClassifier, LinearDGoWClassifier
 from sk_textgraph._text.tables.columns import Column
 
 LINEAR = CLASSIFIERS["linear"]
@@ -276,3 +276,10 @@ def test_the_words_of_a_date():
         "sent on a Tuesday",
         "sent at hour 23",
     ]
+
+
+@pytest.mark.parametrize("form", ["3/{}/2024", "{:02}.03.24", "03/{:02}/2024 9:30 PM"])
+def test_dates_in_a_local_form_are_not_ignored_in_silence(form):
+    frame = pd.DataFrame({"text": ["oil up", "a goal"] * 5, "day": map(form.format, range(1, 11))})
+    with pytest.warns(UserWarning, match="'day' seems to hold dates"):
+        LinearDGoWClassifier().fit(frame, [0, 1] * 5)

@@ -8,6 +8,7 @@ import numpy as np
 
 from sk_textgraph._text.tables import cells as read
 from sk_textgraph._text.tokenizer import tokenize
+from sk_textgraph._utils.warn import warn
 
 _LEAST_READABLE = 0.9  # of the cells; a few, such as "?" or "tbd", do not spoil a column
 _FEWEST_IDENTIFIERS = 50  # fewer cells can all differ by chance
@@ -16,6 +17,7 @@ _TOKENS_IN_A_TEXT = 4  # on average; twice that if the cells come again and agai
 _ROWS_IN_A_LEVEL = 20  # which is again and again
 _SAMPLE = 1000  # distinct cells, to judge their form by
 _ID_NAME = re.compile(r"(^|[\W_])(?i:id|index|key)$|[a-z](Id|ID)$|^Unnamed: 0$")
+_LOCAL_DATE = re.compile(r"\d\d?([/.-])\d\d?\1(\d\d){1,2}( [\d:]+( ?[AaPp][Mm])?)?")
 
 
 def kind_of(name: str, filled: list[str], may_be_text: bool, share: float = 1) -> str:
@@ -39,6 +41,12 @@ def kind_of(name: str, filled: list[str], may_be_text: bool, share: float = 1) -
         return "date"
 
     sample = distinct[:: -(-len(distinct) // _SAMPLE)]
+    if np.mean([bool(_LOCAL_DATE.fullmatch(cell)) for cell in sample]) >= _LEAST_READABLE:
+        warn(
+            f"Column {name!r} seems to hold dates such as {distinct[0]!r}, whose order of day and "
+            "month differs by country, so it is not read as dates. Convert it first, as with "
+            "pandas.to_datetime(column, dayfirst=True)."
+        )
     if _are_codes(sample):
         return "identifier" if is_unique else "category"
     # A category is short, and comes again and again, however it is typed.

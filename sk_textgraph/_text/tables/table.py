@@ -89,7 +89,8 @@ class Table:
         if not nw.dependencies.is_into_dataframe(X):
             raise TypeError(
                 f"This model was fitted to a table, so X must be a data frame with the columns "
-                f"{names!r:.200}; got a {type(X).__name__}."
+                f"{names!r:.200}; got a {type(X).__name__}. For one row of a pandas frame, pass "
+                "frame.iloc[[i]]."
             )
         frame = nw.from_native(X, eager_only=True)
         _require(frame, names, "The model was fitted with")
