@@ -70,7 +70,9 @@ def has_bfloat16(device: torch.device) -> bool:
 
 def autocast(device: torch.device, enabled: bool) -> torch.autocast:
     """Multiply in bfloat16, if that is asked for and the hardware does it."""
-    return torch.autocast(device.type, torch.bfloat16, enabled=enabled and has_bfloat16(device))
+    enabled = enabled and has_bfloat16(device)
+    # Inside a caller's autocast, cached weights would outlive the step that changes them.
+    return torch.autocast(device.type, torch.bfloat16, enabled=enabled, cache_enabled=False)
 
 
 def gpu_memory(device: torch.device) -> int | None:

@@ -376,7 +376,7 @@ def test_only_fit_is_in_mixed_precision(device, able, fine_tune, monkeypatch):
 
     with torch.nn.modules.module.register_module_forward_hook(watch):
         model = brief(fine_tune=fine_tune, device=device).fit(X[:9], y[:9])
-        assert kinds == {torch.bfloat16 if able else torch.float32}
+        assert (torch.bfloat16 in kinds) == able  # fit ends by predicting a few texts
         kinds.clear()
         model.predict(X[:3])
         assert kinds == {torch.float32}
