@@ -105,6 +105,8 @@ class FastText:
         return self.classes_[[int(label.removeprefix("__label__")) for (label,) in labels]]
 
     def __getstate__(self):
+        if not hasattr(self, "model"):
+            return vars(self)
         with tempfile.TemporaryDirectory() as folder:
             self.model.save_model(f"{folder}/model")
             return {**vars(self), "model": Path(folder, "model").read_bytes()}
@@ -112,9 +114,11 @@ class FastText:
     def __setstate__(self, state):
         import fasttext
 
-        with tempfile.TemporaryDirectory() as folder:
-            Path(folder, "model").write_bytes(state["model"])
-            vars(self).update(state, model=fasttext.load_model(f"{folder}/model"))
+        vars(self).update(state)
+        if "model" in state:
+            with tempfile.TemporaryDirectory() as folder:
+                Path(folder, "model").write_bytes(state["model"])
+                self.model = fasttext.load_model(f"{folder}/model")
 
 
 class TunedFastText(FastText):

@@ -15,7 +15,11 @@ from benchmarks.tables import compare
 from sk_textgraph import DGoWClassifier, plotting
 from sk_textgraph.datasets import fetch_corpus
 
-PAGES = [ROOT / "README.md", ROOT / "docs" / "results.md", ROOT / "docs" / "reproduction.md"]
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    if "<!-- end -->" in page.read_text("utf-8")
+]
 IMAGES = ROOT / "docs" / "images"
 BLOCK = re.compile(r"(<!-- (\w+\.\w+) -->\n).*?(?=<!-- end -->)", re.DOTALL)
 
