@@ -19,9 +19,13 @@ OURS = {
     LINEAR: LinearDGoWClassifier,
     "`LabelGCNClassifier()`": LabelGCNClassifier,
 }
-UNTUNED = {"Word SVM": peers.word_svm, PEER: peers.word_and_character_svm, "NB-SVM": peers.nb_svm}
-TUNED = {f"{PEER}, tuned": peers.tuned_svm, "fastText, autotuned": peers.TunedFastText}
-MODELS = OURS | UNTUNED | TUNED
+QUICK = {"Word SVM": peers.word_svm, PEER: peers.word_and_character_svm, "NB-SVM": peers.nb_svm}
+FITTED_ONCE = {
+    f"{PEER}, tuned": peers.tuned_svm,
+    "fastText": peers.FastText,
+    "fastText, autotuned": peers.TunedFastText,
+}
+MODELS = OURS | QUICK | FITTED_ONCE
 
 store = Store("compare")
 
@@ -30,7 +34,8 @@ def measure(name, title, **environment):
     data = corpora.read_texts(name)
     if title in OURS:  # the install may not have compiled its kernels yet
         MODELS[title](random_state=0).fit(data[0][::100], data[1][::100])
-    return in_new_process(MODELS[title](random_state=0), data, title not in TUNED, **environment)
+    model = MODELS[title](random_state=0)
+    return in_new_process(model, data, title not in FITTED_ONCE, **environment)
 
 
 def measure_compiling():
@@ -51,6 +56,10 @@ def results():
 
 def figures(runs, key):
     return np.array([figure(run, key) for run in runs])
+
+
+def has(title, key):
+    return key == "new_s" or title not in FITTED_ONCE
 
 
 def accuracy():
@@ -74,7 +83,7 @@ def cost():
     }
     rows = {
         title: [
-            format(np.nan if title in TUNED and key != "new_s" else total(figures(runs, key)), form)
+            format(total(figures(runs, key)) if has(title, key) else np.nan, form)
             for key, total, form in totals.values()
         ]
         for title, runs in results().items()
@@ -101,13 +110,13 @@ def ratios():
 
 def headline():
     found, rows = results(), {}
-    for title in DEFAULT, LINEAR, *UNTUNED, *TUNED:
+    for title in DEFAULT, LINEAR, *QUICK, *FITTED_ONCE:
         runs = found[title]
         leads = [lead(*pair) for pair in zip(found[DEFAULT], runs, strict=True) if all(pair)]
         rows[title] = [
             f"{figures(runs, 'accuracy').mean():.1f}",
             "" if title == DEFAULT else " / ".join(str(leads.count(x)) for x in (1, 0, -1)),
-            "nan" if title in TUNED else f"{figures(runs, 'fit_s').sum():.0f}",
+            f"{figures(runs, 'fit_s').sum():.0f}" if has(title, "fit_s") else "nan",
             f"{figures(runs, 'new_s').sum():,.0f}",
         ]
     columns = ["mean accuracy, %", "the default wins / ties / loses", "fit, s", "new process, s"]
