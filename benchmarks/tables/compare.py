@@ -102,7 +102,7 @@ def ratios():
     errors = figures(found[DEFAULT], "ece")
     compiling = figure(store.get("compiling", measure_compiling), "seconds")
     print(
-        f"The first fit after an install compiles for {compiling:.0f} s more. The default's "
+        f"The first fit of MR after an install compiles for {compiling:.0f} s more. The default's "
         f"calibration error, over 15 bins, is {np.median(errors):.3f} on the median corpus and "
         f"{errors.max():.3f} on the worst.\n"
     )
