@@ -69,17 +69,16 @@ def patch_for(change):
         shared: mock.patch.object(OneHotGraphs, "with_absent", lambda graphs, *_: graphs),
         redrawn: mock.patch.multiple(model, Pairs=Redrawn, OneHotGraphs=EveryAbsent),
         by_length: mock.patch.object(model, "Pairs", ByLength),
-        glorot: mock.patch.object(model, "draw_as_published"),
+        glorot: mock.patch.object(model, "draw_first_weights"),
         dense: mock.patch.object(LazyAdam, "step", torch.optim.Adam.step),
     }
     return patches.get(change, nullcontext())
 
 
 def published(name, **params):
-    stop_words = None if name == "mr" else STOP_WORDS
-    return DGoWClassifier.from_paper(
-        **{"n_layers": LAYERS[name], "stop_words": stop_words, "random_state": 0, **params}
-    )
+    model = DGoWClassifier.from_paper(n_layers=LAYERS[name], random_state=0)
+    model.set_params(stop_words=None if name == "mr" else STOP_WORDS, **params)
+    return model.set_params(mixed_precision=model.sequence_model == "bilstm")
 
 
 def measure(name, change, seed):

@@ -13,6 +13,7 @@ from benchmarks.measuring import SEEDS, measure_on_one_thread
 from benchmarks.store import FIGURES, Store, figure
 from benchmarks.tables import rgcn_bert
 from sk_textgraph import baselines
+from sk_textgraph.datasets import fetch_corpus
 
 PAPER = FIGURES["DGoW paper"]
 CORPORA = list(dgow_gnn.LAYERS)
@@ -22,6 +23,7 @@ BASELINES = {
     "Bi-LSTM": baselines.BiLSTMClassifier,
 }
 BASELINE_CORPORA = ["r8", "r52", "ohsumed", "mr"]
+PRETRAINED = {"TextING": BASELINE_CORPORA, "HyperGAT": ["mr"]}  # where its authors used GloVe
 FIRST_RELEASE = "bd665a4"
 TIMING = """
 import sys, time, torch
@@ -33,10 +35,12 @@ model = DGoWClassifier.from_paper(n_layers=1, max_epochs=1, validation_fraction=
 model.set_params(batch_size=256, device="cpu", n_jobs=1)
 model.fit(corpus.X_train[::8], corpus.y_train[::8])
 texts = corpus.X_test[:: len(corpus.X_test) // int(sys.argv[2])]
-model.predict(texts[:10])
-started = time.process_time()
-model.predict(texts)
-print(len(texts) / (time.process_time() - started))
+for is_mixed in [False, True][: 1 + hasattr(model, "mixed_precision")]:
+    model.mixed_precision = is_mixed
+    model.predict(texts[:10])
+    started = time.process_time()
+    model.predict(texts)
+    print(len(texts) / (time.process_time() - started))
 """
 
 store = Store("papers")
@@ -44,6 +48,8 @@ store = Store("papers")
 
 def measure_baseline(title, name, is_pretrained):
     model = BASELINES[title](stop_words=None if name == "mr" else STOP_WORDS, random_state=0)
+    if title == "HyperGAT" and name != "mr":  # its authors drop rare words, and add topics
+        model.set_params(min_df=3, n_topics=len(set(fetch_corpus(name).y_train)))
     if is_pretrained:
         model.set_params(word_vectors=pretrained_vectors())
     return measure_on_one_thread(name, model)
@@ -55,7 +61,8 @@ def measure_speed(name, n_texts):
         files = subprocess.check_output(["git", "archive", FIRST_RELEASE, "sk_textgraph"], cwd=ROOT)
         subprocess.run(["tar", "-x"], input=files, cwd=folder, check=True)
         command = [sys.executable, "-c", TIMING, name, str(n_texts)]
-        return [float(subprocess.check_output(command, cwd=each)) for each in (ROOT, folder)]
+        outputs = [subprocess.check_output(command, cwd=each) for each in (folder, ROOT)]
+    return [float(rate) for output in outputs for rate in output.split()]
 
 
 def beside(results, row, name):
@@ -70,19 +77,22 @@ def unchanged(name):
     return beside(runs, "DGoW-GNN", name)
 
 
+def baseline(title, names, is_pretrained):
+    results = {
+        name: store.get(
+            f"{title}/{name}/{is_pretrained}", measure_baseline, title, name, is_pretrained
+        )
+        for name in names
+    }
+    return [beside([results.get(name)], title, name) for name in CORPORA]
+
+
 def accuracy():
     rows = {"DGoW-GNN": [unchanged(name) for name in CORPORA]}
     for title in BASELINES:
-        for is_pretrained in False, True:
-            results = {
-                name: store.get(
-                    f"{title}/{name}/{is_pretrained}", measure_baseline, title, name, is_pretrained
-                )
-                for name in BASELINE_CORPORA
-            }
-            rows[title + ", pretrained vectors" * is_pretrained] = [
-                beside([results.get(name)], title, name) for name in CORPORA
-            ]
+        rows[title] = baseline(title, BASELINE_CORPORA, False)
+        if title in PRETRAINED:
+            rows[f"{title}, pretrained vectors"] = baseline(title, PRETRAINED[title], True)
     rows["RGCN-BERT, frozen MiniLM"] = [
         beside([rgcn_bert.result(name)], "RGCN-BERT", name) for name in CORPORA
     ]
@@ -115,9 +125,10 @@ def departures():
 def speed():
     rows = {}
     for name, n_texts in ("r8", 500), ("ohsumed", 100):
-        now, first = store.get(f"speed/{name}", measure_speed, name, n_texts) or [np.nan] * 2
-        rows[name] = [f"{now:.3g}", f"{first:.3g}", f"{now / first:.1f}"]
-    table("Texts predicted a second", ["`from_paper()`", "the first release's", "ratio"], rows)
+        first, *now = store.get(f"speed/{name}", measure_speed, name, n_texts) or [np.nan] * 3
+        rows[name] = [f"{first:.3g}", *(f"{rate:.3g} ({rate / first:.1f} times)" for rate in now)]
+    columns = ["the first release", "`from_paper()`", "with `mixed_precision=True`"]
+    table("Texts predicted a second", columns, rows)
 
 
 TABLES = [accuracy, ablations, departures, speed]

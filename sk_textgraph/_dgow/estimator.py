@@ -43,6 +43,7 @@ _PAPER = {
     "validation_fraction": 0.1,
     "validation_interval": 40,
     "n_iter_no_change": 4,
+    "average": True,
     "min_count": 2,
 }
 
@@ -126,10 +127,13 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier, WordVectorsClassi
     stopping : {"no_gain", "decline"}, default="no_gain"
         Stop when those checks bring no gain, and restore the most accurate weights. Or, as the
         paper's authors do, stop at a check that is below each of them, and keep its weights.
+    average : bool, default=False
+        Whether to validate and keep a running mean of the weights, in which late steps count
+        most. It steadies the published model, and does not apply with evidence.
     mixed_precision : bool, default=False
-        Whether the Bi-LSTM predicts in bfloat16 on a CPU that has it. That is quicker, but a
-        text's logits then depend on its batch by about a hundredth. It applies to validation
-        too, and never to a training step.
+        Whether the Bi-LSTM trains and predicts in bfloat16 on a CPU that has it. That is quicker,
+        but a text's logits then depend on its batch by about a hundredth. It can be changed after
+        ``fit``.
     encoder : str, path or object, default=None
         A pretrained model whose text vectors are evidence too: a name on the Hugging Face hub or a
         folder, which need the ``encoder`` extra, or any object whose ``encode`` maps a list of
@@ -224,6 +228,7 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier, WordVectorsClassi
         "negatives": rules.one_of("frequency", "uniform"),
         "validation_interval": rules.integer(1) | rules.NONE,
         "stopping": rules.one_of("no_gain", "decline"),
+        "average": rules.BOOLEAN,
         "mixed_precision": rules.BOOLEAN,
         "min_count": rules.integer(1),
     }
@@ -255,6 +260,7 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier, WordVectorsClassi
         validation_interval: int | None = None,
         n_iter_no_change: int | None = 4,
         stopping: str = "no_gain",
+        average: bool = False,
         mixed_precision: bool = False,
         encoder: Any = None,
         memory: Any = None,
@@ -296,6 +302,7 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier, WordVectorsClassi
         self.validation_interval = validation_interval
         self.n_iter_no_change = n_iter_no_change
         self.stopping = stopping
+        self.average = average
         self.mixed_precision = mixed_precision
         self.encoder = encoder
         self.memory = memory
@@ -383,7 +390,7 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier, WordVectorsClassi
             for name in "validation_interval", "n_iter_no_change", "stopping":
                 unused[name] = "without validation_fraction"
         if self.node_features == "evidence":
-            unused["min_count"] = "with node_features='evidence'"
+            unused["min_count"] = unused["average"] = "with node_features='evidence'"
         if self.sequence_model != "bilstm":
             unused["mixed_precision"] = "without a Bi-LSTM"
         has_edges = self.node_features == "evidence" and self.use_edges

@@ -57,8 +57,7 @@ class BiLSTM(nn.Module):
         resets = np.full((n_times, n_lanes, 1), _RESET_INPUT)
         resets.flat[cells] = 0
 
-        # Not in training: the first vectors of one-hot nodes differ by less than bfloat16 holds.
-        if self.mixed_precision and not self.training and x.is_cpu and has_bfloat16(x.device):
+        if self.mixed_precision and x.is_cpu and has_bfloat16(x.device):
             x = x.bfloat16()
         h = x.index_select(0, tensor(rows, x.device)).view(n_times, n_lanes, -1)
         parts = [h]

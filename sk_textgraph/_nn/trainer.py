@@ -20,6 +20,7 @@ from tqdm.auto import tqdm
 from sk_textgraph._base.plain import filled
 from sk_textgraph._base.schedule import divergence, rate_factor
 from sk_textgraph._nn.adam import LazyAdam
+from sk_textgraph._nn.averaging import Averaging
 from sk_textgraph._nn.devices import gpu_memory, resolve_device
 
 Validate = Callable[[], tuple[float, float]]  # gives the accuracy and the loss
@@ -40,6 +41,7 @@ class Training:
     lr_schedule: str = "constant"
     stopping: str = "no_gain"
     stops_on_loss: bool = False  # and not on accuracy, which can stall for many small steps
+    is_averaged: bool = False
     groups: dict[str, dict[str, Any]] = field(default_factory=dict)  # by a pattern of names
 
     @classmethod
@@ -93,6 +95,8 @@ def train(
     ending = _Ending()
     with tqdm(total=n_steps, desc="Training", unit="step", disable=not training.verbose) as bar:
         callbacks: list[Any] = [_Progress(bar)]
+        if training.is_averaged:
+            callbacks.append(Averaging())
         if training.lr_schedule != "constant":
             callbacks.append((training.lr_schedule, _scheduler(training.lr_schedule, n_steps)))
         if validate is not None:

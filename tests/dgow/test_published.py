@@ -1,5 +1,6 @@
 """What the published model takes from its authors: pairs, absent words and first weights."""
 
+import copy
 from functools import partial
 
 import numpy as np
@@ -9,6 +10,7 @@ from corpora import X, y
 from estimators import NETWORKS
 from numpy.testing import assert_array_equal
 from sklearn.exceptions import ConvergenceWarning
+from skorch.callbacks import Callback
 
 from sk_textgraph._dgow.published.features import OneHotGraphs, OneHotTexts
 from sk_textgraph._dgow.published.pairs import Pairs
@@ -62,12 +64,29 @@ def test_a_network_that_has_learnt_does_not_warn(make_network):
     assert make_network().fit(X, y).score(X, y) > 0.8
 
 
-def test_mixed_precision_changes_prediction_a_little_and_training_not_at_all(monkeypatch):
+def test_mixed_precision_changes_training_and_prediction_a_little(monkeypatch):
     for module in lstm, devices:  # torch emulates it on any CPU
         monkeypatch.setattr(module, "has_bfloat16", lambda device: True)
     make = partial(NETWORKS["dgow_paper"], validation_fraction=None, max_epochs=2)
     plain, mixed = (make(mixed_precision=each).fit(X, y) for each in (False, True))
-    assert plain.history_[-1]["train_loss"] == mixed.history_[-1]["train_loss"]
-    assert 0 < np.abs(plain.predict_proba(X) - mixed.predict_proba(X)).max() < 0.03
-    plain.set_params(mixed_precision=True)
-    assert np.array_equal(plain.predict_proba(X), mixed.predict_proba(X))
+    assert 0 < abs(plain.history_[-1]["train_loss"] - mixed.history_[-1]["train_loss"]) < 0.03
+    exact = plain.predict_proba(X)
+    rounded = plain.set_params(mixed_precision=True).predict_proba(X)
+    assert 0 < np.abs(exact - rounded).max() < 0.03
+
+
+@pytest.mark.parametrize("gnn", ["gcn", "gat", "sage"])
+def test_training_moves_every_weight_but_the_biases_of_the_gnn(gnn):
+    still = []
+
+    class Watcher(Callback):
+        def on_train_begin(self, net, **kwargs):
+            self.first = copy.deepcopy(net.module_.state_dict())
+
+        def on_train_end(self, net, **kwargs):
+            weights = net.module_.named_parameters()
+            still.extend(name for name, now in weights if now.equal(self.first[name]))
+
+    NETWORKS["dgow_paper"](gnn=gnn, callbacks=[Watcher()]).fit(X, y)
+    assert len(still) == 2
+    assert all(name.startswith("nodes.gnn") and name.endswith("bias") for name in still)

@@ -1,5 +1,8 @@
 """The learning rate's schedule, and the ways in which training ends."""
 
+import math
+
+import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose
@@ -42,6 +45,24 @@ def test_the_learning_rate_follows_its_schedule(schedule, expected):
 
     run(Watcher(), lr_schedule=schedule)
     assert_allclose(rates, expected)
+
+
+def test_averaging_shows_a_weighted_mean_and_leaves_the_steps_alone():
+    def biases(is_averaged):
+        seen = []
+
+        class Watcher(Callback):
+            def on_batch_end(self, net, **kwargs):
+                seen.append(net.module_.bias.item())
+
+        torch.manual_seed(0)
+        run(Watcher(), is_averaged=is_averaged)
+        return seen
+
+    steps = biases(False)
+    shares = [math.comb(step + 8, 8) for step in range(10)]
+    expected = [np.average(steps[:n], weights=shares[:n]) for n in range(1, 11)]
+    assert_allclose(biases(True), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize(("stopping", "n_checks"), [("no_gain", 3), ("decline", 6)])

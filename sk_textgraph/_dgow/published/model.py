@@ -16,7 +16,11 @@ from sk_textgraph._dgow.model import DGoWModel
 from sk_textgraph._dgow.network.module import DGoWNetwork
 from sk_textgraph._dgow.published import explain
 from sk_textgraph._dgow.published.features import OneHotGraphs, OneHotTexts
-from sk_textgraph._dgow.published.module import PublishedArchitecture, TableNodes, draw_as_published
+from sk_textgraph._dgow.published.module import (
+    PublishedArchitecture,
+    TableNodes,
+    draw_first_weights,
+)
 from sk_textgraph._dgow.published.pairs import PairLoss, Pairs
 from sk_textgraph._dgow.training import train_network, validator
 from sk_textgraph._explanation.contributions import Contributions, Ranking
@@ -29,6 +33,9 @@ from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 from sk_textgraph._text.word_vectors import vector_table
 
+# Plain Adam moves a rarely read row for many steps after a gradient, and lazy Adam only once.
+_TABLE_RATE = 5
+
 
 @dataclass(frozen=True, eq=False)
 class PublishedModel(DGoWModel):
@@ -40,11 +47,13 @@ class PublishedModel(DGoWModel):
     @default_modes()
     def fit(cls, task: Task, params: dict[str, Any]) -> Learned:
         train = task.train
-        training = Training.from_params(params, len(train.y))
+        training = replace(
+            Training.from_params(params, len(train.y)), is_averaged=params["average"]
+        )
         words = task.vocabulary.words
         vectors = None
         if params["word_vectors"] is None:
-            training = replace(training, groups={"nodes.table": {"is_lazy": True}})
+            training = replace(training, groups=_one_hot_groups(training.learning_rate))
         else:
             vectors = vector_table(params["word_vectors"], words)
 
@@ -65,9 +74,8 @@ class PublishedModel(DGoWModel):
             "vector_shape": None if vectors is None else vectors.shape,
         }
         architecture = filled(PublishedArchitecture, params, task.settings, sizes)
-        redraw = partial(draw_as_published, n_words=len(words))
         build = partial(_network, architecture)
-        network = initialized(build, task.seed(), training.gpu_bytes, redraw)
+        network = initialized(build, task.seed(), training.gpu_bytes, draw_first_weights)
         if vectors is not None:
             set_buffer(network, "nodes.table", vectors)
             set_buffer(network, "nodes.words", graphs.node_words)
@@ -120,6 +128,14 @@ class PublishedModel(DGoWModel):
         return explain.rank_edges(self.network("cpu"), self.graphs, self.words)
 
 
+def _one_hot_groups(learning_rate: float) -> dict[str, dict[str, Any]]:
+    """The GNN's biases stay at zero. After one step they would drown the nodes' small vectors."""
+    return {
+        "nodes.table": {"is_lazy": True, "lr": _TABLE_RATE * learning_rate},
+        "nodes.gnn.*bias": {"lr": 0.0},
+    }
+
+
 def _network(architecture: PublishedArchitecture) -> DGoWNetwork:
     return DGoWNetwork(TableNodes(architecture), architecture)
 
@@ -137,8 +153,9 @@ def _propagated_weights(network: DGoWNetwork, graphs: OneHotGraphs) -> dict[str,
 
 
 def _check_memory(n_nodes: int, width: int, training: Training) -> None:
+    """Averaging keeps two more copies of each weight."""
     check_memory(
-        BYTES_PER_WEIGHT * n_nodes * width,
+        (BYTES_PER_WEIGHT + 8 * training.is_averaged) * n_nodes * width,
         f"A table of {n_nodes:,} one-hot nodes of width {width:,}",
         "Use node_features='evidence', lower hidden_size or max_features, or raise min_df.",
         training.gpu_bytes,

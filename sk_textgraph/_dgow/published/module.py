@@ -1,6 +1,5 @@
 """The published network's nodes: a table of vectors, propagated over the class graphs."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +13,9 @@ from sk_textgraph._dgow.network.module import DGoWNetwork, Nodes
 from sk_textgraph._graph.neighbourhood import Hop
 from sk_textgraph._nn.steps import Steps
 from sk_textgraph._nn.tensors import draw_as_torch, tensor
+
+# A rare node keeps its first vector, which is noise. From zero, no gradient would pass a ReLU.
+_FIRST_BOUND = 1e-4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,12 +63,10 @@ class TableNodes(Nodes):
         return zeros.scatter_add(1, tensor(inputs.classes, results.device), results)
 
 
-def draw_as_published(network: DGoWNetwork, generator: torch.Generator, n_words: int) -> None:
-    """Start as the authors' layers do. With zero biases, a narrow head's ReLUs can all die."""
+def draw_first_weights(network: DGoWNetwork, generator: torch.Generator) -> None:
+    """The layers start as the authors' do. With zero biases, a narrow head's ReLUs can all die."""
     for part in network.sequence, network.aggregator:
         draw_as_torch(part, generator)
     table = network.nodes.table
     if isinstance(table, nn.Parameter):
-        # Glorot's bound, for one-hot features of every word in every class.
-        bound = math.sqrt(6 / (network.n_classes * n_words + network.width))
-        table.uniform_(-bound, bound, generator=generator)
+        table.uniform_(-_FIRST_BOUND, _FIRST_BOUND, generator=generator)

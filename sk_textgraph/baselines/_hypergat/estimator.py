@@ -42,8 +42,9 @@ class HyperGATClassifier(Baseline):
         The texts in a step.
     max_epochs : int, default=10
         The passes over the texts.
-    validation_fraction : float or None, default=0.1
-        The share of each class to stop early on. The most accurate epoch's weights are restored.
+    validation_fraction : float, default=None
+        The share of each class to stop early on. The most accurate epoch's weights are restored,
+        with accuracy weighed by ``class_weight``. None keeps the last weights.
     n_iter_no_change : int or None, default=4
         Stop after this many epochs without a gain. None never stops early.
     class_weight : dict, "balanced" or None, default="balanced"
@@ -87,6 +88,7 @@ class HyperGATClassifier(Baseline):
     alpha: float = 0.005
     lr_schedule: str = "step"
     batch_size: int = 8
+    validation_fraction: float | None = None
     class_weight: dict[Any, float] | str | None = "balanced"
 
     def _network_class(self) -> Any:
