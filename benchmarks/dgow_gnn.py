@@ -1,6 +1,6 @@
 """One run of the published DGoW-GNN at its full width, as it is or with one thing changed."""
 
-from contextlib import nullcontext
+from contextlib import ExitStack
 from unittest import mock
 
 import numpy as np
@@ -22,26 +22,30 @@ ABLATIONS = {
     "sequence_model=None": {"sequence_model": None},
     "gnn=None": {"gnn": None, "n_layers": 2},
 }
+# Where the GNN's biases drown the nodes' vectors, bfloat16 cannot tell those apart.
+SINGLE = {"mixed_precision": False}
 DEPARTURES = {
+    "the authors' first vectors": {},
+    "the authors' biases in the GNN": SINGLE,
+    "the authors' Adam": {},
+    "no averaging": {"average": False},
+    "the authors' stopping": {"stopping": "decline"},
+    "all five": {"average": False, "stopping": "decline", **SINGLE},
     "one node for a word in all the classes that lack it": {},
     "negatives drawn each epoch": {},
     "batches of like length": {},
     "words in two texts, and not words seen twice": {"min_df": 2},
-    "the authors' stopping": {"stopping": "decline"},
     "Glorot weights and zero biases": {},
-    "the authors' dense Adam": {},
 }
+GLOROT_BOUND = 0.0078  # for R8's 8 × 12,150 one-hot nodes at width 256
 
 store = Store("dgow_gnn")
 
 
-def patch_for(change):
-    """Change one of the choices that no parameter reaches."""
-    import torch
-
-    from sk_textgraph._dgow.published import model, pairs
+def patches_for(change):
+    """Change the choices that no parameter reaches."""
+    from sk_textgraph._dgow.published import model, module, pairs
     from sk_textgraph._dgow.published.features import OneHotGraphs
-    from sk_textgraph._nn.adam import LazyAdam
 
     class Redrawn(pairs.Pairs):
         def shuffled(self, n_batches, rng):
@@ -64,21 +68,35 @@ def patch_for(change):
             batches = [np.append(b, b + len(self.y)) for b in np.array_split(order, n_batches)]
             return [batches[i] for i in rng.permutation(n_batches)]
 
-    shared, redrawn, by_length, _, _, glorot, dense = DEPARTURES
+    def groups_without(*names):
+        kept = model._one_hot_groups(published("r8").learning_rate)
+        for name in names:
+            del kept[name]
+        return mock.patch.object(model, "_one_hot_groups", return_value=kept)
+
+    first, biases, dense, _, _, authors, shared, redrawn, by_length, _, glorot = DEPARTURES
+    wide = mock.patch.object(module, "_FIRST_BOUND", GLOROT_BOUND)
     patches = {
-        shared: mock.patch.object(OneHotGraphs, "with_absent", lambda graphs, *_: graphs),
-        redrawn: mock.patch.multiple(model, Pairs=Redrawn, OneHotGraphs=EveryAbsent),
-        by_length: mock.patch.object(model, "Pairs", ByLength),
-        glorot: mock.patch.object(model, "draw_first_weights"),
-        dense: mock.patch.object(LazyAdam, "step", torch.optim.Adam.step),
+        first: [wide],
+        biases: [groups_without("nodes.gnn.*bias")],
+        dense: [groups_without("nodes.table")],
+        authors: [wide, groups_without("nodes.gnn.*bias", "nodes.table")],
+        shared: [mock.patch.object(OneHotGraphs, "with_absent", lambda graphs, *_: graphs)],
+        redrawn: [mock.patch.multiple(model, Pairs=Redrawn, OneHotGraphs=EveryAbsent)],
+        by_length: [mock.patch.object(model, "Pairs", ByLength)],
+        glorot: [mock.patch.object(module, "draw_as_torch")],
     }
-    return patches.get(change, nullcontext())
+    return patches.get(change, [])
 
 
 def published(name, **params):
-    model = DGoWClassifier.from_paper(n_layers=LAYERS[name], random_state=0)
-    model.set_params(stop_words=None if name == "mr" else STOP_WORDS, **params)
-    return model.set_params(mixed_precision=model.sequence_model == "bilstm")
+    usual = {
+        "n_layers": LAYERS[name],
+        "stop_words": None if name == "mr" else STOP_WORDS,
+        "mixed_precision": params.get("sequence_model", "bilstm") == "bilstm",
+        "random_state": 0,
+    }
+    return DGoWClassifier.from_paper(**usual | params)
 
 
 def measure(name, change, seed):
@@ -87,7 +105,9 @@ def measure(name, change, seed):
     )
     if model.node_features == "vectors":
         model.set_params(word_vectors=pretrained_vectors())
-    with patch_for(change):
+    with ExitStack() as stack:
+        for patch in patches_for(change):
+            stack.enter_context(patch)
         result = measure_on_one_thread(name, model)
     checks = [check for row in model.history_ for check in row["checks"]]
     accuracies = [round(100 * check["valid_acc"], 2) for check in checks]

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-import scipy.sparse as sp
 
 from sk_textgraph._base.folds import (
     FEWEST_TEXTS,
@@ -15,9 +14,8 @@ from sk_textgraph._base.folds import (
 from sk_textgraph._base.links import indicator
 from sk_textgraph._builder.features import SCORE_NAMES, class_scores
 from sk_textgraph._linear.cross_fitting import Fitter
-from sk_textgraph._linear.features import FeatureExtractor, Features
+from sk_textgraph._linear.features import FeatureExtractor
 from sk_textgraph._linear.graphs import ClassGraphs
-from sk_textgraph._linear.svm import fit_svm
 from sk_textgraph._text.copies import CopyIndex
 from sk_textgraph._text.tokenized import TokenizedTexts
 from sk_textgraph._text.tokens import Tokens
@@ -54,8 +52,8 @@ def fit_scorer(
         if copies.max() + 1 >= FEWEST_TEXTS:
             folds = assign_folds(copies if groups is None else groups, y, cv, rng)
             splits = splits_of(folds) or splits
-    build = partial(_graphs, features, indicator(y, n_classes), seed)
-    whole, by_split = cross_fit(build, len(y), splits, n_jobs)
+    fitter = Fitter(features, indicator(y, n_classes), np.ones(len(y)), seed)
+    whole, by_split = cross_fit(partial(_graphs, fitter), len(y), splits, n_jobs)
     if cv is None:
         return Scorer(extractor, whole), None
     scores = np.zeros((len(y), n_classes * len(SCORE_NAMES)))
@@ -68,6 +66,5 @@ def score_names(classes: np.ndarray) -> np.ndarray:
     return np.array([f"{name}_{label}" for label in classes for name in SCORE_NAMES], dtype=object)
 
 
-def _graphs(features: Features, members: sp.csr_array, seed: int, rows: np.ndarray) -> ClassGraphs:
-    svm = fit_svm(features.take(rows), members[rows], np.ones(len(rows)), seed)
-    return Fitter(features, members, np.ones(members.shape[0]), seed).graphs(svm, rows)
+def _graphs(fitter: Fitter, rows: np.ndarray) -> ClassGraphs:
+    return fitter.graphs(fitter.svm(rows), rows)

@@ -324,11 +324,11 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier, WordVectorsClassi
     def from_paper(cls, **overrides: Any) -> Self:
         """Return the published DGoW-GNN.
 
-        It follows the authors' code, but keeps its best weights and not its last: pass
-        ``stopping="decline"`` for theirs. It drops the words that occur once. The other text
-        settings stay at their defaults, so that a builder can own them: the paper drops NLTK's
-        stop words, except on MR. It has two layers on MR, 20NG and IMDB, three on R8, R52 and
-        Ohsumed, and four on BBC.
+        It follows the authors' code, but for a few changes that steady its training, which
+        ``docs/published.md`` lists. It drops the words that occur once. The other text settings
+        stay at their defaults, so that a builder can own them: the paper drops NLTK's stop words,
+        except on MR. It has two layers on MR, 20NG and IMDB, three on R8, R52 and Ohsumed, and
+        four on BBC.
 
         Parameters
         ----------

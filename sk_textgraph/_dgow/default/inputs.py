@@ -72,7 +72,7 @@ class EvidenceTexts:
     def read(self, rows: np.ndarray, wanted: np.ndarray | None = None) -> EvidenceInput:
         """Walk the candidates, whatever is wanted: choosing them must not depend on a label."""
         logits = self.calibration.logits(self.linear.scores[rows])
-        walks = self._walks(rows, np.argsort(-logits, axis=1, kind="stable")[:, : self.n_walks])
+        walks = self._walks(rows, self.candidates(logits))
         return EvidenceInput(
             walks.candidates,
             walks.lengths,
@@ -81,6 +81,9 @@ class EvidenceTexts:
             ranks=np.where(walks.words >= 0, self.ranks[walks.words], -1),
             logits=logits,
         )
+
+    def candidates(self, logits: np.ndarray) -> np.ndarray:
+        return np.argsort(-logits, axis=1, kind="stable")[:, : self.n_walks]
 
     def _walks(self, rows: np.ndarray, candidates: np.ndarray) -> step.Walks:
         lengths = self.lengths[rows]

@@ -55,15 +55,16 @@ def _read(texts: EvidenceTexts, rows: np.ndarray) -> Batch:
 def _compiled_reader(texts: EvidenceTexts) -> Reader | None:
     """Return ``_read`` by prediction's kernels, if they can describe these texts."""
     architecture, extractor = texts.architecture, texts.features.extractor
+    if extractor.layout.is_table or not Describer.knows(architecture):
+        return None
     tokens = texts.features.tokens.select(np.unique(texts.features.tokens.ids))
-    has_room = len(tokens.words) * architecture.n_classes <= MOST_WORD_WEIGHTS
-    if extractor.layout.is_table or not has_room or not Describer.knows(architecture):
+    if len(tokens.words) * architecture.n_classes > MOST_WORD_WEIGHTS:
         return None
     describer = Describer(texts.evidence, texts.ranks, architecture)
     no_priors = np.zeros(architecture.n_classes)
     scorer = LinearScorer(extractor, texts.evidence.graphs.svm, texts.calibration, no_priors, True)
     logits = texts.calibration.logits(texts.linear.scores)
-    classes = np.argsort(-logits, axis=1, kind="stable")[:, : texts.n_walks]
+    classes = texts.candidates(logits)
     scored = scorer.score(tokens, texts.n_walks, as_compiled)
     scored.best[:] = classes  # rounding could break a tie the other way
 

@@ -12,7 +12,7 @@ class TextINGClassifier(Baseline):
 
     The nodes are the text's distinct words. They pass messages through a GRU, and the text is the
     mean plus the maximum of their gated vectors. The authors froze GloVe vectors, and took 200
-    epochs of 4,096 texts a step. The small batches here are ours, and need far fewer epochs.
+    epochs of 4,096 texts a step. The small batches here are ours, and so is stopping early.
 
     Parameters
     ----------
@@ -36,11 +36,11 @@ class TextINGClassifier(Baseline):
         As in ``DGoWClassifier``.
     batch_size : int, default=128
         The texts in a step.
-    max_epochs : int, default=30
+    max_epochs : int, default=200
         The passes over the texts.
     validation_fraction : float or None, default=0.1
         The share of each class to stop early on. The most accurate epoch's weights are restored.
-    n_iter_no_change : int or None, default=4
+    n_iter_no_change : int or None, default=10
         Stop after this many epochs without a gain. None never stops early.
     class_weight : dict, "balanced" or None, default=None
         Each class's weight in the loss, as in scikit-learn.
@@ -77,7 +77,8 @@ class TextINGClassifier(Baseline):
     dropout: float = 0.5
     learning_rate: float = 0.005
     batch_size: int = 128
-    max_epochs: int = 30
+    max_epochs: int = 200
+    n_iter_no_change: int | None = 10
 
     def _network_class(self) -> Any:
         from sk_textgraph.baselines._texting.module import TextINGNetwork
