@@ -33,7 +33,7 @@ store = Store("compare")
 def measure(name, title, **environment):
     data = corpora.read_texts(name)
     if title in OURS:  # the install may not have compiled its kernels yet
-        MODELS[title](random_state=0).fit(data[0][::100], data[1][::100])
+        MODELS[title](random_state=0).fit(data[0][::100], data[1][::100]).predict(["up"] * 5000)
     model = MODELS[title](random_state=0)
     return in_new_process(model, data, title not in FITTED_ONCE, **environment)
 
