@@ -129,7 +129,8 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier, WordVectorsClassi
         paper's authors do, stop at a check that is below each of them, and keep its weights.
     average : bool, default=False
         Whether to validate and keep a running mean of the weights, in which late steps count
-        most. It steadies the published model, and does not apply with evidence.
+        most. It steadies the published model, and does not apply with evidence. Between steps,
+        callbacks see the mean, and their changes to it are dropped.
     mixed_precision : bool, default=False
         Whether the Bi-LSTM trains and predicts in bfloat16 on a CPU that has it. That is quicker,
         but a text's logits then depend on its batch by about a hundredth. It can be changed after

@@ -2,11 +2,13 @@
 
 import heapq
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.func import functional_call
 
 from sk_textgraph._nn.devices import autocast, has_bfloat16
 from sk_textgraph._nn.steps import Steps
@@ -15,6 +17,7 @@ from sk_textgraph._utils.ragged import ranges
 
 _MOST_LANES = 64
 _LANES_AT_A_TIME = 4
+_INPUTS_AT_A_TIME = 8
 _ACTIVATIONS_IN_A_SLICE = 2**19  # steps × width in one call
 _ROWS_IN_A_SLICE = 2048
 _SIZES_OF_SLICE = 8
@@ -73,11 +76,24 @@ class BiLSTM(nn.Module):
 def _in_slices(lstm: Any, h: Tensor, n_times: int) -> Tensor:
     outputs = []
     state = None
-    with autocast(h.device, h.dtype == torch.bfloat16):
+    is_mixed = h.dtype == torch.bfloat16
+    if is_mixed:
+        lstm, h = _aligned(lstm, h)
+    with autocast(h.device, is_mixed):
         for part in h.split(n_times):
             output, state = lstm(part, state)
             outputs.append(output)
     return torch.cat(outputs)
+
+
+def _aligned(lstm: nn.LSTM, h: Tensor) -> tuple[Callable[..., Any], Tensor]:
+    """Add inputs that are zero. With an odd number, the kernel leaves a CPU's AMX units idle."""
+    extra = (0, -lstm.input_size % _INPUTS_AT_A_TIME)
+    h = nn.functional.pad(h, extra)
+    weights = {name: weight.to(h.dtype) for name, weight in lstm.named_parameters()}
+    weights["weight_ih_l0"] = nn.functional.pad(weights["weight_ih_l0"], extra)
+    wider = nn.LSTM(h.shape[2], lstm.hidden_size, device="meta")
+    return lambda *inputs: functional_call(wider, weights, inputs), h
 
 
 def _arranged(sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray, int, int]:

@@ -99,7 +99,7 @@ def test_texts_of_no_weight_are_left_out(make):
 
 def test_early_stopping_restores_the_best_weights(make_network):
     class Vandal(Callback):
-        def on_epoch_begin(self, net, **kwargs):
+        def on_batch_begin(self, net, **kwargs):
             if len(net.history) > 3:
                 for weight in net.module_.parameters():
                     weight.data.zero_()

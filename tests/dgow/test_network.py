@@ -16,7 +16,7 @@ from sk_textgraph._dgow.network.gnn import GNN
 from sk_textgraph._dgow.network.sequence import Convolution
 from sk_textgraph._graph.neighbourhood import neighbourhood
 from sk_textgraph._graph.pmi import gcn_normalize
-from sk_textgraph._nn import lstm
+from sk_textgraph._nn import devices, lstm
 from sk_textgraph._nn.batches import draw_negatives
 from sk_textgraph._nn.losses import NegativeSamplingLoss, Targets
 from sk_textgraph._nn.steps import Steps
@@ -101,6 +101,20 @@ def test_batched_bilstm_equals_torchs_on_one_text_at_a_time(n_layers, monkeypatc
     expected = [functional_call(theirs, weights, walk)[0] for walk in apart if len(walk)]
     inputs = [x, *ours.parameters()]
     assert_same_function(ours(x, steps)[steps.real], torch.cat(expected), inputs, inputs)
+
+
+def test_bilstm_in_bfloat16_is_near_single_precision_in_values_and_gradients(monkeypatch):
+    for module in lstm, devices:  # torch emulates it on any CPU
+        monkeypatch.setattr(module, "has_bfloat16", lambda device: True)
+    steps, x, _ = walks()
+    model, found = lstm.BiLSTM(4, 4, 2), []
+    with torch.no_grad():
+        model.start()
+    for model.mixed_precision in False, True:
+        h = model(x, steps)[steps.real]
+        found.append([h, *torch.autograd.grad(h.sum(), [x, *model.parameters()])])
+    for exact, rounded in zip(*found, strict=True):
+        assert 0 < (rounded - exact).norm() < 0.03 * exact.norm()
 
 
 def test_convolution_does_not_read_across_walks():
