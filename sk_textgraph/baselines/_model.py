@@ -48,7 +48,7 @@ def train_model(kind: type[WordNetwork], task: Task, params: dict[str, Any]) -> 
     build = partial(kind, architecture, params["dropout"], task.rng)
     network = initialized(build, task.seed(), training.gpu_bytes, kind.redraw)
     if vectors is not None:
-        set_buffer(network, "table", vectors)
+        set_buffer(network, "table", kind.pretrained_std * vectors)
 
     texts = PlainTexts(network.encode(task.train.texts, task.vocabulary))
     rates = np.where(texts.blank, 0.0, 1.0)

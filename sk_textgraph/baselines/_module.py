@@ -32,6 +32,7 @@ class WordNetwork(nn.Module):
     """Turns a batch from ``encode``, which has a ``take`` as ``Tokens`` has, into logits."""
 
     first_bound: ClassVar[float] = 0.1  # of the words' vectors, if they are learned
+    pretrained_std: ClassVar[float] = 1.0
 
     table: Tensor
 

@@ -51,6 +51,8 @@ def _attended(x: Tensor, senders: Tensor, scores: Tensor, receivers: Tensor) -> 
 
 
 class HyperGATNetwork(WordNetwork):
+    pretrained_std = 0.058  # as learned vectors start; at 1 it barely learns
+
     def __init__(self, architecture: Architecture, *dropout: Any) -> None:
         super().__init__(architecture, *dropout)
         sizes = [*[architecture.embedding_size] * architecture.n_layers, architecture.hidden_size]
