@@ -125,8 +125,9 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier, WordVectorsClassi
     n_iter_no_change : int or None, default=4
         The checks that ``stopping`` looks back over. None never stops early.
     stopping : {"no_gain", "decline"}, default="no_gain"
-        Stop when those checks bring no gain, and restore the most accurate weights. Or, as the
-        paper's authors do, stop at a check that is below each of them, and keep its weights.
+        Stop when those checks bring no gain, and restore the most accurate weights; without
+        evidence, not before the first epoch ends. Or, as the paper's authors do, stop at a check
+        that is below each of them, and keep its weights.
     average : bool, default=False
         Whether to validate and keep a running mean of the weights, in which late steps count
         most. It steadies the published model, and does not apply with evidence. Between steps,

@@ -41,6 +41,7 @@ class Training:
     lr_schedule: str = "constant"
     stopping: str = "no_gain"
     stops_on_loss: bool = False  # and not on accuracy, which can stall for many small steps
+    ends_first_epoch: bool = False  # even with no gain
     is_averaged: bool = False
     groups: dict[str, dict[str, Any]] = field(default_factory=dict)  # by a pattern of names
 
@@ -209,6 +210,7 @@ class Validation(Callback):
         self.last_step = steps_per_epoch * training.max_epochs
         self.patience = training.n_iter_no_change or math.inf
         self.stops_on_loss = training.stops_on_loss
+        self.fewest_steps = steps_per_epoch if training.ends_first_epoch else 0
         self.step = 0
         self.checks: list[tuple[float, float]] = []  # each one's accuracy and loss
 
@@ -242,7 +244,8 @@ class KeepBest(Validation):
         last = len(self.checks) - 1
         if best == last:
             self.weights = copy.deepcopy(module.state_dict())
-        return last - (losses.argmin() if self.stops_on_loss else best) >= self.patience
+        n_misses = last - (losses.argmin() if self.stops_on_loss else best)
+        return n_misses >= self.patience and self.step >= self.fewest_steps
 
     def on_train_end(self, net: _Net, **kwargs: Any) -> None:
         if self.weights is not None:

@@ -42,6 +42,13 @@ def test_every_epoch_has_the_same_pairs_in_another_order():
     assert first != second
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_training_without_a_gain_goes_on_to_the_end_of_the_first_epoch():
+    still = {"learning_rate": 1e-30, "validation_interval": 1, "n_iter_no_change": 1}
+    (epoch,) = NETWORKS["dgow_paper"](batch_size=9, **still).fit(X, y).history_
+    assert len(epoch["checks"]) == 0.9 * len(X) / 9
+
+
 def test_an_absent_word_has_its_own_isolated_node_where_training_meets_it():
     tokens = tokenize(["oil gas", "goal", "soup"])
     graphs = OneHotGraphs.build(tokens, np.arange(3), 3, 2, 1)

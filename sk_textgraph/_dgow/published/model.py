@@ -47,9 +47,9 @@ class PublishedModel(DGoWModel):
     @default_modes()
     def fit(cls, task: Task, params: dict[str, Any]) -> Learned:
         train = task.train
-        training = replace(
-            Training.from_params(params, len(train.y)), is_averaged=params["average"]
-        )
+        training = Training.from_params(params, len(train.y))
+        # On long texts the network may need hundreds of steps to start learning.
+        training = replace(training, is_averaged=params["average"], ends_first_epoch=True)
         words = task.vocabulary.words
         vectors = None
         if params["word_vectors"] is None:
