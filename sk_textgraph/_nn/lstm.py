@@ -60,7 +60,9 @@ class BiLSTM(nn.Module):
         resets = np.full((n_times, n_lanes, 1), _RESET_INPUT)
         resets.flat[cells] = 0
 
-        if self.mixed_precision and x.is_cpu and has_bfloat16(x.device):
+        # On few lanes, the backward pass is slower in bfloat16.
+        pays = n_lanes > _LANES_AT_A_TIME or not torch.is_grad_enabled()
+        if self.mixed_precision and pays and x.is_cpu and has_bfloat16(x.device):
             x = x.bfloat16()
         h = x.index_select(0, tensor(rows, x.device)).view(n_times, n_lanes, -1)
         parts = [h]
@@ -99,6 +101,8 @@ def _aligned(lstm: nn.LSTM, h: Tensor) -> tuple[Callable[..., Any], Tensor]:
 def _arranged(sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray, int, int]:
     """Return each text's lane and starting time, then the number of lanes and their length."""
     most = sizes.sum() / sizes.max()  # with more lanes, the longest text would outlast the rest
+    if most < _LANES_AT_A_TIME - 1:  # they would be mostly padding
+        return _dealt(sizes, 1)
     best = most / math.ceil(most / _MOST_LANES) / _LANES_AT_A_TIME
     choices = sorted({max(math.floor(best), 1), math.ceil(best)}, reverse=True)
     layouts = [_dealt(sizes, n * _LANES_AT_A_TIME) for n in choices]

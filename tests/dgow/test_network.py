@@ -43,11 +43,11 @@ def architecture(aggregator="prod", window=2):
     return Architecture(n_classes=2, hidden_size=12, aggregator=aggregator, window=window, **unread)
 
 
-def walks():
+def walks(lengths=LENGTHS):
     """Steps, their matrix, and each walk apart. The blank rows hold noise, which must not count."""
-    steps = Steps(LENGTHS, torch.device("cpu"))
+    steps = Steps(lengths, torch.device("cpu"))
     x = torch.randn(steps.n_rows, 4, requires_grad=True)
-    return steps, x, [x[start : start + n] for start, n in zip(steps.starts, LENGTHS, strict=True)]
+    return steps, x, [x[start : start + n] for start, n in zip(steps.starts, lengths, strict=True)]
 
 
 @pytest.mark.parametrize("n_layers", [1, 2, 3])
@@ -86,9 +86,10 @@ def test_other_layers_on_a_neighbourhood_equal_the_whole_graph(graph, kind):
 
 
 @pytest.mark.parametrize("n_layers", [1, 2])
-def test_batched_bilstm_equals_torchs_on_one_text_at_a_time(n_layers, monkeypatch):
+@pytest.mark.parametrize("lengths", [LENGTHS, np.array([2, 70, 0, 5])], ids=["lanes", "one lane"])
+def test_batched_bilstm_equals_torchs_on_one_text_at_a_time(n_layers, lengths, monkeypatch):
     monkeypatch.setattr(lstm, "_ROWS_IN_A_SLICE", 64)  # several slices a walk
-    steps, x, apart = walks()
+    steps, x, apart = walks(lengths)
     ours, theirs = lstm.BiLSTM(4, 4, n_layers), nn.LSTM(4, 4, n_layers, bidirectional=True)
     with torch.no_grad():
         ours.start()
@@ -103,10 +104,16 @@ def test_batched_bilstm_equals_torchs_on_one_text_at_a_time(n_layers, monkeypatc
     assert_same_function(ours(x, steps)[steps.real], torch.cat(expected), inputs, inputs)
 
 
+def test_a_long_text_among_short_ones_is_not_padded():
+    sizes = np.array([5, 20_000, 9, 300])
+    *_, n_lanes, n_times = lstm._arranged(sizes)
+    assert n_lanes * n_times == sizes.sum()
+
+
 def test_bilstm_in_bfloat16_is_near_single_precision_in_values_and_gradients(monkeypatch):
     for module in lstm, devices:  # torch emulates it on any CPU
         monkeypatch.setattr(module, "has_bfloat16", lambda device: True)
-    steps, x, _ = walks()
+    steps, x, _ = walks(np.tile(LENGTHS, 3))
     model, found = lstm.BiLSTM(4, 4, 2), []
     with torch.no_grad():
         model.start()
