@@ -67,7 +67,7 @@ class BiLSTM(nn.Module):
         h = x.index_select(0, tensor(rows, x.device)).view(n_times, n_lanes, -1)
         parts = [h]
         for ahead, back in zip(self.ahead, self.back, strict=True):
-            h = torch.cat([*parts, tensor(resets, x.device).to(x.dtype)], dim=2)
+            h = _joined(parts, tensor(resets, x.device).to(x.dtype))
             parts = [
                 _in_slices(ahead, h, unit * _SIZES_OF_SLICE),
                 _in_slices(back, h.flip(0), unit * _SIZES_OF_SLICE).flip(0),
@@ -75,12 +75,19 @@ class BiLSTM(nn.Module):
         return torch.cat(parts, dim=2).flatten(0, 1).index_select(0, steps.spread(cells)).float()
 
 
+def _joined(parts: list[Tensor], resets: Tensor) -> Tensor:
+    """With an odd number of inputs, the bfloat16 kernel leaves a CPU's AMX units idle."""
+    n_inputs = sum(part.shape[2] for part in parts) + 1
+    n_unused = -n_inputs % _INPUTS_AT_A_TIME if resets.dtype == torch.bfloat16 else 0
+    return torch.cat([*parts, resets.expand(-1, -1, 1 + n_unused)], dim=2)
+
+
 def _in_slices(lstm: Any, h: Tensor, n_times: int) -> Tensor:
     outputs = []
     state = None
     is_mixed = h.dtype == torch.bfloat16
     if is_mixed:
-        lstm, h = _aligned(lstm, h)
+        lstm = _widened(lstm, h.shape[2])
     with autocast(h.device, is_mixed):
         for part in h.split(n_times):
             output, state = lstm(part, state)
@@ -88,14 +95,13 @@ def _in_slices(lstm: Any, h: Tensor, n_times: int) -> Tensor:
     return torch.cat(outputs)
 
 
-def _aligned(lstm: nn.LSTM, h: Tensor) -> tuple[Callable[..., Any], Tensor]:
-    """Add inputs that are zero. With an odd number, the kernel leaves a CPU's AMX units idle."""
-    extra = (0, -lstm.input_size % _INPUTS_AT_A_TIME)
-    h = nn.functional.pad(h, extra)
-    weights = {name: weight.to(h.dtype) for name, weight in lstm.named_parameters()}
-    weights["weight_ih_l0"] = nn.functional.pad(weights["weight_ih_l0"], extra)
-    wider = nn.LSTM(h.shape[2], lstm.hidden_size, device="meta")
-    return lambda *inputs: functional_call(wider, weights, inputs), h
+def _widened(lstm: nn.LSTM, n_inputs: int) -> Callable[..., Any]:
+    """Return the LSTM in bfloat16, with weights of zero on the inputs that it lacks."""
+    weights = {name: weight.bfloat16() for name, weight in lstm.named_parameters()}
+    unused = (0, n_inputs - lstm.input_size)
+    weights["weight_ih_l0"] = nn.functional.pad(weights["weight_ih_l0"], unused)
+    wider = nn.LSTM(n_inputs, lstm.hidden_size, device="meta")
+    return lambda *inputs: functional_call(wider, weights, inputs)
 
 
 def _arranged(sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray, int, int]:
