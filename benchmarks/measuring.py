@@ -35,9 +35,9 @@ def peak_gb():
     return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e9
 
 
-def warm_up(model, corpus):
+def warm_up(model, texts, labels):
     """Pay for imports and compilation, which happen once a process."""
-    model.fit(corpus.X_train[::150], corpus.y_train[::150])
+    model.fit(texts[::100], labels[::100])
     model.predict(["warm up"] * 5000)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from benchmarks import corpora, peers
 from benchmarks.fitting import in_new_process, lead
 from benchmarks.markdown import table
+from benchmarks.measuring import warm_up
 from benchmarks.store import Store, figure
 from sk_textgraph import DGoWClassifier, LabelGCNClassifier, LinearDGoWClassifier
 
@@ -33,7 +34,7 @@ store = Store("compare")
 def measure(name, title, **environment):
     data = corpora.read_texts(name)
     if title in OURS:  # the install may not have compiled its kernels yet
-        MODELS[title](random_state=0).fit(data[0][::100], data[1][::100]).predict(["up"] * 5000)
+        warm_up(MODELS[title](random_state=0), *data[:2])
     model = MODELS[title](random_state=0)
     return in_new_process(model, data, title not in FITTED_ONCE, **environment)
 

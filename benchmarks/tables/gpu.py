@@ -22,7 +22,7 @@ def compare(model):
     """Return the seconds to fit and to predict, and the accuracy, on the CPU and on the GPU."""
     corpus, result = fetch_corpus("r8"), {}
     for device in "cpu", "cuda":
-        warm_up(model.set_params(device=device, random_state=0), corpus)
+        warm_up(model.set_params(device=device, random_state=0), corpus.X_train, corpus.y_train)
         fit_s = timed(model.fit, corpus.X_train, corpus.y_train)[1]
         accuracy, predict_s = timed(model.score, corpus.X_test, corpus.y_test)
         result[device] = [fit_s, predict_s, 100 * accuracy]

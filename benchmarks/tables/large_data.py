@@ -100,7 +100,7 @@ def ordered(name, is_sorted):
 
 def measure_whole(model, name):
     corpus, X, y = ordered(name, is_sorted=False)
-    warm_up(MODELS[model](), corpus)
+    warm_up(MODELS[model](), X, y)
     started = time.process_time()
     fitted = MODELS[model](random_state=0, n_jobs=1).fit(X, y)
     seconds = time.process_time() - started
