@@ -121,7 +121,7 @@ def test_pretrained_vectors_stay_frozen(name):
     model = BASELINES[name](word_vectors=VECTORS)
     model.set_params(embedding_size=type(model)().embedding_size, max_epochs=12).fit(X, y)
     loaded = model._loaded()
-    scale = 0.058 if name == "hypergat" else 1
+    scale = 0.1 / 3**0.5 if name == "hypergat" else 1  # the deviation of a uniform on ±0.1
     expected = scale * vector_table(VECTORS, loaded.vocabulary.words)
     assert_array_equal(loaded.network("cpu").table, expected)
     assert model.score(X_NEW, Y_NEW) > 0.7

@@ -51,7 +51,7 @@ def _attended(x: Tensor, senders: Tensor, scores: Tensor, receivers: Tensor) -> 
 
 
 class HyperGATNetwork(WordNetwork):
-    pretrained_std = 0.058  # as learned vectors start; at 1 it barely learns
+    pretrained_std = WordNetwork.first_bound / 3**0.5  # as learned ones; at 1 it barely learns
 
     def __init__(self, architecture: Architecture, *dropout: Any) -> None:
         super().__init__(architecture, *dropout)
