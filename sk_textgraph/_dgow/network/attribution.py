@@ -1,6 +1,5 @@
 """Sharing what a walk adds to a logit among its steps."""
 
-from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -15,7 +14,8 @@ from sk_textgraph._dgow.network.shares import Shares, shares_of
 from sk_textgraph._nn.modes import default_modes
 from sk_textgraph._nn.steps import Steps
 
-_PATH_POINTS = 32  # of integrated gradients
+_EVEN_POINTS = 17  # of integrated gradients
+_ADDED_POINTS = 47
 
 
 def attribute(network: DGoWNetwork, texts: EncodedTexts, classes: np.ndarray) -> Shares:
@@ -37,7 +37,7 @@ def _split(network: DGoWNetwork, inputs: NetworkInput) -> Shares:
         constants = torch.zeros_like(results)
     else:
         x = x * steps.mask
-        words = (x * sum(_gradients_along(network, x, steps))).sum(1)
+        words = _integrated_gradients(network, x, steps)
         edges = torch.zeros_like(words)
         results = network.walk(x, steps, values)
         constants = network.walk(torch.zeros_like(x), steps, values)
@@ -56,11 +56,33 @@ def _split(network: DGoWNetwork, inputs: NetworkInput) -> Shares:
     )
 
 
-def _gradients_along(network: DGoWNetwork, x: Tensor, steps: Steps) -> Iterator[Tensor]:
-    """The terms of integrated gradients (Sundararajan et al., 2017), from zero to ``x``."""
-    points, weights = np.polynomial.legendre.leggauss(_PATH_POINTS)
-    for point, weight in zip((points + 1) / 2, weights / 2, strict=True):
-        with torch.enable_grad():
-            scaled = (x * point).requires_grad_()
-            (gradient,) = torch.autograd.grad(network.walk(scaled, steps, None).sum(), scaled)
-        yield gradient * weight
+def _integrated_gradients(network: DGoWNetwork, x: Tensor, steps: Steps) -> Tensor:
+    """Return each row's share, on the path from zero to ``x`` (Sundararajan et al., 2017).
+
+    An LSTM's result can jump within a thousandth of the path, which fixed points would miss. So
+    each walk halves, again and again, the interval whose trapezoid is furthest from its change.
+    """
+    even = torch.linspace(0, 1, _EVEN_POINTS)[:, None].expand(-1, len(steps.lengths))
+    points = [_point(network, x, steps, scales) for scales in even]
+    while True:
+        scales, results, slopes = map(torch.stack, zip(*points, strict=True))
+        scales, order = scales.sort(dim=0)
+        slopes = slopes.gather(0, order[:, steps.walk])
+        shares = scales.diff(dim=0)[:, steps.walk] * (slopes[:-1] + slopes[1:]) / 2
+        if len(points) == _EVEN_POINTS + _ADDED_POINTS:
+            return shares.sum(0)
+        errors = results.gather(0, order).diff(dim=0) - steps.sum(shares.T).T
+        worst = errors.abs().argmax(0)
+        ends = scales.gather(0, torch.stack([worst, worst + 1]))
+        points.append(_point(network, x, steps, ends.mean(0)))
+
+
+def _point(
+    network: DGoWNetwork, x: Tensor, steps: Steps, scales: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Return the walks' scales, their results there, and each row's slope along the path."""
+    with torch.enable_grad():
+        scaled = (x * scales[steps.walk, None]).requires_grad_()
+        results = network.walk(scaled, steps, None)
+        (gradient,) = torch.autograd.grad(results.sum(), scaled)
+    return scales, results.detach(), (x * gradient).sum(1)
