@@ -13,6 +13,7 @@ class Averaging(Callback):
     """Polynomial-decay averaging (Shamir and Zhang, 2013).
 
     Between steps the module holds the means, so later callbacks and the caller see only those.
+    A weight that a callback changes there goes on from its new value.
     """
 
     def on_train_begin(self, net: NeuralNet, **kwargs: Any) -> None:
@@ -22,7 +23,11 @@ class Averaging(Callback):
 
     @torch.no_grad()
     def on_batch_begin(self, net: NeuralNet, **kwargs: Any) -> None:
-        for weight, latest in zip(net.module_.parameters(), self.latest, strict=True):
+        weights = net.module_.parameters()
+        for weight, latest, mean in zip(weights, self.latest, self.means, strict=True):
+            if not weight.equal(mean):
+                latest.copy_(latest.where(weight == mean, weight))
+                mean.copy_(weight)
             weight.copy_(latest)
 
     @torch.no_grad()

@@ -65,6 +65,20 @@ def test_averaging_shows_a_weighted_mean_and_leaves_the_steps_alone():
     assert_allclose(biases(True), expected, atol=1e-5)
 
 
+@pytest.mark.parametrize("event", ["on_train_begin", "on_epoch_end"])
+def test_averaging_goes_on_from_a_weight_that_a_callback_sets(event):
+    seen = []
+
+    class Watcher(Callback):
+        def on_batch_begin(self, net, **kwargs):
+            seen.append(net.module_.bias.item())
+
+    setattr(Watcher, event, lambda self, net, **kwargs: net.module_.bias.data.fill_(100))
+    run(Watcher(), is_averaged=True)
+    assert seen[0 if event == "on_train_begin" else 5] == 100
+    assert seen.count(100) == 1
+
+
 @pytest.mark.parametrize(("stopping", "n_checks"), [("no_gain", 3), ("decline", 6)])
 def test_a_decline_is_a_check_below_each_of_those_before(stopping, n_checks):
     checks = ((accuracy, 1.0) for accuracy in [0.9, 0.5, 0.6, 0.7, 0.6, 0.55, 0.1])
