@@ -109,7 +109,8 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier, WordVectorsClassi
     learning_rate : float, default=0.008
         Adam's learning rate, at its peak. A table trains at three eighths of it.
     alpha : float, default=8.0
-        The L2 penalty on the network's weights. It is divided by the number of texts.
+        The L2 penalty on the network's weights, other than one-hot nodes' vectors. It is divided
+        by the number of texts.
     lr_schedule : {"one_cycle", "constant", "step"}, default="one_cycle"
         One cycle raises the rate over the first fifth of training, then lowers it to zero. "step"
         divides it by ten after a fifth, a half and four fifths of training.
@@ -131,7 +132,7 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier, WordVectorsClassi
     average : bool, default=False
         Whether to validate and keep a running mean of the weights, in which late steps count
         most. It steadies the published model, and does not apply with evidence. Between steps,
-        callbacks see the mean, and their changes to it are dropped.
+        callbacks see the mean.
     mixed_precision : bool, default=False
         Whether the Bi-LSTM trains and predicts in bfloat16 on a CPU that has it. That is quicker,
         but a text's logits then depend on its batch by about a hundredth. It can be changed after

@@ -12,7 +12,7 @@ class LazyAdam(torch.optim.Adam):
     """In a group with ``is_lazy``, a row without a gradient keeps its weights and its moments.
 
     Plain Adam goes on moving a rarely read row for dozens of steps after each gradient.
-    ``SparseAdam`` does not, but it has no weight decay, and sparse gradients cannot be clipped.
+    ``SparseAdam`` does not, but its sparse gradients cannot be clipped.
     """
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:

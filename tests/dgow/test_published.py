@@ -71,6 +71,12 @@ def test_a_network_that_has_learnt_does_not_warn(make_network):
     assert make_network().fit(X, y).score(X, y) > 0.8
 
 
+@pytest.mark.parametrize("seed", [0, 1, 2])
+def test_a_penalty_does_not_hold_the_nodes_vectors_at_zero(seed):
+    model = NETWORKS["dgow_paper"](alpha=1.0, random_state=seed)
+    assert model.fit(X, y).score(X, y) > 0.8
+
+
 def test_mixed_precision_changes_training_and_prediction_a_little(monkeypatch):
     for module in lstm, devices:  # torch emulates it on any CPU
         monkeypatch.setattr(module, "has_bfloat16", lambda device: True)

@@ -129,9 +129,9 @@ class PublishedModel(DGoWModel):
 
 
 def _one_hot_groups(learning_rate: float) -> dict[str, dict[str, Any]]:
-    """The GNN's biases stay at zero. After one step they would drown the nodes' small vectors."""
+    """The vectors start small. A penalty would hold them there, and biases would drown them."""
     return {
-        "nodes.table": {"is_lazy": True, "lr": _TABLE_RATE * learning_rate},
+        "nodes.table": {"is_lazy": True, "lr": _TABLE_RATE * learning_rate, "weight_decay": 0.0},
         "nodes.gnn.*bias": {"lr": 0.0},
     }
 
