@@ -44,7 +44,8 @@ store = Store("dgow_gnn")
 
 def patches_for(change):
     """Change the choices that no parameter reaches."""
-    from sk_textgraph._dgow.published import model, module, pairs
+    from sk_textgraph._dgow.published import model, module
+    from sk_textgraph._dgow.published import training as pairs
     from sk_textgraph._dgow.published.features import OneHotGraphs
 
     class Redrawn(pairs.Pairs):

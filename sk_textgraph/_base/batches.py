@@ -7,8 +7,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from sk_textgraph._base.limits import check_memory
 from sk_textgraph._utils.ragged import chunks
+from sk_textgraph._utils.runtime import check_memory
 
 # Steps × width in one pass through the network.
 _TRAINING_ACTIVATIONS = 2**22

@@ -7,9 +7,9 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import logit
 
-from sk_textgraph._base.labels import as_labels, encode_labels
 from sk_textgraph._base.links import indicator
 from sk_textgraph._base.tags import CONTAINERS, TagForm, encode_tags, holds_tags, materialized
+from sk_textgraph._data.labels import as_labels, encode_labels
 
 _ABSENT = 0.1  # what a class that has no text counts as, in the priors
 

@@ -14,16 +14,16 @@ from sk_textgraph._base import links
 from sk_textgraph._base import parameters as rules
 from sk_textgraph._base.convergence import warn_if_untrained
 from sk_textgraph._base.estimator import TextEstimator
-from sk_textgraph._base.folds import as_groups, hold_out
-from sk_textgraph._base.labels import as_labels, encode_labels, warn_of_spellings
 from sk_textgraph._base.plain import from_plain, to_plain
 from sk_textgraph._base.repeats import Repeats, Sharpening, find_repeats
 from sk_textgraph._base.tags import TagForm, encode_tags, holds_tags, materialized
 from sk_textgraph._base.task import Examples, Learned, Task
-from sk_textgraph._base.weights import as_weights, combine_weights
+from sk_textgraph._data.folds import as_groups, hold_out
+from sk_textgraph._data.labels import as_labels, encode_labels, warn_of_spellings
+from sk_textgraph._data.weights import as_weights, combine_weights
 from sk_textgraph._text.copies import CopyIndex
-from sk_textgraph._text.texts import as_read, stacked, stream, tokenize_texts
-from sk_textgraph._text.tokenized import TokenizedTexts
+from sk_textgraph._text.reading import as_read, stacked, stream, tokenize_texts
+from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 

@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from sk_textgraph._base.task import Examples
-from sk_textgraph._text.tokenized import TokenizedTexts
-from sk_textgraph._utils.warn import warn
+from sk_textgraph._text.texts import TokenizedTexts
+from sk_textgraph._utils.runtime import warn
 
 _MOST_CLASSES = 4
 _TEXTS_A_CLASS = 10

@@ -13,11 +13,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from sk_textgraph._base.parameters import Rule, check_parameters
 from sk_textgraph._base.saving import FORMAT_VERSION, Migration, defaults_of, upgraded
-from sk_textgraph._text.texts import UNSET, same_setting
-from sk_textgraph._text.tokenized import TokenizedTexts
+from sk_textgraph._text.reading import UNSET, same_setting
+from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.tokenizer import TOKENIZER_VERSION
 from sk_textgraph._utils.pickling import PublicPickle
-from sk_textgraph._utils.warn import warn
+from sk_textgraph._utils.runtime import warn
 
 
 class TextEstimator(PublicPickle, BaseEstimator):

@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import brentq
 
-from sk_textgraph._base.folds import FEWEST_TEXTS
 from sk_textgraph._base.links import are_right, decide, log_likelihoods
 from sk_textgraph._base.task import Examples
+from sk_textgraph._data.folds import FEWEST_TEXTS
 from sk_textgraph._text.copies import CopyIndex
-from sk_textgraph._text.tokenized import TokenizedTexts
+from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.tokens import Tokens
 
 _MOST_TRIALS = 200

@@ -10,7 +10,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse as sp
 
-from sk_textgraph._base.labels import as_labels, encode_labels
+from sk_textgraph._data.labels import as_labels, encode_labels
 
 CONTAINERS = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
 _SPARSE = {"csr_array": sp.csr_array, "csr_matrix": sp.csr_matrix}

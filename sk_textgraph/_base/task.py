@@ -10,7 +10,7 @@ import numpy as np
 from sk_textgraph._base.links import are_right, decide, log_likelihoods
 from sk_textgraph._base.tags import TagForm
 from sk_textgraph._text.copies import CopyIndex
-from sk_textgraph._text.tokenized import TokenizedTexts
+from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 

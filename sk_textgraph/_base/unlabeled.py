@@ -4,10 +4,10 @@ from collections.abc import Sized
 from typing import Any
 
 from sk_textgraph._base.task import Task
-from sk_textgraph._text.texts import as_read, tokenize_texts
-from sk_textgraph._text.tokenized import TokenizedTexts
+from sk_textgraph._text.reading import as_read, tokenize_texts
+from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._utils.pickling import PublicPickle
-from sk_textgraph._utils.warn import warn
+from sk_textgraph._utils.runtime import warn
 
 
 class Unlabeled(PublicPickle):

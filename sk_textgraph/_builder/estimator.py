@@ -13,17 +13,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from sk_textgraph._base import parameters as rules
 from sk_textgraph._base.estimator import TextEstimator
-from sk_textgraph._base.folds import as_groups
-from sk_textgraph._base.labels import as_labels, class_index, encode_labels, warn_of_spellings
 from sk_textgraph._base.plain import from_plain, to_plain
 from sk_textgraph._base.saving import Migration
 from sk_textgraph._builder.migration import from_format_1
 from sk_textgraph._builder.scorer import Scorer, fit_scorer, score_names
-from sk_textgraph._graph.export import to_networkx
-from sk_textgraph._graph.pmi import positive_pmi
+from sk_textgraph._data.folds import as_groups
+from sk_textgraph._data.labels import as_labels, class_index, encode_labels, warn_of_spellings
+from sk_textgraph._graph.adjacency import positive_pmi, to_networkx
 from sk_textgraph._graph.windows import WindowCounts, count_windows
-from sk_textgraph._text.texts import stacked, stream, tokenize_texts
-from sk_textgraph._text.tokenized import TokenizedTexts
+from sk_textgraph._text.reading import stacked, stream, tokenize_texts
+from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.tokenizer import Tokenizer
 from sk_textgraph._text.vocabulary import Vocabulary
 
@@ -314,7 +313,7 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator):
             Has ``edge_index`` (both directions), ``edge_weight`` and ``words``. With all the
             graphs, ``y`` is each node's index in ``classes_``.
         """
-        from sk_textgraph._nn.export import to_data
+        from sk_textgraph._nn.tensors import to_data
 
         if label is not None:
             matrix, words = self.class_graph(label)

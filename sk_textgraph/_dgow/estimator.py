@@ -17,7 +17,7 @@ from sk_textgraph._linear.classifier import EvidenceClassifier
 from sk_textgraph._linear.incremental.classifier import IncrementalClassifier
 from sk_textgraph._linear.model import LinearModel
 from sk_textgraph._linear.sharded.classifier import ShardedClassifier
-from sk_textgraph._text.tokenized import TokenizedTexts
+from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.tokenizer import Tokenizer
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary

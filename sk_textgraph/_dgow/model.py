@@ -18,13 +18,13 @@ from sk_textgraph._explanation.contributions import (
     of_classes,
 )
 from sk_textgraph._linear.model import LinearModel
-from sk_textgraph._text.tokenized import TokenizedTexts
+from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
-    from sk_textgraph._dgow.network.module import DGoWNetwork
     from sk_textgraph._nn.devices import ByDevice
+    from sk_textgraph._nn.walks import DGoWNetwork
 
 
 @dataclass(frozen=True, eq=False)

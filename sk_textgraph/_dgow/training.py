@@ -4,13 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 from sk_textgraph._base.batches import TrainingSet
-from sk_textgraph._base.schedule import History
+from sk_textgraph._base.networks import History
 from sk_textgraph._base.task import Task
 from sk_textgraph._dgow.model import DGoWModel
-from sk_textgraph._dgow.network.module import DGoWNetwork
-from sk_textgraph._nn.batches import training_epochs
-from sk_textgraph._nn.losses import LOSSES, TagLoss
+from sk_textgraph._nn.batches import LOSSES, TagLoss, training_epochs
 from sk_textgraph._nn.trainer import Training, Validate, train
+from sk_textgraph._nn.walks import DGoWNetwork
 
 
 def train_network(

@@ -11,10 +11,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from sk_textgraph._base import parameters as rules
 from sk_textgraph._base.classifier import TextClassifier
-from sk_textgraph._base.labels import class_index
+from sk_textgraph._data.labels import class_index
 from sk_textgraph._explanation.contributions import Blend, Question, Ranking, explain
 from sk_textgraph._explanation.explanation import Explanation, Explanations
-from sk_textgraph._text.tokenized import TokenizedTexts
+from sk_textgraph._text.texts import TokenizedTexts
 
 
 class ExplainableClassifier(TextClassifier):

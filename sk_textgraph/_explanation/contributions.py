@@ -8,8 +8,8 @@ import numpy as np
 
 from sk_textgraph._base.repeats import Sharpening
 from sk_textgraph._explanation.explanation import Explanation
-from sk_textgraph._text.texts import spans_of
-from sk_textgraph._text.tokenized import TokenizedTexts
+from sk_textgraph._text.reading import spans_of
+from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.vocabulary import Vocabulary
 
 

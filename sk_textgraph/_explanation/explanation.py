@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from sk_textgraph._explanation.account import Account
-from sk_textgraph._explanation.rendering import as_html, as_text
-from sk_textgraph._utils.optional import require
+from sk_textgraph._explanation.rendering import Account, as_html, as_text
 from sk_textgraph._utils.pickling import PublicPickle
+from sk_textgraph._utils.runtime import require
 
 if TYPE_CHECKING:
     import pandas

@@ -3,11 +3,13 @@
 import numpy as np
 import scipy.sparse as sp
 from joblib import effective_n_jobs
+from scipy.sparse.csgraph import connected_components
 from sklearn.preprocessing import normalize
 
+from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._utils.compiled import compiled
 from sk_textgraph._utils.lookup import compact
-from sk_textgraph._utils.optional import require
+from sk_textgraph._utils.runtime import require
 
 
 def approximate_neighbors(
@@ -72,3 +74,13 @@ def _multiply_rows(
             products[row, k] = total
         for at in range(indptr[row], indptr[row + 1]):
             buffer[indices[at]] = 0
+
+
+def connected(tokens: Tokens, n_labelled: int) -> tuple[np.ndarray, np.ndarray]:
+    """Mark the texts, and the words, that a path joins to one of the first texts."""
+    n_nodes = len(tokens) + len(tokens.words)
+    ends = tokens.rows, len(tokens) + tokens.ids
+    graph = sp.csr_array((np.ones(len(tokens.ids), bool), ends), (n_nodes, n_nodes))
+    _, components = connected_components(graph, directed=False)
+    is_connected = np.isin(components, components[:n_labelled])
+    return is_connected[: len(tokens)], is_connected[len(tokens) :]

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from sk_textgraph._graph.sums import add_up
 from sk_textgraph._text.tokens import Tokens
-from sk_textgraph._utils.jobs import share_out
+from sk_textgraph._utils.runtime import share_out
+from sk_textgraph._utils.sparse import add_up
 
 _PAIRS_AT_ONCE = 4_000_000
 

@@ -15,8 +15,8 @@ from sk_textgraph._base.task import Learned, Task
 from sk_textgraph._base.unlabeled import read_unlabeled
 from sk_textgraph._label_gcn.migration import from_format_1
 from sk_textgraph._label_gcn.model import LabelGCNModel, train_model
-from sk_textgraph._text.texts import stacked
-from sk_textgraph._text.tokenized import TokenizedTexts
+from sk_textgraph._text.reading import stacked
+from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.tokenizer import Tokenizer
 
 _PAPER = {
@@ -394,7 +394,7 @@ class LabelGCNClassifier(TextClassifier):
         return unused
 
     def _train(self, task: Task, X_unlabeled: Any = None) -> Learned:
-        from sk_textgraph._nn.modes import default_modes
+        from sk_textgraph._nn.devices import default_modes
 
         texts = read_unlabeled([] if X_unlabeled is None else X_unlabeled, task)
         unlabeled = [texts.tokens] if len(texts) else []

@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.sparse as sp
 
-from sk_textgraph._graph.pmi import gcn_normalize, positive_pmi, strongest
+from sk_textgraph._graph.adjacency import gcn_normalize, positive_pmi, strongest
 from sk_textgraph._graph.windows import count_windows
-from sk_textgraph._text.tokens import Tokens
+from sk_textgraph._text.tokens import Tokens, lead_factors
 from sk_textgraph._text.vocabulary import smoothed_idf
-from sk_textgraph._text.weighting import lead_factors
 from sk_textgraph._utils.lookup import compact
 
 _PRIOR_TEXTS = 2  # added to a word's counts by class, in the classes' proportions

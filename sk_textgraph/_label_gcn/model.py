@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from sk_textgraph._base.limits import check_memory
 from sk_textgraph._base.plain import filled, from_plain, to_plain
 from sk_textgraph._base.task import Learned, Task
-from sk_textgraph._graph.components import connected
+from sk_textgraph._graph.nearest import connected
 from sk_textgraph._label_gcn.features import GraphSettings, LabelGraph, TextEdges
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
+from sk_textgraph._utils.runtime import check_memory
 
 _BYTES_PER_UNIT = 24  # what training holds for one unit of one node
 
@@ -20,7 +20,7 @@ _BYTES_PER_UNIT = 24  # what training holds for one unit of one node
 def train_model(task: Task, unlabeled: list[Tokens], params: dict[str, Any]) -> Learned:
     """Build the graph, train the network on it, and classify the unlabelled texts."""
     from sk_textgraph._label_gcn.module import LabelGCN, training_epochs
-    from sk_textgraph._nn.losses import SoftmaxLoss
+    from sk_textgraph._nn.batches import SoftmaxLoss
     from sk_textgraph._nn.tensors import initialized
     from sk_textgraph._nn.trainer import Training, train
 

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from sk_textgraph._label_gcn.features import LabelGraph
-from sk_textgraph._nn.losses import Targets
-from sk_textgraph._nn.sparse import SparseMatrix
+from sk_textgraph._nn.batches import Targets
+from sk_textgraph._nn.gnn import SparseMatrix
 from sk_textgraph._nn.tensors import dropout, tensor
 from sk_textgraph._nn.trainer import Batch, Epochs
 

@@ -19,10 +19,10 @@ from sk_textgraph._linear.model import LinearModel
 from sk_textgraph._linear.serving.classifier import ServedClassifier
 from sk_textgraph._linear.unlabeled.selection import with_unlabeled
 from sk_textgraph._linear.unlabeled.sources import named_sources
+from sk_textgraph._text.reading import stacked
 from sk_textgraph._text.tables.table import Table, is_table
-from sk_textgraph._text.texts import stacked
-from sk_textgraph._text.tokenized import TokenizedTexts
-from sk_textgraph._utils.warn import warn
+from sk_textgraph._text.texts import TokenizedTexts
+from sk_textgraph._utils.runtime import warn
 
 _NAMES = rules.Rule(
     "a list of column names",

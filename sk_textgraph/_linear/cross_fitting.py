@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 import scipy.sparse as sp
 
-from sk_textgraph._base.folds import Split, cross_fit
+from sk_textgraph._data.folds import Split, cross_fit
 from sk_textgraph._graph.windows import WindowCounts
 from sk_textgraph._linear.features import Features
 from sk_textgraph._linear.graphs import ClassGraphs, count_class_windows
 from sk_textgraph._linear.prior import Prior
 from sk_textgraph._linear.svm import LinearScores, LinearSVM, fit_svm
-from sk_textgraph._utils.jobs import share_out
+from sk_textgraph._utils.runtime import share_out
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,7 +17,7 @@ from sk_textgraph._linear.learned import learned_from
 from sk_textgraph._linear.model import LinearModel
 from sk_textgraph._linear.sharded.classifier import ShardedClassifier
 from sk_textgraph._linear.training import fit_linear
-from sk_textgraph._text.tokenized import TokenizedTexts
+from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.tokenizer import Tokenizer
 from sk_textgraph._utils.sparse import scale_rows
 

@@ -8,7 +8,6 @@ from typing import Protocol
 import numpy as np
 import scipy.sparse as sp
 
-from sk_textgraph._graph.sums import RowWriter, add_up, count_entries
 from sk_textgraph._linear.prior import PLENTIFUL, Prior
 from sk_textgraph._linear.subwords import SubwordRule
 from sk_textgraph._text.tables.layout import PLAIN_TEXT, Layout
@@ -16,6 +15,7 @@ from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 from sk_textgraph._utils.lookup import compact, find, locate
 from sk_textgraph._utils.ragged import ranges
+from sk_textgraph._utils.sparse import RowWriter, add_up, count_entries
 
 # For each gap in the window. Past this, the edges that were seen once are dropped: they get no
 # weight, and they would be most of the memory.

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from sk_textgraph._graph.pmi import positive_pmi
-from sk_textgraph._graph.sums import add_up, moved
+from sk_textgraph._graph.adjacency import positive_pmi
 from sk_textgraph._graph.windows import WindowCounts, count_windows
 from sk_textgraph._linear.features import FeatureExtractor
 from sk_textgraph._linear.svm import LinearSVM
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._utils.lookup import compact, find
+from sk_textgraph._utils.sparse import add_up, moved
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,14 +4,14 @@ from itertools import chain
 
 import numpy as np
 
-from sk_textgraph._base.folds import shares_of_one
 from sk_textgraph._base.task import Task
+from sk_textgraph._data.folds import shares_of_one
 from sk_textgraph._linear.calibration import fit_mix
 from sk_textgraph._linear.cross_fitting import Fold
 from sk_textgraph._linear.training import LinearFit, has_classmates
 from sk_textgraph._utils import sparse
 from sk_textgraph._utils.lookup import dense_product
-from sk_textgraph._utils.warn import warn
+from sk_textgraph._utils.runtime import warn
 
 
 def cross_fitted_logits(task: Task, fit: LinearFit) -> np.ndarray:

@@ -21,7 +21,7 @@ from sk_textgraph._linear.serving.predictor import LinearPredictor
 from sk_textgraph._linear.serving.scoring import LinearScorer
 from sk_textgraph._linear.svm import LinearScores
 from sk_textgraph._linear.typicality import class_lengths, typicality
-from sk_textgraph._text.tokenized import TokenizedTexts
+from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 

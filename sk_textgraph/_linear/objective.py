@@ -14,10 +14,10 @@ import scipy.sparse as sp
 from sk_textgraph._linear.counts import EDGES, NODES, SUBWORDS, Counts
 from sk_textgraph._linear.features import TextCounts
 from sk_textgraph._linear.prior import Prior
-from sk_textgraph._linear.simd import LANES
 from sk_textgraph._linear.solver import Design, table
 from sk_textgraph._text.vocabulary import smoothed_idf
 from sk_textgraph._utils import sparse
+from sk_textgraph._utils.intrinsics import LANES
 from sk_textgraph._utils.lookup import pick
 
 SMOOTHING = 0.3  # keeps the log-odds finite for a feature that one side never has

@@ -6,8 +6,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from sk_textgraph._linear.counts import EDGES, NODES, SUBWORDS
-from sk_textgraph._linear.simd import CACHE_LINE, LANES, add_product, prefetch
 from sk_textgraph._utils.compiled import compiled, inlined
+from sk_textgraph._utils.intrinsics import CACHE_LINE, LANES, add_product, prefetch
 from sk_textgraph._utils.lookup import one_type
 from sk_textgraph._utils.sparse import squared
 

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from sk_textgraph._base.folds import FEWEST_TEXTS, assign_folds, shares_of_one, splits_of
-from sk_textgraph._base.limits import check_memory
 from sk_textgraph._base.links import indicator
 from sk_textgraph._base.task import Task
+from sk_textgraph._data.folds import FEWEST_TEXTS, assign_folds, shares_of_one, splits_of
 from sk_textgraph._linear.calibration import Calibration, allow_for_singletons, calibrate
 from sk_textgraph._linear.cross_fitting import Fitter, Fold
 from sk_textgraph._linear.features import FeatureExtractor, Features
@@ -20,6 +19,7 @@ from sk_textgraph._linear.model import LinearModel
 from sk_textgraph._linear.prior import prior_for
 from sk_textgraph._linear.unlabeled.self_training import SelfTraining, self_train
 from sk_textgraph._text.tables.table import layout_of
+from sk_textgraph._utils.runtime import check_memory
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,11 +1,12 @@
-"""Feeding encoded texts to a torch network."""
+"""Feeding encoded texts to a torch network, and the losses on its logits."""
 
 import math
 from collections.abc import Iterator
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
+from torch import Tensor, nn
 
 from sk_textgraph._base.batches import (
     GAP,
@@ -17,11 +18,52 @@ from sk_textgraph._base.batches import (
     scoring_batches,
     training_passes,
 )
-from sk_textgraph._nn.devices import gpu_memory
-from sk_textgraph._nn.losses import Targets
-from sk_textgraph._nn.modes import default_modes
+from sk_textgraph._nn.devices import default_modes, gpu_memory
 from sk_textgraph._nn.tensors import tensor
 from sk_textgraph._nn.trainer import Batch, Epochs
+
+
+class Targets(NamedTuple):
+    # (n_texts, 1 or 2): the true class, then the negative one if there is one.
+    # For a pair, its class and whether that is the true one.
+    # With tags, (n_texts, 1, n_classes) indicators.
+    classes: Tensor
+    weights: Tensor  # (n_texts,) each text's share of the batch's loss
+
+
+class SoftmaxLoss(nn.Module):
+    def __init__(self, smoothing: float = 0.0) -> None:
+        super().__init__()
+        self.smoothing = smoothing
+
+    def forward(self, logits: Tensor, targets: Targets) -> Tensor:
+        losses = nn.functional.cross_entropy(
+            logits, targets.classes[:, 0], reduction="none", label_smoothing=self.smoothing
+        )
+        return (losses * targets.weights).sum()
+
+
+class TagLoss(nn.Module):
+    """Binary cross-entropy on every tag."""
+
+    def forward(self, logits: Tensor, targets: Targets) -> Tensor:
+        losses = nn.functional.binary_cross_entropy_with_logits(
+            logits, targets.classes[:, 0].to(logits.dtype), reduction="none"
+        )
+        return (losses.sum(1) * targets.weights).sum()
+
+
+class NegativeSamplingLoss(nn.Module):
+    """Binary cross-entropy on each text's own class and on one other."""
+
+    def forward(self, logits: Tensor, targets: Targets) -> Tensor:
+        own, other = logits.gather(1, targets.classes).unbind(1)
+        losses = (nn.functional.softplus(-own) + nn.functional.softplus(other)) / 2
+        return (losses * targets.weights).sum()
+
+
+LOSSES = {"softmax": SoftmaxLoss, "negative_sampling": NegativeSamplingLoss}
+
 
 _LONG_TEXT_ALLOWANCE = 8  # times a pass's activations: an LSTM reads few walks as slowly as many
 

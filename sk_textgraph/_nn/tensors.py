@@ -5,9 +5,11 @@ from collections.abc import Callable
 from typing import TypeVar
 
 import numpy as np
+import scipy.sparse as sp
 import torch
 from numpy.typing import ArrayLike
 from torch import nn
+from torch_geometric.data import Data
 
 from sk_textgraph._base.batches import MEND_SIZE, check_weights
 
@@ -97,3 +99,15 @@ def _without_storage(build: Callable[[], M]) -> M:
         if "overflow" not in str(error).lower():
             raise
         raise MemoryError(f"The network is too large for any machine. {MEND_SIZE}") from error
+
+
+def to_data(adjacency: sp.csr_array, words: list[str], **node_arrays: np.ndarray) -> Data:
+    edges = adjacency.tocoo()
+    cpu = torch.device("cpu")
+    return Data(
+        edge_index=tensor(np.stack([edges.row, edges.col]), cpu),
+        edge_weight=tensor(edges.data.astype(np.float32), cpu),
+        num_nodes=len(words),
+        words=words,
+        **{name: tensor(array, cpu) for name, array in node_arrays.items()},
+    )

@@ -17,11 +17,10 @@ from torch.optim.lr_scheduler import LambdaLR
 from torch.utils.data import IterableDataset
 from tqdm.auto import tqdm
 
+from sk_textgraph._base.networks import divergence, rate_factor
 from sk_textgraph._base.plain import filled
-from sk_textgraph._base.schedule import divergence, rate_factor
-from sk_textgraph._nn.adam import LazyAdam
-from sk_textgraph._nn.averaging import Averaging
 from sk_textgraph._nn.devices import gpu_memory, resolve_device
+from sk_textgraph._nn.optimizer import Averaging, LazyAdam
 
 Validate = Callable[[], tuple[float, float]]  # gives the accuracy and the loss
 

@@ -12,7 +12,7 @@ from sk_textgraph._base.saving import Migration
 from sk_textgraph._base.task import Learned, Task
 from sk_textgraph._explanation.classifier import ExplainableClassifier
 from sk_textgraph._rgcn_bert.migration import from_format_1
-from sk_textgraph._text.tokenized import TokenizedTexts
+from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.tokenizer import Tokenizer
 
 _PAPER = {

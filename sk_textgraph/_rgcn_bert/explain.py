@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from sk_textgraph._base.batches import scoring_batches
-from sk_textgraph._nn.modes import default_modes
+from sk_textgraph._nn.devices import default_modes
 from sk_textgraph._rgcn_bert.features import NetworkInput, TextsInGraph
 from sk_textgraph._rgcn_bert.module import RGCNBertNetwork, averaging_matrix
 from sk_textgraph._utils.ragged import ranges

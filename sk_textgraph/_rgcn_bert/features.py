@@ -6,9 +6,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from sk_textgraph._linear.features import Features
-from sk_textgraph._rgcn_bert.mixed_graph import MixedGraph
+from sk_textgraph._rgcn_bert.graph import MixedGraph, TypedHop
 from sk_textgraph._rgcn_bert.subwords import Subwords
-from sk_textgraph._rgcn_bert.typed_graph import TypedHop
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._utils.ragged import offsets_of, ranges
 

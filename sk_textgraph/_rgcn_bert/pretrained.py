@@ -12,7 +12,7 @@ import torch
 
 from sk_textgraph._nn.tensors import tensor, weights_of
 from sk_textgraph._rgcn_bert.encoder import Encoder
-from sk_textgraph._utils.optional import require
+from sk_textgraph._utils.runtime import require
 
 _ONE_AT_A_TIME = threading.Lock()  # loading changes global settings while it runs
 _USUAL_POSITIONS = 512  # for a model that states no limit

@@ -7,23 +7,22 @@ from typing import Any
 import numpy as np
 
 from sk_textgraph._base.batches import BYTES_PER_WEIGHT, TrainingSet
-from sk_textgraph._base.folds import assign_folds, cross_fit, shares_of_one, splits_of
-from sk_textgraph._base.limits import check_memory
 from sk_textgraph._base.plain import filled, to_plain
 from sk_textgraph._base.task import Examples, Learned, Task
+from sk_textgraph._data.folds import assign_folds, cross_fit, shares_of_one, splits_of
 from sk_textgraph._linear.calibration import calibrate
 from sk_textgraph._linear.features import FeatureExtractor
-from sk_textgraph._nn.batches import logits_of, training_epochs
-from sk_textgraph._nn.losses import SoftmaxLoss
-from sk_textgraph._nn.modes import default_modes
+from sk_textgraph._nn.batches import SoftmaxLoss, logits_of, training_epochs
+from sk_textgraph._nn.devices import default_modes
 from sk_textgraph._nn.tensors import initialized, weights_of
 from sk_textgraph._nn.trainer import Training, train
 from sk_textgraph._rgcn_bert import pretrained
 from sk_textgraph._rgcn_bert.encoder import Encoder
 from sk_textgraph._rgcn_bert.features import AlignedTexts, TextsInGraph
-from sk_textgraph._rgcn_bert.mixed_graph import MixedGraph
+from sk_textgraph._rgcn_bert.graph import MixedGraph
 from sk_textgraph._rgcn_bert.model import GraphStage, align_texts
 from sk_textgraph._rgcn_bert.module import Architecture, Constants, Head, RGCNBertNetwork
+from sk_textgraph._utils.runtime import check_memory
 
 _BYTES_PER_FROZEN_UNIT = 2  # half precision
 

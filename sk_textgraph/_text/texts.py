@@ -1,166 +1,96 @@
-"""From the ``X`` that users pass to tokens, in chunks that joblib can share out."""
+"""Texts as users hold them, the settings that say how to read them, and the result."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from functools import partial
-from pickle import PicklingError
-from typing import Any, TypeVar
+from collections.abc import Iterable, Iterator, Mapping, Set
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
 
-import joblib
 import numpy as np
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-from sk_textgraph._text.inputs import as_texts
-from sk_textgraph._text.spans import find_spans
-from sk_textgraph._text.tables.table import Table
-from sk_textgraph._text.tokenized import TokenizedTexts
-from sk_textgraph._text.tokenizer import TOKENIZER_VERSION, tokenize
 from sk_textgraph._text.tokens import Tokens
-from sk_textgraph._utils.jobs import share_out
-from sk_textgraph._utils.ragged import chunks
 
-T = TypeVar("T")
-
-# The text settings, at the values that leave them to a builder.
-UNSET = {
-    "window": None,
-    "tokenizer": None,
-    "lowercase": True,
-    "stop_words": None,
-    "min_df": 1,
-    "max_features": None,
-}
-# Tokenising holds the GIL, so it needs processes, and a shard must outlast their start.
-_CHARACTERS_IN_A_SHARD = 40_000_000
-_CHARACTERS_IN_A_CHUNK = 2_000_000
+_MOST_CHARACTERS = 10_000_000
 
 
-def as_read(X: Any, settings: dict[str, Any]) -> Any:
-    """Return ``X``, or its rows as texts if the settings describe a table."""
-    table = Table.of(settings)
-    return X if table is None else table.as_texts(X)
+def as_texts(X: Any) -> list[str]:
+    """Return ``X`` as a list of strings, or say why it is not one."""
+    kind = type(X).__name__
+    if isinstance(X, str | bytes):
+        raise TypeError(f"A list of texts is expected, but X is one {kind}. Pass [text] instead.")
+    shape = getattr(X, "shape", None)
+    if hasattr(X, "nnz") or (shape is not None and (not shape or shape[1:] not in [(), (1,)])):
+        raise ValueError(
+            f"X must be one column of raw texts, but it is a {kind} of shape {shape}. Pass the "
+            "text column alone, as in frame['text'], and do not vectorise it first. "
+            "DGoWClassifier() and LinearDGoWClassifier can also be fitted to a data frame."
+        )
+    if isinstance(X, Mapping | Set) or not (shape or isinstance(X, Iterable)):
+        mend = " Call its collect() first." if hasattr(X, "collect") else ""
+        raise TypeError(f"A list of texts is expected, but X is a {kind}.{mend}")
+    # As objects, or polars would pad every text to the longest.
+    texts = np.asarray(X, dtype=object).ravel().tolist() if shape else list(X)
+    if set(map(type, texts)) == {str} and max(map(len, texts)) <= _MOST_CHARACTERS:
+        return texts
+    for row, text in enumerate(texts):
+        if not isinstance(text, str):
+            raise TypeError(
+                f"X must hold raw texts, but row {row} is {text!r:.60} ({type(text).__name__}). "
+                + _mend(text)
+            )
+        if len(text) > _MOST_CHARACTERS:
+            raise ValueError(
+                f"Row {row} has {len(text):,} characters, and the limit for one text is "
+                f"{_MOST_CHARACTERS:,}. Split or shorten it."
+            )
+    return texts
 
 
-def tokenize_texts(X: Any, settings: dict[str, Any], n_jobs: int | None = 1) -> TokenizedTexts:
-    """Tokenise raw texts, or texts that were tokenised in another way."""
-    if _is_tokenised(X, settings):
-        return TokenizedTexts(X.texts, X.tokens, settings)
-    texts = texts_of(X)
-    table = Table.of(settings)
-    if table is None:
-        tokens = _tokenize(texts, settings, n_jobs)
-    else:
-        of_cells = partial(_tokenize, settings=settings, n_jobs=n_jobs)
-        tokens = table.tokenize(texts, of_cells, tokenizer_version(settings))
-    return TokenizedTexts(np.array(texts, dtype=object), tokens, settings)
+def is_missing(value: Any) -> bool:
+    """Whether a value is None, NaN, NaT or pandas' NA, the last three of which equal nothing."""
+    same = value == value
+    return value is None or not (isinstance(same, bool | np.bool_ | np.ndarray) and np.all(same))
 
 
-def _tokenize(texts: list[str], settings: dict[str, Any], n_jobs: int | None) -> Tokens:
-    work = partial(
-        tokenize,
-        tokenizer=settings["tokenizer"],
-        lowercase=settings["lowercase"],
-        stop_words=_stop_list(settings["stop_words"]),
-        version=tokenizer_version(settings),
-    )
-    shards = [(shard,) for shard in _split(texts, texts, _CHARACTERS_IN_A_SHARD)]
-    prefer = "processes" if settings["tokenizer"] is None else "threads"  # it may not pickle
-    return Tokens.join(list(share_out(work, shards, n_jobs, prefer)))
+def _mend(value: object) -> str:
+    if isinstance(value, bytes):
+        return "Decode it first."
+    if isinstance(value, list | tuple):
+        return "Join its tokens into a string, and pass tokenizer=str.split to keep them."
+    return "Pass strings; replace a missing text with '' or drop its row."
 
 
-def stream(
-    work: Callable[[TokenizedTexts], T],
-    X: Any,
-    settings: dict[str, Any],
-    width: int,
-    n_jobs: int | None,
-) -> tuple[int, Iterator[T]]:
-    """Return the number of texts, and ``work``'s result for each chunk of them, in order.
+@dataclass(frozen=True, eq=False, repr=False)
+class TokenizedTexts:
+    """Texts with their tokens, sliceable like a one-dimensional array.
 
-    ``work`` holds ``width`` numbers for a text however short it is. No texts make one chunk.
+    An integer index gives a list of tokens, and any other gives a ``TokenizedTexts``. It holds no
+    counts and no labels, so a split made after it cannot leak.
     """
-    texts = texts_of(X)
-    parts = _split(X if _is_tokenised(X, settings) else texts, texts, _CHARACTERS_IN_A_CHUNK, width)
-    tasks = [(work, part, settings) for part in parts]
-    return len(texts), share_out(_tokenize_then, tasks, n_jobs)
 
+    texts: np.ndarray
+    tokens: Tokens
+    settings: dict[str, Any] = field(default_factory=dict)
 
-def stacked(n_rows: int, parts: Iterator[np.ndarray]) -> np.ndarray:
-    """Join arrays as they arrive, so that the result is held only once."""
-    first = next(parts)
-    if len(first) == n_rows:
-        return first
-    result = np.empty((n_rows, *first.shape[1:]), first.dtype)
-    done = len(first)
-    result[:done] = first
-    for part in parts:
-        result[done : done + len(part)] = part
-        done += len(part)
-    return result
+    @property
+    def shape(self) -> tuple[int]:
+        return (len(self),)
 
+    def __len__(self) -> int:
+        return len(self.tokens)
 
-def spans_of(tokenized: TokenizedTexts, texts: Iterable[str]) -> list[np.ndarray]:
-    """Return where the tokens stand in ``texts``: those tokenised, as typed or normalised."""
-    settings = tokenized.settings
-    if table := Table.of(settings):
-        in_cells = partial(_spans_in_cells, {**settings, "columns": None})
-        return table.spans(list(texts), in_cells, tokenizer_version(settings))
-    # The stop words are placed too, so that no token is looked for inside one.
-    everything = tokenize_texts(tokenized, {**settings, "stop_words": None}).tokens
-    is_kept = everything.lookup(dict.fromkeys(tokenized.tokens.words, 0)) == 0
-    masks = np.split(is_kept[everything.ids], everything.offsets[1:])
-    version = tokenizer_version(settings)
-    return [
-        find_spans(text, everything.spell(row), settings["lowercase"], version)[masks[row]]
-        for row, text in enumerate(texts)
-    ]
+    def __iter__(self) -> Iterator[list[str]]:
+        return map(self.tokens.spell, range(len(self)))
 
+    def __getitem__(self, key: Any) -> Any:
+        rows = np.arange(len(self))[key]
+        if rows.ndim == 0:
+            return self.tokens.spell(int(rows))
+        return TokenizedTexts(self.texts[rows], self.tokens.take(rows), self.settings)
 
-def _spans_in_cells(settings: dict[str, Any], cells: list[str]) -> list[np.ndarray]:
-    return spans_of(tokenize_texts(cells, settings), cells)
+    def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise TypeError(
+            "Walks are for sk_textgraph's classifiers. For any other estimator, use "
+            "DiscriminativeGraphBuilder(output='scores')."
+        )
 
-
-def tokenizer_version(settings: dict[str, Any]) -> int:
-    """Return the version that a fit recorded in its settings, or else the current one."""
-    return settings.get("tokenizer_version", TOKENIZER_VERSION)
-
-
-def same_setting(name: str, one: Any, other: Any) -> bool:
-    if name == "stop_words":
-        return _stop_list(one) == _stop_list(other)
-    if name == "min_df":  # 1 is one text, and 1.0 is all of them
-        return one == other and isinstance(one, float) == isinstance(other, float)
-    if name == "tokenizer" and one != other:  # clone copies callable objects
-        with suppress(PicklingError, TypeError):
-            return joblib.hash(one) == joblib.hash(other)
-    return one == other
-
-
-def _tokenize_then(work: Callable[[TokenizedTexts], T], X: Any, settings: dict[str, Any]) -> T:
-    return work(tokenize_texts(X, settings))
-
-
-def texts_of(X: Any) -> list[str]:
-    return X.texts.tolist() if isinstance(X, TokenizedTexts) else as_texts(X)
-
-
-def _split(X: Any, texts: list[str], budget: int, least: int = 0) -> list[Any]:
-    if len(texts) < 2:
-        return [X]
-    sizes = np.maximum(np.fromiter(map(len, texts), np.int64, len(texts)), max(least, 32))
-    return [X[rows[0] : rows[-1] + 1] for rows in chunks(sizes, budget)]
-
-
-def _is_tokenised(X: Any, settings: dict[str, Any]) -> bool:
-    if not isinstance(X, TokenizedTexts):
-        return False
-    return tokenizer_version(X.settings) == tokenizer_version(settings) and all(
-        same_setting(name, X.settings[name], settings[name])
-        for name in ("tokenizer", "lowercase", "stop_words")
-    )
-
-
-def _stop_list(stop_words: Any) -> frozenset[str]:
-    if isinstance(stop_words, str):
-        return ENGLISH_STOP_WORDS
-    return frozenset(() if stop_words is None else stop_words)
+    def __repr__(self) -> str:
+        return f"<TokenizedTexts: {len(self)} texts, {len(self.tokens.ids)} tokens>"

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import regex
 
-from sk_textgraph._text import normalization, pattern, scanner, tokenizer_v1
+from sk_textgraph._saved import tokenizer_v1
+from sk_textgraph._text import normalization, pattern, scanner
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._utils.ragged import offsets_of, ranges
 

@@ -13,12 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from sk_textgraph._base import parameters as rules
 from sk_textgraph._base.estimator import TextEstimator
-from sk_textgraph._base.labels import as_labels, encode_labels
 from sk_textgraph._base.saving import Migration
+from sk_textgraph._data.labels import as_labels, encode_labels
+from sk_textgraph._graph.adjacency import to_networkx
 from sk_textgraph._graph.centrality import CENTRALITIES, WordGraphs
-from sk_textgraph._graph.export import to_networkx
-from sk_textgraph._text.texts import stream, tokenize_texts
-from sk_textgraph._text.tokenized import TokenizedTexts
+from sk_textgraph._text.reading import stream, tokenize_texts
+from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.tokenizer import Tokenizer
 from sk_textgraph._vectorizer.features import TermGraphs, main_cores
 from sk_textgraph._vectorizer.migration import from_format_1
@@ -306,7 +306,7 @@ class GraphOfWordsVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_k
         graphs : list of torch_geometric.data.Data
             Each has ``edge_index``, ``edge_weight`` and ``words``.
         """
-        from sk_textgraph._nn.export import to_data
+        from sk_textgraph._nn.tensors import to_data
 
         return [to_data(matrix, words) for matrix, words in self._blocks(X)]
 

@@ -9,10 +9,9 @@ from sklearn.preprocessing import normalize
 
 from sk_textgraph._base.plain import from_plain, to_plain
 from sk_textgraph._graph.centrality import WordGraphs
-from sk_textgraph._text.tokenized import TokenizedTexts
-from sk_textgraph._text.tokens import Tokens
+from sk_textgraph._text.texts import TokenizedTexts
+from sk_textgraph._text.tokens import Tokens, lead_factors
 from sk_textgraph._text.vocabulary import Vocabulary, document_frequency, smoothed_idf
-from sk_textgraph._text.weighting import lead_factors
 from sk_textgraph._utils.lookup import locate
 from sk_textgraph._vectorizer.features import TermGraphs, known_columns, known_edges
 

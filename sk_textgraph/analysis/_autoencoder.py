@@ -7,9 +7,9 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor, nn
 
-from sk_textgraph._graph.pmi import gcn_normalize
-from sk_textgraph._nn.modes import default_modes
-from sk_textgraph._nn.sparse import SparseMatrix
+from sk_textgraph._graph.adjacency import gcn_normalize
+from sk_textgraph._nn.devices import default_modes
+from sk_textgraph._nn.gnn import SparseMatrix
 from sk_textgraph._nn.tensors import initialized, tensor
 from sk_textgraph._nn.trainer import Batch, Epochs, Training, train
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from sk_textgraph._base.labels import as_labels, class_index
 from sk_textgraph._builder.estimator import DiscriminativeGraphBuilder
-from sk_textgraph._text.texts import tokenize_texts
+from sk_textgraph._data.labels import as_labels, class_index
+from sk_textgraph._text.reading import tokenize_texts
 from sk_textgraph._text.tokens import Tokens
 
 

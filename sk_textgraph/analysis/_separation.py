@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from sk_textgraph._base import parameters as rules
 from sk_textgraph._builder.estimator import DiscriminativeGraphBuilder
-from sk_textgraph._builder.features import step_pairs
+from sk_textgraph._builder.scorer import step_pairs
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._utils.lookup import compact, find
 from sk_textgraph.analysis._nodes import Nodes

@@ -10,7 +10,7 @@ from sk_textgraph._base import parameters as rules
 from sk_textgraph._base.classifier import TextClassifier
 from sk_textgraph._base.task import Learned, Task
 from sk_textgraph._base.word_vectors import WordVectorsClassifier
-from sk_textgraph._text.tokenized import TokenizedTexts
+from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.tokenizer import Tokenizer
 
 if TYPE_CHECKING:

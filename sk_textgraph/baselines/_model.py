@@ -8,13 +8,11 @@ import numpy as np
 from sk_textgraph._base.batches import TrainingSet
 from sk_textgraph._base.plain import filled, from_plain, to_plain
 from sk_textgraph._base.task import Learned, Task
-from sk_textgraph._nn.batches import logits_of, training_epochs
-from sk_textgraph._nn.devices import ByDevice
-from sk_textgraph._nn.losses import SoftmaxLoss
-from sk_textgraph._nn.modes import default_modes
+from sk_textgraph._nn.batches import SoftmaxLoss, logits_of, training_epochs
+from sk_textgraph._nn.devices import ByDevice, default_modes
 from sk_textgraph._nn.tensors import initialized, restored, set_buffer, weights_of
 from sk_textgraph._nn.trainer import Training, train
-from sk_textgraph._text.tokenized import TokenizedTexts
+from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 from sk_textgraph._text.word_vectors import vector_table

@@ -1,7 +1,7 @@
-"""What the baselines' networks share: a vector for each word, and dropout."""
+"""What the baselines' networks share: word vectors, dropout, and each text's nodes."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from sk_textgraph._base.task import Task
 from sk_textgraph._nn.tensors import dropout, tensor
-from sk_textgraph._text.tokenized import TokenizedTexts
+from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 
@@ -68,3 +68,18 @@ class WordNetwork(nn.Module):
 
     def dropped(self, x: Tensor) -> Tensor:
         return dropout(x, self.rate, self.rng) if self.training and self.rng else x
+
+
+class TextNodes(NamedTuple):
+    """A node for each distinct word of each text, in order of text."""
+
+    texts: np.ndarray  # (n_nodes,)
+    words: np.ndarray  # (n_nodes,)
+    of_tokens: np.ndarray  # (n_tokens,)
+
+    @classmethod
+    def of(cls, tokens: Tokens) -> "TextNodes":
+        n_words = len(tokens.words)
+        keys = tokens.rows.astype(np.int64) * n_words + tokens.ids
+        distinct, of_tokens = np.unique(keys, return_inverse=True)
+        return cls(*np.divmod(distinct, n_words), of_tokens)

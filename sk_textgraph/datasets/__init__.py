@@ -1,6 +1,5 @@
 """Labelled corpora: benchmarks to download, and SciPy's docstrings, which need no download."""
 
-from sk_textgraph.datasets._corpora import fetch_corpus
-from sk_textgraph.datasets._docstrings import load_docstrings
+from sk_textgraph.datasets._corpora import fetch_corpus, load_docstrings
 
 __all__ = ["fetch_corpus", "load_docstrings"]

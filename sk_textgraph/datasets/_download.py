@@ -12,7 +12,7 @@ from http.client import HTTPException
 from pathlib import Path
 from urllib.error import URLError
 
-from sk_textgraph._utils.warn import warn
+from sk_textgraph._utils.runtime import warn
 
 _TIMEOUT = 60  # seconds of silence
 _NETWORK_ERRORS = (URLError, TimeoutError, ConnectionError, HTTPException, ssl.SSLError)

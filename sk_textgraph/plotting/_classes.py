@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from sklearn.metrics import recall_score
 
 from sk_textgraph._base import parameters as rules
-from sk_textgraph._base.labels import as_labels
 from sk_textgraph._builder.estimator import DiscriminativeGraphBuilder
-from sk_textgraph._text.inputs import as_texts
+from sk_textgraph._data.labels import as_labels
+from sk_textgraph._text.texts import as_texts
 from sk_textgraph.analysis import class_similarity, fastgae_embedding, spectral_embedding
 from sk_textgraph.plotting._display import AS_TYPED, BLUE, Display, name_points, short
 

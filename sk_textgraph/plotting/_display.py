@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from sk_textgraph._text.texts import texts_of
-from sk_textgraph._utils.optional import require
+from sk_textgraph._text.reading import texts_of
+from sk_textgraph._utils.runtime import require
 
 # Okabe and Ito's colours, which stay apart under every common colour blindness.
 BLUE = "#0072B2"

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.manifold import TSNE
 
 from sk_textgraph._base import parameters as rules
-from sk_textgraph._base.labels import as_labels
+from sk_textgraph._data.labels import as_labels
 from sk_textgraph.plotting._display import COLOURS, Display, last_step, name_points, texts_for
 
 _MARKERS = "os^vDPX<>p"  # ten, against seven colours, give seventy pairs before one repeats

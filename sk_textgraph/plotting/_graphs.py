@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from sk_textgraph._base import parameters as rules
-from sk_textgraph._base.labels import class_index
+from sk_textgraph._data.labels import class_index
 from sk_textgraph._explanation.explanation import Explanation
 from sk_textgraph.plotting._display import (
     AS_TYPED,

@@ -19,9 +19,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from sk_textgraph import DiscriminativeGraphBuilder
-from sk_textgraph._base.folds import assign_folds
 from sk_textgraph._base.repeats import _agreement
-from sk_textgraph._base.weights import combine_weights
+from sk_textgraph._data.folds import assign_folds
+from sk_textgraph._data.weights import combine_weights
 from sk_textgraph.datasets import fetch_corpus
 
 CORPORA = Path(__file__).parents[3] / "shared" / "corpora"

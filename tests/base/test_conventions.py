@@ -20,7 +20,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.semi_supervised import SelfTrainingClassifier
 
 from sk_textgraph import DGoWClassifier, LinearDGoWClassifier
-from sk_textgraph._utils.jobs import share_out
+from sk_textgraph._utils.runtime import share_out
 
 
 def test_no_n_jobs_follows_joblibs_configuration():

@@ -13,7 +13,7 @@ from corpora import X_NEW, X, y
 from numpy.testing import assert_allclose
 
 from sk_textgraph import DGoWClassifier, LinearDGoWClassifier
-from sk_textgraph._base import limits
+from sk_textgraph._utils import runtime as limits
 
 
 @pytest.fixture(autouse=True)

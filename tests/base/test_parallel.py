@@ -27,7 +27,7 @@ from sk_textgraph import DGoWClassifier, LinearDGoWClassifier
 from sk_textgraph._dgow.default import fit as default_fit
 from sk_textgraph._graph import windows
 from sk_textgraph._linear.sharded import rounds, task
-from sk_textgraph._text import texts
+from sk_textgraph._text import reading as texts
 from sk_textgraph._text.tokenizer import tokenize
 from sk_textgraph._text.tokens import Tokens
 

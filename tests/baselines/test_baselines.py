@@ -15,10 +15,9 @@ from torch.nn.functional import leaky_relu
 
 from sk_textgraph._text.tokenizer import tokenize
 from sk_textgraph._text.word_vectors import vector_table
-from sk_textgraph.baselines._hypergat.features import Sentences, incidence
-from sk_textgraph.baselines._hypergat.module import DualAttention
-from sk_textgraph.baselines._nodes import TextNodes
-from sk_textgraph.baselines._texting.features import text_graphs
+from sk_textgraph.baselines._hypergat.module import DualAttention, Sentences, incidence
+from sk_textgraph.baselines._module import TextNodes
+from sk_textgraph.baselines._texting.module import text_graphs
 
 TEXTS = ["oil the oil crude of gas the", "goal", "soup and bread and soup"]
 

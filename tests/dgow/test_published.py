@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from skorch.callbacks import Callback
 
 from sk_textgraph._dgow.published.features import OneHotGraphs, OneHotTexts
-from sk_textgraph._dgow.published.pairs import Pairs
+from sk_textgraph._dgow.published.training import Pairs
 from sk_textgraph._nn import devices, lstm
 from sk_textgraph._text.tokenizer import tokenize
 

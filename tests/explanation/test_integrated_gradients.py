@@ -7,7 +7,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 
-from sk_textgraph._dgow.network.attribution import _integrated_gradients
+from sk_textgraph._nn.attribution import _integrated_gradients
 from sk_textgraph._nn.steps import Steps
 
 

@@ -16,7 +16,7 @@ from sk_textgraph import LabelGCNClassifier
 from sk_textgraph._label_gcn import features
 from sk_textgraph._label_gcn.features import GraphSettings, LabelGraph
 from sk_textgraph._label_gcn.module import LabelGCN
-from sk_textgraph._nn import sparse
+from sk_textgraph._nn import gnn as sparse
 from sk_textgraph._text.tokenizer import tokenize
 
 TOY = ["a b a c", "b c d", "d e e f", "f a", "e f g", "g a b"]  # the last has no label

@@ -19,7 +19,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 
 from sk_textgraph import DGoWClassifier, LinearDGoWClassifier
-from sk_textgraph._utils import packing
+from sk_textgraph._saved import packing
 from sk_textgraph.datasets import load_docstrings
 
 LIMITS = {DGoWClassifier: (40_000, 55_000, 80_000), LinearDGoWClassifier: (20_000, 28_000, 40_000)}

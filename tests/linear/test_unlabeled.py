@@ -23,7 +23,8 @@ from sk_textgraph._graph.nearest import (
     nearest_graph,
     propagate,
 )
-from sk_textgraph._linear.unlabeled import guessing, self_training
+from sk_textgraph._linear.fitting import guessing
+from sk_textgraph._linear.unlabeled import self_training
 from sk_textgraph._linear.unlabeled.selection import resemblance
 
 linear = CLASSIFIERS["linear"]

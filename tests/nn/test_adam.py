@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from sk_textgraph._nn.adam import LazyAdam
+from sk_textgraph._nn.optimizer import LazyAdam
 
 
 @pytest.mark.parametrize(("is_lazy", "kind"), [(True, "SparseAdam"), (False, "Adam")])

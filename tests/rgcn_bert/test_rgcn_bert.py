@@ -29,12 +29,11 @@ from sk_textgraph._nn import devices
 from sk_textgraph._rgcn_bert import pretrained, training
 from sk_textgraph._rgcn_bert.encoder import Encoder
 from sk_textgraph._rgcn_bert.features import TextsInGraph
+from sk_textgraph._rgcn_bert.graph import TypedGraph
 from sk_textgraph._rgcn_bert.model import align_texts
-from sk_textgraph._rgcn_bert.module import Constants
-from sk_textgraph._rgcn_bert.relational import RelationalLayer
+from sk_textgraph._rgcn_bert.module import Constants, RelationalLayer
 from sk_textgraph._rgcn_bert.subwords import Subwords, align, normalize_for_encoder
-from sk_textgraph._rgcn_bert.typed_graph import TypedGraph
-from sk_textgraph._text.texts import UNSET, spans_of, tokenize_texts
+from sk_textgraph._text.reading import UNSET, spans_of, tokenize_texts
 from sk_textgraph._text.tokenizer import TOKENIZER_VERSION, tokenize
 from sk_textgraph._text.vocabulary import Vocabulary
 

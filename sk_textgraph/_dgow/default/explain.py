@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sk_textgraph._dgow.network.shares import Shares
+from sk_textgraph._base.networks import Shares
 from sk_textgraph._explanation.contributions import Contributions
 from sk_textgraph._linear.features import nearness
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from sk_textgraph._graph.pmi import gcn_normalize
+from sk_textgraph._graph.adjacency import gcn_normalize
 from sk_textgraph._linear.features import Features
 from sk_textgraph._linear.graphs import ClassGraphs
 from sk_textgraph._utils.lookup import entries

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sk_textgraph._base.networks import Architecture, NetworkInput
 from sk_textgraph._dgow.default import features as step
 from sk_textgraph._dgow.default.graphs import EvidenceGraphs
-from sk_textgraph._dgow.network.architecture import Architecture
-from sk_textgraph._dgow.network.inputs import NetworkInput
-from sk_textgraph._graph.neighbourhood import Hop, neighbourhood
+from sk_textgraph._graph.adjacency import Hop, neighbourhood
 from sk_textgraph._linear.calibration import Calibration
 from sk_textgraph._linear.features import Features
 from sk_textgraph._linear.svm import LinearScores

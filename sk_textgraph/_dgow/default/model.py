@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from sk_textgraph._base.batches import EncodedTexts, scoring_batches
+from sk_textgraph._base.networks import shares_of
 from sk_textgraph._dgow.default.arrays.network import ArrayNetwork
 from sk_textgraph._dgow.default.explain import with_network
 from sk_textgraph._dgow.default.graphs import NO_FEATURES, EvidenceGraphs
@@ -17,16 +18,15 @@ from sk_textgraph._dgow.default.serving import compression
 from sk_textgraph._dgow.default.serving.describing import Describer
 from sk_textgraph._dgow.default.serving.predictor import DefaultPredictor
 from sk_textgraph._dgow.model import DGoWModel
-from sk_textgraph._dgow.network.shares import shares_of
 from sk_textgraph._explanation.contributions import Contributions, Ranking
 from sk_textgraph._linear.model import LinearModel
 from sk_textgraph._linear.serving.compression import NOTHING, Streams
+from sk_textgraph._saved.packing import pack, unpack
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
-from sk_textgraph._utils.packing import pack, unpack
 
 if TYPE_CHECKING:
-    from sk_textgraph._dgow.network.module import DGoWNetwork
+    from sk_textgraph._nn.walks import DGoWNetwork
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,7 +150,7 @@ class DefaultModel(DGoWModel):
         if self.architecture.runs_as_arrays:
             shares = shares_of(self.arrays.split, self.architecture.hidden_size, texts, classes)
         else:
-            from sk_textgraph._dgow.network.attribution import attribute
+            from sk_textgraph._nn.attribution import attribute
 
             shares = attribute(self.network("cpu"), texts, classes)
         return with_network(linear, shares, self.weights)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from sk_textgraph._base.batches import TrainingSet
+from sk_textgraph._base.networks import History
 from sk_textgraph._base.task import Task
-from sk_textgraph._dgow.default.arrays.training import History
 from sk_textgraph._dgow.default.inputs import DefaultArchitecture
 from sk_textgraph._dgow.default.model import DefaultModel
 from sk_textgraph._dgow.default.trainers import train_network

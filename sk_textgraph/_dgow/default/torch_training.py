@@ -8,16 +8,16 @@ import numpy as np
 import torch
 
 from sk_textgraph._base.batches import TrainingSet
-from sk_textgraph._base.schedule import History
+from sk_textgraph._base.networks import History
 from sk_textgraph._base.task import Task
 from sk_textgraph._dgow.default.inputs import DefaultArchitecture
 from sk_textgraph._dgow.default.model import DefaultModel
 from sk_textgraph._dgow.default.module import EvidenceNodes, default_network
-from sk_textgraph._dgow.network.module import DGoWNetwork
 from sk_textgraph._dgow.training import train_network
-from sk_textgraph._nn.modes import default_modes
+from sk_textgraph._nn.devices import default_modes
 from sk_textgraph._nn.tensors import initialized, set_buffer, tensor, weights_of
 from sk_textgraph._nn.trainer import Training
+from sk_textgraph._nn.walks import DGoWNetwork
 
 
 @default_modes()

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sk_textgraph._base.batches import TrainingSet
-from sk_textgraph._base.schedule import History
+from sk_textgraph._base.networks import History
 from sk_textgraph._base.task import Task
 from sk_textgraph._dgow.default.arrays.training import first_weights, train_arrays
 from sk_textgraph._dgow.default.model import DefaultModel

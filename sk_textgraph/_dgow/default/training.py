@@ -16,7 +16,7 @@ from sk_textgraph._linear.features import Features
 from sk_textgraph._linear.graphs import ClassGraphs
 from sk_textgraph._linear.svm import LinearSVM
 from sk_textgraph._linear.training import LinearFit
-from sk_textgraph._utils.jobs import share_out
+from sk_textgraph._utils.runtime import share_out
 
 # In SVM margins. The network trains on held-out texts alone, so it can only guess about texts
 # that the graphs know well. Bounded, it cannot overturn a linear lead of twice this.

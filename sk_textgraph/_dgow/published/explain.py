@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sk_textgraph._dgow.network.attribution import attribute
-from sk_textgraph._dgow.network.module import DGoWNetwork
 from sk_textgraph._dgow.published.features import OneHotGraphs, OneHotTexts
 from sk_textgraph._explanation.contributions import Contributions, Ranking
+from sk_textgraph._nn.attribution import attribute
 from sk_textgraph._nn.batches import score_in
+from sk_textgraph._nn.walks import DGoWNetwork
 from sk_textgraph._text.tokens import Tokens
 
 _BEST_WORDS = 200  # edges are tried only between this many of a class's best words

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import scipy.sparse as sp
 
-from sk_textgraph._dgow.network.inputs import NetworkInput
-from sk_textgraph._graph.neighbourhood import neighbourhood
-from sk_textgraph._graph.pmi import gcn_normalize, positive_pmi
+from sk_textgraph._base.networks import NetworkInput
+from sk_textgraph._graph.adjacency import gcn_normalize, neighbourhood, positive_pmi
 from sk_textgraph._graph.windows import count_windows
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._utils.lookup import compact, find

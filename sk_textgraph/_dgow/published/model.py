@@ -9,11 +9,9 @@ import numpy as np
 import torch
 
 from sk_textgraph._base.batches import BYTES_PER_WEIGHT, TrainingSet, check_longest
-from sk_textgraph._base.limits import check_memory
 from sk_textgraph._base.plain import filled, to_plain
 from sk_textgraph._base.task import Learned, Task
 from sk_textgraph._dgow.model import DGoWModel
-from sk_textgraph._dgow.network.module import DGoWNetwork
 from sk_textgraph._dgow.published import explain
 from sk_textgraph._dgow.published.features import OneHotGraphs, OneHotTexts
 from sk_textgraph._dgow.published.module import (
@@ -21,17 +19,19 @@ from sk_textgraph._dgow.published.module import (
     TableNodes,
     draw_first_weights,
 )
-from sk_textgraph._dgow.published.pairs import PairLoss, Pairs
+from sk_textgraph._dgow.published.training import PairLoss, Pairs
 from sk_textgraph._dgow.training import train_network, validator
 from sk_textgraph._explanation.contributions import Contributions, Ranking
-from sk_textgraph._graph.neighbourhood import neighbourhood
+from sk_textgraph._graph.adjacency import neighbourhood
 from sk_textgraph._nn import trainer
-from sk_textgraph._nn.modes import default_modes
+from sk_textgraph._nn.devices import default_modes
 from sk_textgraph._nn.tensors import initialized, set_buffer, weights_of
 from sk_textgraph._nn.trainer import Training
+from sk_textgraph._nn.walks import DGoWNetwork
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 from sk_textgraph._text.word_vectors import vector_table
+from sk_textgraph._utils.runtime import check_memory
 
 # Plain Adam moves a rarely read row for many steps after a gradient, and lazy Adam only once.
 _TABLE_RATE = 5

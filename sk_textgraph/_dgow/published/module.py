@@ -6,13 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sk_textgraph._dgow.network.architecture import Architecture
-from sk_textgraph._dgow.network.gnn import GNN
-from sk_textgraph._dgow.network.inputs import NetworkInput
-from sk_textgraph._dgow.network.module import DGoWNetwork, Nodes
-from sk_textgraph._graph.neighbourhood import Hop
+from sk_textgraph._base.networks import Architecture, NetworkInput
+from sk_textgraph._graph.adjacency import Hop
+from sk_textgraph._nn.gnn import GNN
 from sk_textgraph._nn.steps import Steps
 from sk_textgraph._nn.tensors import draw_as_torch, tensor
+from sk_textgraph._nn.walks import DGoWNetwork, Nodes
 
 # A rare node keeps its first vector, which is noise. From zero, no gradient would pass a ReLU.
 _FIRST_BOUND = 1e-4

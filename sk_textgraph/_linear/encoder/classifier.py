@@ -11,7 +11,7 @@ from sk_textgraph._explanation.classifier import ExplainableClassifier
 from sk_textgraph._explanation.contributions import Blend
 from sk_textgraph._linear.encoder.head import Head
 from sk_textgraph._linear.encoder.vectors import ENCODER_RULES, Encoder
-from sk_textgraph._text.tokenized import TokenizedTexts
+from sk_textgraph._text.texts import TokenizedTexts
 
 _LEAST_COSINE = 0.999  # between a text's vectors from one model on two devices
 

@@ -16,7 +16,7 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.validation import check_memory
 
 from sk_textgraph._base import parameters as rules
-from sk_textgraph._utils.optional import require
+from sk_textgraph._utils.runtime import require
 
 _PATH = rules.instance("a name or a folder", str, os.PathLike)
 ENCODER_RULES = {

@@ -9,8 +9,8 @@ import scipy.sparse as sp
 from scipy.special import expit
 
 from sk_textgraph._base.classes import Classes, read_labels
-from sk_textgraph._base.labels import as_labels, encode_labels, warn_of_spellings
-from sk_textgraph._base.weights import as_weights, class_factors, trimmed_weights
+from sk_textgraph._data.labels import as_labels, encode_labels, warn_of_spellings
+from sk_textgraph._data.weights import as_weights, class_factors, trimmed_weights
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary, document_frequency
 

@@ -11,17 +11,17 @@ from sk_textgraph._base import parameters as rules
 from sk_textgraph._base.classes import Classes
 from sk_textgraph._base.plain import from_plain
 from sk_textgraph._base.task import Examples, Learned, Task
-from sk_textgraph._base.weights import as_weights, mean_weight
+from sk_textgraph._data.weights import as_weights, mean_weight
 from sk_textgraph._linear.classifier import EvidenceClassifier
 from sk_textgraph._linear.incremental.batch import BatchLabels, grown_vocabulary
 from sk_textgraph._linear.incremental.growth import Places
 from sk_textgraph._linear.incremental.memory import Memory
 from sk_textgraph._linear.incremental.past import RECENCY, Past
 from sk_textgraph._text.copies import CopyIndex
+from sk_textgraph._text.reading import as_read, same_setting, tokenize_texts
 from sk_textgraph._text.tables.table import Table
-from sk_textgraph._text.texts import as_read, same_setting, tokenize_texts
 from sk_textgraph._text.vocabulary import Vocabulary
-from sk_textgraph._utils.warn import warn
+from sk_textgraph._utils.runtime import warn
 
 
 def _can_add_batches(classifier: EvidenceClassifier) -> bool:

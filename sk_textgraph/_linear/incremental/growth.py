@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.sparse as sp
 
-from sk_textgraph._graph.sums import moved
 from sk_textgraph._graph.windows import WindowCounts
 from sk_textgraph._linear.counts import EDGES, NODES, SUBWORDS
 from sk_textgraph._linear.features import FeatureExtractor, count_edges, shared_subwords
@@ -18,6 +17,7 @@ from sk_textgraph._linear.svm import Evidence, LinearSVM
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 from sk_textgraph._utils.lookup import find
+from sk_textgraph._utils.sparse import moved
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from sk_textgraph._graph.windows import WindowCounts
 from sk_textgraph._linear.graphs import ClassGraphs, node_words
-from sk_textgraph._text.texts import UNSET
+from sk_textgraph._text.reading import UNSET
 
 FIXED_PARAMS = ("use_edges", "use_subwords", *UNSET)  # which no later batch may change
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from sk_textgraph._base.folds import splits_among
 from sk_textgraph._base.links import indicator
 from sk_textgraph._base.task import Task
+from sk_textgraph._data.folds import splits_among
 from sk_textgraph._linear.calibration import Calibration, calibrate
 from sk_textgraph._linear.graphs import ClassGraphs
 from sk_textgraph._linear.incremental.growth import Growth, Places

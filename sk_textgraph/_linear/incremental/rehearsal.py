@@ -10,10 +10,10 @@ from itertools import pairwise
 import numpy as np
 import scipy.sparse as sp
 
-from sk_textgraph._graph.sums import count_entries
 from sk_textgraph._linear.features import Features
 from sk_textgraph._linear.svm import LinearSVM
 from sk_textgraph._utils.lookup import compact
+from sk_textgraph._utils.sparse import count_entries
 
 _STAND_INS = 2  # for each of the batch's texts
 _MORE_STAND_INS = 3  # for each text that a class is short of

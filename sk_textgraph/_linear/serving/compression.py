@@ -15,8 +15,9 @@ from sk_textgraph._linear.counts import EDGES, NODES, SUBWORDS
 from sk_textgraph._linear.features import FeatureExtractor
 from sk_textgraph._linear.graphs import ClassGraphs
 from sk_textgraph._linear.svm import Evidence, LinearSVM
+from sk_textgraph._saved import packing
 from sk_textgraph._text.vocabulary import smoothed_idf
-from sk_textgraph._utils import packing, sparse
+from sk_textgraph._utils import sparse
 from sk_textgraph._utils.lookup import compact, locate, locate_entries
 
 Streams = dict[str, Any]  # bytes, and the few numbers that it takes to read them

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from sk_textgraph._linear.simd import prefetch
 from sk_textgraph._utils.compiled import Kernel, inlined
+from sk_textgraph._utils.intrinsics import prefetch
 from sk_textgraph._utils.lookup import one_type
 
 Run = Callable[[Kernel], Callable[..., Any]]  # gives a kernel, compiled or interpreted

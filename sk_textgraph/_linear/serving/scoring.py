@@ -13,10 +13,10 @@ from sk_textgraph._linear.counts import EDGES, NODES, SUBWORDS
 from sk_textgraph._linear.features import FeatureExtractor
 from sk_textgraph._linear.serving.rows import Rows, Run, add_row, damped, prefetch_row
 from sk_textgraph._linear.serving.words import BY_NODE, BY_SUBWORDS, WordWeigher, prefetch_word
-from sk_textgraph._linear.simd import prefetch
 from sk_textgraph._linear.svm import LinearSVM
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._utils.compiled import compiled_exactly, inlined
+from sk_textgraph._utils.intrinsics import prefetch
 from sk_textgraph._utils.lookup import one_type
 
 _SEARCHES_AT_ONCE = 64

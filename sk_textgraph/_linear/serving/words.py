@@ -11,10 +11,10 @@ import numpy as np
 
 from sk_textgraph._linear.features import FeatureExtractor
 from sk_textgraph._linear.serving.rows import Rows, Run, add_row, damped, prefetch_row
-from sk_textgraph._linear.simd import CACHE_LINE, prefetch
 from sk_textgraph._linear.subwords import HASH_BASE, HASH_SHIFT
 from sk_textgraph._linear.svm import LinearSVM
 from sk_textgraph._utils.compiled import compiled_exactly, inlined
+from sk_textgraph._utils.intrinsics import CACHE_LINE, prefetch
 from sk_textgraph._utils.lookup import one_type
 from sk_textgraph._utils.ragged import offsets_of
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from sk_textgraph._graph.sums import add_up
 from sk_textgraph._linear import features
 from sk_textgraph._linear.features import FeatureExtractor, count_edges, shared_subwords
 from sk_textgraph._linear.prior import Prior
@@ -16,6 +15,7 @@ from sk_textgraph._linear.sharded.tasks import sized
 from sk_textgraph._linear.subwords import SubwordRule
 from sk_textgraph._text.tables.layout import Layout
 from sk_textgraph._text.vocabulary import Vocabulary, document_frequency
+from sk_textgraph._utils.sparse import add_up
 
 MOST_WORDS = 250_000  # unless max_features is set
 MOST_EDGES = 500_000  # that are seen twice, for each gap in the window

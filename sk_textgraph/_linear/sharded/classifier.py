@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sk_textgraph._base.classes import Classes
 from sk_textgraph._base.estimator import TextEstimator
 from sk_textgraph._linear.classifier import EvidenceClassifier
-from sk_textgraph._utils.warn import warn
+from sk_textgraph._utils.runtime import warn
 
 
 def is_dask(value: Any) -> bool:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from dask.delayed import Delayed
 
-from sk_textgraph._base.folds import Split, splits_among
 from sk_textgraph._base.task import Task
+from sk_textgraph._data.folds import Split, splits_among
 from sk_textgraph._graph.windows import WindowCounts
 from sk_textgraph._linear.calibration import calibrate
 from sk_textgraph._linear.counts import Counts

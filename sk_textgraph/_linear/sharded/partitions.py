@@ -15,10 +15,10 @@ import scipy.sparse as sp
 from dask.delayed import Delayed
 
 from sk_textgraph._base.classes import Classes, read_labels
-from sk_textgraph._base.weights import as_weights
+from sk_textgraph._data.weights import as_weights
 from sk_textgraph._linear.sharded.tasks import call, each, fetched, sized
-from sk_textgraph._text.inputs import as_texts
 from sk_textgraph._text.tables.table import Table
+from sk_textgraph._text.texts import as_texts
 
 _ROWS_TO_JUDGE_BY = 50_000  # a table's columns
 _BYTES_IN_ANY_TEXT = 64  # what a text costs the solver however short it is

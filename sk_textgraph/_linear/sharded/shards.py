@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from sk_textgraph._base.weights import LEAST_RATIO
+from sk_textgraph._data.weights import LEAST_RATIO
 from sk_textgraph._graph.windows import WindowCounts
 from sk_textgraph._linear.counts import Counts
 from sk_textgraph._linear.features import FeatureExtractor
@@ -14,7 +14,7 @@ from sk_textgraph._linear.graphs import count_class_windows
 from sk_textgraph._linear.sharded.partitions import Rows
 from sk_textgraph._linear.sharded.tasks import sized
 from sk_textgraph._text.copies import CopyIndex
-from sk_textgraph._text.texts import tokenize_texts
+from sk_textgraph._text.reading import tokenize_texts
 from sk_textgraph._text.tokens import Tokens
 
 

@@ -8,10 +8,10 @@ import scipy.sparse as sp
 from dask.delayed import Delayed
 
 from sk_textgraph._base.classes import Classes
-from sk_textgraph._base.labels import encode_labels, warn_of_spellings
 from sk_textgraph._base.parameters import generator
 from sk_textgraph._base.task import Examples, Task
-from sk_textgraph._base.weights import class_factors, trimmed_weights
+from sk_textgraph._data.labels import encode_labels, warn_of_spellings
+from sk_textgraph._data.weights import class_factors, trimmed_weights
 from sk_textgraph._linear.sharded import budget, partitions, shards
 from sk_textgraph._linear.sharded.corpus import Corpus
 from sk_textgraph._linear.sharded.partitions import Summary
@@ -20,7 +20,7 @@ from sk_textgraph._linear.sharded.rounds import n_lanes_for
 from sk_textgraph._linear.sharded.shards import Shard, Weighing
 from sk_textgraph._linear.sharded.tasks import call, each, fetched, kept, tree
 from sk_textgraph._text.copies import CopyIndex
-from sk_textgraph._text.tokenized import TokenizedTexts
+from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.tokens import Tokens
 
 _BYTES_IN_A_SHARD = 48_000_000  # of text, at window 2

@@ -6,8 +6,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from sk_textgraph._base.task import Task
-from sk_textgraph._graph.components import connected
-from sk_textgraph._text.tokenized import TokenizedTexts
+from sk_textgraph._graph.nearest import connected
+from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 

@@ -7,18 +7,17 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from sk_textgraph._base.folds import Split, cross_fit, shares_of_one
 from sk_textgraph._base.links import indicator, log_likelihoods
 from sk_textgraph._base.task import Task
+from sk_textgraph._data.folds import Split, cross_fit, shares_of_one
 from sk_textgraph._linear.calibration import calibrate
 from sk_textgraph._linear.counts import EDGES, NODES, SUBWORDS
 from sk_textgraph._linear.cross_fitting import Fitter, Fold
 from sk_textgraph._linear.features import Features
+from sk_textgraph._linear.fitting.guessing import TextGraph, guess
 from sk_textgraph._linear.graphs import ClassGraphs
 from sk_textgraph._linear.prior import prior_for
 from sk_textgraph._linear.svm import LinearSVM
-from sk_textgraph._linear.unlabeled.guessing import guess
-from sk_textgraph._linear.unlabeled.text_graph import TextGraph
 from sk_textgraph._utils.lookup import compact
 
 _GUESS_WEIGHT = 0.3  # of a typical guessed label, where a given one has one

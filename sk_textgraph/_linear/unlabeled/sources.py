@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from sk_textgraph._graph.pmi import strongest
+from sk_textgraph._graph.adjacency import strongest
 from sk_textgraph._linear.features import Features
 from sk_textgraph._linear.unlabeled.self_training import SelfTraining
 from sk_textgraph._text.vocabulary import Vocabulary

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import regex
 
-from sk_textgraph._text.inputs import is_missing
+from sk_textgraph._text.texts import is_missing
 from sk_textgraph._text.tokenizer import normalize
 
 # pandas reads these as missing and polars does not, so the library must make no difference.

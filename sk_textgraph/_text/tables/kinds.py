@@ -8,7 +8,7 @@ import numpy as np
 
 from sk_textgraph._text.tables import cells as read
 from sk_textgraph._text.tokenizer import tokenize
-from sk_textgraph._utils.warn import warn
+from sk_textgraph._utils.runtime import warn
 
 _LEAST_READABLE = 0.9  # of the cells; a few, such as "?" or "tbd", do not spoil a column
 _FEWEST_IDENTIFIERS = 50  # fewer cells can all differ by chance

@@ -1,16 +1,29 @@
-"""TextING's network (Zhang et al., 2020)."""
+"""TextING's graph of each text, and its network (Zhang et al., 2020)."""
 
 from typing import Any
 
+import numpy as np
+import scipy.sparse as sp
 import torch
 from torch import Tensor, nn
 from torch_geometric.nn import global_max_pool, global_mean_pool
 
-from sk_textgraph._nn.sparse import SparseMatrix
+from sk_textgraph._nn.gnn import SparseMatrix
 from sk_textgraph._text.tokens import Tokens
-from sk_textgraph.baselines._module import Architecture, WordNetwork
-from sk_textgraph.baselines._nodes import TextNodes
-from sk_textgraph.baselines._texting.features import text_graphs
+from sk_textgraph.baselines._module import Architecture, TextNodes, WordNetwork
+
+
+def text_graphs(tokens: Tokens, nodes: TextNodes, window: int) -> sp.csr_array:
+    """Join the words that share a window, with no weights or loops, and normalise symmetrically."""
+    later, back = np.nonzero(tokens.positions[:, None] >= np.arange(1, window))
+    ends = nodes.of_tokens[[later, later - back - 1]]
+    ends = ends[:, ends[0] != ends[1]]
+    shape = (len(nodes.words),) * 2
+    joined = sp.csr_array((np.ones(ends.shape[1], np.float32), tuple(ends)), shape)
+    joined = (joined + joined.T).tocsr()
+    degrees = np.diff(joined.indptr)
+    joined.data[:] = (np.repeat(degrees, degrees) * degrees[joined.indices].astype(float)) ** -0.5
+    return joined
 
 
 class GatedStep(nn.Module):

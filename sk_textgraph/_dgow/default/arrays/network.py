@@ -8,9 +8,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from sk_textgraph._base.batches import GAP
+from sk_textgraph._base.networks import Shares
 from sk_textgraph._dgow.default.features import OF_EDGES
 from sk_textgraph._dgow.default.inputs import DefaultArchitecture, EvidenceInput
-from sk_textgraph._dgow.network.shares import Shares
 from sk_textgraph._utils.ragged import offsets_of, ranges
 
 N_TAPS = 2 * GAP + 1

@@ -13,7 +13,7 @@ from scipy.special import expit, log_expit
 
 from sk_textgraph._base import batches
 from sk_textgraph._base.batches import Sampler, TrainingSet
-from sk_textgraph._base.schedule import History, divergence, rate_factor
+from sk_textgraph._base.networks import History, divergence, rate_factor
 from sk_textgraph._dgow.default.arrays.network import (
     N_TAPS,
     ArrayNetwork,

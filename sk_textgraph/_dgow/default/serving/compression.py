@@ -6,8 +6,8 @@ import numpy as np
 
 from sk_textgraph._linear.serving.compression import DEAD_ZONE, Streams
 from sk_textgraph._linear.svm import LinearSVM
+from sk_textgraph._saved.packing import pack_signed, unpack_signed
 from sk_textgraph._utils.lookup import locate_entries, pick
-from sk_textgraph._utils.packing import pack_signed, unpack_signed
 from sk_textgraph._utils.ragged import ranges
 
 _MOST_NODES = 100_000  # in the regression

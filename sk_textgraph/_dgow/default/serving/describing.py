@@ -20,8 +20,8 @@ from sk_textgraph._linear.counts import EDGES, NODES, SUBWORDS
 from sk_textgraph._linear.serving.rows import Rows, Run, add_row, prefetch_row
 from sk_textgraph._linear.serving.scoring import Scored
 from sk_textgraph._linear.serving.words import BY_NODE, BY_SUBWORDS, COUNTS, prefetch_word
-from sk_textgraph._linear.simd import prefetch
 from sk_textgraph._utils.compiled import compiled_exactly, inlined
+from sk_textgraph._utils.intrinsics import prefetch
 from sk_textgraph._utils.lookup import one_type, search_row
 
 _NAMES = [*GATED, "one", *CONTEXT, *PROPAGATED]

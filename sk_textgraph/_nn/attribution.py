@@ -7,12 +7,11 @@ import torch
 from torch import Tensor
 
 from sk_textgraph._base.batches import EncodedTexts
-from sk_textgraph._dgow.network.aggregators import Gated
-from sk_textgraph._dgow.network.inputs import NetworkInput
-from sk_textgraph._dgow.network.module import DGoWNetwork
-from sk_textgraph._dgow.network.shares import Shares, shares_of
-from sk_textgraph._nn.modes import default_modes
+from sk_textgraph._base.networks import NetworkInput, Shares, shares_of
+from sk_textgraph._nn.aggregators import Gated
+from sk_textgraph._nn.devices import default_modes
 from sk_textgraph._nn.steps import Steps
+from sk_textgraph._nn.walks import DGoWNetwork
 
 _EVEN_POINTS = 17  # of integrated gradients
 _ADDED_POINTS = 47

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sk_textgraph._dgow.network.architecture import Architecture
+from sk_textgraph._base.networks import Architecture
 from sk_textgraph._nn.steps import Steps
 from sk_textgraph._nn.tensors import tensor
 from sk_textgraph._utils.ragged import ranges

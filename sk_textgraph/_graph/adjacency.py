@@ -1,10 +1,14 @@
-"""Edge weights from window counts, and their normalisation."""
+"""Adjacency matrices: PMI weights, normalisation, a GNN's neighbourhoods, and export."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from sk_textgraph._graph.windows import WindowCounts
 from sk_textgraph._utils.ragged import offsets_of
+from sk_textgraph._utils.runtime import require
 
 
 def positive_pmi(counts: WindowCounts, dtype: type = np.float64) -> sp.csr_array:
@@ -51,3 +55,52 @@ def gcn_normalize(adjacency: sp.csr_array) -> sp.csr_array:
     scale = looped.sum(axis=1) ** -0.5
     looped.data *= np.repeat(scale, np.diff(looped.indptr)) * scale[looped.indices]
     return looped
+
+
+@dataclass(frozen=True, eq=False)
+class Hop:
+    """The edges that one layer of a GNN needs."""
+
+    matrix: sp.csr_array  # (n_receivers, n_senders)
+    own: np.ndarray  # (n_receivers,) each receiver's column
+
+
+def neighbourhood(
+    adjacency: sp.csr_array, nodes: np.ndarray, n_layers: int
+) -> tuple[np.ndarray, list[Hop]]:
+    """Return the nodes within ``n_layers`` hops of ``nodes``, and the hops, farthest first."""
+    hops = []
+    for _ in range(n_layers):
+        nodes, hop = hop_to(nodes, adjacency[nodes])
+        hops.append(hop)
+    return nodes, hops[::-1]
+
+
+def hop_to(receivers: np.ndarray, rows: sp.csr_array) -> tuple[np.ndarray, Hop]:
+    """Return the senders, and the receivers' rows with a column for each sender.
+
+    The senders are the receivers' neighbours and the receivers themselves.
+    """
+    n_nodes = rows.shape[1]
+    is_sender = np.zeros(n_nodes, dtype=bool)
+    is_sender[rows.indices] = True
+    is_sender[receivers] = True
+    senders = np.flatnonzero(is_sender)
+    column = np.empty(n_nodes, dtype=np.int32)
+    column[senders] = np.arange(len(senders))
+    shape = (rows.shape[0], len(senders))
+    matrix = sp.csr_array((rows.data, column[rows.indices], rows.indptr), shape)
+    return senders, Hop(matrix, column[receivers])
+
+
+if TYPE_CHECKING:
+    import networkx
+
+
+def to_networkx(
+    adjacency: sp.csr_array, names: list[Any], directed: bool = False
+) -> "networkx.Graph":
+    networkx = require("networkx", "to_networkx")
+    kind = networkx.DiGraph if directed else networkx.Graph
+    graph = networkx.from_scipy_sparse_array(adjacency, create_using=kind)
+    return networkx.relabel_nodes(graph, dict(enumerate(names)))

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.utils import column_or_1d
 
 from sk_textgraph._text.tokenizer import normalize
-from sk_textgraph._utils.warn import warn
+from sk_textgraph._utils.runtime import warn
 
 _MOST_CLASSES = 10_000
 _FOR_SEVERAL = (

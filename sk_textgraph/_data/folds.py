@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from sk_textgraph._text.inputs import is_missing
-from sk_textgraph._utils.jobs import share_out
+from sk_textgraph._text.texts import is_missing
+from sk_textgraph._utils.runtime import share_out
 
 G = TypeVar("G")
 Split = tuple[np.ndarray, np.ndarray]  # the rows to fit to, and the rows to hold out

@@ -8,8 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from sk_textgraph._base.batches import EncodedTexts, training_passes
-from sk_textgraph._nn.batches import class_shares, draw_negatives
-from sk_textgraph._nn.losses import Targets
+from sk_textgraph._nn.batches import Targets, class_shares, draw_negatives
 from sk_textgraph._nn.tensors import tensor
 from sk_textgraph._nn.trainer import Batch, Epochs
 

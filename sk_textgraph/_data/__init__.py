@@ -1,0 +1,1 @@
+"""From ``X``, ``y``, weights and groups to the training data of a fit."""

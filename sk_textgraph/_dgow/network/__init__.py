@@ -1,1 +1,0 @@
-"""The DGoW network and its interchangeable parts."""

@@ -1,0 +1,110 @@
+"""What the package asks of its process: cores, memory, optional packages and warnings."""
+
+import inspect
+import math
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
+from pathlib import Path, PurePosixPath
+from typing import Any, TypeVar
+
+import psutil
+from joblib import Parallel, delayed, effective_n_jobs
+
+T = TypeVar("T")
+
+_TASKS_IN_HAND = 4  # for each job
+
+
+def share_out(
+    work: Callable[..., T],
+    tasks: Sequence[tuple[Any, ...]],
+    n_jobs: int | None,
+    prefer: str = "threads",
+) -> Iterator[T]:
+    """Yield ``work(*task)`` in order, through whichever back end joblib is configured with.
+
+    Only a few results wait at a time. A single task, like ``n_jobs=1``, never leaves this thread.
+    """
+    if len(tasks) < 2 or n_jobs == 1:
+        yield from (work(*task) for task in tasks)
+        return
+    if n_jobs is None:
+        # Given prefer="threads", Parallel itself would ignore the n_jobs of a parallel_config.
+        n_jobs = effective_n_jobs(None)
+    size = _TASKS_IN_HAND * effective_n_jobs(n_jobs)
+    with Parallel(n_jobs, prefer=prefer, batch_size=1) as parallel:
+        for start in range(0, len(tasks), size):
+            # Bound, since Dask would scatter arguments, and lose them with a worker.
+            wave = (partial(work, *task) for task in tasks[start : start + size])
+            yield from parallel(delayed(call)() for call in wave)
+
+
+_OWN_CGROUPS = Path("/proc/self/cgroup")
+_CGROUP_ROOT = Path("/sys/fs/cgroup")
+
+
+def check_memory(n_bytes: float, what: str, mend: str, gpu_bytes: int | None = None) -> None:
+    """Raise if ``n_bytes`` exceeds all the memory of the GPU in use, or else of this process."""
+    total: float
+    if gpu_bytes is not None:
+        total, holder = gpu_bytes, "the GPU has"
+    else:
+        total, holder = min(
+            (psutil.virtual_memory().total, "this machine has"),
+            (_container_limit(), "this container or job is limited to"),
+        )
+    if n_bytes > total:
+        raise MemoryError(
+            f"{what} needs at least {n_bytes / 1e9:,.1f} GB to train, but {holder} "
+            f"{total / 1e9:,.1f} GB. {mend}"
+        )
+
+
+def _container_limit() -> float:
+    """Return the bytes that Linux's control groups allow this process, or infinity."""
+    limit = math.inf
+    for file in _limit_files():
+        with suppress(OSError, ValueError):  # a group with no limit has no file, or says "max"
+            limit = min(limit, int(file.read_bytes()))
+    return limit
+
+
+def _limit_files() -> Iterator[Path]:
+    try:
+        lines = _OWN_CGROUPS.read_text("utf-8", "surrogateescape").splitlines()
+    except OSError:  # not Linux
+        return
+    for line in lines:
+        # Each line is "number:controllers:path". Version 2 names no controllers.
+        controllers, _, path = line.partition(":")[2].partition(":")
+        if not controllers:
+            root, name = _CGROUP_ROOT, "memory.max"
+        elif "memory" in controllers.split(","):
+            root, name = _CGROUP_ROOT / "memory", "memory.limit_in_bytes"
+        else:
+            continue
+        # A parent's limit binds too, and a container may see its own group as the root.
+        group = PurePosixPath(path.lstrip("/"))
+        for folder in group, *group.parents:
+            yield root / folder / name
+
+
+def require(module: str, purpose: str) -> Any:
+    try:
+        with warnings.catch_warnings():  # some add filters as they load
+            return import_module(module)
+    except ImportError as error:
+        package = module.partition(".")[0]
+        raise ImportError(f"{purpose} needs {package}: pip install {package}") from error
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    frame = inspect.currentframe()
+    level = 1
+    while frame and frame.f_globals.get("__name__", "").startswith("sk_textgraph."):
+        frame = frame.f_back
+        level += 1
+    warnings.warn(message, category, stacklevel=level)
