@@ -1,4 +1,4 @@
-"""Saved models. Run this file to write the current format's examples into ``tests/saved``."""
+"""Saved models. ``tests/saved/freeze.py`` writes the current format's examples."""
 
 import copy
 import io
@@ -8,9 +8,11 @@ import sys
 from pathlib import Path
 
 import joblib
+import numpy as np
 import pytest
 from corpora import X_NEW, X, y
 from estimators import ESTIMATORS, fit_once, outputs
+from frozen import add_batch, answers, load_model, predictions, record_path, save_model
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from tiny_encoder import FOLDER
@@ -20,6 +22,8 @@ from sk_textgraph._base.saving import FORMAT_VERSION
 
 SAVED = Path(__file__).parents[1] / "saved"
 TEXTS = [*X_NEW[:8], "", "Oils and soups"]
+CASES = sorted([*SAVED.glob("*/cases/*.joblib"), *SAVED.glob("*/cases/*.skops")])
+CASES_WITH_A_BATCH = [path for path in CASES if "batch" in joblib.load(record_path(path))]
 
 
 @pytest.mark.parametrize(
@@ -52,6 +56,75 @@ def test_models_of_every_format_load_print_clone_and_refit(path):
     model.fit(X[:24], y[:24])
     assert vars(model).keys() == vars(new).keys()
     assert list(map(list, outputs(model, texts))) == list(map(list, outputs(new, texts)))
+
+
+def case_id(path):
+    return f"{path.parents[1].name}/{path.name}"
+
+
+def assert_same(found, expected, tolerance, where):
+    """Compare nested values: floats within the tolerance, and anything else exactly."""
+    if isinstance(expected, dict):
+        assert list(found) == list(expected), where
+        for key, value in expected.items():
+            assert_same(found[key], value, tolerance, f"{where}[{key!r}]")
+    elif isinstance(expected, list | tuple):
+        assert isinstance(found, type(expected)), where
+        assert len(found) == len(expected), where
+        for index, value in enumerate(expected):
+            assert_same(found[index], value, tolerance, f"{where}[{index}]")
+    else:
+        assert np.shape(found) == np.shape(expected), where
+        if np.asarray(expected).dtype.kind == "f":
+            assert_allclose(found, expected, rtol=tolerance, atol=tolerance, err_msg=where)
+        else:
+            assert_array_equal(found, expected, err_msg=where)
+
+
+def assert_gives(found, expected, tolerance):
+    """A later release may give more outputs than were frozen, but none may go."""
+    for name, value in expected.items():
+        assert_same(found[name], value, tolerance, name)
+
+
+def loaded_and_saved_again(path, record, tmp_path):
+    model = load_model(path, record["trusted"])
+    save_model(model, tmp_path / path.name)
+    return model, load_model(tmp_path / path.name, record["trusted"])
+
+
+@pytest.mark.parametrize("path", CASES, ids=case_id)
+def test_a_frozen_model_gives_its_outputs(path, tmp_path):
+    record = joblib.load(record_path(path))
+    for model in loaded_and_saved_again(path, record, tmp_path):
+        assert_gives(answers(model, record["X"]), record["answers"], 1e-5)
+        assert repr(model).startswith(type(model).__name__)
+
+
+@pytest.mark.parametrize("path", CASES_WITH_A_BATCH, ids=case_id)
+def test_a_frozen_model_learns_its_next_batch(path, tmp_path):
+    record = joblib.load(record_path(path))
+    for model in loaded_and_saved_again(path, record, tmp_path):
+        add_batch(model, record["batch"])
+        # Training a network magnifies rounding errors.
+        tolerance = 1e-3 if isinstance(model, DGoWClassifier) else 1e-5
+        for each in model, pickle.loads(pickle.dumps(model)):
+            assert_gives(predictions(each, record["X"]), record["after_batch"], tolerance)
+
+
+def test_every_record_has_a_model_and_needs_only_numpy():
+    records = set(SAVED.glob("*/cases/*.record"))
+    assert records == set(map(record_path, CASES)) != set()
+    modules = set()
+
+    class Watcher(pickle.Unpickler):
+        def find_class(self, module, name):
+            modules.add(module.partition(".")[0])
+            return super().find_class(module, name)
+
+    for path in records:
+        Watcher(io.BytesIO(pickle.dumps(joblib.load(path)))).load()
+    assert modules == {"numpy", "datetime"}
 
 
 def test_a_parameter_that_is_newer_than_the_file_gets_its_default(fitted_any):
@@ -124,14 +197,3 @@ def test_a_model_that_asks_for_a_missing_gpu_predicts_on_the_cpu(monkeypatch):
     monkeypatch.setattr("torch.cuda.is_available", lambda: False)
     with pytest.warns(UserWarning, match="there is no GPU"):
         assert_array_equal(model.set_params(device="cuda").predict_proba(TEXTS), expected)
-
-
-if __name__ == "__main__":
-    folder = SAVED / f"format_{FORMAT_VERSION}"
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, make in ESTIMATORS.items():
-        if not (path := folder / f"{name}.joblib").exists():  # a released example never changes
-            model = make().fit([*X, "oils oiled", "soups"], [*y, "energy", "food"])
-            model.set_params(**{"encoder": "tiny"} if "bert" in name else {})  # not this path
-            saved = {"model": model, "texts": TEXTS, "expected": outputs(model, TEXTS)}
-            joblib.dump(saved, path, compress=9)
