@@ -106,8 +106,8 @@ def test_a_frozen_model_learns_its_next_batch(path, tmp_path):
     record = joblib.load(record_path(path))
     for model in loaded_and_saved_again(path, record, tmp_path):
         add_batch(model, record["batch"])
-        # Training a network magnifies rounding errors.
-        tolerance = 1e-3 if isinstance(model, DGoWClassifier) else 1e-5
+        # Training magnifies the rounding errors by which processors differ.
+        tolerance = 1e-3 if isinstance(model, DGoWClassifier) else 2e-4
         for each in model, pickle.loads(pickle.dumps(model)):
             assert_gives(predictions(each, record["X"]), record["after_batch"], tolerance)
 
