@@ -2,6 +2,7 @@
 
 python -m benchmarks SUBJECT[.TABLE] ...   print the tables
 python -m benchmarks check                 look for a loss of accuracy or speed, in ten minutes
+python -m benchmarks release [REV]         compare results, speed and examples with a release
 python -m benchmarks docs                  copy the stored tables into the docs
 python -m benchmarks pictures              draw the docs' pictures
 """
@@ -11,7 +12,7 @@ import io
 import sys
 from contextlib import redirect_stdout, suppress
 
-from benchmarks import check, report, store, tables
+from benchmarks import check, release, report, store, tables
 
 COMMANDS = {"check": check.run, "docs": report.write_tables, "pictures": report.draw_pictures}
 
@@ -33,6 +34,9 @@ def announce(name, printers, again):
 
 
 def main(arguments=None):
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments[:1] == ["release"]:  # it has options of its own
+        return release.run(arguments[1:])
     parser = argparse.ArgumentParser(
         usage=__doc__, epilog=f"Subjects: {', '.join(tables.subjects())}."
     )
