@@ -1,6 +1,5 @@
 """Where a network runs, and in which of torch's modes."""
 
-import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Generic, TypeVar
@@ -39,7 +38,7 @@ M = TypeVar("M", bound=nn.Module)
 def resolve_device(name: str | torch.device) -> torch.device:
     """Return the device that an estimator's ``device`` parameter names, or say why it cannot."""
     if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() and _has_kernels() else "cpu")
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     try:
         device = torch.device(name)
     except (RuntimeError, TypeError):
@@ -52,23 +51,6 @@ def resolve_device(name: str | torch.device) -> torch.device:
             "Use device='auto', or install a CUDA build of torch on a machine with a GPU."
         )
     return device
-
-
-def _has_kernels() -> bool:
-    """Whether this build of torch holds code that the current GPU can run."""
-    # Names are such as sm_86 and compute_90a. A build for AMD's GPUs has none of this form.
-    names = " ".join(torch.cuda.get_arch_list())
-    targets = re.findall(r"(sm|compute)_(\d+)(\d)(a?)", names)
-    gpu = torch.cuda.get_device_capability()
-
-    def runs(kind: str, major: str, minor: str, is_specific: str) -> bool:
-        target = int(major), int(minor)
-        if is_specific:
-            return target == gpu
-        # Machine code (sm) runs within one major version, and PTX (compute) on any later GPU.
-        return target <= gpu and (kind == "compute" or target[0] == gpu[0])
-
-    return not targets or any(runs(*target) for target in targets)
 
 
 def scoring_device(name: str | torch.device) -> torch.device:

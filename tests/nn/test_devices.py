@@ -7,33 +7,10 @@ from estimators import CLASSIFIERS
 
 from sk_textgraph._nn import devices, trainer
 
-BUILD = ["sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_120", "compute_120"]
 
-
-def pretend(monkeypatch, capability, architectures):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: capability)
-    monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: architectures)
-
-
-@pytest.mark.parametrize(
-    ("capability", "architectures", "expected"),
-    [
-        ((7, 0), BUILD, "cpu"),  # older than every kernel
-        ((7, 5), BUILD, "cuda"),
-        ((8, 9), BUILD, "cuda"),  # runs the kernels of 8.6
-        ((11, 0), BUILD, "cpu"),
-        ((13, 0), BUILD, "cuda"),  # compiles the PTX
-        ((12, 0), ["sm_80", "sm_90"], "cpu"),
-        ((9, 0), ["sm_90a"], "cuda"),
-        ((12, 0), ["compute_90a"], "cpu"),
-        ((9, 4), ["gfx90a", "gfx942"], "cuda"),
-    ],
-)
-def test_auto_takes_only_a_gpu_that_torch_has_kernels_for(
-    capability, architectures, expected, monkeypatch
-):
-    pretend(monkeypatch, capability, architectures)
+@pytest.mark.parametrize(("is_available", "expected"), [(True, "cuda"), (False, "cpu")])
+def test_auto_is_a_gpu_if_torch_sees_one(is_available, expected, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: is_available)
     assert devices.resolve_device("auto").type == expected
 
 
