@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from torch import nn
 from torch_geometric.data import Data
 
-from sk_textgraph._base.batches import MEND_SIZE, check_weights
+from sk_textgraph._base.batches import check_weights
 
 M = TypeVar("M", bound=nn.Module)
 
@@ -91,14 +91,9 @@ def weights_of(module: nn.Module) -> dict[str, np.ndarray]:
 
 
 def _without_storage(build: Callable[[], M]) -> M:
-    """On the meta device, constructors take no memory and do not draw from the global generator."""
-    try:
-        with torch.device("meta"):
-            return build()
-    except (RuntimeError, TypeError) as error:
-        if "overflow" not in str(error).lower():
-            raise
-        raise MemoryError(f"The network is too large for any machine. {MEND_SIZE}") from error
+    """Build a module on the meta device, which takes no memory and draws no random numbers."""
+    with torch.device("meta"):
+        return build()
 
 
 def to_data(adjacency: sp.csr_array, words: list[str], **node_arrays: np.ndarray) -> Data:

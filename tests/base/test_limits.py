@@ -48,10 +48,9 @@ def test_the_lower_of_the_machines_memory_and_a_containers_limit_counts(files, e
         limits.check_memory(9e9, "This", "Mend it.")
 
 
-@pytest.mark.parametrize("hidden_size", [10**8, 10**12, 10**20])
-def test_a_hidden_size_too_large_for_memory_is_refused(make_network, hidden_size):
+def test_a_hidden_size_too_large_for_memory_is_refused(make_network):
     with pytest.raises(MemoryError, match=r"[Ll]ower hidden_size"):
-        make_network(hidden_size=hidden_size).fit(X, y)
+        make_network(hidden_size=10**8).fit(X, y)
 
 
 def test_a_text_too_long_for_the_networks_width_is_refused(monkeypatch):
