@@ -59,8 +59,11 @@ _POWER = 8  # a step counts as about its number to this power, so the last fifth
 class Averaging(Callback):
     """Polynomial-decay averaging (Shamir and Zhang, 2013).
 
-    Between steps the module holds the means, so later callbacks and the caller see only those.
-    A weight that a callback changes there goes on from its new value.
+    Between steps the module holds the averaged weights, so validation, later callbacks and the
+    caller see only those. If a callback changes a weight, training continues from the new value.
+
+    torch's ``AveragedModel`` keeps the average in a copy of the module, so skorch's ``Checkpoint``
+    and ``EarlyStopping`` would save the raw weights. It could replace only the ``lerp_`` below.
     """
 
     def on_train_begin(self, net: NeuralNet, **kwargs: Any) -> None:

@@ -15,7 +15,7 @@ from joblib import Parallel, delayed, effective_n_jobs
 
 T = TypeVar("T")
 
-_TASKS_IN_HAND = 4  # for each job
+_TASKS_PER_JOB = 4  # in one wave
 
 
 def share_out(
@@ -26,7 +26,7 @@ def share_out(
 ) -> Iterator[T]:
     """Yield ``work(*task)`` in order, through whichever back end joblib is configured with.
 
-    Only a few results wait at a time. A single task, like ``n_jobs=1``, never leaves this thread.
+    With one task, or with ``n_jobs=1``, the work runs in the calling thread.
     """
     if len(tasks) < 2 or n_jobs == 1:
         yield from (work(*task) for task in tasks)
@@ -34,11 +34,14 @@ def share_out(
     if n_jobs is None:
         # Given prefer="threads", Parallel itself would ignore the n_jobs of a parallel_config.
         n_jobs = effective_n_jobs(None)
-    size = _TASKS_IN_HAND * effective_n_jobs(n_jobs)
+    # Waves bound the results in memory. Parallel(return_as="generator") does not wait for a slow
+    # consumer (198 of 200 results piled up, against 8), and the multiprocessing back end lacks it.
+    wave_size = _TASKS_PER_JOB * effective_n_jobs(n_jobs)
     with Parallel(n_jobs, prefer=prefer, batch_size=1) as parallel:
-        for start in range(0, len(tasks), size):
-            # Bound, since Dask would scatter arguments, and lose them with a worker.
-            wave = (partial(work, *task) for task in tasks[start : start + size])
+        for start in range(0, len(tasks), wave_size):
+            # partial hides the arguments from Dask, which would scatter them to a worker and
+            # lose them if that worker died.
+            wave = (partial(work, *task) for task in tasks[start : start + wave_size])
             yield from parallel(delayed(call)() for call in wave)
 
 
