@@ -84,7 +84,7 @@ def test_other_layers_on_a_neighbourhood_equal_the_whole_graph(graph, kind):
 
 
 @pytest.mark.parametrize("n_layers", [1, 2])
-@pytest.mark.parametrize("lengths", [LENGTHS, np.array([2, 70, 0, 5])], ids=["lanes", "one lane"])
+@pytest.mark.parametrize("lengths", [LENGTHS, np.array([2, 70, 0, 5])], ids=["tracks", "one track"])
 def test_batched_bilstm_equals_torchs_on_one_text_at_a_time(n_layers, lengths, monkeypatch):
     monkeypatch.setattr(lstm, "_ROWS_IN_A_SLICE", 64)  # several slices a walk
     steps, x, apart = walks(lengths)
@@ -104,8 +104,8 @@ def test_batched_bilstm_equals_torchs_on_one_text_at_a_time(n_layers, lengths, m
 
 def test_a_long_text_among_short_ones_is_not_padded():
     sizes = np.array([5, 20_000, 9, 300])
-    *_, n_lanes, n_times = lstm._arranged(sizes)
-    assert n_lanes * n_times == sizes.sum()
+    *_, n_tracks, n_times = lstm._plan_tracks(sizes)
+    assert n_tracks * n_times == sizes.sum()
 
 
 def test_bilstm_in_bfloat16_is_near_single_precision_in_values_and_gradients(monkeypatch):
