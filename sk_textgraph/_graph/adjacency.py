@@ -27,7 +27,7 @@ def positive_pmi(counts: WindowCounts, dtype: type = np.float64) -> sp.csr_array
     chance *= singles[pairs.indices]
     ratio /= chance
     pmi: np.ndarray = np.log(np.maximum(ratio, 1, out=ratio), out=ratio).astype(dtype, copy=False)
-    del ratio, chance  # a large corpus needs their room for the sum
+    del ratio, chance  # frees memory for the sum below
     upper = sp.csr_array((pmi, pairs.indices, pairs.indptr), pairs.shape)
     return (upper + upper.T).tocsr()  # the sum drops the zeros
 

@@ -40,10 +40,10 @@ class WordGraphs:
         """Return a value for each node. Degrees and cores count edges in both directions."""
         matrix = self.adjacency
         if kind == "pagerank":
-            return _pagerank(self.offsets, *_arrays(matrix), damping, tolerance)
+            return _pagerank(self.offsets, *_csr_arrays(matrix), damping, tolerance)
         if kind == "core":
             undirected = matrix + matrix.T if self.directed else matrix
-            return _cores(self.offsets, *_arrays(undirected))
+            return _cores(self.offsets, *_csr_arrays(undirected))
         ones = np.ones(len(self.word))
         if kind == "in_degree":
             return ones @ matrix
@@ -57,7 +57,7 @@ class WordGraphs:
         return self.adjacency[nodes, nodes], self.word[nodes]
 
 
-def _arrays(matrix: sp.csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _csr_arrays(matrix: sp.csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return a matrix's arrays in fixed types, so that each kernel is compiled once."""
     return matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data
 
@@ -71,7 +71,7 @@ def _pagerank(
     damping: float,
     tolerance: float,
 ) -> np.ndarray:
-    """Iterate each graph until it settles, so that none depends on the others in its batch."""
+    """Return each node's PageRank. Each graph converges separately, so batching has no effect."""
     n_nodes = offsets[-1]
     ranks = np.zeros(n_nodes)
     propagated = np.zeros(n_nodes)
@@ -86,7 +86,7 @@ def _pagerank(
         ranks[start:stop] = 1 / (stop - start)
         change = 1.0
         while change > tolerance:
-            # Rank that follows no edge is spread evenly. That includes all of a dead end's.
+            # Teleportation, and the whole rank of dangling nodes, is spread evenly over the graph.
             teleported = 1.0
             for node in range(start, stop):
                 if out_degrees[node]:
@@ -107,7 +107,7 @@ def _pagerank(
 def _cores(
     offsets: np.ndarray, indptr: np.ndarray, indices: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
-    """Keep removing the node of least degree; its core is the largest such degree so far."""
+    """Return each node's core number, by repeatedly removing the node of least degree."""
     n_nodes = offsets[-1]
     degrees = np.zeros(n_nodes)
     cores = np.full(n_nodes, -1.0)  # negative until the node is removed

@@ -1,4 +1,4 @@
-"""The graph of texts: each is joined to its nearest neighbours, and values spread along it."""
+"""The k-nearest-neighbour graph of texts, and label propagation over it."""
 
 import numpy as np
 import scipy.sparse as sp
@@ -15,11 +15,11 @@ from sk_textgraph._utils.runtime import require
 def approximate_neighbors(
     vectors: np.ndarray, n: int, n_jobs: int | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return about the ``n`` nearest rows to each row, itself among them, and their cosines."""
+    """Return each row's ``n`` approximate nearest neighbours, itself included, and the cosines."""
     index = require("usearch.index", "X_unlabeled").Index(
         ndim=vectors.shape[1], metric="cos", dtype="i8", connectivity=12, expansion_add=48
     )
-    # The index depends on the order of its additions, so one thread makes them.
+    # The index depends on the insertion order, so one thread builds it.
     index.add(np.arange(len(vectors)), vectors, threads=1)
     found = index.search(vectors, min(n, len(vectors)), threads=effective_n_jobs(n_jobs))
     is_found = np.arange(found.keys.shape[1]) < found.counts[:, None]
@@ -37,7 +37,7 @@ def inner_products(matrix: sp.csr_array, others: np.ndarray) -> np.ndarray:
 
 
 def nearest_graph(candidates: np.ndarray, similarities: np.ndarray, n: int) -> sp.csr_array:
-    """Join each row, both ways, to its ``n`` most similar candidates. Rows add up to one."""
+    """Return the symmetrised graph of each row's ``n`` best candidates. Rows sum to one."""
     rows = np.arange(len(candidates))[:, None]
     similarities = similarities.clip(0) * (candidates != rows)
     best = np.argsort(-similarities, axis=1, kind="stable")[:, :n]
@@ -48,7 +48,7 @@ def nearest_graph(candidates: np.ndarray, similarities: np.ndarray, n: int) -> s
 
 
 def propagate(graph: sp.csr_array, values: np.ndarray, share: float, n_steps: int) -> np.ndarray:
-    """At each step, a row is that share of its neighbours' mean, and the rest its first value."""
+    """Return ``x`` after ``n_steps`` of ``x = (1 - share) * values + share * graph @ x``."""
     spread = values
     for _ in range(n_steps):
         spread = (1 - share) * values + share * (graph @ spread)
@@ -77,7 +77,10 @@ def _multiply_rows(
 
 
 def connected(tokens: Tokens, n_labelled: int) -> tuple[np.ndarray, np.ndarray]:
-    """Mark the texts, and the words, that a path joins to one of the first texts."""
+    """Return masks of the texts and of the words that are connected to a labelled text.
+
+    The first ``n_labelled`` texts are the labelled ones. Edges join each text to its words.
+    """
     n_nodes = len(tokens) + len(tokens.words)
     ends = tokens.rows, len(tokens) + tokens.ids
     graph = sp.csr_array((np.ones(len(tokens.ids), bool), ends), (n_nodes, n_nodes))

@@ -45,7 +45,7 @@ def _lowest_eigenpairs(
     if size == 1:
         return np.zeros(1), np.ones((1, 1))
     scale = sp.diags_array(adjacency.sum(axis=1) ** -0.5)
-    # The Laplacian is the identity less this, and Lanczos finds the largest values far sooner.
+    # The Laplacian is I minus this matrix, and Lanczos converges much faster on large eigenvalues.
     normalized = scale @ adjacency @ scale
     if size <= max(_LARGEST_DENSE, 2 * n):
         values, vectors = np.linalg.eigh(normalized.toarray())

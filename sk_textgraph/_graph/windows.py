@@ -35,12 +35,12 @@ class WindowCounts:
 
     def __add__(self, other: "WindowCounts") -> "WindowCounts":
         """Add the counts of other texts, on the same nodes."""
-        return self._combined(other, operator.add)
+        return self._combine_counts(other, operator.add)
 
     def __sub__(self, other: "WindowCounts") -> "WindowCounts":
-        return self._combined(other, operator.sub)
+        return self._combine_counts(other, operator.sub)
 
-    def _combined(self, other: "WindowCounts", combine: Callable[..., Any]) -> "WindowCounts":
+    def _combine_counts(self, other: "WindowCounts", combine: Callable[..., Any]) -> "WindowCounts":
         names = ("singles", "pairs", "windows")
         return replace(
             self, **{name: combine(vars(self)[name], vars(other)[name]) for name in names}
@@ -78,7 +78,7 @@ def count_windows(
     first, last = _window_ranges(tokens, node, n_windows, window)
     singles = np.bincount(node, np.maximum(last - first + 1, 0), len(word))
     pairs = _sum_over_pairs(
-        _shared_windows, [node, first, last], len(word), lengths, window, n_jobs
+        _count_shared_windows, [node, first, last], len(word), lengths, window, n_jobs
     )
     windows = np.bincount(graphs, n_windows, n_graphs)
     return WindowCounts(graph, word, singles.astype(np.int64), pairs, windows.astype(np.int64))
@@ -90,7 +90,9 @@ def count_links(
     """Link each token of text ``i`` to the next ``window - 1``, in graph ``graphs[i]``."""
     graph, word, node = _number_nodes(tokens, graphs, n_graphs, by_word=False)
     columns = [node, tokens.rows]
-    counts = _sum_over_pairs(_links, columns, len(word), tokens.lengths, window, n_jobs)
+    counts = _sum_over_pairs(
+        _count_linked_pairs, columns, len(word), tokens.lengths, window, n_jobs
+    )
     earliest = np.full(len(word), len(node))
     np.minimum.at(earliest, node, tokens.positions)
     return Links(graph, word, earliest, counts)
@@ -106,14 +108,14 @@ def _number_nodes(
     word_stride = n_graphs if by_word else 1
     token_keys = np.repeat(graphs.astype(np.int64) * graph_stride, tokens.lengths)
     token_keys += tokens.ids.astype(np.int64) * word_stride
-    node_keys, node = _number(token_keys, n_words * n_graphs)
+    node_keys, node = _number_keys(token_keys, n_words * n_graphs)
     graph = node_keys // graph_stride % max(n_graphs, 1)
     word = node_keys // word_stride % n_words
     return graph.astype(np.int32), word.astype(np.int32), node.astype(np.int32)
 
 
-def _number(keys: np.ndarray, n_possible: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the distinct keys and each key's index among them, by a table where one is small."""
+def _number_keys(keys: np.ndarray, n_possible: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return ``np.unique(keys, return_inverse=True)``, through a lookup table if that is small."""
     if n_possible > 10 * len(keys):
         return np.unique(keys, return_inverse=True)
     is_used = np.zeros(n_possible, dtype=bool)
@@ -124,11 +126,11 @@ def _number(keys: np.ndarray, n_possible: int) -> tuple[np.ndarray, np.ndarray]:
 def _window_ranges(
     tokens: Tokens, node: np.ndarray, n_windows: np.ndarray, window: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return where the first and the last window that is credited to each token start."""
+    """Return the start positions of the first and the last window credited to each token."""
     index = np.arange(len(node))
     text_starts = np.repeat(tokens.offsets[:-1], tokens.lengths)
     # The window must hold the token, and start after the word's previous occurrence.
-    first = np.maximum(index - window + 1, _previous(node) + 1)
+    first = np.maximum(index - window + 1, _previous_occurrences(node) + 1)
     # It must also be one of the text's own windows.
     first = np.maximum(first, text_starts)
     last_in_text = text_starts + np.repeat(n_windows, tokens.lengths) - 1
@@ -136,7 +138,7 @@ def _window_ranges(
     return first, last
 
 
-def _previous(node: np.ndarray) -> np.ndarray:
+def _previous_occurrences(node: np.ndarray) -> np.ndarray:
     """Return where each token's node last occurred before it, or -1."""
     # This puts each node's occurrences side by side, in their order.
     # Sorting packed integers is several times quicker than a stable argsort.
@@ -147,7 +149,7 @@ def _previous(node: np.ndarray) -> np.ndarray:
     return previous
 
 
-def _shared_windows(left: Columns, right: Columns) -> Entries:
+def _count_shared_windows(left: Columns, right: Columns) -> Entries:
     left_node, left_first, left_last = left
     right_node, right_first, _ = right
     # The earlier token's range ends first. Ranges never overlap across texts, nor for two
@@ -162,7 +164,7 @@ def _shared_windows(left: Columns, right: Columns) -> Entries:
     return shared[overlapping], rows, columns
 
 
-def _links(left: Columns, right: Columns) -> Entries:
+def _count_linked_pairs(left: Columns, right: Columns) -> Entries:
     left_node, left_text = left
     right_node, right_text = right
     linked = (left_text == right_text) & (left_node != right_node)

@@ -1,6 +1,7 @@
 """Aggregators, which turn the steps of a walk into one logit.
 
-Each is made from the width of a step, the number of its values, and the architecture.
+Each constructor takes the width of a step's vector, the number of step values, and the
+architecture.
 """
 
 from collections.abc import Callable
@@ -16,9 +17,9 @@ from sk_textgraph._utils.ragged import ranges
 
 
 class Gated(nn.Module):
-    """A sum over the steps of their values, each times a gate that the context sets.
+    """A weighted sum of the steps' values, with weights (gates) computed from their vectors.
 
-    It starts at zero, and it is additive, so every step has an exact share in the result.
+    The gates start at zero. The result is a sum, so each step's contribution is exact.
     """
 
     def __init__(self, n_in: int, n_values: int, architecture: Architecture) -> None:
@@ -33,7 +34,7 @@ class Gated(nn.Module):
         """``values`` has a last column of ones, and is zero on the blank rows."""
         each = (self.gates(x) * values).sum(1)
         total = each.new_zeros(len(steps.lengths)).index_add(0, steps.walk, each)
-        # Terms of either sign add up to about the root of their number.
+        # A sum of n terms of mixed sign grows as sqrt(n), so this makes lengths comparable.
         return total / steps.sizes[:, 0].sqrt()
 
     def terms(self, x: Tensor, steps: Steps, values: Tensor) -> Tensor:
@@ -64,7 +65,7 @@ class Pooled(nn.Module):
 class Product(nn.Module):
     """The product of ``σ(h_i · h_j)`` over the pairs of steps that share a window.
 
-    It is taken in logs, since it would underflow. A walk of one step pairs it with itself.
+    It is computed in log space to avoid underflow. A walk's only step is paired with itself.
     """
 
     def __init__(self, n_in: int, n_values: int, architecture: Architecture) -> None:
@@ -81,7 +82,7 @@ class Product(nn.Module):
             left = tensor(ranges(steps.starts, n_pairs), x.device)
             dots = (h.index_select(0, left) * h.index_select(0, left + gap)).sum(1)
             log_p = log_p.index_add(0, steps.walk[left], nn.functional.logsigmoid(dots))
-        log_p = log_p - 1e-6  # keeps the logit of a certain walk finite
+        log_p = log_p - 1e-6  # keeps the logit finite when the probability is one
         return log_p - torch.log(-torch.expm1(log_p))
 
 

@@ -12,13 +12,13 @@ from sk_textgraph._utils.runtime import warn
 
 @contextmanager
 def default_modes() -> Iterator[None]:
-    """Run as a fresh thread would: with gradients, without autocast, and on the CPU by default.
+    """Set torch's default modes: gradients on, autocast off, and the CPU as default device.
 
-    It goes round the whole of a model's fit, and round whatever runs a fitted network. As a
-    decorator, it goes above ``torch.no_grad()`` or ``torch.inference_mode()``.
+    Wrap every fit in it, and all code that runs a fitted network. As a decorator, put it
+    above ``torch.no_grad()`` or ``torch.inference_mode()``.
 
-    These modes belong to the thread. The default dtype belongs to the process, and so is left
-    alone: name the dtype of each tensor instead.
+    These modes are thread-local. The default dtype is global to the process, so it is not
+    changed: give each tensor an explicit dtype instead.
     """
     with ExitStack() as stack:
         stack.enter_context(torch.inference_mode(False))
@@ -54,7 +54,7 @@ def resolve_device(name: str | torch.device) -> torch.device:
 
 
 def scoring_device(name: str | torch.device) -> torch.device:
-    """As ``resolve_device``, but a model that was fitted on a GPU still works without one."""
+    """Return the device to predict on, which is the CPU if a GPU is named and there is none."""
     if str(name).startswith("cuda") and not torch.cuda.is_available():
         warn(
             f"device={name!r}, but there is no GPU, so the CPU predicts. "
@@ -65,7 +65,7 @@ def scoring_device(name: str | torch.device) -> torch.device:
 
 
 def has_bfloat16(device: torch.device) -> bool:
-    """Whether the hardware multiplies it. Emulated, it is slower than single precision."""
+    """Return whether the device has native bfloat16. Emulation is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     if not hasattr(torch.cpu, "get_capabilities"):  # an older torch has no public way to ask
@@ -74,7 +74,7 @@ def has_bfloat16(device: torch.device) -> bool:
 
 
 def autocast(device: torch.device, enabled: bool) -> torch.autocast:
-    """Multiply in bfloat16, if that is asked for and the hardware does it."""
+    """Return a bfloat16 autocast context, which is active only if the device supports it."""
     enabled = enabled and has_bfloat16(device)
     # Inside a caller's autocast, cached weights would outlive the step that changes them.
     return torch.autocast(device.type, torch.bfloat16, enabled=enabled, cache_enabled=False)
@@ -86,13 +86,13 @@ def gpu_memory(device: torch.device) -> int | None:
 
 
 class ByDevice(Generic[M]):
-    """A fitted network, which is built on each device when that is first asked for."""
+    """A cache of one fitted network per device. Each copy is built on first use."""
 
     def __init__(self, build: Callable[[], M]) -> None:
         self.build = build
         self.built: dict[torch.device, M] = {}
 
-    @default_modes()  # or weights built in inference mode would be kept
+    @default_modes()  # otherwise the cache could keep inference-mode tensors
     def __call__(self, name: str) -> M:
         device = scoring_device(name)
         if device not in self.built:

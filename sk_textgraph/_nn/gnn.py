@@ -12,7 +12,7 @@ from torch_geometric.nn import GATConv, GATv2Conv, GINConv, SAGEConv
 from sk_textgraph._graph.adjacency import Hop
 from sk_textgraph._nn.tensors import tensor
 
-# A large matrix reads each row of x many times, and a few columns at a time stay in the cache.
+# A large product reads each row of x many times, so x is split into blocks that fit the CPU cache.
 _MANY_ENTRIES = 2_000_000
 _COLUMNS_IN_CACHE = 64
 
@@ -40,7 +40,7 @@ class SparseMatrix:
 
 
 class _Product(torch.autograd.Function):
-    """A weighted embedding bag, which is the fastest sparse product that torch has."""
+    """A sparse-dense product through ``embedding_bag``, which is torch's fastest way."""
 
     @staticmethod
     def forward(ctx: Any, left: SparseMatrix, x: Tensor) -> Tensor:
@@ -76,7 +76,7 @@ class GCNLayer(nn.Module):
 
 
 class PyGLayer(nn.Module):
-    """One of PyG's layers. They see which edges exist, and not their weights."""
+    """A GAT, GATv2, GraphSAGE or GIN layer from PyG. It ignores edge weights."""
 
     def __init__(self, kind: str, n_in: int, n_out: int) -> None:
         super().__init__()

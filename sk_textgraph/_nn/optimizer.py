@@ -11,7 +11,7 @@ from torch.optim.adam import adam
 
 
 class LazyAdam(torch.optim.Adam):
-    """In a group with ``is_lazy``, a row without a gradient keeps its weights and its moments.
+    """Adam that, in a parameter group with ``is_lazy``, updates only rows that have a gradient.
 
     Plain Adam goes on moving a rarely read row for dozens of steps after each gradient.
     ``SparseAdam`` does not, but its sparse gradients cannot be clipped.
@@ -53,7 +53,8 @@ class LazyAdam(torch.optim.Adam):
             whole.index_copy_(0, rows, part)
 
 
-_POWER = 8  # a step counts as about its number to this power, so the last fifth outweighs the rest
+# Step t has a weight of about t ** _POWER in the average, so the last fifth of the steps dominates.
+_POWER = 8
 
 
 class Averaging(Callback):

@@ -12,10 +12,10 @@ from sk_textgraph._utils.ragged import offsets_of, ranges
 
 
 class Steps:
-    """Walks laid end to end, a row a step, with ``GAP`` blank rows after each.
+    """The layout of a batch of walks: one row per step, and ``GAP`` blank rows after each walk.
 
-    Memory follows the tokens and not the longest text. The blank rows keep a convolution from
-    reading across walks, and give an empty walk somewhere to stand.
+    Memory grows with the number of tokens, and not with the longest text. The blank rows keep a
+    convolution from reading across walks, and ensure that even an empty walk has a row.
     """
 
     def __init__(self, lengths: np.ndarray, device: torch.device) -> None:
@@ -27,7 +27,7 @@ class Steps:
 
     @cached_property
     def real(self) -> np.ndarray:
-        """The rows that are steps."""
+        """The indices of the rows that hold steps."""
         return ranges(self.starts, self.lengths)
 
     @cached_property
@@ -44,11 +44,11 @@ class Steps:
 
     @cached_property
     def sizes(self) -> Tensor:
-        """A column of lengths that is safe to divide by."""
+        """The walks' lengths as a column, raised to at least one for use as a divisor."""
         return tensor(np.maximum(self.lengths, 1.0)[:, None], self.device)
 
     def spread(self, values: np.ndarray) -> Tensor:
-        """Lay out one value a step, with zeros on the blank rows."""
+        """Return per-step values in this layout, with zeros on the blank rows."""
         rows = np.zeros((self.n_rows, *values.shape[1:]), values.dtype)
         rows[self.real] = values
         return tensor(rows, self.device)

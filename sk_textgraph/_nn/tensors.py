@@ -17,13 +17,13 @@ M = TypeVar("M", bound=nn.Module)
 
 
 def tensor(array: np.ndarray, device: torch.device) -> torch.Tensor:
-    """Return floats as float32, and anything else as int64."""
+    """Return the array as a tensor on ``device``: float32 for floats, and otherwise int64."""
     dtype = np.float32 if array.dtype.kind == "f" else np.int64
     return torch.from_numpy(np.require(array, dtype, ["C", "W"])).to(device)
 
 
 def dropout(x: torch.Tensor, rate: float, rng: np.random.Generator) -> torch.Tensor:
-    """Dropout from our own generator, alike on every device. The rate is rounded to 256ths."""
+    """Return ``x`` after dropout, with a mask from ``rng``. The rate is rounded to 256ths."""
     n_dropped = min(round(256 * rate), 255)
     if not n_dropped:
         return x
@@ -40,9 +40,10 @@ def initialized(
     gpu_bytes: int | None = None,
     redraw: Callable[[M, torch.Generator], None] | None = None,
 ) -> M:
-    """Build a module with Glorot matrices and zero vectors, ``redraw``, and ``start`` each part.
+    """Return a new module with seeded weights: Glorot for matrices, and zero for vectors.
 
-    A module too large to train, in ``gpu_bytes`` or else in main memory, is refused first.
+    ``redraw`` may then overwrite them, and last each submodule's ``start`` method is called, if it
+    has one. Raise MemoryError if training would exceed ``gpu_bytes``, or else main memory.
     """
     module = _without_storage(build)
     check_weights(sum(weight.numel() for weight in module.parameters()), gpu_bytes)
@@ -64,7 +65,7 @@ def initialized(
 
 
 def draw_as_torch(module: nn.Module, generator: torch.Generator) -> None:
-    """Draw the linear layers and the LSTMs, biases too, as their own constructors would."""
+    """Initialise the linear layers and the LSTMs from torch's default distributions."""
     for part in module.modules():
         if isinstance(part, nn.Linear | nn.LSTM):
             bound = (part.hidden_size if isinstance(part, nn.LSTM) else part.in_features) ** -0.5

@@ -1,4 +1,4 @@
-"""The one skorch net, through which every torch module trains."""
+"""The training loop of every torch module, built on skorch."""
 
 import copy
 import math
@@ -90,7 +90,7 @@ def train(
     validate: Validate | None,
     training: Training,
 ) -> list[dict[str, Any]]:
-    """Train ``module`` in place, leave it with its best weights, and return a row an epoch."""
+    """Train ``module`` in place, leave it with its best weights, and return the history."""
     n_steps = len(epochs) * training.max_epochs
     ending = _Ending()
     with tqdm(total=n_steps, desc="Training", unit="step", disable=not training.verbose) as bar:
@@ -123,7 +123,8 @@ def train(
         net.fit(epochs)
     if ending.was_interrupted(net):
         raise KeyboardInterrupt
-    # No loss follows the last step. A weight's square must be finite for two layers to multiply.
+    # No loss is computed after the last step, so check the weights themselves. The norm also
+    # catches weights that are finite but whose products overflow.
     if not all(torch.isfinite(weight.detach().norm()) for weight in module.parameters()):
         raise net.divergence("the weights overflow")
     module.eval()
@@ -156,7 +157,7 @@ class _Net(NeuralNet):
 
 
 class _Ending(Callback):
-    """Ends training on request, even within an epoch, and tells that from Ctrl-C.
+    """Ends training on request, even within an epoch, and distinguishes that from Ctrl-C.
 
     skorch stops early on a KeyboardInterrupt, which it swallows. So after Ctrl-C it would return
     a half-trained net, and a search would carry on. This must be the last callback.
@@ -233,7 +234,7 @@ class Validation(Callback):
 
 
 class KeepBest(Validation):
-    """Stop after so many checks without a gain, and restore the most accurate weights."""
+    """Stop after ``patience`` checks without a gain, and restore the most accurate weights."""
 
     weights: dict[str, Tensor] | None = None
 
@@ -252,7 +253,7 @@ class KeepBest(Validation):
 
 
 class StopOnDecline(Validation):
-    """Stop at a check that is less accurate than each of so many before it. Keep its weights."""
+    """Stop at a check less accurate than each of the last ``patience``, and keep its weights."""
 
     def is_over(self, module: nn.Module) -> bool:
         *earlier, latest = (accuracy for accuracy, _ in self.checks)

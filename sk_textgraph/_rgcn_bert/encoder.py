@@ -17,7 +17,7 @@ _SUBWORDS_AT_ONCE = 4096
 
 
 class Encoder(nn.Module):
-    """Gives each subword a vector. A text past ``limit`` is encoded in chunks of like length."""
+    """Encodes each subword. A text longer than ``limit`` is encoded in near-equal chunks."""
 
     def __init__(self, model: Any, tokenizer: Any, limit: int, revision: str | None) -> None:
         super().__init__()
@@ -40,7 +40,7 @@ class Encoder(nn.Module):
     def forward(
         self, ids: np.ndarray, lengths: np.ndarray, mixed_precision: bool = False
     ) -> Tensor:
-        """Encode texts laid end to end. Mixed precision uses bfloat16 where the hardware has it."""
+        """Return a vector for each subword of concatenated texts. Mixed precision is bfloat16."""
         device = self.model.device
         sizes = _chunk_sizes(lengths, self.limit - len(self.prefix) - len(self.suffix))
         offsets = offsets_of(sizes)
@@ -89,7 +89,7 @@ class Encoder(nn.Module):
 
 
 def _chunk_sizes(lengths: np.ndarray, max_size: int) -> np.ndarray:
-    """Cut each text into the fewest chunks, evenly, so that no chunk is left short of context."""
+    """Return the chunk sizes that split each text evenly into as few chunks as possible."""
     n_chunks = (lengths + max_size - 1) // max_size
     index_in_text = ranges(np.zeros_like(n_chunks), n_chunks)
     # Adding 0, 1, ..., n - 1 before dividing by n gives the remainder to the last chunks.

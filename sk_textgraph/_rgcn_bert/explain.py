@@ -26,7 +26,11 @@ class HeadShares(NamedTuple):
 @default_modes()
 @torch.inference_mode()
 def split_head(network: RGCNBertNetwork, texts: TextsInGraph, classes: np.ndarray) -> HeadShares:
-    """Split the logits of ``classes``, which has a column a text, before any linear score."""
+    """Return each word's contribution to the head's logits of ``classes``, of shape (2, n_texts).
+
+    With the attention weights and the layer norm's scale held fixed, the head is a sum over words
+    and subwords, so the contributions add up exactly. The linear score is not included.
+    """
     offsets = texts.texts.tokens.offsets
     shares = HeadShares(np.zeros((2, offsets[-1])), np.zeros(classes.shape))
     for rows in scoring_batches(network.width, texts.lengths):
@@ -45,7 +49,7 @@ def _split_batch(network: RGCNBertNetwork, batch: NetworkInput, classes: np.ndar
     words = head.attended_words(vectors, batch).numpy()
     word_shares = np.einsum("cwi,wi->cw", of_words.repeat(batch.n_tokens, axis=1), words)
 
-    # The layer norm centres the mean of the subwords, which centring each of them does too.
+    # The layer norm centres the subwords' mean, which is the same as centring each subword.
     centred = (vectors - vectors.mean(dim=1, keepdim=True)).numpy()
     averaging = averaging_matrix(batch.n_subwords)
     scales = head.constants.text_scale / np.sqrt((averaging @ centred).var(axis=1) + _NORM_EPSILON)

@@ -36,7 +36,7 @@ class GraphInput:
 
 @dataclass(frozen=True, eq=False)
 class NetworkInput:
-    """A batch of texts, laid end to end."""
+    """A batch of concatenated texts."""
 
     n_tokens: np.ndarray  # (n_texts,)
     n_subwords: np.ndarray  # (n_texts,)
@@ -48,7 +48,7 @@ class NetworkInput:
 
 
 class TextsInGraph:
-    """Some ``rows`` of aligned texts, which all use one graph or none. It makes their batches."""
+    """Makes the batches for some ``rows`` of aligned texts, which share one graph or have none."""
 
     # One pass through the network scores every class.
     n_walks = 1
@@ -75,7 +75,7 @@ class TextsInGraph:
             self.linear_scores = graph.svm.score(features.take(rows)).scores
 
     def read(self, rows: np.ndarray, wanted: np.ndarray | None = None) -> NetworkInput:
-        """Gather a batch. ``rows`` index our own rows."""
+        """Return the network's input for a batch. ``rows`` are indices into ``self.rows``."""
         texts = self.texts
         n_tokens = self.n_tokens[rows]
         n_subwords = self.n_subwords[rows]

@@ -26,7 +26,7 @@ class TypedHop:
 
 @dataclass(frozen=True, eq=False)
 class TypedGraph:
-    """A row for each word and each relation in which it has neighbours, so none is empty."""
+    """A relational adjacency matrix, with a row for each (word, relation) that has neighbours."""
 
     means: sp.csr_array  # (n_rows, n_words) each row averages its neighbours
     relations: np.ndarray  # (n_rows,)
@@ -51,7 +51,7 @@ class TypedGraph:
         return cls(means, counts.graph[connected], offsets)
 
     def joins(self, sources: np.ndarray, targets: np.ndarray, classes: np.ndarray) -> np.ndarray:
-        """Whether two words are joined by the relation of ``classes[k, i]``. -1 is no word."""
+        """Return whether pair ``i`` is an edge of relation ``classes[k, i]``. -1 is unknown."""
         n_relations = max(self.relations.max(initial=0), classes.max(initial=0)) + 1
         shape = (len(self.offsets) - 1, n_relations)
         by_word = sp.csr_array((np.ones(len(self.relations)), self.relations, self.offsets), shape)
@@ -73,7 +73,7 @@ class TypedGraph:
 
 @dataclass(frozen=True, eq=False)
 class MixedGraph:
-    """All that RGCN-BERT takes from the labels of some training texts."""
+    """The parts of RGCN-BERT that are computed from labels: typed edges, and a linear SVM."""
 
     edges: TypedGraph
     svm: LinearSVM | None  # with evidence

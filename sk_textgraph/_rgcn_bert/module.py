@@ -1,4 +1,4 @@
-"""RGCN-BERT: each word's node vector joined to its encoder vector, under a classifier."""
+"""RGCN-BERT: a classifier on each word's node vector and its encoder vector."""
 
 from dataclasses import dataclass
 
@@ -20,10 +20,10 @@ _HEAD_ALONE_RATE = 0.5  # the share of a step's texts that are trained without t
 
 @dataclass(frozen=True)
 class Constants:
-    """The numbers that the head's weights are trained against. A model saves its own."""
+    """Fixed scales in the head. Its weights depend on them, so they are saved with the model."""
 
-    # Attention learns how much a text's opening counts, from one feature for each length. It is
-    # lead_scale at the first word, and half of that after so many words.
+    # Attention has one position feature for each of these lengths. The feature is lead_scale at a
+    # text's first word, and falls to half of that after that many words.
     lead_lengths: tuple[float, ...] = (4.0, 16.0, 64.0)
     lead_scale: float = 4.0
     # These let one learning rate suit every part.
@@ -96,7 +96,7 @@ class Head(nn.Module):
         self.log_gain = nn.Parameter(torch.zeros(()))
 
     def start(self) -> None:
-        """Begin with no logits of our own, so that training starts from the linear score."""
+        """Zero the output weights, so that training starts from the linear score."""
         self.classify.weight.zero_()
 
     def forward(self, vectors: Tensor, batch: NetworkInput) -> Tensor:
@@ -128,7 +128,7 @@ class Head(nn.Module):
         return torch.where(tensor(is_alone, logits.device) > 0, logits, combined)
 
     def attended_words(self, vectors: Tensor, batch: NetworkInput) -> Tensor:
-        """Join each word's encoder vector to its node's, and weigh it by its text's attention."""
+        """Return each word's combined encoder and node vector, times its attention weight."""
         device = vectors.device
         n_texts = len(batch.n_tokens)
         words = SparseMatrix(batch.alignment) @ self.project_subwords(vectors) + self.word_bias
@@ -149,7 +149,7 @@ class Head(nn.Module):
         return pooled.index_add(0, tensor(text_of_word, words.device), words)
 
     def _lead_features(self, n_tokens: np.ndarray) -> np.ndarray:
-        """Say how near each token is to the start of its text."""
+        """Return position features, which decay with a token's distance from its text's start."""
         positions = ranges(np.zeros_like(n_tokens), n_tokens)[:, None]
         lead_lengths = np.array(self.constants.lead_lengths)
         return self.constants.lead_scale * lead_lengths / (lead_lengths + positions)
@@ -196,7 +196,7 @@ class RelationalLayer(nn.Module):
         self.bases = nn.Parameter(torch.empty(n_bases * width, width))
 
     def start(self) -> None:
-        """Begin with no messages: a sum over many relations would drown a word's own vector."""
+        """Zero the messages, whose sum over many relations would outweigh a word's own vector."""
         self.mixtures.zero_()
 
     def forward(self, x: Tensor, typed: TypedHop) -> Tensor:

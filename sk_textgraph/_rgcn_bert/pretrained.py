@@ -1,4 +1,4 @@
-"""Getting an encoder from transformers, and keeping it as arrays and strings."""
+"""Loading an encoder from transformers, and saving it as arrays and strings."""
 
 import json
 import os
@@ -21,7 +21,7 @@ _USUAL_POSITIONS = 512  # for a model that states no limit
 def fetch(name: str | os.PathLike[str], revision: str | None, verbose: int) -> Encoder:
     """Load an encoder from the hub, its cache or a folder."""
     name = os.fspath(name)
-    with _loading(verbose) as transformers:
+    with _quiet_transformers(verbose) as transformers:
         try:
             # A branch may move between two downloads, so both ask for one commit.
             commit = None if os.path.isdir(name) else _commit_of(name, revision)
@@ -69,7 +69,7 @@ def _n_positions(config: Any) -> int:
 
 
 def to_state(encoder: Encoder) -> dict[str, Any]:
-    """Return all of an encoder, but not the folder that it came from."""
+    """Return an encoder's configuration, weights and tokeniser, without its local path."""
     config = json.loads(encoder.model.config.to_json_string(use_diff=False))
     config.pop("_name_or_path", None)
     return {
@@ -84,7 +84,7 @@ def to_state(encoder: Encoder) -> dict[str, Any]:
 def from_state(state: dict[str, Any]) -> Encoder:
     """Rebuild an encoder with no network and no files."""
     weights = {name: tensor(array, torch.device("cpu")) for name, array in state["weights"].items()}
-    with _loading(verbose=0) as transformers:
+    with _quiet_transformers(verbose=0) as transformers:
         config_class = transformers.CONFIG_MAPPING[state["config"]["model_type"]]
         config = config_class.from_dict(dict(state["config"]))
         # Unlike load_state_dict, this follows weights that a later release has renamed.
@@ -117,8 +117,8 @@ def _load_tokenizer(description: str) -> Any:
 
 
 @contextmanager
-def _loading(verbose: int) -> Iterator[Any]:
-    """Give transformers, and keep it from printing or from moving torch's generator."""
+def _quiet_transformers(verbose: int) -> Iterator[Any]:
+    """Yield the transformers module with its logging off, and restore torch's random state."""
     with _ONE_AT_A_TIME, torch.random.fork_rng(devices=[]):
         transformers = require("transformers", "RGCNBertClassifier, of the bert extra,")
         logging = transformers.utils.logging

@@ -1,4 +1,4 @@
-"""An encoder's own tokens, called subwords, and which of them spell each of our words."""
+"""An encoder's own tokens, called subwords, and their alignment with the graph's words."""
 
 from dataclasses import dataclass
 from itertools import chain
@@ -43,7 +43,7 @@ class Subwords:
 
 
 def normalize_for_encoder(text: str, version: int = TOKENIZER_VERSION) -> str:
-    """Give equivalent texts one spelling. The case is left to the encoder's tokeniser."""
+    """Return the normalised text. Lowercasing is left to the encoder's tokeniser."""
     text = normalize(text, lowercase=False, version=version)
     # That tokeniser refuses a lone surrogate.
     text = text.encode(errors="replace").decode()
@@ -55,7 +55,7 @@ def align(word_spans: list[np.ndarray], subwords: Subwords) -> sp.csr_array:
 
     A word that was cut off, or that the encoder's tokeniser dropped, has an empty row.
     """
-    # With the texts far apart on one axis, one search serves them all.
+    # Each text's spans get a large offset of their own, so one binary search covers all the texts.
     origins = np.arange(len(word_spans), dtype=np.int64)[:, None] * _TEXT_STRIDE
     n_words = [len(spans) for spans in word_spans]
     words = np.concatenate([np.empty((0, 2), np.int64), *word_spans])

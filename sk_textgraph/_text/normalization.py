@@ -1,4 +1,4 @@
-"""Giving one spelling to texts that look the same. Saved models depend on every step."""
+"""Unicode normalisation of texts that look the same. Any change affects saved models."""
 
 import unicodedata
 from functools import cache

@@ -1,13 +1,13 @@
-"""What a token is, in normalised text. Saved models depend on every line.
+"""The regular expression for a token of normalised text. Any change affects saved models.
 
 Words follow Unicode's word boundaries (UAX 29). Every other visible character makes a token too,
-except the punctuation of prose, in the places where prose puts it.
+except ordinary punctuation in its ordinary position, such as a comma after a word.
 """
 
 import regex
 
 # Words.
-# Scripts that are written without spaces are split into characters; edges supply the pairs.
+# Scripts that are written without spaces are split into characters. Edges act as bigrams.
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 _LETTER = rf"[[\p{{L}}\p{{Nl}}\p{{Nd}}]--{_UNSPACED}]"  # or digit
 _IN_WORD = rf"[{_LETTER}\p{{M}}]"
@@ -43,7 +43,7 @@ _EYES = r"(?<![:;]{2})[:;=]"  # trying at every colon of a long run would take q
 _TAG_BRACKETS = rf"(?:</|(?<!{_IN_WORD})<)(?=\p{{L}})|/>|(?<=\p{{L}})>(?!{_LETTER})"
 _NOT_PROSE = "|".join(
     [
-        # Marks that stand together, away from any word: ^_^ (: ->
+        # A run of punctuation that touches no word: ^_^ (: ->
         rf"(?<!\S){_DRAWN}{{2,}}(?<!{_ENDING})(?={_ENDING}*+(?!\S))",
         # Prose puts a space after a colon, so this is an emoticon even beside a word: fine:-)
         rf"{_EYES}['\-]?(?:\p{{Pe}}+|(?P<mouth>[{_DRAWN}--{_ENDING}])(?P=mouth)*+(?!{_LETTER}))",
@@ -67,7 +67,7 @@ TOKEN = regex.compile(
             _EMOJI,
             rf"(?:{_TAG_BRACKETS})(*SKIP)(*FAIL)",
             _NOT_PROSE,
-            # A run of one symbol is one token, which keeps ★★★★ from ★★★★★, and rules short.
+            # A run of one symbol is one token, so ★★★★ differs from ★★★★★, and ===== is one.
             rf"(?P<symbol>{_SYMBOL})(?P=symbol)*+",
         ]
     ),

@@ -1,7 +1,8 @@
 """A compiled scanner that splits ASCII as ``pattern.TOKEN`` does, several times as fast.
 
-The pattern is the definition, and tests hold this file to it. Any other run of characters between
-spaces must be split already, with a ``MARK`` before each of its tokens.
+The pattern defines a token, and tests check that this scanner agrees with it. The caller must
+already have split any run of non-space characters that is not ASCII, and put a ``MARK`` before
+each of its tokens.
 """
 
 import secrets
@@ -12,11 +13,11 @@ import numpy as np
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._utils.compiled import compiled_exactly, inlined
 
-VERSION = 2  # of the tokeniser that this repeats
+VERSION = 2  # of the tokeniser that this scanner implements
 MARK = "\x80"
 _MARK_SIZE = len(MARK.encode())
 
-# A byte's kinds, one bit each. They are named after the pattern's sets.
+# Bit flags for a byte's character classes, named after those in pattern.py.
 SPACE, DIGIT, LETTER, TICK, NOT_ASCII, OTHER = (1 << bit for bit in range(6))
 QUOTE, STOP, OPENING, CLOSING, SYMBOL, DRAWN, ENDING = (1 << bit for bit in range(6, 13))
 EYES, NOSE, COLON, IN_NUMBER, AFTER_SIGN = (1 << bit for bit in range(13, 18))
@@ -25,7 +26,7 @@ IN_WORD = DIGIT | LETTER
 END_OF_TEXT = 0xFF  # UTF-8 never uses it
 APOSTROPHE, BACKTICK, DASH, SLASH, LESS, GREATER, TRUE_COLON, NEWLINE = b"'`-/<>:\n"
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
-_SEED = secrets.randbits(62)  # changes no result, and keeps words from being made to collide
+_SEED = secrets.randbits(62)  # guards against hash flooding, and changes no result
 
 
 def _kinds() -> np.ndarray:
@@ -62,7 +63,7 @@ KINDS = _kinds()
 
 def scan(texts: list[str], lowercase: bool) -> Tokens:
     """Return the tokens, numbered in order of first appearance."""
-    # A space at each end gives every look behind or ahead something to see.
+    # Padding at both ends keeps every lookbehind and lookahead within the buffer.
     joined = bytearray([END_OF_TEXT]).join([b"", *map(str.encode, texts), b"  "])
     data = np.frombuffer(joined.lower() if lowercase else joined, np.uint8)
     size = len(data)
@@ -94,10 +95,11 @@ def _scan(
     ids: np.ndarray,
     offsets: np.ndarray,
 ) -> int:
-    """Fill ``ids`` and ``offsets``, spell the words a line each, and return those lines' bytes.
+    """Fill ``ids``, ``offsets`` and ``spellings`` (one word a line), and return the last's size.
 
-    The words are in a hash table. ``latest`` holds one more than each bucket's newest word, and
-    ``earlier`` one more than the word before that. ``tails`` holds their last eight bytes.
+    The words are in a chained hash table. ``latest`` holds the head of each bucket's chain, and
+    ``earlier`` each word's next link, both as a word's id plus one, so that zero ends a chain.
+    ``tails`` holds each word's last eight bytes.
     """
     n_texts = n_tokens = n_words = at = 0
     starts[0] = 0
@@ -108,7 +110,7 @@ def _scan(
                 n_texts += 1
             at += 1
             continue
-        # Most runs are one word, so a run is hashed on the way to its end.
+        # Most runs of non-space bytes are one word, so hash the run while finding its end.
         run_stop = at
         kinds = 0
         key, tail = np.uint64(seed), np.uint64(0)
@@ -169,7 +171,8 @@ def _spells(
 
 @inlined
 def _extended(key: np.uint64, tail: np.uint64, byte: int) -> tuple[np.uint64, np.uint64]:
-    """No token holds a zero byte, so the tail of one under eight bytes is its own."""
+    """Return the hash and the last eight bytes of a token, after appending one byte."""
+    # No token holds a zero byte, so the tail alone identifies a token of under eight bytes.
     return (key ^ np.uint64(byte)) * _MULTIPLIER, tail << np.uint64(8) | np.uint64(byte)
 
 
@@ -182,7 +185,7 @@ def _make_apostrophes(data: np.ndarray, start: int, stop: int) -> None:
 
 @inlined
 def _match(data: np.ndarray, at: int, run_stop: int) -> int:
-    """Return the size of the token that starts here, or minus the bytes to pass over."""
+    """Return the size of the token that starts here, or the negated number of bytes to skip."""
     first = data[at]
     kind = KINDS[first]
     before = KINDS[data[at - 1]]
@@ -200,7 +203,7 @@ def _match(data: np.ndarray, at: int, run_stop: int) -> int:
     if first == GREATER and before & LETTER and not after & IN_WORD:
         return -1
 
-    # Marks that stand together, away from any word.
+    # A run of punctuation that touches no word, such as ^_^.
     if before & SPACE:
         end = run_stop
         while KINDS[data[end - 1]] & ENDING:
@@ -211,7 +214,7 @@ def _match(data: np.ndarray, at: int, run_stop: int) -> int:
         if drawn == end and end - at >= 2:
             return end - at
 
-    # An emoticon: with its nose if that leaves a mouth, and otherwise without.
+    # An emoticon. Try eyes, nose and mouth first, and then eyes and mouth alone.
     if kind & EYES and not before & KINDS[data[at - 2]] & COLON:
         for mouth in range(at + 2 if after & NOSE else at + 1, at, -1):
             end = _mouth_end(data, mouth)

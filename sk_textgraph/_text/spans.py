@@ -1,4 +1,4 @@
-"""Finding where tokens stood in the text as it was typed."""
+"""Finding each token's character span in the original text."""
 
 import re
 from collections.abc import Callable
@@ -20,7 +20,7 @@ Span = tuple[int, int]
 def find_spans(
     text: str, tokens: list[str], lowercase: bool, version: int = TOKENIZER_VERSION
 ) -> np.ndarray:
-    """Return the start and end of each of a text's tokens. One that has no place is empty."""
+    """Return the start and end of each token. A token not found gets an empty span."""
     respell = partial(normalize, lowercase=lowercase, version=version)
     if text.isascii():  # normalising it moves no character
         spans = _locate(respell(text), tokens, version)
@@ -59,7 +59,7 @@ def _as_substrings(text: str, tokens: list[str]) -> list[Span]:
 
 
 def _by_alignment(words: list[str], spans: list[Span], tokens: list[str]) -> list[Span]:
-    """For a tokeniser that rewrites words, as a lemmatiser does."""
+    """Return spans by sequence alignment, for a tokeniser that rewrites words (a lemmatiser)."""
     found: list[Span] = []
     blocks = SequenceMatcher(None, words, tokens, autojunk=False).get_opcodes()
     for _, word_start, word_stop, token_start, token_stop in blocks:

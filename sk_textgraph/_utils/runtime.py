@@ -1,4 +1,4 @@
-"""What the package asks of its process: cores, memory, optional packages and warnings."""
+"""Parallel tasks, memory limits, optional imports and warnings."""
 
 import inspect
 import math
@@ -97,7 +97,7 @@ def _limit_files() -> Iterator[Path]:
 
 def require(module: str, purpose: str) -> Any:
     try:
-        with warnings.catch_warnings():  # some add filters as they load
+        with warnings.catch_warnings():  # some packages add warning filters on import
             return import_module(module)
     except ImportError as error:
         package = module.partition(".")[0]

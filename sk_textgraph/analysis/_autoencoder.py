@@ -32,7 +32,7 @@ class Encoder(nn.Module):
 
 
 class ReconstructionLoss(nn.Module):
-    """Cross-entropy on inner products, in which the edges weigh as much as the other pairs."""
+    """Binary cross-entropy on inner products, with edges and non-edges weighted equally."""
 
     def forward(self, vectors: Tensor, is_edge: Tensor) -> Tensor:
         # Edges are rare, so with equal weights the best guess would be that there are none.

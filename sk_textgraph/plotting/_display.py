@@ -23,7 +23,7 @@ _NAME_ANGLES = [0, 180, 90, 270, *range(30, 360, 90), *range(60, 360, 90)]
 
 
 class Display:
-    """A subclass gives ``_size`` and ``_draw``, which is passed ``_n_panels`` axes."""
+    """A subclass implements ``_size``, and ``_draw``, which takes ``_n_panels`` axes."""
 
     _n_panels = 1
 
@@ -92,7 +92,7 @@ def short(name: Any) -> str:
 
 
 def name_points(ax: Any, points: np.ndarray, names: Sequence[Any], **style: Any) -> None:
-    """Name each point in turn, in the nearest free place. A point with no room goes unnamed."""
+    """Annotate each point in turn at the nearest free position, or skip it if there is none."""
     transforms = require("matplotlib.transforms", "Plotting")
     ax.figure.canvas.draw()  # settles the layout, and with it the points' pixels
     unit = ax.figure.dpi / 72  # the pixels in a typographic point

@@ -91,11 +91,13 @@ class ClassGraphDisplay(Display):
         angles = _angles_on_circle(ends, max(len(names), 1))
         places = np.stack([np.cos(angles), np.sin(angles)], axis=1)
 
-        edge_strengths = _relative([weight for _, _, weight in self.edges])
+        edge_strengths = _scale_to_unit([weight for _, _, weight in self.edges])
         for (start, end), strength in zip(places[ends], edge_strengths, strict=True):
             ax.plot(*_arc(start, end).T, color=BLUE, alpha=0.55, lw=0.5 + 3 * strength, zorder=1)
 
-        word_strengths = dict(zip(self.words, _relative(list(self.words.values())), strict=True))
+        word_strengths = dict(
+            zip(self.words, _scale_to_unit(list(self.words.values())), strict=True)
+        )
         for name, place, angle in zip(names, places, np.degrees(angles), strict=False):
             is_strong = name in word_strengths
             size = 20 + 160 * word_strengths.get(name, 0)
@@ -122,7 +124,7 @@ class WalkDisplay(Display):
     """One text's walk in two classes' graphs, side by side.
 
     A solid step is an edge of that class's graph, and a dotted one is not. A word is coloured in
-    the class that it speaks for, at a size that follows its total.
+    the class that it supports, and its size shows its total contribution.
 
     Parameters
     ----------
@@ -187,8 +189,8 @@ class WalkDisplay(Display):
         # At a wide window, only the step from the word before is drawn. It is the first one listed.
         _, steps = np.unique(why.edges[:, 1], return_index=True)
         steps = steps[np.isin(why.edges[steps], shown).all(axis=1)]
-        sizes = 15 + 170 * _relative(np.abs(totals[shown]))
-        # A positive total speaks for the predicted class, and a negative one for the other.
+        sizes = 15 + 170 * _scale_to_unit(np.abs(totals[shown]))
+        # A positive total supports the predicted class, and a negative one the other.
         sides = zip(axes, (why.label, why.against_name), (BLUE, ORANGE), (1, -1), strict=True)
         for side, (ax, label, colour, sign) in enumerate(sides):
             in_graph = why.in_graph[steps, side]
@@ -233,7 +235,7 @@ def _strongest_stretch(totals: np.ndarray, length: int) -> int:
     return int(moving_sums.argmax())
 
 
-def _relative(weights: Any) -> np.ndarray:
-    """Scale to at most one. Logits can be negative, and are first moved up."""
+def _scale_to_unit(weights: Any) -> np.ndarray:
+    """Return the weights scaled into [0, 1], after shifting them up if any is negative."""
     weights = np.asarray(weights, float) - np.min(weights, initial=0)
     return weights / max(weights.max(initial=0), 1e-9)
