@@ -1,24 +1,33 @@
 """Labelled corpora: the benchmarks, through a cache, and SciPy's docstrings."""
 
+import hashlib
 import importlib
 import inspect
 import json
 import lzma
 import os
+import shutil
+import ssl
 import tarfile
 import tempfile
+import time
+import urllib.request
 import zipfile
 import zlib
+from collections.abc import Sequence
 from http.client import HTTPException
 from pathlib import Path
+from urllib.error import URLError
 
+import numpy as np
 from sklearn.utils import Bunch
 
 from sk_textgraph._base import parameters as rules
-from sk_textgraph.datasets._download import download
-from sk_textgraph.datasets._records import Record, split_records, to_bunch
-from sk_textgraph.datasets._sources import SOURCES, Source
+from sk_textgraph._utils.runtime import warn
+from sk_textgraph.datasets._sources import SOURCES, Record, Source, split_records
 
+_TIMEOUT = 60  # seconds of silence
+_NETWORK_ERRORS = (URLError, TimeoutError, ConnectionError, HTTPException, ssl.SSLError)
 _UNREADABLE = (
     EOFError,
     KeyError,
@@ -96,7 +105,7 @@ def fetch_corpus(
             records = [Record(**json.loads(line)) for line in lines]
     except _UNREADABLE as error:
         raise OSError(f"{path} is corrupt ({error}). Delete it to download it again.") from error
-    return to_bunch(records, SOURCES[name].description)
+    return _to_bunch(records, SOURCES[name].description)
 
 
 def _fill_cache(source: Source, path: Path, n_retries: int, delay: float) -> None:
@@ -114,6 +123,34 @@ def _fill_cache(source: Source, path: Path, n_retries: int, delay: float) -> Non
         with lzma.open(converted, "wt", encoding="utf-8", preset=1) as file:
             file.writelines(json.dumps(record._asdict()) + "\n" for record in records)
         converted.replace(path)
+
+
+def download(url: str, path: Path, sha256: str | None, n_retries: int, delay: float) -> None:
+    """Save ``url`` at ``path``, and check it against its SHA-256 if that is known."""
+    # scikit-learn's fetch_file retries too, but has no timeout, so a silent server would hang it.
+    for attempt in range(n_retries + 1):
+        try:
+            _copy(url, path)
+            break
+        except (OSError, HTTPException) as error:
+            failure = f"downloading {url} failed ({error})"
+            # Trying again cannot mend a local fault, such as a full disk.
+            if attempt == n_retries or not isinstance(error, _NETWORK_ERRORS):
+                raise OSError(failure) from error
+        warn(f"Trying again, since {failure}.")
+        time.sleep(delay)
+    if sha256 is not None and hashlib.sha256(path.read_bytes()).hexdigest() != sha256:
+        raise OSError(f"{url} is corrupt or has changed: its sha256 is not {sha256}")
+
+
+def _copy(url: str, path: Path) -> None:
+    with urllib.request.urlopen(url, timeout=_TIMEOUT) as response, path.open("wb") as file:
+        shutil.copyfileobj(response, file)
+        promised = response.headers.get("Content-Length", "")
+    # A connection that closes early looks like the end of the file.
+    received = path.stat().st_size
+    if promised.isdecimal() and received < int(promised):
+        raise ConnectionError(f"only {received} of {promised} bytes arrived")
 
 
 def _check_counts(records: list[Record], source: Source) -> None:
@@ -169,7 +206,7 @@ def load_docstrings() -> Bunch:
             summary = _summary(inspect.getdoc(member) or "")
             if summary:
                 labels.setdefault(summary, name)
-    return to_bunch(
+    return _to_bunch(
         split_records(list(labels), list(labels.values()), test_size=0.25),
         "Summaries of SciPy's functions and classes, labelled by subpackage. "
         "Written by the SciPy developers; BSD 3-Clause licence.",
@@ -184,3 +221,12 @@ def _summary(docstring: str) -> str:
         if not before_bracket.isidentifier():
             return text
     return ""
+
+
+def _to_bunch(records: Sequence[Record], description: str) -> Bunch:
+    bunch = Bunch(DESCR=description)
+    for split in "train", "test":
+        part = [record for record in records if record.split == split]
+        bunch[f"X_{split}"] = [record.text for record in part]
+        bunch[f"y_{split}"] = np.array([record.label for record in part])
+    return bunch

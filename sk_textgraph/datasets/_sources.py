@@ -5,13 +5,14 @@ import re
 import tarfile
 import zipfile
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 from sklearn.datasets import fetch_20newsgroups
-
-from sk_textgraph.datasets._records import Record, split_records
+from sklearn.model_selection import train_test_split
 
 _SPLITS = ("train", "test")
 _TEXT_GCN = (
@@ -26,6 +27,23 @@ _REUTERS = (
     "Newswire from Reuters-21578, Distribution 1.0, labelled by Reuters Ltd. and Carnegie Group. "
     "The subset is Ana Cardoso-Cachopo's. For research only."
 )
+
+
+class Record(NamedTuple):
+    text: str
+    label: str
+    split: str  # "train" or "test"
+
+
+def split_records(texts: Sequence[str], labels: Sequence[str], test_size: float) -> list[Record]:
+    """Make a fixed stratified split of a corpus that has none, keeping its order."""
+    rows = np.arange(len(texts))
+    parts = train_test_split(rows, stratify=labels, test_size=test_size, random_state=0)
+    return [
+        Record(texts[row], labels[row], split)
+        for split, part in zip(("train", "test"), parts, strict=True)
+        for row in sorted(part)
+    ]
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import pytest
 from sklearn.utils import Bunch
 
-from sk_textgraph.datasets import _download, _sources, fetch_corpus, load_docstrings
+from sk_textgraph.datasets import _corpora, _sources, fetch_corpus, load_docstrings
 from sk_textgraph.datasets._sources import SOURCES
 
 SHARED = Path(__file__).parents[3] / "shared" / "corpora"
@@ -111,7 +111,7 @@ def faults():
 def pauses(monkeypatch):
     """The waits before retries, which are noted and skipped."""
     pauses = []
-    monkeypatch.setattr(_download, "time", SimpleNamespace(sleep=pauses.append))
+    monkeypatch.setattr(_corpora, "time", SimpleNamespace(sleep=pauses.append))
     return pauses
 
 
@@ -203,7 +203,7 @@ def test_retries_run_out(fault, cause, publish, faults, pauses, monkeypatch, tmp
     publish("r8")
     faults += [fault] * 3
     if fault == "silent":
-        monkeypatch.setattr(_download, "_TIMEOUT", 0.02)
+        monkeypatch.setattr(_corpora, "_TIMEOUT", 0.02)
     with pytest.warns(UserWarning, match="Trying again"), pytest.raises(OSError, match=cause):
         fetch_corpus("r8", tmp_path, n_retries=2, delay=0.25)
     assert pauses == [0.25, 0.25]
@@ -214,7 +214,7 @@ def test_a_local_fault_is_not_retried(publish, pauses, tmp_path):
     publish("r8")
     url = f"{SOURCES['r8'].base_url}/train.txt"
     with pytest.raises(OSError, match="No such file"):
-        _download.download(url, tmp_path / "missing" / "train.txt", None, n_retries=3, delay=1)
+        _corpora.download(url, tmp_path / "missing" / "train.txt", None, n_retries=3, delay=1)
     assert not pauses
 
 
