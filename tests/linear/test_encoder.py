@@ -1,6 +1,8 @@
 """A pretrained encoder as a second source of logits."""
 
+import copy
 import pickle
+import shutil
 from typing import ClassVar
 
 import joblib
@@ -13,7 +15,7 @@ from corpora import TOPICS, X_NEW, Y_NEW, X, noise, topical, y
 from estimators import CLASSIFIERS
 from numpy.testing import assert_allclose
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
 
 from sk_textgraph import DGoWClassifier
 from sk_textgraph._linear.encoder.head import regress
@@ -97,11 +99,14 @@ def test_it_goes_with_tags_tables_and_unlabelled_texts():
 @pytest.mark.parametrize(
     "as_memory", [lambda path: path, lambda path: joblib.Memory(path, verbose=0)]
 )
-def test_a_search_encodes_each_text_once(as_memory, tmp_path):
+def test_a_search_encodes_only_its_first_test_fold_twice(as_memory, tmp_path):
     Thesaurus.seen.clear()
     cached = linear(encoder=Thesaurus(), memory=as_memory(tmp_path / "cache"))
     search = GridSearchCV(cached, {"window": [2, 3]}, cv=2).fit(X, y)
-    assert sorted(Thesaurus.seen) == sorted(set(X))
+    # That fold is predicted before any fit has cached it.
+    train, test = next(StratifiedKFold(2).split(X, y))
+    twice = {X[i] for i in test} - {X[i] for i in train}
+    assert sorted(Thesaurus.seen) == sorted([*set(X), *twice])
     expected = linear(encoder=Thesaurus(), **search.best_params_).fit(X, y).predict_proba(X_NEW)
     assert_allclose(search.predict_proba(X_NEW), expected, atol=1e-6)
     assert Encoder(Random(), tmp_path / "cache", "cpu")(X[:2]).shape == (2, 64)
@@ -123,6 +128,64 @@ def test_a_folder_keeps_its_own_pooling_and_prompt(tmp_path):
     for other in tiny_encoder.FOLDER, Thesaurus(), None:
         with pytest.raises(ValueError, match="not the encoder that this model was fitted with"):
             pickle.loads(saved).set_params(encoder=other).predict(X_NEW)
+
+
+def test_prediction_reads_the_cache_and_never_writes(tmp_path):
+    def contents():
+        return {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
+
+    encoder = Encoder(Thesaurus(), tmp_path / "a ?#% cache", "cpu")
+    expected = encoder(["oil", "supper", "oil"])
+    assert not contents()
+    encoder.encode_for_fit(["oil"])
+    before = contents()
+    Thesaurus.seen.clear()
+    assert_allclose(encoder(["oil", "supper", "oil"]), expected)
+    assert Thesaurus.seen == ["supper"]
+    assert contents() == before
+
+
+def test_a_reloaded_model_writes_nothing(tmp_path):
+    saved = pickle.dumps(linear(encoder=Thesaurus(), memory=tmp_path / "cache").fit(X, y))
+    shutil.rmtree(tmp_path / "cache")
+    assert pickle.loads(saved).score(X_NEW, Y_NEW) == 1
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_tilde_in_memory_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    Encoder(Thesaurus(), "~/cache", "cpu").encode_for_fit(["oil"])
+    assert [path.name for path in tmp_path.iterdir()] == ["home"]
+    assert list((tmp_path / "home" / "cache").rglob("*.sqlite"))
+
+
+@pytest.mark.parametrize("as_location", [str, lambda path: path], ids=["str", "Path"])
+def test_clearing_a_memory_removes_the_vectors(as_location, tmp_path):
+    memory = joblib.Memory(as_location(tmp_path), verbose=0)
+    encoder = Encoder(Thesaurus(), memory, "cpu")
+    Thesaurus.seen.clear()
+    for _ in range(2):
+        encoder.encode_for_fit(["oil"])
+        encoder.encode_for_fit(["oil"])
+        memory.clear(warn=False)
+    assert Thesaurus.seen == ["oil", "oil"]
+
+
+def test_copies_of_a_sentence_transformer_share_a_cache_and_other_models_do_not(tmp_path):
+    from sentence_transformers import SentenceTransformer
+
+    def n_caches_after(model):
+        Encoder(model, tmp_path, "cpu").encode_for_fit(X[:3])
+        return len(list(tmp_path.rglob("*.sqlite")))
+
+    model = SentenceTransformer(tiny_encoder.FOLDER)
+    same, tuned, prompted, shorter = (copy.deepcopy(model) for _ in range(4))
+    next(tuned.parameters()).data[-1] += 1  # the vector of one rare subword
+    prompted.prompts["oily"], prompted.default_prompt_name = "oil ", "oily"
+    shorter.max_seq_length -= 1
+    models = model, model, same, tuned, prompted, shorter
+    assert [n_caches_after(each) for each in models] == [1, 1, 1, 2, 3, 4]
 
 
 @pytest.mark.gpu

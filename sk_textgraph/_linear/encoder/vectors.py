@@ -1,4 +1,4 @@
-"""From the ``encoder`` and ``memory`` parameters to texts' vectors."""
+"""Encoding texts with a pretrained encoder, through an optional cache on disk."""
 
 import os
 import sqlite3
@@ -13,7 +13,6 @@ import joblib
 import numpy as np
 import scipy.sparse as sp
 from sklearn.preprocessing import normalize
-from sklearn.utils.validation import check_memory
 
 from sk_textgraph._base import parameters as rules
 from sk_textgraph._utils.runtime import require
@@ -32,17 +31,18 @@ ENCODER_RULES = {
 _PROBE = "Oil prices rose, and a late goal won the match."
 # An encoder uses every core itself, and its tokeniser cannot be shared between threads.
 _ONE_AT_A_TIME = threading.Lock()
+_CACHE_TIMEOUT = 600  # seconds to wait while another process writes
 
 
 class Encoder:
-    """Gives vectors of length one. A name or a folder is loaded by sentence-transformers."""
+    """Turns texts into unit vectors. A name or a folder is loaded by sentence-transformers."""
 
     def __init__(self, source: Any, memory: Any, device: str) -> None:
         self.parameters = source, memory
         self.is_named = _PATH.accepts(source)
         self.source = os.fspath(source) if self.is_named else source
         self.device = device
-        self.folder = check_memory(os.fspath(memory) if _PATH.accepts(memory) else memory).location
+        self.cache_folder = memory.location if isinstance(memory, joblib.Memory) else memory
 
     def is_for(self, source: Any, memory: Any) -> bool:
         return source is self.parameters[0] and memory is self.parameters[1]
@@ -52,10 +52,24 @@ class Encoder:
         """A fixed text's vector, which shows whether a name still means the same model."""
         return self._encode([_PROBE])[0] if self.is_named else None
 
+    def encode_for_fit(self, texts: list[str]) -> np.ndarray:
+        """Return a vector for each training text, and add the new ones to the cache."""
+        return self._vectors(texts, is_fit=True)
+
     def __call__(self, texts: list[str]) -> np.ndarray:
-        rows = {text: row for row, text in enumerate(dict.fromkeys(texts))}
-        encode = self._encode if self.folder is None else self._recall
-        return encode(list(rows))[[rows[text] for text in texts]]
+        """Return a vector for each text to predict. The cache is read, and never written."""
+        return self._vectors(texts, is_fit=False)
+
+    def _vectors(self, texts: list[str], is_fit: bool) -> np.ndarray:
+        distinct = list(dict.fromkeys(texts))
+        by_text = {} if self._cache is None else self._cache.read(distinct)
+        missing = [text for text in distinct if text not in by_text]
+        if missing:
+            encoded = dict(zip(missing, self._encode(missing), strict=True))
+            if is_fit and self._cache is not None:
+                self._cache.write(encoded)
+            by_text.update(encoded)
+        return np.array([by_text[text] for text in texts])
 
     def _encode(self, texts: list[str]) -> np.ndarray:
         with _ONE_AT_A_TIME:
@@ -69,31 +83,26 @@ class Encoder:
             )
         return normalize(vectors)
 
-    def _recall(self, texts: list[str]) -> np.ndarray:
-        """Cache each text apart, since every fold of a search is another list of the same texts."""
-        keys = [
-            blake2b(text.encode("utf-8", "surrogatepass"), digest_size=16).digest()
-            for text in texts
-        ]
-        Path(self.folder).mkdir(parents=True, exist_ok=True)
-        path = Path(self.folder, f"vectors-{self._identity}.sqlite")
-        with closing(sqlite3.connect(path, timeout=600)) as cache:
-            cache.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)")
-            query = "SELECT vector FROM vectors WHERE key = ?"
-            missing = [
-                i for i, key in enumerate(keys) if not cache.execute(query, [key]).fetchall()
-            ]
-            if missing:
-                vectors = self._encode([texts[i] for i in missing])
-                rows = [(keys[i], each.tobytes()) for i, each in zip(missing, vectors, strict=True)]
-                with cache:
-                    cache.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
-            found = [cache.execute(query, [key]).fetchone()[0] for key in keys]
-        return np.array([np.frombuffer(each, np.float32) for each in found])
-
     @cached_property
-    def _identity(self) -> str:
-        return joblib.hash([self.source, None if self.probe is None else self.probe.round(3)])
+    def _cache(self) -> "_VectorCache | None":
+        if self.cache_folder is None:
+            return None
+        # This is where joblib.Memory keeps its own results, so its clear() removes ours too.
+        root = Path(self.cache_folder).expanduser() / "joblib" / "sk_textgraph"
+        return _VectorCache(root / self._fingerprint() / "vectors.sqlite")
+
+    def _fingerprint(self) -> str:
+        """Return a hash that is the same for copies of this encoder, and differs for others."""
+        source = self.source
+        if self.probe is not None:
+            return joblib.hash([source, self.probe.round(3)])
+        if not hasattr(source, "state_dict"):
+            return joblib.hash(source)
+        # Copies of a torch module pickle differently, and a search copies it for every fit. So
+        # hash its weights. Its layers, its limit and the probe's vector stand for its settings.
+        weights = [joblib.hash(each.cpu().float().numpy()) for each in source.state_dict().values()]
+        limit = getattr(source, "max_seq_length", None)
+        return joblib.hash([weights, repr(source), limit, self._encode([_PROBE]).round(3)])
 
     @cached_property
     def _model(self) -> Any:
@@ -114,3 +123,42 @@ class Encoder:
             if name.lower() == "classification":
                 model.default_prompt_name = name
         return model
+
+
+class _VectorCache:
+    """One encoder's vectors, in an SQLite file with a row for each text.
+
+    Every fold of a search is a different list of the same texts, so the key must be one text.
+    joblib.Memory would make a folder for each: for 5,000 vectors of width 384, that took eight
+    times as long and six times the disk space.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path.absolute()
+
+    def read(self, texts: list[str]) -> dict[str, np.ndarray]:
+        """Return the vectors of those texts that are cached. No file is created."""
+        if not self.path.exists():
+            return {}
+        uri = f"{self.path.as_uri()}?mode=rw"  # unlike the default mode, this creates nothing
+        with closing(sqlite3.connect(uri, timeout=_CACHE_TIMEOUT, uri=True)) as database:
+            # Another process may have created the file, and not yet the table.
+            if not database.execute("PRAGMA table_info(vectors)").fetchall():
+                return {}
+            query = "SELECT vector FROM vectors WHERE key = ?"
+            return {
+                text: np.frombuffer(vector, np.float32)
+                for text in texts
+                for (vector,) in database.execute(query, [_hash_text(text)])
+            }
+
+    def write(self, vectors: dict[str, np.ndarray]) -> None:
+        rows = [(_hash_text(text), vector.tobytes()) for text, vector in vectors.items()]
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with closing(sqlite3.connect(self.path, timeout=_CACHE_TIMEOUT)) as database, database:
+            database.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector)")
+            database.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
+
+
+def _hash_text(text: str) -> bytes:
+    return blake2b(text.encode("utf-8", "surrogatepass"), digest_size=16).digest()
