@@ -23,6 +23,7 @@ from sk_textgraph._linear.encoder.vectors import Encoder
 
 linear = CLASSIFIERS["linear"]
 SYNONYMS = {"petrol": "energy", "supper": "food", "wicket": "sport"}
+TOPIC_WORDS = {topic: word for word, topic in SYNONYMS.items()}
 MEANINGS = SYNONYMS | {word: topic for topic, words in TOPICS.items() for word in words}
 
 
@@ -186,6 +187,33 @@ def test_copies_of_a_sentence_transformer_share_a_cache_and_other_models_do_not(
     shorter.max_seq_length -= 1
     models = model, model, same, tuned, prompted, shorter
     assert [n_caches_after(each) for each in models] == [1, 1, 1, 2, 3, 4]
+
+
+class MeanOfWords:
+    """Gives NaN for a text with no known word."""
+
+    def encode(self, texts):
+        counts = np.array(Thesaurus().encode(texts))[:, :-1]
+        with np.errstate(invalid="ignore"):
+            return counts / counts.sum(axis=1, keepdims=True)
+
+
+def test_a_text_for_which_the_encoder_gives_nan_still_gets_a_row(tmp_path):
+    encoder = Encoder(MeanOfWords(), tmp_path, "cpu")
+    assert_allclose(encoder.encode_for_fit(["petrol", ""]), [[1, 0, 0], [0, 0, 0]])
+    assert_allclose(encoder.encode_for_fit(["petrol", " "]), [[1, 0, 0], [0, 0, 0]])
+    with pytest.warns(UserWarning, match="NaN or infinity for 1 of 2 texts"):
+        assert_allclose(encoder(["zzz", "petrol"]), [[0, 0, 0], [1, 0, 0]])
+    texts = [f"{text} {word}" for text, word in zip(X, map(TOPIC_WORDS.get, y), strict=True)]
+    model = linear(encoder=MeanOfWords()).fit([*texts, ""], [*y, y[0]])
+    assert_allclose(model.predict_proba([""]), [[1 / 3] * 3], atol=0.02)
+    assert model.predict(["", "wicket"])[1] == "sport"
+
+
+def test_a_lone_surrogate_still_gets_a_row(tmp_path):
+    model = linear(encoder=tiny_encoder.FOLDER, memory=tmp_path)
+    model.fit([*X, "oil \ud83d"], [*y, "energy"])
+    assert model.predict([f"{X[0]} \udc00", X[1]]).tolist() == y[:2].tolist()
 
 
 @pytest.mark.gpu

@@ -15,7 +15,7 @@ import scipy.sparse as sp
 from sklearn.preprocessing import normalize
 
 from sk_textgraph._base import parameters as rules
-from sk_textgraph._utils.runtime import require
+from sk_textgraph._utils.runtime import require, warn
 
 _PATH = rules.instance("a name or a folder", str, os.PathLike)
 ENCODER_RULES = {
@@ -31,6 +31,7 @@ ENCODER_RULES = {
 _PROBE = "Oil prices rose, and a late goal won the match."
 # An encoder uses every core itself, and its tokeniser cannot be shared between threads.
 _ONE_AT_A_TIME = threading.Lock()
+_CONTRACT = "encoder.encode must give a row of finite numbers for each text."
 _CACHE_TIMEOUT = 600  # seconds to wait while another process writes
 
 
@@ -54,11 +55,14 @@ class Encoder:
 
     def encode_for_fit(self, texts: list[str]) -> np.ndarray:
         """Return a vector for each training text, and add the new ones to the cache."""
-        return self._vectors(texts, is_fit=True)
+        vectors = self._vectors(texts, is_fit=True)
+        if np.isnan(vectors).all():
+            raise ValueError(f"{_CONTRACT} It gave NaN or infinity for all {len(texts)} texts.")
+        return _zero_failed_rows(vectors, texts)
 
     def __call__(self, texts: list[str]) -> np.ndarray:
         """Return a vector for each text to predict. The cache is read, and never written."""
-        return self._vectors(texts, is_fit=False)
+        return _zero_failed_rows(self._vectors(texts, is_fit=False), texts)
 
     def _vectors(self, texts: list[str], is_fit: bool) -> np.ndarray:
         distinct = list(dict.fromkeys(texts))
@@ -72,16 +76,19 @@ class Encoder:
         return np.array([by_text[text] for text in texts])
 
     def _encode(self, texts: list[str]) -> np.ndarray:
+        """Return a unit vector for each text, or a row of NaN where the encoder's is not finite."""
+        # Tokenisers refuse a lone surrogate, so it becomes a question mark.
+        texts = [text.encode(errors="replace").decode() for text in texts]
         with _ONE_AT_A_TIME:
             encoded = self._model.encode(texts)
         vectors = np.asarray(encoded.toarray() if sp.issparse(encoded) else encoded, np.float32)
-        if vectors.ndim != 2 or len(vectors) != len(texts) or not np.isfinite(vectors).all():
+        if vectors.ndim != 2 or len(vectors) != len(texts):
             raise ValueError(
-                f"encoder.encode must give a row of finite numbers for each text. For {len(texts)} "
-                f"texts it gave an array of shape {vectors.shape}, with "
-                f"{(~np.isfinite(vectors)).sum()} that are not finite."
+                f"{_CONTRACT} For {len(texts)} texts it gave an array of shape {vectors.shape}."
             )
-        return normalize(vectors)
+        is_finite = np.isfinite(vectors).all(axis=1, keepdims=True)
+        vectors = normalize(np.where(is_finite, vectors, 0))
+        return np.where(is_finite, vectors, np.nan)
 
     @cached_property
     def _cache(self) -> "_VectorCache | None":
@@ -125,6 +132,19 @@ class Encoder:
         return model
 
 
+def _zero_failed_rows(vectors: np.ndarray, texts: list[str]) -> np.ndarray:
+    """Replace rows of NaN by zeros, in place. A mean of no tokens is NaN in many encoders."""
+    failed = np.flatnonzero(np.isnan(vectors).any(axis=1))
+    n_not_blank = sum(bool(texts[row].strip()) for row in failed)
+    if n_not_blank:
+        warn(
+            f"The encoder gave NaN or infinity for {n_not_blank} of {len(texts)} texts, "
+            "so their vectors are taken to be zero."
+        )
+    vectors[failed] = 0
+    return vectors
+
+
 class _VectorCache:
     """One encoder's vectors, in an SQLite file with a row for each text.
 
@@ -153,7 +173,12 @@ class _VectorCache:
             }
 
     def write(self, vectors: dict[str, np.ndarray]) -> None:
-        rows = [(_hash_text(text), vector.tobytes()) for text, vector in vectors.items()]
+        """Store the vectors, except those of NaN: the encoder's failure may be temporary."""
+        rows = [
+            (_hash_text(text), vector.tobytes())
+            for text, vector in vectors.items()
+            if not np.isnan(vector).any()
+        ]
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with closing(sqlite3.connect(self.path, timeout=_CACHE_TIMEOUT)) as database, database:
             database.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector)")
