@@ -12,7 +12,7 @@ import torch
 
 from sk_textgraph._nn.tensors import tensor, weights_of
 from sk_textgraph._rgcn_bert.encoder import Encoder
-from sk_textgraph._utils.runtime import require
+from sk_textgraph._utils.runtime import loading_bars, require
 
 _ONE_AT_A_TIME = threading.Lock()  # loading changes global settings while it runs
 _USUAL_POSITIONS = 512  # for a model that states no limit
@@ -123,13 +123,9 @@ def _quiet_transformers(verbose: int) -> Iterator[Any]:
         transformers = require("transformers", "RGCNBertClassifier, of the bert extra,")
         logging = transformers.utils.logging
         level = logging.get_verbosity()
-        hide_bars = logging.is_progress_bar_enabled() and not verbose
         logging.set_verbosity_error()
-        if hide_bars:
-            logging.disable_progress_bar()
         try:
-            yield transformers
+            with loading_bars(transformers, verbose):
+                yield transformers
         finally:
             logging.set_verbosity(level)
-            if hide_bars:
-                logging.enable_progress_bar()

@@ -2,9 +2,10 @@
 
 import inspect
 import math
+import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path, PurePosixPath
@@ -102,6 +103,24 @@ def require(module: str, purpose: str) -> Any:
     except ImportError as error:
         package = module.partition(".")[0]
         raise ImportError(f"{purpose} needs {package}: pip install {package}") from error
+
+
+_LOADING_A_MODEL = threading.Lock()  # the switch for progress bars is global
+
+
+@contextmanager
+def loading_bars(transformers: Any, verbose: int) -> Iterator[None]:
+    """Hide the progress bars of the ``transformers`` module within the block, unless verbose."""
+    logging = transformers.utils.logging
+    with _LOADING_A_MODEL:
+        hides_bars = logging.is_progress_bar_enabled() and not verbose
+        if hides_bars:
+            logging.disable_progress_bar()
+        try:
+            yield
+        finally:
+            if hides_bars:
+                logging.enable_progress_bar()
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:

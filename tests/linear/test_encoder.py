@@ -216,6 +216,14 @@ def test_a_lone_surrogate_still_gets_a_row(tmp_path):
     assert model.predict([f"{X[0]} \udc00", X[1]]).tolist() == y[:2].tolist()
 
 
+def test_loading_draws_progress_bars_only_if_verbose(capfd, caplog):
+    caplog.set_level("INFO")
+    Encoder(tiny_encoder.FOLDER, None, "cpu")(X[:2])
+    assert capfd.readouterr() == ("", "")
+    Encoder(tiny_encoder.FOLDER, None, "cpu", verbose=1)(X[:2])
+    assert "100%" in capfd.readouterr().err
+
+
 @pytest.mark.gpu
 def test_a_gpu_gives_the_same_vectors():
     on_gpu, on_cpu = (Encoder(tiny_encoder.FOLDER, None, device) for device in ("auto", "cpu"))

@@ -15,7 +15,7 @@ import scipy.sparse as sp
 from sklearn.preprocessing import normalize
 
 from sk_textgraph._base import parameters as rules
-from sk_textgraph._utils.runtime import require, warn
+from sk_textgraph._utils.runtime import loading_bars, require, warn
 
 _PATH = rules.instance("a name or a folder", str, os.PathLike)
 ENCODER_RULES = {
@@ -38,11 +38,12 @@ _CACHE_TIMEOUT = 600  # seconds to wait while another process writes
 class Encoder:
     """Turns texts into unit vectors. A name or a folder is loaded by sentence-transformers."""
 
-    def __init__(self, source: Any, memory: Any, device: str) -> None:
+    def __init__(self, source: Any, memory: Any, device: str, verbose: int = 0) -> None:
         self.parameters = source, memory
         self.is_named = _PATH.accepts(source)
         self.source = os.fspath(source) if self.is_named else source
         self.device = device
+        self.verbose = verbose
         self.cache_folder = memory.location if isinstance(memory, joblib.Memory) else memory
 
     def is_for(self, source: Any, memory: Any) -> bool:
@@ -79,8 +80,10 @@ class Encoder:
         """Return a unit vector for each text, or a row of NaN where the encoder's is not finite."""
         # Tokenisers refuse a lone surrogate, so it becomes a question mark.
         texts = [text.encode(errors="replace").decode() for text in texts]
+        # By default, sentence-transformers draws a bar whenever logging is at the INFO level.
+        options = {"show_progress_bar": False} if self.is_named else {}
         with _ONE_AT_A_TIME:
-            encoded = self._model.encode(texts)
+            encoded = self._model.encode(texts, **options)
         vectors = np.asarray(encoded.toarray() if sp.issparse(encoded) else encoded, np.float32)
         if vectors.ndim != 2 or len(vectors) != len(texts):
             raise ValueError(
@@ -116,10 +119,11 @@ class Encoder:
         if not self.is_named:
             return self.source
         library = require("sentence_transformers", f"encoder={self.source!r}")
+        transformers = require("transformers", f"encoder={self.source!r}")
+        device = None if self.device == "auto" else self.device
         try:
-            model = library.SentenceTransformer(
-                self.source, device=None if self.device == "auto" else self.device
-            )
+            with loading_bars(transformers, self.verbose):
+                model = library.SentenceTransformer(self.source, device=device)
         except (OSError, ValueError) as error:
             raise ValueError(
                 f"encoder={self.source!r} could not be loaded. It must be a folder that holds a "
