@@ -224,6 +224,16 @@ def test_loading_draws_progress_bars_only_if_verbose(capfd, caplog):
     assert "100%" in capfd.readouterr().err
 
 
+@pytest.mark.parametrize("device", ["cuda", "cuda:1"])
+def test_a_model_for_a_gpu_predicts_where_there_is_none(device, monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    model = CLASSIFIERS["dgow"](encoder=tiny_encoder.FOLDER, device="cpu").fit(X, y)
+    expected = model.predict_proba(X_NEW)
+    reloaded = pickle.loads(pickle.dumps(model.set_params(device=device)))
+    with pytest.warns(UserWarning, match="there is no GPU"):
+        assert_allclose(reloaded.predict_proba(X_NEW), expected, atol=1e-4)
+
+
 @pytest.mark.gpu
 def test_a_gpu_gives_the_same_vectors():
     on_gpu, on_cpu = (Encoder(tiny_encoder.FOLDER, None, device) for device in ("auto", "cpu"))

@@ -121,6 +121,9 @@ class Encoder:
         library = require("sentence_transformers", f"encoder={self.source!r}")
         transformers = require("transformers", f"encoder={self.source!r}")
         device = None if self.device == "auto" else self.device
+        # A model that was fitted on a GPU must still predict on a machine that has none.
+        if str(device).startswith("cuda") and not library.util.get_device_name().startswith("cuda"):
+            device = "cpu"
         try:
             with loading_bars(transformers, self.verbose):
                 model = library.SentenceTransformer(self.source, device=device)
