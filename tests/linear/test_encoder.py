@@ -234,6 +234,13 @@ def test_a_model_for_a_gpu_predicts_where_there_is_none(device, monkeypatch):
         assert_allclose(reloaded.predict_proba(X_NEW), expected, atol=1e-4)
 
 
+def test_a_text_is_cut_at_the_encoders_limit():
+    start = "oil " * tiny_encoder.LIMIT
+    cut, whole, other = Encoder(tiny_encoder.FOLDER, None, "cpu")([start, start + X[1], X[1]])
+    assert_allclose(cut, whole, atol=1e-6)
+    assert not np.allclose(cut, other, atol=1e-3)
+
+
 @pytest.mark.gpu
 def test_a_gpu_gives_the_same_vectors():
     on_gpu, on_cpu = (Encoder(tiny_encoder.FOLDER, None, device) for device in ("auto", "cpu"))
