@@ -189,6 +189,15 @@ def test_copies_of_a_sentence_transformer_share_a_cache_and_other_models_do_not(
     assert [n_caches_after(each) for each in models] == [1, 1, 1, 2, 3, 4]
 
 
+class Stateful(Random):
+    def state_dict(self):
+        return {"dtype": "int8"}
+
+
+def test_an_encoder_whose_state_is_not_tensors_can_be_cached(tmp_path):
+    assert Encoder(Stateful(), tmp_path, "cpu").encode_for_fit(X[:2]).shape == (2, 64)
+
+
 class MeanOfWords:
     """Gives NaN for a text with no known word."""
 

@@ -106,11 +106,13 @@ class Encoder:
         source = self.source
         if self.probe is not None:
             return joblib.hash([source, self.probe.round(3)])
-        if not hasattr(source, "state_dict"):
+        state = source.state_dict() if hasattr(source, "state_dict") else {}
+        # A quantised module's state holds more than tensors.
+        if not state or not all(hasattr(each, "cpu") for each in state.values()):
             return joblib.hash(source)
         # Copies of a torch module pickle differently, and a search copies it for every fit. So
         # hash its weights. Its layers, its limit and the probe's vector stand for its settings.
-        weights = [joblib.hash(each.cpu().float().numpy()) for each in source.state_dict().values()]
+        weights = [joblib.hash(each.cpu().float().numpy()) for each in state.values()]
         limit = getattr(source, "max_seq_length", None)
         return joblib.hash([weights, repr(source), limit, self._encode([_PROBE]).round(3)])
 
