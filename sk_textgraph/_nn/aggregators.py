@@ -11,8 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from sk_textgraph._base.networks import Architecture
-from sk_textgraph._nn.steps import Steps
-from sk_textgraph._nn.tensors import tensor
+from sk_textgraph._nn.tensors import Steps, tensor
 from sk_textgraph._utils.ragged import ranges
 
 

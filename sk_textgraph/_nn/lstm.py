@@ -11,8 +11,7 @@ from torch import Tensor, nn
 from torch.func import functional_call
 
 from sk_textgraph._nn.devices import autocast, has_bfloat16
-from sk_textgraph._nn.steps import Steps
-from sk_textgraph._nn.tensors import tensor
+from sk_textgraph._nn.tensors import Steps, tensor
 from sk_textgraph._utils.ragged import ranges
 
 _MOST_TRACKS = 64
