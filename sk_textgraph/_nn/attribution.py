@@ -10,7 +10,7 @@ from sk_textgraph._base.batches import EncodedTexts
 from sk_textgraph._base.networks import NetworkInput, Shares, shares_of
 from sk_textgraph._nn.aggregators import Gated
 from sk_textgraph._nn.devices import default_modes
-from sk_textgraph._nn.steps import Steps
+from sk_textgraph._nn.tensors import Steps
 from sk_textgraph._nn.walks import DGoWNetwork
 
 _EVEN_POINTS = 17  # of integrated gradients

@@ -10,7 +10,7 @@ from sk_textgraph._base.batches import GAP
 from sk_textgraph._base.networks import Architecture, NetworkInput
 from sk_textgraph._nn.aggregators import AGGREGATORS
 from sk_textgraph._nn.lstm import BiLSTM
-from sk_textgraph._nn.steps import Steps
+from sk_textgraph._nn.tensors import Steps
 
 
 class SequenceModel(nn.Module):

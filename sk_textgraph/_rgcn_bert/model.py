@@ -16,10 +16,9 @@ from sk_textgraph._nn.devices import ByDevice
 from sk_textgraph._nn.tensors import restored
 from sk_textgraph._rgcn_bert import pretrained
 from sk_textgraph._rgcn_bert.encoder import Encoder
-from sk_textgraph._rgcn_bert.explain import split_head
 from sk_textgraph._rgcn_bert.features import AlignedTexts, TextsInGraph
 from sk_textgraph._rgcn_bert.graph import MixedGraph
-from sk_textgraph._rgcn_bert.module import Architecture, Head, RGCNBertNetwork
+from sk_textgraph._rgcn_bert.module import Architecture, Head, RGCNBertNetwork, split_head
 from sk_textgraph._rgcn_bert.subwords import Subwords, align, normalize_for_encoder
 from sk_textgraph._text.reading import spans_of, tokenizer_version
 from sk_textgraph._text.texts import TokenizedTexts

@@ -16,7 +16,7 @@ from sk_textgraph._nn import devices, lstm
 from sk_textgraph._nn.aggregators import Pooled, Product
 from sk_textgraph._nn.batches import NegativeSamplingLoss, Targets, draw_negatives
 from sk_textgraph._nn.gnn import GNN
-from sk_textgraph._nn.steps import Steps
+from sk_textgraph._nn.tensors import Steps
 from sk_textgraph._nn.walks import Convolution
 
 LENGTHS = np.array([3, 0, 1, 40, 7, 2, 38, 4, 4, 5, 6, 3])

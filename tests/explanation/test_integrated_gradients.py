@@ -8,7 +8,7 @@ import torch
 from numpy.testing import assert_allclose
 
 from sk_textgraph._nn.attribution import _integrated_gradients
-from sk_textgraph._nn.steps import Steps
+from sk_textgraph._nn.tensors import Steps
 
 
 @pytest.mark.parametrize("steepness", [3, 30, 3000])

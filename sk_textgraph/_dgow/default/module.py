@@ -7,8 +7,7 @@ from sk_textgraph._dgow.default.features import OF_EDGES
 from sk_textgraph._dgow.default.graphs import N_NODE_FEATURES
 from sk_textgraph._dgow.default.inputs import DefaultArchitecture, EvidenceInput
 from sk_textgraph._nn.gnn import GNN
-from sk_textgraph._nn.steps import Steps
-from sk_textgraph._nn.tensors import tensor
+from sk_textgraph._nn.tensors import Steps, tensor
 from sk_textgraph._nn.walks import DGoWNetwork, Nodes
 
 

@@ -9,8 +9,7 @@ from torch import Tensor, nn
 from sk_textgraph._base.networks import Architecture, NetworkInput
 from sk_textgraph._graph.adjacency import Hop
 from sk_textgraph._nn.gnn import GNN
-from sk_textgraph._nn.steps import Steps
-from sk_textgraph._nn.tensors import draw_as_torch, tensor
+from sk_textgraph._nn.tensors import Steps, draw_as_torch, tensor
 from sk_textgraph._nn.walks import DGoWNetwork, Nodes
 
 # A rare node keeps its first vector, which is noise. From zero, no gradient would pass a ReLU.

@@ -6,8 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from sk_textgraph._nn.lstm import BiLSTM
-from sk_textgraph._nn.steps import Steps
-from sk_textgraph._nn.tensors import draw_as_torch
+from sk_textgraph._nn.tensors import Steps, draw_as_torch
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph.baselines._module import Architecture, WordNetwork
 
