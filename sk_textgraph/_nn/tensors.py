@@ -1,29 +1,78 @@
-"""Moving between NumPy and torch, and building modules without the global generator."""
+"""Tensors from NumPy arrays and from ragged walks, and modules built from a seed."""
 
 import math
 from collections.abc import Callable
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 import scipy.sparse as sp
 import torch
 from numpy.typing import ArrayLike
-from torch import nn
+from torch import Tensor, nn
 from torch_geometric.data import Data
 
-from sk_textgraph._base.batches import MEND_SIZE, check_weights
+from sk_textgraph._base.batches import GAP, check_weights
+from sk_textgraph._utils.ragged import offsets_of, ranges
 
 M = TypeVar("M", bound=nn.Module)
 
 
 def tensor(array: np.ndarray, device: torch.device) -> torch.Tensor:
-    """Return floats as float32, and anything else as int64."""
+    """Return the array as a tensor on ``device``: float32 for floats, and otherwise int64."""
     dtype = np.float32 if array.dtype.kind == "f" else np.int64
     return torch.from_numpy(np.require(array, dtype, ["C", "W"])).to(device)
 
 
+class Steps:
+    """The layout of a batch of walks: one row per step, and ``GAP`` blank rows after each walk.
+
+    Memory grows with the number of tokens, and not with the longest text. The blank rows keep a
+    convolution from reading across walks, and ensure that even an empty walk has a row.
+    """
+
+    def __init__(self, lengths: np.ndarray, device: torch.device) -> None:
+        self.lengths = lengths
+        self.device = device
+        offsets = offsets_of(lengths + GAP)
+        self.starts = offsets[:-1]
+        self.n_rows = int(offsets[-1])
+
+    @cached_property
+    def real(self) -> np.ndarray:
+        """The indices of the rows that hold steps."""
+        return ranges(self.starts, self.lengths)
+
+    @cached_property
+    def mask(self) -> Tensor:
+        """A column that is one on steps and zero on blank rows."""
+        mask = np.zeros((self.n_rows, 1), np.float32)
+        mask[self.real] = 1
+        return tensor(mask, self.device)
+
+    @cached_property
+    def walk(self) -> Tensor:
+        """The walk that each row belongs to."""
+        return tensor(np.repeat(np.arange(len(self.lengths)), self.lengths + GAP), self.device)
+
+    @cached_property
+    def sizes(self) -> Tensor:
+        """The walks' lengths as a column, raised to at least one for use as a divisor."""
+        return tensor(np.maximum(self.lengths, 1.0)[:, None], self.device)
+
+    def spread(self, values: np.ndarray) -> Tensor:
+        """Return per-step values in this layout, with zeros on the blank rows."""
+        rows = np.zeros((self.n_rows, *values.shape[1:]), values.dtype)
+        rows[self.real] = values
+        return tensor(rows, self.device)
+
+    def sum(self, x: Tensor) -> Tensor:
+        """Add up the steps of each walk."""
+        return x.new_zeros(len(self.lengths), x.shape[1]).index_add(0, self.walk, x * self.mask)
+
+
 def dropout(x: torch.Tensor, rate: float, rng: np.random.Generator) -> torch.Tensor:
-    """Dropout from our own generator, alike on every device. The rate is rounded to 256ths."""
+    """Return ``x`` after dropout, with a mask from ``rng``. The rate is rounded to 256ths."""
     n_dropped = min(round(256 * rate), 255)
     if not n_dropped:
         return x
@@ -40,9 +89,10 @@ def initialized(
     gpu_bytes: int | None = None,
     redraw: Callable[[M, torch.Generator], None] | None = None,
 ) -> M:
-    """Build a module with Glorot matrices and zero vectors, ``redraw``, and ``start`` each part.
+    """Return a new module with seeded weights: Glorot for matrices, and zero for vectors.
 
-    A module too large to train, in ``gpu_bytes`` or else in main memory, is refused first.
+    ``redraw`` may then overwrite them, and last each submodule's ``start`` method is called, if it
+    has one. Raise MemoryError if training would exceed ``gpu_bytes``, or else main memory.
     """
     module = _without_storage(build)
     check_weights(sum(weight.numel() for weight in module.parameters()), gpu_bytes)
@@ -64,7 +114,7 @@ def initialized(
 
 
 def draw_as_torch(module: nn.Module, generator: torch.Generator) -> None:
-    """Draw the linear layers and the LSTMs, biases too, as their own constructors would."""
+    """Initialise the linear layers and the LSTMs from torch's default distributions."""
     for part in module.modules():
         if isinstance(part, nn.Linear | nn.LSTM):
             bound = (part.hidden_size if isinstance(part, nn.LSTM) else part.in_features) ** -0.5
@@ -91,14 +141,9 @@ def weights_of(module: nn.Module) -> dict[str, np.ndarray]:
 
 
 def _without_storage(build: Callable[[], M]) -> M:
-    """On the meta device, constructors take no memory and do not draw from the global generator."""
-    try:
-        with torch.device("meta"):
-            return build()
-    except (RuntimeError, TypeError) as error:
-        if "overflow" not in str(error).lower():
-            raise
-        raise MemoryError(f"The network is too large for any machine. {MEND_SIZE}") from error
+    """Build a module on the meta device, which takes no memory and draws no random numbers."""
+    with torch.device("meta"):
+        return build()
 
 
 def to_data(adjacency: sp.csr_array, words: list[str], **node_arrays: np.ndarray) -> Data:

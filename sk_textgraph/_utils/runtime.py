@@ -1,10 +1,11 @@
-"""What the package asks of its process: cores, memory, optional packages and warnings."""
+"""Parallel tasks, memory limits, optional imports and warnings."""
 
 import inspect
 import math
+import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path, PurePosixPath
@@ -15,7 +16,7 @@ from joblib import Parallel, delayed, effective_n_jobs
 
 T = TypeVar("T")
 
-_TASKS_IN_HAND = 4  # for each job
+_TASKS_PER_JOB = 4  # in one wave
 
 
 def share_out(
@@ -26,7 +27,7 @@ def share_out(
 ) -> Iterator[T]:
     """Yield ``work(*task)`` in order, through whichever back end joblib is configured with.
 
-    Only a few results wait at a time. A single task, like ``n_jobs=1``, never leaves this thread.
+    With one task, or with ``n_jobs=1``, the work runs in the calling thread.
     """
     if len(tasks) < 2 or n_jobs == 1:
         yield from (work(*task) for task in tasks)
@@ -34,11 +35,14 @@ def share_out(
     if n_jobs is None:
         # Given prefer="threads", Parallel itself would ignore the n_jobs of a parallel_config.
         n_jobs = effective_n_jobs(None)
-    size = _TASKS_IN_HAND * effective_n_jobs(n_jobs)
+    # Waves bound the results in memory. Parallel(return_as="generator") does not wait for a slow
+    # consumer (198 of 200 results piled up, against 8), and the multiprocessing back end lacks it.
+    wave_size = _TASKS_PER_JOB * effective_n_jobs(n_jobs)
     with Parallel(n_jobs, prefer=prefer, batch_size=1) as parallel:
-        for start in range(0, len(tasks), size):
-            # Bound, since Dask would scatter arguments, and lose them with a worker.
-            wave = (partial(work, *task) for task in tasks[start : start + size])
+        for start in range(0, len(tasks), wave_size):
+            # partial hides the arguments from Dask, which would scatter them to a worker and
+            # lose them if that worker died.
+            wave = (partial(work, *task) for task in tasks[start : start + wave_size])
             yield from parallel(delayed(call)() for call in wave)
 
 
@@ -94,11 +98,29 @@ def _limit_files() -> Iterator[Path]:
 
 def require(module: str, purpose: str) -> Any:
     try:
-        with warnings.catch_warnings():  # some add filters as they load
+        with warnings.catch_warnings():  # some packages add warning filters on import
             return import_module(module)
     except ImportError as error:
         package = module.partition(".")[0]
         raise ImportError(f"{purpose} needs {package}: pip install {package}") from error
+
+
+_LOADING_A_MODEL = threading.Lock()  # the switch for progress bars is global
+
+
+@contextmanager
+def loading_bars(transformers: Any, verbose: int) -> Iterator[None]:
+    """Hide the progress bars of the ``transformers`` module within the block, unless verbose."""
+    logging = transformers.utils.logging
+    with _LOADING_A_MODEL:
+        hides_bars = logging.is_progress_bar_enabled() and not verbose
+        if hides_bars:
+            logging.disable_progress_bar()
+        try:
+            yield
+        finally:
+            if hides_bars:
+                logging.enable_progress_bar()
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
