@@ -21,17 +21,26 @@ def spelled(cell: Any) -> str:
     """Spell a cell on one line, and alike for 3, 3.0 and "3". A missing cell is empty."""
     if isinstance(cell, str):
         return " ".join(cell.split())
+    if type(cell) is int:
+        return str(cell)
+    if isinstance(cell, float):
+        return _spelled_float(cell)
     if isinstance(cell, bytes | list | tuple | set | dict | np.ndarray):
         raise TypeError(f"a {type(cell).__name__} is not a text, a category, a number or a date")
     if is_missing(cell):
         return ""
     if isinstance(cell, dt.timedelta):
         return spelled(cell / dt.timedelta(hours=1))
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
-    if isinstance(cell, float) and float(np.float32(cell)) == cell:
-        return str(np.float32(cell))  # or its 0.7 would be 0.699999988, and in the bin below
     return " ".join(str(cell).split())
+
+
+def _spelled_float(cell: float) -> str:
+    if cell.is_integer():
+        return str(int(cell))
+    if math.isnan(cell):
+        return ""
+    # A float32's 0.7 would be 0.699999988, and in the bin below.
+    return str(np.float32(cell) if float(np.float32(cell)) == cell else cell)
 
 
 def is_blank(cell: str) -> bool:
@@ -56,6 +65,8 @@ def as_boolean(cell: str) -> bool:
 
 
 def as_number(cell: str) -> float:
+    if cell.isdecimal():
+        return float(cell)
     if amount := _AMOUNT.fullmatch(cell):
         return float(amount[1] + amount[2].replace(",", ""))
     number = float(_TRUTHS.get(cell.lower(), cell))

@@ -1,6 +1,8 @@
 """Telling which text column a word is from. It is all that a model knows of tables."""
 
+import re
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -21,21 +23,18 @@ class Layout:
 
     def columns(self, words: list[str]) -> np.ndarray:
         """Return each word's text column, or -1 for a category or a bin."""
-        columns = np.full(len(words), -1)
-        # One prefix may begin another, so the longer has the last word.
-        for column, prefix in sorted(enumerate(self.prefixes), key=lambda pair: len(pair[1])):
-            columns[[word.startswith(prefix) for word in words]] = column
-        return columns
+        if not self.is_table:
+            return np.zeros(len(words), np.int64)
+        matches = map(self._prefix.match, words)
+        return np.array([self._places[found[0]] if found else -1 for found in matches], np.int64)
 
     def spellings(self, words: list[str]) -> list[str]:
         """Return words without their columns. A category or a bin has no spelling."""
         if not self.is_table:
             return words
         # Padded, so that even one character makes a subword, which the columns then share.
-        return [
-            "" if column < 0 else word.removeprefix(self.prefixes[column]).ljust(2)
-            for word, column in zip(words, self.columns(words).tolist(), strict=True)
-        ]
+        matches = map(self._prefix.match, words)
+        return [found.string[found.end() :].ljust(2) if found else "" for found in matches]
 
     def cells(self, tokens: Tokens) -> tuple[Tokens, np.ndarray]:
         """Return the tokens in runs that no edge may leave, and the text that each run is in.
@@ -45,10 +44,23 @@ class Layout:
         if not self.is_table:
             return tokens, np.arange(len(tokens))
         columns = self.columns(tokens.words)[tokens.ids]
-        is_first = (columns < 0) | (columns != np.roll(columns, 1)) | (tokens.positions == 0)
-        starts = np.flatnonzero(is_first)
-        runs = Tokens(tokens.words, tokens.ids, np.append(starts, len(columns)))
-        return runs, tokens.rows[starts]
+        # One more than the tokens, so that the last run's end is found as a start.
+        is_first = np.ones(len(columns) + 1, bool)
+        is_first[1:-1] = (columns[1:] < 0) | (columns[1:] != columns[:-1])
+        is_first[tokens.offsets] = True
+        (offsets,) = is_first.nonzero()
+        owners = tokens.offsets.searchsorted(offsets[:-1], side="right") - 1
+        return Tokens(tokens.words, tokens.ids, offsets), owners
+
+    @cached_property
+    def _prefix(self) -> re.Pattern[str]:
+        # One prefix may begin another, so the longer is tried first. "(?!)" matches nothing.
+        longest_first = sorted(self.prefixes, key=len, reverse=True)
+        return re.compile("|".join(map(re.escape, longest_first)) if self.prefixes else "(?!)")
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {prefix: column for column, prefix in enumerate(self.prefixes)}
 
 
 PLAIN_TEXT = Layout()
