@@ -117,7 +117,7 @@ def measure_partitions(model, name, is_sorted, n_shards=None):
     import dask.dataframe as dd
     import pandas as pd
 
-    from sk_textgraph._linear.sharded import task
+    pass
 
     if n_shards:
         task._n_shards = lambda *_: n_shards

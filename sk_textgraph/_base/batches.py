@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from sk_textgraph._data.target import Target
 from sk_textgraph._utils.ragged import chunks
 from sk_textgraph._utils.runtime import check_memory
 
@@ -36,7 +37,7 @@ class TrainingSet:
     """Training texts that are read in the same graphs."""
 
     texts: EncodedTexts
-    y: np.ndarray
+    target: Target
     weights: np.ndarray
     rates: np.ndarray  # how often each text is drawn an epoch, from 0 to 1
 

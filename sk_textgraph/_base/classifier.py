@@ -1,48 +1,34 @@
-"""What every classifier shares: the way from texts and labels to a fit, and on to predictions."""
+"""What every classifier shares: ``fit``, and the methods that predict."""
 
+import operator
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, ClassVar, Protocol, Self, TypeVar
+from itertools import chain
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
-from sklearn.metrics import accuracy_score
-from sklearn.utils.validation import check_is_fitted
 
-from sk_textgraph._base import links
 from sk_textgraph._base import parameters as rules
-from sk_textgraph._base.convergence import warn_if_untrained
-from sk_textgraph._base.estimator import TextEstimator
-from sk_textgraph._base.plain import from_plain, to_plain
-from sk_textgraph._base.repeats import Repeats, Sharpening, find_repeats
-from sk_textgraph._base.tags import TagForm, encode_tags, holds_tags, materialized
-from sk_textgraph._base.task import Examples, Learned, Task
-from sk_textgraph._data.folds import as_groups, hold_out
-from sk_textgraph._data.labels import as_labels, encode_labels, warn_of_spellings
-from sk_textgraph._data.weights import as_weights, combine_weights
-from sk_textgraph._text.copies import CopyIndex
-from sk_textgraph._text.reading import as_read, stacked, stream, tokenize_texts
-from sk_textgraph._text.texts import TokenizedTexts
-from sk_textgraph._text.tokens import Tokens
-from sk_textgraph._text.vocabulary import Vocabulary
+from sk_textgraph._base.estimator import BaseTextEstimator
+from sk_textgraph._base.model import FitResult, FittedClassifier, Model
+from sk_textgraph._data.training_data import (
+    DataOptions,
+    TrainingData,
+    WholeCorpus,
+    prepare,
+    refuse_dask,
+)
+from sk_textgraph._data.weights import as_weights
+from sk_textgraph._text.reading import rows_as_texts, stack_rows, stream
+from sk_textgraph._text.texts import TextSettings, TokenizedTexts
 
 T = TypeVar("T")
 
 
-class Predictor(Protocol):
-    """A quicker way to a classifier's ``_scores``."""
-
-    def takes(self, tokens: Tokens) -> bool: ...
-
-    def logits(self, tokens: Tokens) -> np.ndarray: ...
-
-    def deciding_logits(self, tokens: Tokens, thresholds: np.ndarray | None) -> np.ndarray:
-        """Return logits that are only near enough to give the same class, or the same tags."""
-
-
-class TextClassifier(ClassifierMixin, TextEstimator):
-    """A subclass gives ``_train``, ``_load`` and ``_scores``."""
+class BaseTextClassifier(ClassifierMixin, BaseTextEstimator):
+    """A subclass gives ``_fit_model``, and ``_load_model`` to make that model again from a file."""
 
     _rules: ClassVar[dict[str, rules.Rule]] = {
         **rules.TEXT_RULES,
@@ -51,14 +37,15 @@ class TextClassifier(ClassifierMixin, TextEstimator):
         "random_state": rules.RANDOM_STATE,
         "n_jobs": rules.N_JOBS,
     }
-
-    _needs_class_graphs: ClassVar[bool] = False
+    # Those that _load_model reads. When one is set after the fit, the model is loaded again.
+    _prediction_params: ClassVar[tuple[str, ...]] = ()
     # Otherwise groups that are meant for a splitter alone would be an error.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False}
 
     classes_: np.ndarray
     class_weight: Any
     random_state: Any
+    validation_fraction: float | None = None
 
     def fit(
         self,
@@ -102,9 +89,10 @@ class TextClassifier(ClassifierMixin, TextEstimator):
         -------
         scores : ndarray of shape (n_texts, n_classes), or (n_texts,) with two classes
             Scores whose softmax is ``predict_proba``. With two classes, the second's less the
-            first's. With tags, each one's logit less its threshold.
+            first's. With tags, each one's logit less its threshold. A classifier that can be fitted
+            on Dask answers a Dask collection with a lazy frame or series.
         """
-        return self._predicted(X, self._as_decisions)
+        return self._predict(FittedClassifier.decision_function, X)
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """Estimate each class's probability. An empty text gets the classes' priors.
@@ -117,9 +105,10 @@ class TextClassifier(ClassifierMixin, TextEstimator):
         Returns
         -------
         probabilities : ndarray of shape (n_texts, n_classes)
-            The columns follow ``classes_``. With tags, a row need not add up to one.
+            The columns follow ``classes_``. With tags, a row need not add up to one. A classifier
+            that can be fitted on Dask answers a Dask collection with a lazy frame.
         """
-        return self._predicted(X, self._as_probabilities)
+        return self._predict(FittedClassifier.predict_proba, X)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Give each text its most probable class, or each tag that passes its threshold.
@@ -132,12 +121,10 @@ class TextClassifier(ClassifierMixin, TextEstimator):
         Returns
         -------
         labels : ndarray of shape (n_texts,)
-            Values from ``classes_``. Tags come in the form that ``y`` had in ``fit``.
+            Values from ``classes_``. Tags come in the form that ``y`` had in ``fit``. A classifier
+            that can be fitted on Dask answers a Dask collection with a lazy series or frame.
         """
-        decided = stacked(*self._streamed(self._decided, X))
-        if self._thresholds is None:
-            return self.classes_[decided]
-        return TagForm(**self._state["tag_form"]).answer(decided, self.classes_)
+        return self._predict(FittedClassifier.decide, X, self._fitted().target.answer)
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the accuracy. With tags, a text is right only if all of its tags are.
@@ -156,163 +143,66 @@ class TextClassifier(ClassifierMixin, TextEstimator):
         accuracy : float
             The share of the texts that are right.
         """
-        check_is_fitted(self)
-        if self._thresholds is None:
-            predicted = self.predict(X)
-            labels = as_labels(y, len(predicted))
-            return accuracy_score(labels, predicted, sample_weight=sample_weight)
-        form = TagForm(**self._state["tag_form"])
-        right = form.match(stacked(*self._streamed(self._decided, X)), self.classes_, y)
-        return float(np.average(right, weights=as_weights(sample_weight, len(right))))
+        refuse_dask("This score runs in one process.", X=X, y=y, sample_weight=sample_weight)
+        is_right = self._fitted().target.matches(self._predict(FittedClassifier.decide, X), y)
+        return float(np.average(is_right, weights=as_weights(sample_weight, len(is_right))))
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, **more_data: Any) -> Self:
-        task = self._prepare(X, y, sample_weight, groups)
-        self._keep(task, self._train(task, **more_data))
-        return self
-
-    def _train(self, task: Task) -> Learned:
+    def _fit_model(self, data: TrainingData, rng: np.random.Generator) -> FitResult:
         raise NotImplementedError
 
-    def _scores(self, texts: TokenizedTexts) -> np.ndarray:
-        """Return the logits, as they would be if no text were a repeat."""
+    def _load_model(self, saved: dict[str, Any]) -> Model:
         raise NotImplementedError
 
-    def _predictor(self) -> Predictor | None:
-        """Only predictions use it, so that a fit never waits for it to be compiled."""
-        return None
-
-    def _rests_on_network(self) -> bool:
-        """Whether it has no linear model to fall back on, should its network fail to learn."""
-        return True
-
-    def _takes_tags(self) -> bool:
-        """It may raise instead, to say which parameter stands in the way."""
-        return False
-
-    def _settings_for(self, X: Any) -> dict[str, Any]:
-        is_mixed = isinstance(X, TokenizedTexts) and X.settings["graph"] == "mixed"
-        if is_mixed and self._needs_class_graphs:
-            raise ValueError(
-                f"{type(self).__name__} needs a graph for each class, but the builder before it "
-                "has graph='mixed'. Use graph='discriminative'."
-            )
-        return super()._settings_for(X)
-
-    def _prepare(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Task:
+    def _fit(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, X_unlabeled: Any = None
+    ) -> Self:
         self._check_params()
         rng = rules.generator(self.random_state)
-        settings = self._settings_for(X)
-        texts = tokenize_texts(as_read(X, settings), settings, self.n_jobs)
-        if not len(texts):
-            raise ValueError("X holds no texts.")
+        options = self._data_options(self._settings_for(X))
+        data = prepare(X, y, sample_weight, groups, X_unlabeled, WholeCorpus(), options, rng)
+        result = self._fit_model(data, rng)
+        return self._store(FittedClassifier.of(data, result), result.attributes)
 
-        weights = as_weights(sample_weight, len(texts))
-        rows = np.flatnonzero(weights)
-        classes, y, tag_form = self._encode(materialized(y), len(texts), rows)
-        weights = combine_weights(weights[rows], self.class_weight, classes, y)
-        used = texts[rows]
-        copy_index = CopyIndex.build(used.tokens)
-        copies = copy_index.groups()
-        groups = copies if groups is None else as_groups(groups, len(texts))[rows]
-        examples = Examples(used, y, weights, rows, copies, groups)
+    def _data_options(self, settings: TextSettings) -> DataOptions:
+        return DataOptions(settings, self.class_weight, self.validation_fraction, self.n_jobs)
 
-        held = hold_out(groups, y, getattr(self, "validation_fraction", 0) or 0, rng)
-        kept = np.flatnonzero(~held)
-        train = examples.take(kept)
-        return Task(
-            texts=texts,
-            train=train,
-            valid=examples.take(np.flatnonzero(held)) if held.any() else None,
-            copy_index=copy_index.take(kept),
-            vocabulary=Vocabulary.select(
-                train.tokens, settings["min_df"], settings["max_features"]
-            ),
-            classes=classes,
-            tag_form=tag_form,
-            log_prior=links.prior_logits(y, weights),
-            settings=settings,
-            rng=rng,
-            n_jobs=self.n_jobs,
-        )
+    def _store(self, fitted: FittedClassifier, attributes: dict[str, Any]) -> Self:
+        self._commit(fitted.to_state(), **fitted.attributes, **attributes)
+        self._cache["fitted"] = fitted, [getattr(self, name) for name in self._prediction_params]
+        return self
 
-    def _encode(
-        self, y: Any, n_texts: int, rows: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, TagForm | None]:
-        """Return the classes, the encoded labels of ``rows``, and the form of tags if they are."""
-        tag_form = None
-        if holds_tags(y) and self._takes_tags():
-            classes, encoded, tag_form = encode_tags(y, n_texts)
-            encoded = encoded[rows]
-            if not len(classes):
-                raise ValueError("y holds no tags: every text's list is empty.")
-        else:
-            classes, encoded = encode_labels(as_labels(y, n_texts)[rows])
-        warn_of_spellings(classes)
-        return classes, encoded, tag_form
-
-    def _keep(self, task: Task, learned: Learned) -> None:
-        state = {
-            "settings": task.settings,
-            "words": task.vocabulary.words,
-            "log_prior": task.log_prior,
-            "tag_form": to_plain(task.tag_form),
-            "thresholds": learned.thresholds,
-            "repeats": None,
-            **learned.state,
-        }
-        with self._undone_on_failure():
-            self._commit(state, classes_=task.classes, **learned.attributes)
-            # Only the finished model can say how sure it is of repeats.
-            repeats = find_repeats(task.train, task.copy_index, self._scores, learned.thresholds)
-            state["repeats"] = to_plain(repeats)
-            if self._rests_on_network():
-                warn_if_untrained(task.train, self._scores)
-
-    @property
-    def _thresholds(self) -> np.ndarray | None:
-        """Each tag's, in logits. A model of one label a text has none."""
-        return self._state["thresholds"]
-
-    def _sharpening(self, texts: TokenizedTexts) -> Sharpening:
-        saved = self._state["repeats"]
-        if saved is None:
-            return Sharpening.none(len(texts))
-        return self._cached("repeats", partial(from_plain, Repeats, saved)).sharpening(texts.tokens)
-
-    def _predicted(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        """Score a chunk at a time, and keep only what ``finish`` makes of the logits."""
-        return stacked(*self._streamed(partial(self._finished, finish), X))
-
-    def _finished(
-        self, finish: Callable[[np.ndarray], np.ndarray], texts: TokenizedTexts
-    ) -> np.ndarray:
-        predictor = self._predictor()
-        if predictor and predictor.takes(texts.tokens):
-            logits = predictor.logits(texts.tokens)
-        else:
-            logits = self._scores(texts)
-        has_repeats = self._state["repeats"] is not None
-        return finish(self._sharpening(texts).apply(logits) if has_repeats else logits)
-
-    def _decided(self, texts: TokenizedTexts) -> np.ndarray:
-        """Return the encoded labels."""
-        thresholds = self._thresholds
-        if thresholds is not None:  # sharpening can move a tag, but keeps the order of classes
-            thresholds = self._sharpening(texts).undo(thresholds)
-        predictor = self._predictor()
-        if predictor and predictor.takes(texts.tokens):
-            return links.decide(predictor.deciding_logits(texts.tokens, thresholds), thresholds)
-        return links.decide(self._scores(texts), thresholds)
-
-    def _streamed(self, work: Callable[[TokenizedTexts], T], X: Any) -> tuple[int, Iterator[T]]:
+    def _fitted(self) -> FittedClassifier:
         self._check_fitted()
-        settings = self._state["settings"]
-        return stream(work, as_read(X, settings), settings, len(self.classes_), self.n_jobs)
+        params = [getattr(self, name) for name in self._prediction_params]
+        fitted, loaded_with = self._cache.get("fitted", (None, []))
+        if fitted is None or any(map(operator.is_not, params, loaded_with)):
+            model = self._load_model(self._state["model"])
+            fitted = FittedClassifier.from_state(self._state, self.classes_, model)
+            self._cache["fitted"] = fitted, params
+        return fitted
 
-    def _as_decisions(self, logits: np.ndarray) -> np.ndarray:
-        if self._thresholds is not None:
-            return logits - self._thresholds
-        return logits[:, 1] - logits[:, 0] if logits.shape[1] == 2 else logits
+    def _predict(
+        self,
+        method: Callable[[FittedClassifier, TokenizedTexts], np.ndarray],
+        X: Any,
+        convert: Callable[[np.ndarray], Any] = np.asarray,
+    ) -> Any:
+        """Return ``method``'s rows for all of ``X``, as ``convert`` presents them."""
+        return convert(stack_rows(*self._stream(method, X)))
 
-    def _as_probabilities(self, logits: np.ndarray) -> np.ndarray:
-        return links.probabilities(logits, are_tags=self._thresholds is not None)
+    def _stream(
+        self, method: Callable[[FittedClassifier, TokenizedTexts], T], X: Any
+    ) -> tuple[int, Iterator[T]]:
+        """Return the number of texts, and ``method``'s result for each chunk of them."""
+        settings = self._fitted().settings
+        # Other processes are sent the estimator, whose pickle holds only the saved state.
+        work = partial(self._apply, method)
+        texts = rows_as_texts(X, settings)
+        n_texts, results = stream(work, texts, settings, len(self.classes_), self.n_jobs)
+        return n_texts, chain.from_iterable(results)
+
+    def _apply(
+        self, method: Callable[[FittedClassifier, TokenizedTexts], T], texts: TokenizedTexts
+    ) -> list[T]:
+        fitted = self._fitted()
+        return [method(fitted, chunk) for chunk in fitted.model.chunks(texts)]

@@ -1,8 +1,8 @@
 """What describes a network and its training, with or without torch."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -14,6 +14,38 @@ History = list[dict[str, Any]]  # a row an epoch
 
 _WARM_UP = 0.2  # the share of the steps in which a one-cycle learning rate rises
 _DROPS = (0.2, 0.5, 0.8)  # the shares of the steps after which a step schedule falls tenfold
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingOptions:
+    """The parameters that steer a network's training."""
+
+    device: str
+    learning_rate: float
+    alpha: float
+    lr_schedule: str
+    batch_size: int
+    max_epochs: int
+    n_iter_no_change: int | None
+    callbacks: Sequence[Any] | None
+    verbose: int
+    validation_interval: int | None = None
+    stopping: str = "no_gain"
+
+    @classmethod
+    def of(cls, estimator: Any) -> Self:
+        """Read the parameters that every estimator with a network has."""
+        return cls(
+            device=estimator.device,
+            learning_rate=float(estimator.learning_rate),
+            alpha=float(estimator.alpha),
+            lr_schedule=estimator.lr_schedule,
+            batch_size=estimator.batch_size,
+            max_epochs=int(estimator.max_epochs),
+            n_iter_no_change=estimator.n_iter_no_change,
+            callbacks=estimator.callbacks,
+            verbose=estimator.verbose,
+        )
 
 
 def rate_factor(step: int, n_steps: int, schedule: str) -> float:

@@ -1,12 +1,17 @@
-"""Checking parameters against a table of what each accepts."""
+"""Checking parameters: a table of what each accepts, and one of what needs another."""
 
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from sklearn.utils import check_random_state
+from sklearn.utils.metaestimators import available_if
+
+from sk_textgraph._saved.migration import defaults_of
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Rule(NamedTuple):
@@ -94,9 +99,63 @@ NETWORK_RULES = {
 }
 
 
-def check_parameters(estimator: Any, rules: Mapping[str, Rule]) -> None:
+class Need(NamedTuple):
+    """What some parameters, methods or kinds of input need of the other parameters.
+
+    Where it is not met, a parameter that has been set is refused, an input is refused, and a method
+    is absent. A parameter is not set if it has its default, None, or its value in ``preset``.
+    """
+
+    subjects: str  # their names, with spaces between
+    needs: str
+    is_met: Callable[[Any], bool]  # by an estimator
+    preset: Mapping[str, Any] = {}  # from_paper's, so that an ablation changes one parameter
+
+
+def patience_needs_validation(preset: Mapping[str, Any]) -> Need:
+    return Need(
+        "n_iter_no_change",
+        "a validation_fraction",
+        lambda model: model.validation_fraction is not None,
+        preset,
+    )
+
+
+def check_parameters(estimator: Any, rules: Mapping[str, Rule], needs: Sequence[Need]) -> None:
+    owner = type(estimator).__name__
     for name, rule in rules.items():
-        check_value(f"{type(estimator).__name__}'s {name}", getattr(estimator, name), rule)
+        check_value(f"{owner}'s {name}", getattr(estimator, name), rule)
+    defaults = defaults_of(type(estimator))
+    for need in needs:
+        for name in filter(defaults.__contains__, need.subjects.split()):
+            value = getattr(estimator, name)
+            unset = (None, defaults[name], need.preset.get(name))
+            if not any(_equals(value, each) for each in unset) and not need.is_met(estimator):
+                raise ValueError(f"{owner}'s {name}={value!r:.60} needs {need.needs}.")
+
+
+def unmet_need(estimator: Any, subject: str, needs: Sequence[Need]) -> str | None:
+    """Return why the parameters rule out a method or a kind of input, or None if they do not."""
+    for need in needs:
+        if subject in need.subjects.split() and not need.is_met(estimator):
+            owner = type(estimator).__name__
+            return f"This {owner} does not support {subject}: that needs {need.needs}."
+    return None
+
+
+def available_if_supported(method: F) -> F:
+    """Hide a method that the parameters rule out. The reason is the cause of the error."""
+
+    def check(estimator: Any) -> bool:
+        estimator._require(method.__name__)
+        return True
+
+    return available_if(check)(method)
+
+
+def _equals(value: Any, preset: Any) -> bool:
+    """Compare with a preset's value, which is a scalar or None. A user's may be an array."""
+    return value is preset or (np.isscalar(value) and bool(value == preset))
 
 
 def check_value(name: str, value: Any, rule: Rule) -> None:
@@ -109,3 +168,7 @@ def generator(random_state: Any) -> np.random.Generator:
     if random_state is None or isinstance(random_state, np.random.RandomState):
         random_state = check_random_state(random_state).randint(2**31)
     return np.random.default_rng(random_state)
+
+
+def draw_seed(rng: np.random.Generator) -> int:
+    return int(rng.integers(2**31))

@@ -1,6 +1,7 @@
 """The transformer that builds a graph of words for each class."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -8,20 +9,18 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from sk_textgraph._base import parameters as rules
-from sk_textgraph._base.estimator import TextEstimator
-from sk_textgraph._base.plain import from_plain, to_plain
-from sk_textgraph._base.saving import Migration
-from sk_textgraph._builder.migration import from_format_1
+from sk_textgraph._base.estimator import BaseTextEstimator
+from sk_textgraph._base.parameters import Need
 from sk_textgraph._builder.scorer import Scorer, fit_scorer, score_names
 from sk_textgraph._data.folds import as_groups
 from sk_textgraph._data.labels import as_labels, class_index, encode_labels, warn_of_spellings
 from sk_textgraph._graph.adjacency import positive_pmi, to_networkx
 from sk_textgraph._graph.windows import WindowCounts, count_windows
-from sk_textgraph._text.reading import stacked, stream, tokenize_texts
+from sk_textgraph._saved.format import from_plain, to_plain
+from sk_textgraph._text.reading import stack_rows, stream, tokenize_texts
 from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.tokenizer import Tokenizer
 from sk_textgraph._text.vocabulary import Vocabulary
@@ -31,7 +30,7 @@ if TYPE_CHECKING:
     from torch_geometric.data import Data
 
 
-class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator):
+class DiscriminativeGraphBuilder(TransformerMixin, BaseTextEstimator):
     """Build a graph of words for each class, and turn texts into walks.
 
     Two words of a class are joined when their pointwise mutual information (PMI), counted over
@@ -100,7 +99,6 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator):
     ['oil', 'slid']
     """
 
-    _migrations: ClassVar[dict[int, Migration]] = {1: from_format_1}
     # Otherwise groups that are meant for a splitter alone would be an error.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False}
     _rules: ClassVar[dict[str, rules.Rule]] = {
@@ -112,6 +110,15 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator):
         "random_state": rules.RANDOM_STATE,
         "n_jobs": rules.N_JOBS,
     }
+    # random_state is left out, since it is often set on every step of a pipeline.
+    _needs: ClassVar[Sequence[Need]] = [
+        Need("cv get_feature_names_out", "output='scores'", lambda self: self.output == "scores"),
+        Need(
+            "output class_graph",
+            "a graph for each class, but graph='mixed' has one for all: see adjacency()",
+            lambda self: self.graph != "mixed",
+        ),
+    ]
 
     classes_: np.ndarray
 
@@ -203,9 +210,7 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator):
 
     def _fit(self, X: Any, y: Any, cross_fit: bool, groups: Any = None) -> Any:
         self._check_params()
-        if self.output == "scores" and self.graph == "mixed":
-            raise ValueError("output='scores' needs a graph for each class, but graph='mixed'.")
-        texts = tokenize_texts(X, {**self._own_settings(), "graph": self.graph}, self.n_jobs)
+        texts = tokenize_texts(X, replace(self._own_settings(), graph=self.graph), self.n_jobs)
         vocabulary = Vocabulary.select(texts.tokens, self.min_df, self.max_features)
         attributes = {}
         graphs = np.zeros(len(texts), np.int64)
@@ -213,7 +218,7 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator):
             labels = as_labels(y, len(texts))
             attributes["classes_"], graphs = encode_labels(labels, allow_one=self.output == "walks")
             warn_of_spellings(attributes["classes_"])
-        state: dict[str, Any] = {"settings": texts.settings}
+        state: dict[str, Any] = {"settings": to_plain(texts.settings)}
         output: Any = texts
         if self.output == "scores":
             rng = rules.generator(self.random_state)
@@ -241,17 +246,17 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator):
             unseen ones too, and ``walks.texts`` holds the texts as they were given.
         """
         check_is_fitted(self)
-        settings = self._state["settings"]
+        settings = self._settings
         if "scorer" not in self._state:
             return tokenize_texts(X, settings, self.n_jobs)
-        return stacked(*stream(self._score, X, settings, 3 * len(self.classes_), self.n_jobs))
+        return stack_rows(*stream(self._score, X, settings, 3 * len(self.classes_), self.n_jobs))
 
     def _score(self, texts: TokenizedTexts) -> np.ndarray:
         scorer = self._cached("scorer", lambda: from_plain(Scorer, self._state["scorer"]))
         return scorer.score(texts.tokens)
 
     # Without this method, scikit-learn does not try to put walks in a data frame.
-    @available_if(lambda self: self.output == "scores")
+    @rules.available_if_supported
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Name the columns of ``output="scores"``.
 
@@ -276,8 +281,9 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator):
         matrix : sparse array of shape (n_nodes, n_nodes)
             Symmetric positive PMI. ``node_words_`` and ``node_classes_`` name its rows.
         """
-        return self._loaded().copy()
+        return self._adjacency().copy()
 
+    @rules.available_if_supported
     def class_graph(self, label: Any) -> tuple[sp.csr_array, np.ndarray]:
         """Return one class's graph.
 
@@ -293,11 +299,14 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator):
         words : ndarray of shape (n_words,)
             The class's words, sorted.
         """
+        return self._class_graph(label)
+
+    def _class_graph(self, label: Any) -> tuple[sp.csr_array, np.ndarray]:
         check_is_fitted(self)
         if not hasattr(self, "classes_"):
             raise ValueError("A mixed graph has no classes. Use adjacency() and node_words_.")
         nodes = np.flatnonzero(self._counts().graph == class_index(self.classes_, label))
-        return self._loaded()[nodes][:, nodes], self.node_words_[nodes]
+        return self._adjacency()[nodes][:, nodes], self.node_words_[nodes]
 
     def to_pyg(self, label: Any = None) -> "Data":
         """Return the graphs, or one class's, for PyTorch Geometric.
@@ -316,9 +325,9 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator):
         from sk_textgraph._nn.tensors import to_data
 
         if label is not None:
-            matrix, words = self.class_graph(label)
+            matrix, words = self._class_graph(label)
             return to_data(matrix, words.tolist())
-        return to_data(self._loaded(), self.node_words_.tolist(), y=self._counts().graph)
+        return to_data(self._adjacency(), self.node_words_.tolist(), y=self._counts().graph)
 
     def to_networkx(self, label: Any = None) -> "networkx.Graph":
         """Return the graphs, or one class's, for NetworkX.
@@ -335,18 +344,14 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator):
             classes' graphs are returned.
         """
         if label is None:
-            matrix = self._loaded()
+            matrix = self._adjacency()
             words = self.node_words_
         else:
-            matrix, words = self.class_graph(label)
+            matrix, words = self._class_graph(label)
         names = words.tolist()
         if label is None and hasattr(self, "node_classes_"):
             names = list(zip(self.node_classes_.tolist(), names, strict=True))
         return to_networkx(matrix, names)
-
-    def _unused_params(self) -> dict[str, str]:
-        # random_state is left out, since it is often set on every step of a pipeline.
-        return {} if self.output == "scores" else {"cv": "with output='walks'"}
 
     def _counts(self) -> WindowCounts:
         """Count the windows when they are first needed, and let go of the tokens."""
@@ -354,23 +359,17 @@ class DiscriminativeGraphBuilder(TransformerMixin, TextEstimator):
         uncounted = self._cache.get("uncounted")
         if uncounted is not None:
             tokens, graphs = uncounted
-            window = self._state["settings"]["window"]
+            window = self._settings.window
             counts = count_windows(tokens, graphs, graphs.max() + 1, window, n_jobs=self.n_jobs)
             self._state["node_words"] = np.array(tokens.words, dtype=object)[counts.word]
             self._state["counts"] = to_plain(counts)
             self._cache.pop("uncounted", None)
         return from_plain(WindowCounts, self._state["counts"])
 
-    def _load(self) -> sp.csr_array:
-        return positive_pmi(self._counts())
+    def _adjacency(self) -> sp.csr_array:
+        return self._cached("adjacency", lambda: positive_pmi(self._counts()))
 
     def __getstate__(self) -> dict[str, Any]:
         if self.__sklearn_is_fitted__():
             self._counts()  # a saved builder holds counts, and never its training texts
         return super().__getstate__()
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if "node_words_" in state:  # format 1 had these as attributes
-            self._state["node_words"] = self.__dict__.pop("node_words_")
-            self.__dict__.pop("node_classes_", None)

@@ -6,15 +6,15 @@ from functools import partial
 import numpy as np
 import scipy.sparse as sp
 
-from sk_textgraph._base.links import indicator
+from sk_textgraph._data.classes import indicator
 from sk_textgraph._data.folds import (
     FEWEST_TEXTS,
     assign_folds,
     cross_fit,
     splits_of,
 )
-from sk_textgraph._linear.cross_fitting import Fitter
 from sk_textgraph._linear.features import FeatureExtractor, Features
+from sk_textgraph._linear.fitting.folds import SVMTrainer
 from sk_textgraph._linear.graphs import ClassGraphs
 from sk_textgraph._text.copies import CopyIndex
 from sk_textgraph._text.texts import TokenizedTexts
@@ -71,7 +71,7 @@ def fit_scorer(
     """Return the scorer and, given ``cv``, the training texts' cross-fitted scores."""
     n_classes = y.max() + 1
     seed = int(rng.integers(2**31))
-    extractor = FeatureExtractor.learn(texts.tokens, vocabulary, texts.settings["window"])
+    extractor = FeatureExtractor.learn(texts.tokens, vocabulary, texts.settings.window)
     features = extractor.transform(texts.tokens)
     rows = np.arange(len(y))
     splits = [(rows, rows)]
@@ -80,8 +80,8 @@ def fit_scorer(
         if copies.max() + 1 >= FEWEST_TEXTS:
             folds = assign_folds(copies if groups is None else groups, y, cv, rng)
             splits = splits_of(folds) or splits
-    fitter = Fitter(features, indicator(y, n_classes), np.ones(len(y)), seed)
-    whole, by_split = cross_fit(partial(_graphs, fitter), len(y), splits, n_jobs)
+    trainer = SVMTrainer(features, indicator(y, n_classes), np.ones(len(y)), seed)
+    whole, by_split = cross_fit(partial(_graphs, trainer), len(y), splits, n_jobs)
     if cv is None:
         return Scorer(extractor, whole), None
     scores = np.zeros((len(y), n_classes * len(SCORE_NAMES)))
@@ -94,5 +94,5 @@ def score_names(classes: np.ndarray) -> np.ndarray:
     return np.array([f"{name}_{label}" for label in classes for name in SCORE_NAMES], dtype=object)
 
 
-def _graphs(fitter: Fitter, rows: np.ndarray) -> ClassGraphs:
-    return fitter.graphs(fitter.svm(rows), rows)
+def _graphs(trainer: SVMTrainer, rows: np.ndarray) -> ClassGraphs:
+    return trainer.graphs(trainer.svm(rows), rows)

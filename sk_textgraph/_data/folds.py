@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from sk_textgraph._text.texts import is_missing
+from sk_textgraph._text.tables.cells import is_missing
 from sk_textgraph._utils.runtime import share_out
 
 G = TypeVar("G")
@@ -40,10 +40,10 @@ def shares_of_one(groups: np.ndarray) -> np.ndarray:
 
 
 def assign_folds(
-    groups: np.ndarray, y: np.ndarray, n_folds: int, rng: np.random.Generator
+    groups: np.ndarray, strata: np.ndarray, n_folds: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """Deal each class's groups into folds."""
-    places, group_strata = _shuffled(groups, _strata(y), rng)
+    """Return each text's fold. Each stratum's groups are spread evenly over the folds."""
+    places, group_strata = _line_up(groups, strata, rng)
     # With more folds than a class has texts, a fold would weaken just the classes that it tests.
     n_folds = min(n_folds, max(np.bincount(group_strata).max(), 2))
     return places % n_folds
@@ -63,7 +63,7 @@ def splits_of(folds: np.ndarray, enough: float = math.inf) -> list[Split]:
 
 def splits_among(
     groups: np.ndarray,
-    y: np.ndarray,
+    strata: np.ndarray,
     cv: int,
     share: float,
     enough: float,
@@ -72,8 +72,8 @@ def splits_among(
     """Split texts that are only a ``share`` of a corpus, so that no fold is over 1 / cv of it."""
     n_folds = math.ceil(cv * share - 1e-9)
     if n_folds <= 1:
-        return [(np.arange(0), np.arange(len(y)))]
-    return splits_of(assign_folds(groups, y, n_folds, rng), enough)
+        return [(np.arange(0), np.arange(len(strata)))]
+    return splits_of(assign_folds(groups, strata, n_folds, rng), enough)
 
 
 def cross_fit(
@@ -89,18 +89,17 @@ def cross_fit(
 
 
 def hold_out(
-    groups: np.ndarray, y: np.ndarray, fraction: float, rng: np.random.Generator
+    groups: np.ndarray, strata: np.ndarray, fraction: float, rng: np.random.Generator
 ) -> np.ndarray:
     """Mark that fraction of each class's groups, but never all of a class."""
-    strata = _strata(y)
-    places, group_strata = _shuffled(groups, strata, rng)
+    places, group_strata = _line_up(groups, strata, rng)
     rank = np.arange(len(group_strata)) - np.searchsorted(group_strata, group_strata)
     quotas = np.floor(np.bincount(group_strata) * fraction + 1e-9)
     held = (rank < quotas[group_strata])[places]
     return held & np.isin(strata, strata[~held])
 
 
-def _shuffled(
+def _line_up(
     groups: np.ndarray, strata: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Line the groups up by stratum, and at random within one.
@@ -110,11 +109,3 @@ def _shuffled(
     _, firsts, groups = np.unique(groups, return_index=True, return_inverse=True)
     order = np.lexsort((rng.random(len(firsts)), strata[firsts]))
     return np.argsort(order)[groups], strata[firsts][order]
-
-
-def _strata(y: np.ndarray) -> np.ndarray:
-    """Return each text's class or, with tags, its rarest: that is the one a fold could lack."""
-    if y.ndim == 1:
-        return y
-    rarest_first = np.argsort(y.sum(axis=0), kind="stable")
-    return np.where(y.any(axis=1), y[:, rarest_first].argmax(axis=1), y.shape[1])

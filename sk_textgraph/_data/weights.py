@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 from scipy.optimize import brentq
-from sklearn.utils.class_weight import compute_class_weight
+
+from sk_textgraph._data.target import Target
 
 _LEAST_EFFECTIVE_SHARE = 0.25
-_FEWEST_SHARERS = 5  # a smaller class cannot tell its own weight from an outlier's
 LEAST_RATIO = 1e-100  # of two weights, which keeps their squares finite
 
 
@@ -28,47 +28,27 @@ def as_weights(sample_weight: Any, n_texts: int) -> np.ndarray:
     return weights
 
 
-def combine_weights(
-    weights: np.ndarray, class_weight: Any, classes: np.ndarray, y: np.ndarray
-) -> np.ndarray:
+def combine_weights(weights: np.ndarray, class_weight: Any, target: Target) -> np.ndarray:
     """Trim the texts' weights, multiply each by its class's, and scale them to a mean of one."""
-    weights = trimmed_weights(weights / weights.max(), class_weight, y)
-    if y.ndim == 1:
-        weights *= class_factors(class_weight, classes, np.bincount(y, weights))[y]
+    weights = trim_outliers(weights / weights.max(), target)
+    weights *= target.text_factors(target.class_factors(class_weight, weights @ target.members))
     return weights / weights.mean()
 
 
-def trimmed_weights(weights: np.ndarray, class_weight: Any, y: np.ndarray) -> np.ndarray:
+def trim_outliers(weights: np.ndarray, target: Target) -> np.ndarray:
     """Lower the outliers, and leave the other weights as they are."""
     largest = weights.max()
     weights = np.maximum(weights / largest, LEAST_RATIO)
-    if y.ndim == 2:
-        if class_weight is not None:
-            raise ValueError(
-                "class_weight does not apply to tags, each of which gets a threshold that suits "
-                "its frequency. Leave it at None, or use sample_weight."
-            )
-        return largest * _trimmed(weights)
-    # A weight that a whole class shares is a class weight, and is never trimmed.
-    y = np.unique(y, return_inverse=True)[1]
-    usual = _usual_weights(weights, y)[y]
-    return largest * usual * _trimmed(weights / usual)
+    usual = target.usual_weights(weights)
+    return largest * usual * _cap_largest(weights / usual)
 
 
-def mean_weight(weights: np.ndarray, y: np.ndarray) -> float:
+def mean_weight(weights: np.ndarray, target: Target) -> float:
     """Return the mean once outliers are trimmed."""
-    return float(weights.max() * trimmed_weights(weights / weights.max(), None, y).mean())
+    return float(weights.max() * trim_outliers(weights / weights.max(), target).mean())
 
 
-def _usual_weights(weights: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Return each class's median, or for a tiny class that of all the texts."""
-    sizes = np.bincount(y)
-    middles = np.cumsum(sizes) - sizes + (sizes - 1) // 2
-    medians = weights[np.lexsort((weights, y))[middles]]
-    return np.where(sizes >= _FEWEST_SHARERS, medians, np.median(weights))
-
-
-def _trimmed(weights: np.ndarray) -> np.ndarray:
+def _cap_largest(weights: np.ndarray) -> np.ndarray:
     """Cap the largest weights, just enough to leave a quarter of the effective sample size.
 
     Losses here are means, so one huge weight would otherwise make all the others nearly zero.
@@ -83,14 +63,3 @@ def _trimmed(weights: np.ndarray) -> np.ndarray:
     if surplus(highest) >= 0:
         return weights
     return np.minimum(weights, np.exp(brentq(surplus, lowest, highest)))
-
-
-def class_factors(class_weight: Any, classes: np.ndarray, masses: np.ndarray) -> np.ndarray:
-    """Return each class's weight, given the sum of its texts' weights."""
-    if class_weight == "balanced":
-        factors = 1 / masses
-    else:
-        factors = compute_class_weight(class_weight, classes=classes, y=classes)
-    if not np.all(np.isfinite(factors) & (factors > 0)):
-        raise ValueError(f"class_weight must hold positive numbers; got {class_weight!r:.80}.")
-    return factors

@@ -1,1 +1,1 @@
-"""``DGoWClassifier``: the default model and the published one, and the network that they share."""
+"""``DGoWClassifier``: the default model and the published one."""

@@ -1,29 +1,29 @@
 """The classifier on discriminative graphs of words."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from sk_textgraph._base import parameters as rules
-from sk_textgraph._base.plain import from_plain
-from sk_textgraph._base.saving import Migration
-from sk_textgraph._base.task import Learned, Task
-from sk_textgraph._base.word_vectors import WordVectorsClassifier
-from sk_textgraph._dgow.default.model import DefaultModel
-from sk_textgraph._dgow.migration import from_format_1
-from sk_textgraph._linear.classifier import EvidenceClassifier
-from sk_textgraph._linear.incremental.classifier import IncrementalClassifier
+from sk_textgraph._base.mixins import WordVectorsMixin
+from sk_textgraph._base.model import FitResult, Model
+from sk_textgraph._base.networks import TrainingOptions
+from sk_textgraph._base.parameters import Need
+from sk_textgraph._data.training_data import TrainingData
+from sk_textgraph._dgow.default.fit import N_TO_HOLD_OUT, train_network
+from sk_textgraph._dgow.default.network import DefaultNetwork
+from sk_textgraph._dgow.options import DGoWOptions
+from sk_textgraph._linear.base import BaseEvidenceClassifier
+from sk_textgraph._linear.encoder import Encoder
+from sk_textgraph._linear.fitting.folds import LinearFitter
+from sk_textgraph._linear.fitting.in_memory import fit_in_memory
+from sk_textgraph._linear.fitting.incremental import EarlierFit
+from sk_textgraph._linear.fitting.result import assemble_model
 from sk_textgraph._linear.model import LinearModel
-from sk_textgraph._linear.sharded.classifier import ShardedClassifier
-from sk_textgraph._text.texts import TokenizedTexts
+from sk_textgraph._saved.format import from_plain
 from sk_textgraph._text.tokenizer import Tokenizer
-from sk_textgraph._text.tokens import Tokens
-from sk_textgraph._text.vocabulary import Vocabulary
-
-if TYPE_CHECKING:
-    from sk_textgraph._dgow.model import DGoWModel
 
 _PAPER = {
     "node_features": "one_hot",
@@ -48,7 +48,85 @@ _PAPER = {
 }
 
 
-class DGoWClassifier(IncrementalClassifier, ShardedClassifier, WordVectorsClassifier):
+def _has_evidence(model: "DGoWClassifier") -> bool:
+    return model.node_features == "evidence"
+
+
+def _gnn(model: "DGoWClassifier") -> str | None:
+    if model.gnn != "auto":
+        return model.gnn
+    return None if _has_evidence(model) else "gcn"
+
+
+def _reads_window(model: "DGoWClassifier") -> bool:
+    has_edges = _has_evidence(model) and model.use_edges
+    return has_edges or _gnn(model) is not None or model.aggregator == "prod"
+
+
+_NEEDS = [
+    # The two models.
+    Need(
+        "use_edges use_subwords cv n_candidates encoder "
+        "tables X_unlabeled Dask partial_fit fit_predict_proba score_samples compress",
+        "node_features='evidence'",
+        _has_evidence,
+    ),
+    Need(
+        "tags",
+        "node_features='evidence', or wrapping it in sklearn.multiclass.OneVsRestClassifier",
+        _has_evidence,
+    ),
+    Need(
+        "min_count average", "node_features='one_hot' or 'vectors'", lambda m: not _has_evidence(m)
+    ),
+    Need(
+        "word_vectors",
+        "node_features='vectors' or 'evidence'",
+        lambda m: m.node_features != "one_hot",
+    ),
+    Need(
+        "node_features",
+        "word_vectors, and a gnn: a word has one vector in every class, so only its edges tell "
+        "the classes apart",
+        lambda m: (
+            m.node_features != "vectors" or (m.word_vectors is not None and m.gnn is not None)
+        ),
+    ),
+    # The network's parts.
+    Need("n_layers", "a gnn, such as gnn='gcn'", lambda m: m.gnn is not None, _PAPER),
+    Need("n_layers", "a gnn, such as gnn='gcn'", lambda m: m.gnn != "auto" or not _has_evidence(m)),
+    Need("n_sequence_layers", "a sequence_model", lambda m: m.sequence_model is not None, _PAPER),
+    Need("mixed_precision", "sequence_model='bilstm'", lambda m: m.sequence_model == "bilstm"),
+    Need("window", "a gnn, edges as evidence, or aggregator='prod'", _reads_window),
+    # Training.
+    Need("negatives", "loss='negative_sampling'", lambda m: m.loss == "negative_sampling"),
+    Need(
+        "tags",
+        "loss='softmax', since negative sampling takes one label a text",
+        lambda m: m.loss == "softmax",
+    ),
+    Need(
+        "validation_interval n_iter_no_change stopping",
+        "a validation_fraction",
+        lambda m: m.validation_fraction is not None,
+        _PAPER,
+    ),
+    Need(
+        "encoder tags X_unlabeled Dask partial_fit fit_predict_proba",
+        "held-out scores, of which cv=None makes none",
+        lambda m: m.cv is not None,
+    ),
+    Need("Dask partial_fit", "validation_fraction=None", lambda m: m.validation_fraction is None),
+    Need("tables partial_fit", "word_vectors=None", lambda m: m.word_vectors is None),
+    Need(
+        "compress",
+        "no gnn, or gnn='gcn' with n_layers=1, since any other reads edges that compressing drops",
+        lambda m: _gnn(m) is None or (m.gnn == "gcn" and m.n_layers == 1),
+    ),
+]
+
+
+class DGoWClassifier(BaseEvidenceClassifier, WordVectorsMixin):
     """Classify a text by how well its words and word pairs match each class's graph of words.
 
     A text is read in each class's graph by one pipeline: node features, a graph neural network
@@ -57,7 +135,7 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier, WordVectorsClassi
 
     After a ``DiscriminativeGraphBuilder``, ``window`` and the text settings are the builder's.
     Setting one of them differently here raises. A parameter that the others leave with no effect
-    warns or raises.
+    raises too, and a method that they rule out is absent.
 
     Parameters
     ----------
@@ -88,7 +166,7 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier, WordVectorsClassi
     gnn : {"auto", "gcn", "gat", "gatv2", "sage", "gin"} or None, default="auto"
         The graph layer; only the GCN reads the edges' weights. None does not propagate. "auto" is
         None in the default model, to which a GNN adds nothing. It is the GCN with other
-        ``node_features``, with more than one layer, or with ``use_edges=False``.
+        ``node_features``.
     n_layers : int, default=1
         The GNN's depth.
     sequence_model : {"conv", "bilstm"} or None, default="conv"
@@ -167,7 +245,8 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier, WordVectorsClassi
         They are copied for each fit.
     device : str, default="auto"
         Where the network runs: "cpu", "cuda", "cuda:N", or "auto". With evidence features "auto"
-        is the CPU, and otherwise it is a GPU if torch can use one.
+        is the CPU, and otherwise it is a GPU if torch sees one. A network that needs no torch
+        only trains there, and predicts on the CPU.
     random_state : int, RandomState or Generator, default=None
         Decides the splits, the first weights and the order of training.
     n_jobs : int, default=-1
@@ -214,10 +293,8 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier, WordVectorsClassi
     ['energy', 'sport']
     """
 
-    _paper = _PAPER
-    _migrations: ClassVar[dict[int, Migration]] = {1: from_format_1}
     _rules: ClassVar[dict[str, rules.Rule]] = {
-        **EvidenceClassifier._rules,
+        **BaseEvidenceClassifier._rules,
         **rules.NETWORK_RULES,
         "node_features": rules.one_of("evidence", "one_hot", "vectors"),
         "word_vectors": rules.LOOKUP | rules.NONE,
@@ -235,6 +312,8 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier, WordVectorsClassi
         "mixed_precision": rules.BOOLEAN,
         "min_count": rules.integer(1),
     }
+    _needs: ClassVar[Sequence[Need]] = [*BaseEvidenceClassifier._needs, *_NEEDS]
+    _prediction_params = (*BaseEvidenceClassifier._prediction_params, "mixed_precision")
 
     def __init__(
         self,
@@ -352,117 +431,68 @@ class DGoWClassifier(IncrementalClassifier, ShardedClassifier, WordVectorsClassi
         """
         return cls(**{**_PAPER, **overrides})
 
-    def _params(self) -> dict[str, Any]:
-        params = super()._params()
-        if self.gnn == "auto":
-            is_needed = self.node_features != "evidence" or self.n_layers > 1 or not self.use_edges
-            params["gnn"] = "gcn" if is_needed else None
-        return params
-
-    def _check_params(self) -> None:
-        super()._check_params()
-        if self.node_features == "vectors" and self.word_vectors is None:
-            raise ValueError("node_features='vectors' needs word_vectors.")
-        if self.node_features == "one_hot" and self.word_vectors is not None:
-            raise ValueError(
-                "word_vectors would have no effect on one-hot nodes. Use node_features='vectors' "
-                "or 'evidence'."
-            )
-        if self.node_features == "vectors" and self.gnn is None:
-            raise ValueError(
-                "node_features='vectors' needs a gnn: a word has one vector in every class, so "
-                "only its edges tell the classes apart."
-            )
-        usual = DGoWClassifier().get_params()
-        for name in "use_edges", "use_subwords", "cv", "n_candidates":
-            if self.node_features != "evidence" and getattr(self, name) != usual[name]:
-                raise ValueError(
-                    f"{name}={getattr(self, name)!r} would have no effect with node_features="
-                    f"{self.node_features!r}. Leave it alone, or use node_features='evidence'."
-                )
-
-    def _unused_params(self) -> dict[str, str]:
-        unused = super()._unused_params()
-        if self.gnn is None:
-            unused["n_layers"] = "with gnn=None"
-        if self.sequence_model is None:
-            unused["n_sequence_layers"] = "with sequence_model=None"
-        if self.loss != "negative_sampling":
-            unused["negatives"] = f"with loss={self.loss!r}"
-        if self.validation_fraction is None:
-            for name in "validation_interval", "n_iter_no_change", "stopping":
-                unused[name] = "without validation_fraction"
-        if self.node_features == "evidence":
-            unused["min_count"] = unused["average"] = "with node_features='evidence'"
-        if self.sequence_model != "bilstm":
-            unused["mixed_precision"] = "without a Bi-LSTM"
-        has_edges = self.node_features == "evidence" and self.use_edges
-        if self.gnn is None and not has_edges and self.aggregator != "prod":
-            unused["window"] = "with no GNN, no edges as evidence and no 'prod' aggregator"
-        return unused
-
-    def _obstacle(self, job: str) -> str | None:
+    def _fit_model(
+        self,
+        data: TrainingData,
+        rng: np.random.Generator,
+        fit_linear: LinearFitter = fit_in_memory,
+        encoder: Encoder | None = None,
+        earlier: EarlierFit | None = None,
+    ) -> FitResult:
+        options = self._network_options()
         if self.node_features != "evidence":
-            mend = " Or wrap it in sklearn.multiclass.OneVsRestClassifier." if job == "tags" else ""
-            return (
-                f"node_features={self.node_features!r} reads one column of raw texts with one "
-                f"label each, and does not cross-fit. Use node_features='evidence'.{mend}"
-            )
-        if job == "tags" and self.loss != "softmax":
-            return "negative sampling needs one label a text. Leave loss at its default."
-        if job == "tables" and self.word_vectors is not None:
-            return "word_vectors has no vectors for a table's nodes. Leave it at None."
-        if job != "tables" and self.cv is None:
-            return "it needs held-out scores, and cv=None makes none. Set cv."
-        return None
+            from sk_textgraph._dgow.published.training import fit_published
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Task:
-        task = super()._prepare(X, y, sample_weight, groups)
-        if self.node_features == "evidence":
-            return task
-        # The authors count words before they set the validation texts aside. No label is read.
-        tokens = Tokens.join([part.tokens for part in (task.train, task.valid) if part is not None])
-        limits = task.settings["min_df"], task.settings["max_features"], self.min_count
-        return replace(task, vocabulary=Vocabulary.select(tokens, *limits))
+            return fit_published(data, options, rng)
+        if options.training.device != "cpu":
+            from sk_textgraph._nn.devices import resolve_device
 
-    def _rests_on_network(self) -> bool:
-        return self.node_features != "evidence"
+            resolve_device(options.training.device)  # refuses a missing one before the linear fit
+        linear = fit_linear(data, self._linear_options(data, N_TO_HOLD_OUT), rng)
+        # The network trains on held-out scores, since a text always fits its own graph too well.
+        network = train_network(data, linear, options, rng, earlier)
+        return assemble_model(data, linear, encoder, network)
 
-    def _linear_model(self) -> LinearModel:
-        return self._loaded().linear_model
+    def _load_model(self, saved: dict[str, Any]) -> Model:
+        if "linear" not in saved:
+            from sk_textgraph._dgow.published.model import PublishedModel
 
-    def _train_graphs(self, task: Task) -> Learned:
-        device = _model_class(self.node_features).device_for(self.device)
-        learned = _trainer(self.node_features)(task, {**self._params(), "device": device})
-        learned.state["node_features"] = self.node_features
-        return learned
+            return self._load_network(PublishedModel, saved, device=self.device)
+        linear = from_plain(LinearModel, saved["linear"])
+        network = self._load_network(
+            DefaultNetwork, saved["network"], device=self._evidence_device, graphs=linear.graphs
+        )
+        return self._load_evidence_model(saved, linear=linear, network=network)
 
-    def _load(self) -> "DGoWModel":
-        model: Any = from_plain(_model_class(self._state["node_features"]), self._state["model"])
-        architecture = replace(model.architecture, mixed_precision=self.mixed_precision)
-        return replace(model, architecture=architecture)
+    def _load_network(self, kind: Any, saved: dict[str, Any], **given: Any) -> Any:
+        network = from_plain(kind, saved, **given)
+        architecture = replace(network.architecture, mixed_precision=self.mixed_precision)
+        return replace(network, architecture=architecture)
 
-    def _loaded(self) -> Any:
-        return self._cached("mixed model" if self.mixed_precision else "model", self._load)
+    @property
+    def _evidence_device(self) -> str:
+        """The default network is small, and its features are made on the CPU."""
+        return "cpu" if self.device == "auto" else self.device
 
-    def _graph_scores(self, texts: TokenizedTexts) -> np.ndarray:
-        return self._loaded().scores(texts.tokens, self.device)
-
-
-def _model_class(node_features: str) -> "type[DGoWModel]":
-    """The published model is imported only when it is named, since it needs torch."""
-    if node_features == "evidence":
-        return DefaultModel
-    from sk_textgraph._dgow.published.model import PublishedModel
-
-    return PublishedModel
-
-
-def _trainer(node_features: str) -> Callable[[Task, dict[str, Any]], Learned]:
-    if node_features == "evidence":
-        from sk_textgraph._dgow.default.fit import fit_default
-
-        return fit_default
-    from sk_textgraph._dgow.published.model import PublishedModel
-
-    return PublishedModel.fit
+    def _network_options(self) -> DGoWOptions:
+        training = replace(
+            TrainingOptions.of(self),
+            device=self._evidence_device if _has_evidence(self) else self.device,
+            validation_interval=self.validation_interval,
+            stopping=self.stopping,
+        )
+        return DGoWOptions(
+            gnn=_gnn(self),
+            n_layers=int(self.n_layers),
+            sequence_model=self.sequence_model,
+            n_sequence_layers=int(self.n_sequence_layers),
+            aggregator=self.aggregator,
+            hidden_size=int(self.hidden_size),
+            mixed_precision=self.mixed_precision,
+            word_vectors=self.word_vectors,
+            negatives=self.negatives if self.loss == "negative_sampling" else None,
+            training=training,
+            n_candidates=int(self.n_candidates),
+            average=self.average,
+            min_count=self.min_count,
+        )

@@ -2,42 +2,62 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
+from scipy.special import expit, log_expit
 
-from sk_textgraph._base.repeats import Sharpening
+from sk_textgraph._data.target import Target
 from sk_textgraph._explanation.explanation import Explanation
 from sk_textgraph._text.reading import spans_of
 from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.vocabulary import Vocabulary
 
+# From every logit of some texts to the two classes to compare, which have a column a text.
+ChooseClasses = Callable[[np.ndarray], np.ndarray]
+
 
 @dataclass(frozen=True, eq=False)
 class Contributions:
-    """Two classes' scores for some texts, split among the steps of their walks."""
+    """Two classes' logits for some texts, split among the steps of their walks."""
 
     classes: np.ndarray  # (2, n_texts) the class to explain, and the one to compare it with
+    logits: np.ndarray  # (2, n_texts) what the parts add up to
     blank: np.ndarray  # (n_texts,) such a text gets the priors, whatever its steps say
     steps: np.ndarray  # (n_steps,) the tokens that are steps; a model may skip unknown words
+    rows: np.ndarray  # (n_steps,) the text that each is in
     positions: np.ndarray  # (n_steps,) how many steps come before each in its walk
     words: np.ndarray  # (2, n_steps)
     edges: np.ndarray  # (2, n_steps, window - 1) the edges from 1, 2, ... steps back
     bias: np.ndarray  # (2, n_texts) what belongs to no step
+    encoder: np.ndarray | float = 0.0  # (2, n_texts)
+    learned_from: list[dict[str, list[str]]] | None = None  # for each text, as in Explanation
 
+    def rescale(self, factors: np.ndarray | float, offsets: np.ndarray | float) -> "Contributions":
+        """Return the parts of ``factors * logits + offsets``. Both broadcast to ``logits``."""
+        factors = np.broadcast_to(factors, self.logits.shape)
+        return replace(
+            self,
+            logits=factors * self.logits + offsets,
+            words=factors[:, self.rows] * self.words,
+            edges=factors[:, self.rows, None] * self.edges,
+            bias=factors * self.bias + offsets,
+            encoder=factors * self.encoder,
+        )
 
-class Blend(NamedTuple):
-    """How an encoder changes some texts' logits."""
-
-    gains: np.ndarray  # (n_texts, 1) multiplies the graphs' logits
-    logits: np.ndarray  # (n_texts, n_classes) the encoder's own
-
-    @classmethod
-    def none(cls) -> "Blend":
-        return cls(np.ones((1, 1), np.float32), np.zeros((1, 1), np.float32))
-
-    def apply(self, logits: np.ndarray) -> np.ndarray:
-        return self.gains * logits + self.logits
+    def through_log_sigmoid(self) -> "Contributions":
+        """Return the parts of the logits' log-sigmoids, shared out in proportion."""
+        rise = log_expit(self.logits) - log_expit(self.bias)
+        run = self.logits - self.bias
+        tangents = expit(-self.bias)
+        slopes = np.divide(rise, run, out=tangents, where=np.abs(run) > 1e-9)[:, self.rows]
+        return replace(
+            self,
+            logits=log_expit(self.logits),
+            words=self.words * slopes,
+            edges=self.edges * slopes[..., None],
+            bias=log_expit(self.bias),
+        )
 
 
 class Ranking(NamedTuple):
@@ -47,41 +67,11 @@ class Ranking(NamedTuple):
     weights: np.ndarray  # (n_terms,)
 
 
-@dataclass(frozen=True, eq=False)
-class Question:
-    """Which class to explain, and which to compare it with. None leaves it to the scores."""
-
-    label: int | None
-    against: int | None
-    thresholds: np.ndarray | None  # of tags
-    # From a model's own scores to those that the classifier decides by.
-    finish: Callable[[np.ndarray], np.ndarray] = np.asarray
-
-    @property
-    def is_of_absence(self) -> bool:
-        """Whether a tag is compared with its own absence, and not with another tag."""
-        return self.thresholds is not None and self.against is None
-
-    def classes(self, scores: np.ndarray) -> np.ndarray:
-        """Return the two classes, with a column a text."""
-        scores = self.finish(scores)
-        decisions = scores if self.thresholds is None else scores - self.thresholds
-        best = np.argsort(-decisions, axis=1, kind="stable")[:, :2].T
-        first = best[0] if self.label is None else np.full(len(scores), self.label)
-        second = np.where(first == best[0], best[-1], best[0])
-        if self.against is not None:
-            second = np.where(first == self.against, second, self.against)
-        return np.array([first, second])
-
-
 class Explainable(Protocol):
     @property
     def vocabulary(self) -> Vocabulary: ...
 
-    def contributions(
-        self, texts: TokenizedTexts, question: Question, /
-    ) -> tuple[np.ndarray, Contributions]:
-        """Return all the scores, and split those of the classes that the question picks."""
+    def contributions(self, texts: TokenizedTexts, choose: ChooseClasses) -> Contributions: ...
 
     def joins(self, sources: np.ndarray, targets: np.ndarray, classes: np.ndarray) -> np.ndarray:
         """Whether two words are joined in the graph of ``classes[k, i]``."""
@@ -91,38 +81,50 @@ class Explainable(Protocol):
     def rank_edges(self) -> Iterator[Ranking]: ...
 
 
-def of_classes(scores: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """Return the scores of ``classes``, which has a column a text."""
-    return np.take_along_axis(scores.T, classes, axis=0)
+@dataclass(frozen=True, eq=False)
+class Question:
+    """Which class to explain, and which to compare it with. None leaves it to the logits."""
+
+    target: Target
+    label: int | None
+    against: int | None
+
+    @property
+    def is_of_absence(self) -> bool:
+        """Whether a tag is compared with its own absence, and not with another tag."""
+        return self.against is None and not self.target.is_exclusive
+
+    def choose(self, logits: np.ndarray) -> np.ndarray:
+        """Return the two classes, with a column a text."""
+        best = np.argsort(self.target.thresholds - logits, axis=1, kind="stable")[:, :2].T
+        first = best[0] if self.label is None else np.full(len(logits), self.label)
+        second = np.where(first == best[0], best[-1], best[0])
+        if self.against is not None:
+            second = np.where(first == self.against, second, self.against)
+        return np.array([first, second])
 
 
-def explain(
-    model: Explainable,
-    labels: list[Any],
-    question: Question,
-    texts: TokenizedTexts,
-    sharpening: Sharpening,
-    blend: Blend,
-    learned_from: Callable[[list[str]], dict[str, list[str]] | None],
+def of_classes(logits: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Return the logits of ``classes``, which has a column a text."""
+    return np.take_along_axis(logits.T, classes, axis=0)
+
+
+def as_explanations(
+    parts: Contributions, model: Explainable, question: Question, texts: TokenizedTexts
 ) -> list[Explanation]:
+    """Return for each text what its words and edges add to the first class's lead."""
     tokens = texts.tokens
-    factors = (sharpening.factors * blend.gains)[:, 0]
-    question = replace(question, finish=lambda scores: sharpening.apply(blend.apply(scores)))
-    scores, parts = model.contributions(texts, question)
-    rows = tokens.rows[parts.steps]
+    labels = question.target.names.tolist()
 
     def lead(values: np.ndarray) -> np.ndarray:
         return values[0] if question.is_of_absence else values[0] - values[1]
 
-    step_factors = (factors * ~parts.blank)[rows]
-    word_leads = lead(parts.words) * step_factors
-    edge_leads = lead(parts.edges) * step_factors[:, None]
-    leads = lead(of_classes(question.finish(scores), parts.classes))
-    encoded = np.broadcast_to(sharpening.factors * blend.logits, scores.shape)
-    encoder_leads = lead(of_classes(encoded, parts.classes))
-    # Sharpening multiplies a lead, and with tags it also adds a constant.
-    constants = leads - encoder_leads - factors * lead(of_classes(scores, parts.classes))
-    biases = np.where(parts.blank, leads - encoder_leads, factors * lead(parts.bias) + constants)
+    leads = lead(parts.logits)
+    encoder_leads = lead(np.broadcast_to(parts.encoder, parts.logits.shape))
+    biases = np.where(parts.blank, leads - encoder_leads, lead(parts.bias))
+    is_counted = ~parts.blank[parts.rows]
+    word_leads = lead(parts.words) * is_counted
+    edge_leads = lead(parts.edges) * is_counted[:, None]
 
     # The edge from a text's start has only one word, which takes its share.
     word_scores = np.zeros(len(tokens.ids))
@@ -131,7 +133,7 @@ def explain(
     gaps = np.arange(1, edge_leads.shape[1] + 1)
     targets, back = np.nonzero(parts.positions[:, None] >= gaps)
     edge_scores = edge_leads[targets, back]
-    edge_rows = rows[targets]
+    edge_rows = parts.rows[targets]
     ends = parts.steps[np.column_stack([targets - gaps[back], targets])]
     word_ids = tokens.lookup(model.vocabulary.index)[tokens.ids[ends]]
     in_graph = model.joins(word_ids[:, 0], word_ids[:, 1], parts.classes[:, edge_rows]).T
@@ -139,7 +141,7 @@ def explain(
     edge_offsets = np.searchsorted(edge_rows, np.arange(len(tokens) + 1))
     spans = spans_of(texts, texts.texts)
 
-    def one(row: int) -> Explanation:
+    def explanation(row: int) -> Explanation:
         words = slice(*tokens.offsets[row : row + 2])
         edges = slice(*edge_offsets[row : row + 2])
         accounted = biases[row] + word_scores[words].sum() + edge_scores[edges].sum()
@@ -157,7 +159,7 @@ def explain(
             edge_scores=edge_scores[edges],
             in_graph=in_graph[edges],
             encoder_score=float(encoder_leads[row]),
-            learned_from=learned_from(tokens.spell(row)),
+            learned_from=None if parts.learned_from is None else parts.learned_from[row],
         )
 
-    return [one(row) for row in range(len(tokens))]
+    return [explanation(row) for row in range(len(tokens))]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from sk_textgraph._explanation.rendering import Account, as_html, as_text
-from sk_textgraph._utils.pickling import PublicPickle
+from sk_textgraph._saved.format import reduce_by_public_name
 from sk_textgraph._utils.runtime import require
 
 if TYPE_CHECKING:
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Explanation(PublicPickle, Account):
+class Explanation(Account):
     """What each word and edge of a text added to one class's lead over another.
 
     ``score`` equals ``word_scores.sum() + edge_scores.sum() + encoder_score + bias + remainder``.
@@ -60,6 +60,8 @@ class Explanation(PublicPickle, Account):
     >>> why.label, why.text[start:end], why.in_graph[0].tolist()
     ('energy', 'Crude', [True, False])
     """
+
+    __reduce_ex__ = reduce_by_public_name
 
     def to_frame(self) -> "pandas.DataFrame":
         """Give a row for each word and edge, then any encoder, the bias and the remainder.

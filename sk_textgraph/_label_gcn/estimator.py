@@ -2,20 +2,20 @@
 
 from collections.abc import Collection, Sequence
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
 
 from sk_textgraph._base import parameters as rules
-from sk_textgraph._base.classifier import TextClassifier
-from sk_textgraph._base.saving import Migration
-from sk_textgraph._base.task import Learned, Task
-from sk_textgraph._base.unlabeled import read_unlabeled
-from sk_textgraph._label_gcn.migration import from_format_1
-from sk_textgraph._label_gcn.model import LabelGCNModel, train_model
-from sk_textgraph._text.reading import stacked
+from sk_textgraph._base.classifier import BaseTextClassifier
+from sk_textgraph._base.model import FitResult, FittedClassifier
+from sk_textgraph._base.networks import TrainingOptions
+from sk_textgraph._base.parameters import Need
+from sk_textgraph._data.training_data import TrainingData
+from sk_textgraph._label_gcn.features import GraphSettings
+from sk_textgraph._label_gcn.model import LabelGCNModel
+from sk_textgraph._saved.format import from_plain
 from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.tokenizer import Tokenizer
 
@@ -39,7 +39,7 @@ _PAPER = {
 }
 
 
-class LabelGCNClassifier(TextClassifier):
+class LabelGCNClassifier(BaseTextClassifier):
     """Classify a text by a GCN over one graph of texts, words and labels.
 
     Words are joined by their PMI, texts to their words by TF-IDF, and each label to its training
@@ -153,10 +153,8 @@ class LabelGCNClassifier(TextClassifier):
     """
 
     _default_window = 20
-    _paper = _PAPER
-    _migrations: ClassVar[dict[int, Migration]] = {1: from_format_1}
     _rules: ClassVar[dict[str, rules.Rule]] = {
-        **TextClassifier._rules,
+        **BaseTextClassifier._rules,
         **rules.NETWORK_RULES,
         "label_edges": rules.one_of("text", "word", "both", None),
         "label_weight": rules.POSITIVE,
@@ -168,6 +166,17 @@ class LabelGCNClassifier(TextClassifier):
         "label_smoothing": rules.BELOW_ONE,
         "batch_size": rules.integer(1) | rules.NONE,
     }
+    _needs: ClassVar[Sequence[Need]] = [
+        Need(
+            "label_weight label_loss_weight embed_labels nearest_words",
+            "label nodes, of which label_edges=None makes none",
+            lambda model: model.label_edges is not None,
+        ),
+        Need(
+            "hidden_size dropout", "n_layers of 2 or more", lambda model: model.n_layers > 1, _PAPER
+        ),
+        rules.patience_needs_validation(_PAPER),
+    ]
 
     def __init__(
         self,
@@ -264,9 +273,9 @@ class LabelGCNClassifier(TextClassifier):
         X: ArrayLike,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
-        X_unlabeled: ArrayLike | None = None,
         *,
         groups: ArrayLike | None = None,
+        X_unlabeled: ArrayLike | None = None,
     ) -> Self:
         """Build the graph and train the network.
 
@@ -294,8 +303,7 @@ class LabelGCNClassifier(TextClassifier):
 
     @property
     def words_(self) -> np.ndarray:
-        check_is_fitted(self)
-        return np.array(self._state["words"], dtype=object)
+        return np.array(self._model.words, dtype=object)
 
     def embed_texts(self, X: ArrayLike, layer: int = 1) -> np.ndarray:
         """Give texts' vectors, in one space with those of the words and the labels.
@@ -312,9 +320,7 @@ class LabelGCNClassifier(TextClassifier):
         vectors : ndarray of shape (n_texts, hidden_size) or (n_texts, n_classes)
             A text with no known word gets zeros.
         """
-        embed = partial(self._embed, self._index_of(layer))
-        n_texts, chunks = self._streamed(embed, X)
-        return stacked(n_texts, chunks)
+        return self._predict(partial(_embed, self._index_of(layer)), X)
 
     def embed_words(self, layer: int = 1) -> np.ndarray:
         """Give the word nodes' vectors.
@@ -330,8 +336,9 @@ class LabelGCNClassifier(TextClassifier):
             The rows follow ``words_``.
         """
         index = self._index_of(layer)
-        return np.array(self._state["word_vectors"][index])
+        return np.array(self._model.word_vectors[index])
 
+    @rules.available_if_supported
     def embed_labels(self, layer: int = 1) -> np.ndarray:
         """Give the label nodes' vectors.
 
@@ -346,11 +353,12 @@ class LabelGCNClassifier(TextClassifier):
             The rows follow ``classes_``.
         """
         index = self._index_of(layer)
-        vectors = np.array(self._state["label_vectors"][index])
+        vectors = np.array(self._model.label_vectors[index])
         if not len(vectors):
             raise ValueError("This model has no label nodes: it was fitted with label_edges=None.")
         return vectors
 
+    @rules.available_if_supported
     def nearest_words(self, n: int = 10, layer: int = 1) -> dict[Any, list[str]]:
         """List the words that lie furthest in each label's direction.
 
@@ -381,37 +389,39 @@ class LabelGCNClassifier(TextClassifier):
             nearest[label] = words[order[:n]].tolist()
         return nearest
 
-    def _unused_params(self) -> dict[str, str]:
-        unused = {}
-        if self.label_edges is None:
-            for name in "label_weight", "label_loss_weight":
-                unused[name] = "with label_edges=None, which has no label nodes"
-        if self.n_layers == 1:
-            for name in "hidden_size", "dropout":
-                unused[name] = "with n_layers=1, which has no hidden layer"
-        if self.validation_fraction is None:
-            unused["n_iter_no_change"] = "with validation_fraction=None"
-        return unused
+    def _fit_model(self, data: TrainingData, rng: np.random.Generator) -> FitResult:
+        import sk_textgraph._nn  # noqa: F401
+        from sk_textgraph._label_gcn.training import LabelGCNOptions, fit_label_gcn
 
-    def _train(self, task: Task, X_unlabeled: Any = None) -> Learned:
-        from sk_textgraph._nn.devices import default_modes
+        graph = GraphSettings(
+            propagation=self.propagation,
+            label_edges=self.label_edges,
+            label_weight=self.label_weight,
+            label_focus=self.label_focus,
+            n_neighbors=self.n_neighbors,
+            window=data.settings.window,
+        )
+        options = LabelGCNOptions(
+            graph=graph,
+            hidden_widths=[int(self.hidden_size)] * (self.n_layers - 1),
+            dropout=self.dropout,
+            label_loss_weight=self.label_loss_weight,
+            label_smoothing=float(self.label_smoothing),
+            training=TrainingOptions.of(self),
+        )
+        return fit_label_gcn(data, options, rng)
 
-        texts = read_unlabeled([] if X_unlabeled is None else X_unlabeled, task)
-        unlabeled = [texts.tokens] if len(texts) else []
-        with default_modes():
-            return train_model(task, unlabeled, self._params())
+    def _load_model(self, saved: dict[str, Any]) -> LabelGCNModel:
+        return from_plain(LabelGCNModel, saved)
+
+    @property
+    def _model(self) -> LabelGCNModel:
+        return cast(LabelGCNModel, self._fitted().model)
 
     def _index_of(self, layer: int) -> int:
-        check_is_fitted(self)
-        n_layers = len(self._state["word_vectors"])
-        rules.check_value("layer", layer, rules.integer(1, n_layers))
+        rules.check_value("layer", layer, rules.integer(1, len(self._model.word_vectors)))
         return layer - 1
 
-    def _embed(self, index: int, texts: TokenizedTexts) -> np.ndarray:
-        return self._loaded().embed(texts.tokens)[index]
 
-    def _scores(self, texts: TokenizedTexts) -> np.ndarray:
-        return self._loaded().logits(texts.tokens)
-
-    def _load(self) -> LabelGCNModel:
-        return LabelGCNModel(self._state)
+def _embed(index: int, fitted: FittedClassifier, texts: TokenizedTexts) -> np.ndarray:
+    return cast(LabelGCNModel, fitted.model).embed(texts.tokens)[index]

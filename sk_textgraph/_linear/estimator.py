@@ -1,31 +1,29 @@
 """The linear classifier on discriminative graphs of words."""
 
-from collections.abc import Collection
-from functools import partial
+from collections.abc import Collection, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse as sp
 
 from sk_textgraph._base import parameters as rules
-from sk_textgraph._base.plain import from_plain
-from sk_textgraph._base.task import Learned, Task
-from sk_textgraph._linear.classifier import EvidenceClassifier
+from sk_textgraph._base.model import FitResult
+from sk_textgraph._base.parameters import Need
+from sk_textgraph._data.target import Calibration
+from sk_textgraph._data.training_data import TrainingData
+from sk_textgraph._linear.base import BaseEvidenceClassifier
+from sk_textgraph._linear.encoder import Encoder
 from sk_textgraph._linear.explain import coefficients, feature_names
-from sk_textgraph._linear.incremental.classifier import IncrementalClassifier
-from sk_textgraph._linear.learned import learned_from
-from sk_textgraph._linear.model import LinearModel
-from sk_textgraph._linear.sharded.classifier import ShardedClassifier
-from sk_textgraph._linear.training import fit_linear
-from sk_textgraph._text.texts import TokenizedTexts
+from sk_textgraph._linear.fitting.folds import LinearFitter
+from sk_textgraph._linear.fitting.in_memory import fit_in_memory
+from sk_textgraph._linear.fitting.incremental import EarlierFit
+from sk_textgraph._linear.fitting.result import assemble_model
+from sk_textgraph._linear.model import EvidenceModel
 from sk_textgraph._text.tokenizer import Tokenizer
 from sk_textgraph._utils.sparse import scale_rows
 
-_ENOUGH_TEXTS = 1000  # held out, to calibrate on; each further fold would cost another fit
-_ENOUGH_FOR_TAGS = 30_000  # since a rare tag's threshold needs all the texts that it can get
 
-
-class LinearDGoWClassifier(IncrementalClassifier, ShardedClassifier):
+class LinearDGoWClassifier(BaseEvidenceClassifier):
     """Classify a text by adding up the evidence along its walk in each class's graph of words.
 
     Every node, edge and subword of a class's graph has a weight. The weights are those of a
@@ -123,10 +121,14 @@ class LinearDGoWClassifier(IncrementalClassifier, ShardedClassifier):
     """
 
     _rules: ClassVar[dict[str, rules.Rule]] = {
-        **EvidenceClassifier._rules,
+        **BaseEvidenceClassifier._rules,
         "cv": rules.integer(2),
         "verbose": rules.NETWORK_RULES["verbose"],
     }
+    _needs: ClassVar[Sequence[Need]] = [
+        *BaseEvidenceClassifier._needs,
+        Need("window", "use_edges=True", lambda model: model.use_edges),
+    ]
 
     def __init__(
         self,
@@ -171,9 +173,8 @@ class LinearDGoWClassifier(IncrementalClassifier, ShardedClassifier):
 
     @property
     def intercept_(self) -> np.ndarray:
-        model = self._linear_model()
-        logits = self._graph_gain * model.calibration.logits(model.graphs.svm.intercepts)
-        return np.atleast_1d(self._as_decisions(logits[None])[0])
+        logits = self._graph_calibration().logits(self._evidence_model().svm.intercepts)
+        return np.atleast_1d(self._fitted().target.decision_function(logits[None])[0])
 
     @property
     def vocabulary_(self) -> dict[str, int]:
@@ -201,37 +202,33 @@ class LinearDGoWClassifier(IncrementalClassifier, ShardedClassifier):
         >>> model.get_feature_names_out().tolist()
         ['a', 'oil', '→ a', '→ oil', '…oil', '‹oil›', 'oil…']
         """
-        return np.array(feature_names(self._linear_model().extractor), dtype=object)
+        return np.array(feature_names(self._evidence_model().linear.extractor), dtype=object)
 
-    def _unused_params(self) -> dict[str, str]:
-        unused = super()._unused_params()
-        if not self.use_edges:
-            unused["window"] = "on the scores with use_edges=False"
-        return unused
+    def _fit_model(
+        self,
+        data: TrainingData,
+        rng: np.random.Generator,
+        fit_linear: LinearFitter = fit_in_memory,
+        encoder: Encoder | None = None,
+        earlier: EarlierFit | None = None,
+    ) -> FitResult:
+        linear = fit_linear(data, self._linear_options(data, data.target.n_to_calibrate), rng)
+        return assemble_model(data, linear, encoder)
 
-    def _train_graphs(self, task: Task) -> Learned:
-        fit = fit_linear(task, self._params(), _ENOUGH_FOR_TAGS if task.has_tags else _ENOUGH_TEXTS)
-        held_out = partial(fit.model.calibration.logits, fit.scores)
-        return learned_from(task, fit, fit.model, held_out)
+    def _load_model(self, saved: dict[str, Any]) -> EvidenceModel:
+        return self._load_evidence_model(saved)
 
-    def _load(self) -> LinearModel:
-        return from_plain(LinearModel, self._state["model"])
-
-    def _linear_model(self) -> LinearModel:
-        return self._loaded()
-
-    def _graph_scores(self, texts: TokenizedTexts) -> np.ndarray:
-        return self._linear_model().scores(texts.tokens)
+    def _graph_calibration(self) -> Calibration:
+        """Return what turns the SVMs' margins into their part of the logits."""
+        model = self._evidence_model()
+        gain = 1.0 if model.head is None else model.head.gain
+        calibration = model.linear.calibration
+        return Calibration(gain * calibration.scales, gain * calibration.bias)
 
     def _coefficients(self) -> sp.csr_array:
-        model = self._linear_model()
-        scales = self._graph_gain * model.calibration.scales
-        return self._as_rows(scale_rows(coefficients(model.graphs.svm), scales))
-
-    def _as_rows(self, by_class: Any) -> Any:
-        """With two classes, scikit-learn has one row: the second's less the first's."""
-        is_binary = len(self.classes_) == 2 and self._thresholds is None
-        return by_class[1:] - by_class[:1] if is_binary else by_class
+        weights = coefficients(self._evidence_model().svm)
+        by_class = scale_rows(weights, self._graph_calibration().scales)
+        return by_class[1:] - by_class[:1] if self._fitted().target.is_binary else by_class
 
     def _columns(self) -> dict[str, int]:
         return {name: column for column, name in enumerate(self.get_feature_names_out())}

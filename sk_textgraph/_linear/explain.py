@@ -6,37 +6,54 @@ from itertools import pairwise
 import numpy as np
 import scipy.sparse as sp
 
-from sk_textgraph._explanation.contributions import Ranking
+from sk_textgraph._explanation.contributions import Contributions, Ranking, of_classes
 from sk_textgraph._linear.counts import EDGES, NODES, SUBWORDS
-from sk_textgraph._linear.features import FeatureExtractor, Features, nearness
-from sk_textgraph._linear.svm import LinearScores, LinearSVM
-from sk_textgraph._utils.lookup import entries, find, locate, pick
+from sk_textgraph._linear.features import FeatureExtractor, damp_all, nearness
+from sk_textgraph._linear.scoring import Scored
+from sk_textgraph._linear.svm import LinearSVM
+from sk_textgraph._linear.word_weights import BY_NODE, BY_SUBWORDS
+from sk_textgraph._text.tokens import Tokens
+from sk_textgraph._utils.lookup import entries, locate
 
 
-def word_shares(
-    svm: LinearSVM, features: Features, linear: LinearScores, classes: np.ndarray
-) -> np.ndarray:
-    """Return what each token adds, by its node and its subwords, to its text's ``classes``."""
-    rows = features.tokens.rows
-    ids = features.tokens.ids
-    scales = linear.scales[rows].astype(np.float64)
-    by_node = entries(svm.nodes.weights, features.word_ids[ids], classes[:, rows])
-    by_subwords = entries(linear.spelled, ids, classes[:, rows])
-    weights = by_node * scales[:, NODES] + by_subwords * scales[:, SUBWORDS]
-    return weights * _portions(features.words, rows, ids, np.ones(len(rows)))
+def split_scores(
+    extractor: FeatureExtractor, svm: LinearSVM, tokens: Tokens, scored: Scored, classes: np.ndarray
+) -> Contributions:
+    """Split the SVM margins of ``classes``, which has a column a text, among the tokens."""
+    rows = tokens.rows
+    ids = scored.ids
+    by_token = classes[:, rows]
+    scales = scored.scales[rows]
+    cells, token_weights = extractor.layout.weigh(tokens)
+
+    word_weights = scored.word_weights[ids, BY_NODE, by_token] * scales[:, NODES]
+    word_weights += scored.word_weights[ids, BY_SUBWORDS, by_token] * scales[:, SUBWORDS]
+    word_counts = _share_damped_counts(rows, ids, np.ones(len(ids))) * token_weights
+
+    steps, back = np.nonzero(scored.step_edges >= 0)
+    edges = scored.step_edges[steps, back]
+    edge_weights = entries(svm.edges.weights, edges, by_token[:, steps]) * scales[steps, EDGES]
+    edge_counts = _share_damped_counts(rows[steps], edges, nearness(back)) * token_weights[steps]
+    edge_shares = np.zeros((len(classes), len(ids), extractor.window - 1))
+    edge_shares[:, steps, back] = edge_weights * edge_counts
+    return Contributions(
+        classes=classes,
+        logits=of_classes(scored.scores, classes),
+        blank=scored.blank,
+        steps=np.arange(len(ids)),
+        rows=rows,
+        positions=cells.positions,
+        words=word_weights * word_counts,
+        edges=edge_shares,
+        bias=svm.intercepts[classes].astype(np.float64),
+    )
 
 
-def edge_shares(
-    svm: LinearSVM, features: Features, linear: LinearScores, classes: np.ndarray
-) -> np.ndarray:
-    """Return what the edges into each token, by their gap, add to its text's ``classes``."""
-    steps, back = np.nonzero(features.step_edges >= 0)
-    edges = features.step_edges[steps, back]
-    rows = features.tokens.rows[steps]
-    weights = entries(svm.edges.weights, edges, classes[:, rows]) * linear.scales[rows, EDGES]
-    shares = np.zeros((len(classes), len(features.tokens.ids), features.extractor.window - 1))
-    shares[:, steps, back] = weights * _portions(features.edges, rows, edges, nearness(back))
-    return shares
+def _share_damped_counts(rows: np.ndarray, features: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+    """Return each occurrence's share of its feature's damped count in its text."""
+    _, entry = np.unique(rows.astype(np.int64) << 32 | features, return_inverse=True)
+    totals = np.bincount(entry, amounts)[entry]
+    return damp_all(totals) * amounts / totals
 
 
 def rank_words(svm: LinearSVM, extractor: FeatureExtractor) -> Iterator[Ranking]:
@@ -86,11 +103,3 @@ def _by_class(terms: np.ndarray, weights: sp.csr_array) -> Iterator[Ranking]:
         ids = by_class.indices[start:stop]
         values = by_class.data[start:stop]
         yield Ranking(terms[ids[values > 0]], values[values > 0])
-
-
-def _portions(
-    damped: sp.csr_array, rows: np.ndarray, columns: np.ndarray, counts: np.ndarray
-) -> np.ndarray:
-    """Share each damped count among the occurrences that made it."""
-    entry = find(damped, rows, columns)
-    return pick(damped.data, entry) * counts / np.bincount(entry, counts)[entry]

@@ -9,13 +9,58 @@ import numpy as np
 import scipy.sparse as sp
 
 from sk_textgraph._linear.prior import PLENTIFUL, Prior
-from sk_textgraph._linear.subwords import SubwordRule
 from sk_textgraph._text.tables.layout import PLAIN_TEXT, Layout
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 from sk_textgraph._utils.lookup import compact, find, locate
 from sk_textgraph._utils.ragged import ranges
 from sk_textgraph._utils.sparse import RowWriter, add_up, count_entries
+
+HASH_BASE = np.uint64(0x9E3779B97F4A7C15)
+HASH_SHIFT = np.uint64(29)
+
+
+@dataclass(frozen=True)
+class SubwordRule:
+    """Which runs of a word count. The word has a space at each end, so that ends stand out."""
+
+    sizes: tuple[int, ...] = (4, 5)
+    longest_word: int = 40  # past this a token is an address or a code, and its runs are noise
+    power: float = 0.5  # each counts one over this power of their number in the word
+
+    def hashes(self, words: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        """Return the word that each subword is in, and its hash. Shorter subwords come first."""
+        padded = self._padded(words)
+        codes = np.frombuffer("".join(padded).encode("utf-32-le", "surrogatepass"), np.uint32)
+        word_at = np.repeat(np.arange(len(words)), np.fromiter(map(len, padded), int, len(words)))
+        owners = []
+        keys = []
+        # A run's hash extends that of the run one shorter, for all the words at once.
+        hashes = np.ones(len(codes), np.uint64)
+        for size in range(1, max(self.sizes) + 1):
+            last_codes = codes[size - 1 :]
+            hashes = (hashes[: len(last_codes)] + last_codes) * HASH_BASE
+            hashes ^= hashes >> HASH_SHIFT
+            if size in self.sizes:
+                last_words = word_at[size - 1 :]
+                in_one_word = word_at[: len(hashes)] == last_words
+                owners.append(last_words[in_one_word])
+                keys.append((hashes[in_one_word] >> np.uint64(1)).astype(np.int64))
+        return np.concatenate(owners), np.concatenate(keys)
+
+    def runs(self, words: list[str]) -> list[str]:
+        """Spell the subwords, in the order of ``hashes``."""
+        padded = self._padded(words)
+        return [
+            word[start : start + size]
+            for size in sorted(self.sizes)
+            for word in padded
+            for start in range(len(word) - size + 1)
+        ]
+
+    def _padded(self, words: list[str]) -> list[str]:
+        return [f" {word[: self.longest_word]} " for word in words]
+
 
 # For each gap in the window. Past this, the edges that were seen once are dropped: they get no
 # weight, and they would be most of the memory.
@@ -137,7 +182,7 @@ class FeatureExtractor:
         columns = locate(self.subword_keys, keys)
         known = columns >= 0
         shape = (len(words), len(self.subword_keys))
-        return _damped(values[known], owners[known], columns[known], shape)
+        return _damped_sums(values[known], owners[known], columns[known], shape)
 
     def edge_ends(self) -> np.ndarray:
         """Return each edge's source and target. A source past the vocabulary is a text's start."""
@@ -147,7 +192,7 @@ class FeatureExtractor:
         pieces = list(tokens.pieces())
         if len(pieces) == 1:
             return self._count(tokens, word_ids)
-        step_edges = np.empty((len(tokens.ids), self._n_gaps), np.int32)
+        step_edges = np.empty((len(tokens.ids), self.n_gaps), np.int32)
         words = RowWriter((len(tokens), len(word_ids)), room=len(tokens.ids))
         edges = RowWriter((len(tokens), self.edges.nnz), room=step_edges.size)
         for rows, piece in pieces:
@@ -160,27 +205,27 @@ class FeatureExtractor:
     def _count(self, tokens: Tokens, word_ids: np.ndarray) -> _Counted:
         """Return the edges into each token, and each text's words and edges."""
         rows = tokens.rows
-        words = _damped(np.ones(len(rows)), rows, tokens.ids, (len(tokens), len(word_ids)))
+        words = _damped_sums(np.ones(len(rows)), rows, tokens.ids, (len(tokens), len(word_ids)))
 
-        cells, _ = self.layout.cells(tokens)
+        cells, weights = self.layout.weigh(tokens)
         step_edges = self._step_edges(word_ids[tokens.ids], cells.positions)
         steps, back = np.nonzero(step_edges >= 0)
         shape = (len(tokens), self.edges.nnz)
-        edges = _damped(nearness(back), rows[steps], step_edges[steps, back], shape)
+        edges = _damped_sums(nearness(back), rows[steps], step_edges[steps, back], shape)
         if self.layout.is_table:
             # A word's repeats are in one cell, so they all write the same product.
-            weights = _token_weights(self.layout, tokens, cells)
             words.data[find(words, rows, tokens.ids)] *= weights
             edges.data[find(edges, rows[steps], step_edges[steps, back])] *= weights[steps]
         return step_edges, words, edges
 
     @property
-    def _n_gaps(self) -> int:
+    def n_gaps(self) -> int:
+        """How many edges can lead to a token."""
         return self.window - 1 if self.edges.nnz else 0
 
     def _step_edges(self, ids: np.ndarray, positions: np.ndarray) -> np.ndarray:
-        step_edges = np.empty((len(ids), self._n_gaps), np.int32)
-        for back, sources in enumerate(_sources(ids, positions, len(self.words), self._n_gaps + 1)):
+        step_edges = np.empty((len(ids), self.n_gaps), np.int32)
+        for back, sources in enumerate(_sources(ids, positions, len(self.words), self.n_gaps + 1)):
             step_edges[:, back] = find(self.edges, sources, ids)
         return step_edges
 
@@ -219,13 +264,6 @@ def nearness(back: np.ndarray) -> np.ndarray:
     return 1 / (back + 1)
 
 
-def _token_weights(layout: Layout, tokens: Tokens, cells: Tokens) -> np.ndarray:
-    """Keep a long text cell from drowning a short one, a category or a bin."""
-    in_texts = np.repeat(cells.lengths, cells.lengths) ** -layout.length_power
-    is_text = layout.columns(tokens.words)[tokens.ids] >= 0
-    return np.where(is_text, in_texts, layout.value_weight)
-
-
 def _sources(
     ids: np.ndarray, positions: np.ndarray, start: int, window: int
 ) -> Iterator[np.ndarray]:
@@ -236,10 +274,15 @@ def _sources(
         yield np.where(positions >= gap, np.roll(ids, gap), before_text)
 
 
-def _damped(
+def _damped_sums(
     values: np.ndarray, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]
 ) -> sp.csr_array:
-    """Add up values by entry, and let a sum above one grow by its logarithm."""
+    """Return the damped sum of the values at each entry."""
     sums = compact(sp.csr_array((values.astype(np.float32), (rows, columns)), shape))
-    sums.data = np.minimum(sums.data, 1) + np.log(np.maximum(sums.data, 1))
+    sums.data = damp_all(sums.data)
     return sums
+
+
+def damp_all(counts: np.ndarray) -> np.ndarray:
+    """Return counts that grow by their logarithm above one."""
+    return np.minimum(counts, 1) + np.log(np.maximum(counts, 1))

@@ -73,7 +73,7 @@ def count_class_windows(
     return WindowCounts(nodes.indices, node_words(nodes), singles, summed, windows)
 
 
-def renumbered(counts: WindowCounts, nodes: sp.csr_array) -> WindowCounts:
+def renumber_nodes(counts: WindowCounts, nodes: sp.csr_array) -> WindowCounts:
     """Put counts on other nodes. Those that are no longer there must have no count."""
     places = find(nodes, counts.word, counts.graph)
     kept = np.flatnonzero(places >= 0)
@@ -97,3 +97,29 @@ def _among_edges(counts: WindowCounts, extractor: FeatureExtractor) -> sp.csr_ar
         pairs.data *= find(extractor.pairs, ones, others) >= 0
         pairs.eliminate_zeros()
     return pairs
+
+
+@dataclass(frozen=True, eq=False)
+class WindowTotals:
+    """The window counts that cannot be worked back from the graphs' PMI."""
+
+    singles: np.ndarray  # (n_nodes,)
+    windows: np.ndarray  # (n_classes,)
+    unjoined: sp.csr_array  # the counts of the few pairs whose PMI is not positive
+
+    @classmethod
+    def of(cls, counts: WindowCounts, pmi: sp.csr_array) -> "WindowTotals":
+        unjoined = counts.pairs - counts.pairs * pmi.astype(bool)
+        narrowest = np.min_scalar_type(counts.singles.max(initial=0))
+        return cls(counts.singles.astype(narrowest), counts.windows, unjoined.copy())
+
+    def counts(self, graphs: ClassGraphs) -> WindowCounts:
+        nodes = graphs.svm.nodes.counts
+        singles = self.singles.astype(np.int64)
+        pairs = sp.triu(graphs.pmi, 1, "csr")
+        by_chance = np.repeat(singles / self.windows[nodes.indices], np.diff(pairs.indptr))
+        by_chance *= singles[pairs.indices]
+        pairs.data = np.rint(by_chance * np.exp(pairs.data, dtype=float)).astype(np.int32)
+        return WindowCounts(
+            nodes.indices, node_words(nodes), singles, pairs + self.unjoined, self.windows
+        )

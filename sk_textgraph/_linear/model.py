@@ -1,28 +1,30 @@
-"""The fitted linear model, ready to score texts and to account for its scores."""
+"""The fitted model of both evidence classifiers, and its one route from tokens to logits."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Protocol, Self
 
 import numpy as np
+import scipy.sparse as sp
 
+from sk_textgraph._base.model import Model
+from sk_textgraph._data.target import Calibration, Target
 from sk_textgraph._explanation.contributions import (
+    ChooseClasses,
     Contributions,
-    Question,
     Ranking,
+    of_classes,
 )
-from sk_textgraph._linear import explain
-from sk_textgraph._linear.calibration import Calibration
-from sk_textgraph._linear.features import FeatureExtractor, Features
-from sk_textgraph._linear.graphs import ClassGraphs
-from sk_textgraph._linear.serving.compression import Streams, pack_graphs, unpack_graphs
-from sk_textgraph._linear.serving.predictor import LinearPredictor
-from sk_textgraph._linear.serving.scoring import LinearScorer
-from sk_textgraph._linear.svm import LinearScores
+from sk_textgraph._linear.compression import Streams, pack_graphs, unpack_graphs
+from sk_textgraph._linear.encoder_head import EncoderHead
+from sk_textgraph._linear.explain import rank_edges, rank_words, split_scores
+from sk_textgraph._linear.features import FeatureExtractor
+from sk_textgraph._linear.graphs import ClassGraphs, WindowTotals
+from sk_textgraph._linear.scoring import LinearScorer, Scored, runs_that_fit
+from sk_textgraph._linear.svm import LinearSVM
 from sk_textgraph._linear.typicality import class_lengths, typicality
 from sk_textgraph._text.texts import TokenizedTexts
-from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 
 
@@ -33,81 +35,151 @@ class LinearModel:
     calibration: Calibration
     log_prior: np.ndarray
 
+
+@dataclass(frozen=True, eq=False)
+class IncrementalState:
+    """What ``partial_fit`` needs, beyond what the model predicts with."""
+
+    windows: WindowTotals
+    params: dict[str, Any]  # those that no later batch may change
+    weight_unit: float  # the sample weight that counts as one text
+    n_held_out: float  # the cross-fitted texts that a network has had to learn from
+
+
+class Network(Protocol):
+    """What corrects the linear logits of each text's best few classes."""
+
+    @property
+    def n_walks(self) -> int:
+        """The number of those classes."""
+
+    def logits(self, scored: Scored) -> np.ndarray: ...
+
+    def deciding_logits(self, scored: Scored, target: Target) -> np.ndarray: ...
+
+    def add_contributions(self, linear: Contributions, scored: Scored) -> Contributions:
+        """Return the parts of its logits, given those of the linear logits."""
+
+    def pack(self, words: np.ndarray, tolerance: float) -> tuple["Network", Streams]:
+        """Return the network without its large arrays, and what these words need of those."""
+
+    def unpack(self, graphs: ClassGraphs, streams: Streams) -> "Network": ...
+
+
+@dataclass(frozen=True, eq=False)
+class EvidenceModel(Model):
+    """The linear model, whose logits a network may correct and an encoder may add to."""
+
+    linear: LinearModel
+    network: Network | None = None
+    head: EncoderHead | None = None
+    incremental: IncrementalState | None = None
+    word_sources: sp.csr_array | None = None  # a row a word, after a fit with unlabelled texts
+    streams: Streams | None = None  # the large arrays of a model that ``pack`` gave
+
     @property
     def vocabulary(self) -> Vocabulary:
-        return self.extractor.vocabulary
+        return self.linear.extractor.vocabulary
 
-    def scores(self, tokens: Tokens) -> np.ndarray:
-        """Return each text's logits."""
-        return self.logits(self.graphs.svm.score(self.extractor.transform(tokens)))
+    @property
+    def svm(self) -> LinearSVM:
+        return self.linear.graphs.svm
 
-    def predictor(self, device: str) -> LinearPredictor | None:
-        """Return the quick way to ``scores``. A table has none: reading its cells takes longer."""
-        return None if self.extractor.layout.is_table else self._predictor
+    @property
+    def n_walks(self) -> int:
+        return 0 if self.network is None else self.network.n_walks
 
     @cached_property
-    def _predictor(self) -> LinearPredictor:
-        return LinearPredictor(self.scorer(with_counts=False))
+    def scorer(self) -> LinearScorer:
+        return LinearScorer(self.linear.extractor, self.svm, self.linear.calibration, self.n_walks)
 
-    def scorer(self, with_counts: bool) -> LinearScorer:
-        svm = self.graphs.svm
-        return LinearScorer(self.extractor, svm, self.calibration, self.log_prior, with_counts)
+    def chunks(self, texts: TokenizedTexts) -> Iterator[TokenizedTexts]:
+        runs = runs_that_fit(texts.tokens, len(self.linear.log_prior))
+        return iter([texts]) if len(runs) == 1 else (texts[rows] for rows in runs)
 
-    def check_packable(self) -> None:
-        """Every linear model is."""
+    def logits(self, texts: TokenizedTexts) -> np.ndarray:
+        logits = self.graph_logits(self.scorer.score(texts.tokens))
+        return logits if self.head is None else self.head.blend(texts).apply(logits)
 
-    def packed(self, tolerance: float) -> tuple[Self, Streams]:
-        """Return the model without its large arrays, and what is worth keeping of those."""
-        return self.packed_with_words(tolerance)[:2]
+    def graph_logits(self, scored: Scored) -> np.ndarray:
+        """Return the logits before an encoder has its say."""
+        logits = scored.logits if self.network is None else self.network.logits(scored)
+        return self._give_priors(logits, scored.blank)
 
-    def packed_with_words(self, tolerance: float) -> tuple[Self, Streams, np.ndarray]:
-        extractor, graphs, streams, words = pack_graphs(self.extractor, self.graphs, tolerance)
-        return replace(self, extractor=extractor, graphs=graphs), streams, words
+    def deciding_logits(self, texts: TokenizedTexts, target: Target) -> np.ndarray:
+        if self.network is None or self.head is not None:
+            return self.logits(texts)
+        scored = self.scorer.score(texts.tokens)
+        return self._give_priors(self.network.deciding_logits(scored, target), scored.blank)
 
-    def unpacked(self, streams: Streams) -> Self:
-        extractor, graphs = unpack_graphs(self.extractor, self.graphs, streams)
-        return replace(self, extractor=extractor, graphs=graphs)
+    def _give_priors(self, logits: np.ndarray, blank: np.ndarray) -> np.ndarray:
+        return np.where(blank[:, None], self.linear.log_prior, logits) if blank.any() else logits
 
-    def typicality(self, tokens: Tokens) -> np.ndarray:
-        features = self.extractor.transform(tokens)
-        linear = self.graphs.svm.score(features)
-        return typicality(self.graphs.svm, features, linear, self._class_lengths)
-
-    def contributions(
-        self, texts: TokenizedTexts, question: Question
-    ) -> tuple[np.ndarray, Contributions]:
-        features = self.extractor.transform(texts.tokens)
-        linear = self.graphs.svm.score(features)
-        logits = self.logits(linear)
-        return logits, self.split(features, linear, question.classes(logits))
-
-    def split(self, features: Features, linear: LinearScores, classes: np.ndarray) -> Contributions:
-        """Split the logits of ``classes``, which has a column a text."""
-        svm = self.graphs.svm
-        scales = self.calibration.scales[classes[:, features.tokens.rows]]
-        return Contributions(
-            classes=classes,
-            blank=linear.blank,
-            steps=np.arange(len(features.tokens.ids)),
-            positions=self.extractor.layout.cells(features.tokens)[0].positions,
-            words=scales * explain.word_shares(svm, features, linear, classes),
-            edges=scales[..., None] * explain.edge_shares(svm, features, linear, classes),
-            bias=self.calibration.logits(svm.intercepts)[classes].astype(np.float64),
-        )
-
-    def joins(self, sources: np.ndarray, targets: np.ndarray, classes: np.ndarray) -> np.ndarray:
-        return self.graphs.joins(sources, targets, classes)
-
-    def rank_words(self) -> Iterator[Ranking]:
-        return explain.rank_words(self.graphs.svm, self.extractor)
-
-    def rank_edges(self) -> Iterator[Ranking]:
-        return explain.rank_edges(self.graphs.svm, self.extractor)
+    def typicality(self, texts: TokenizedTexts) -> np.ndarray:
+        return typicality(self.svm, self.scorer.score(texts.tokens), self._class_lengths)
 
     @cached_property
     def _class_lengths(self) -> np.ndarray:
-        return class_lengths(self.graphs.svm)
+        return class_lengths(self.svm)
 
-    def logits(self, linear: LinearScores) -> np.ndarray:
-        logits = self.calibration.logits(linear.scores)
-        return np.where(linear.blank[:, None], self.log_prior, logits)
+    def contributions(self, texts: TokenizedTexts, choose: ChooseClasses) -> Contributions:
+        tokens = texts.tokens
+        scored = self.scorer.score(tokens)
+        logits = self.graph_logits(scored)
+        blend = None if self.head is None else self.head.blend(texts)
+        classes = choose(logits if blend is None else blend.apply(logits))
+
+        calibration = self.linear.calibration
+        parts = split_scores(self.linear.extractor, self.svm, tokens, scored, classes)
+        parts = parts.rescale(calibration.scales[classes], calibration.bias[classes])
+        if self.network is not None:
+            parts = self.network.add_contributions(parts, scored)
+        parts = replace(parts, logits=of_classes(logits, classes))  # the priors, for a blank text
+        if blend is not None:
+            encoded = of_classes(blend.logits, classes)
+            parts = parts.rescale(blend.gains[:, 0], 0.0)
+            parts = replace(parts, logits=parts.logits + encoded, encoder=encoded)
+        if self.word_sources is not None:
+            sources = [self._name_sources(self.word_sources, words) for words in texts]
+            parts = replace(parts, learned_from=sources)
+        return parts
+
+    def _name_sources(self, sources: sp.csr_array, words: list[str]) -> dict[str, list[str]]:
+        """Spell the sources of those words that have any, strongest first."""
+        vocabulary = self.vocabulary
+        named = {}
+        for word in filter(vocabulary.index.__contains__, words):
+            row = slice(*sources.indptr[vocabulary.index[word] :][:2])
+            ids = sources.indices[row][np.argsort(-sources.data[row], kind="stable")]
+            if len(ids):
+                named[word] = [vocabulary.words[i] for i in ids]
+        return named
+
+    def joins(self, sources: np.ndarray, targets: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        return self.linear.graphs.joins(sources, targets, classes)
+
+    def rank_words(self) -> Iterator[Ranking]:
+        return rank_words(self.svm, self.linear.extractor)
+
+    def rank_edges(self) -> Iterator[Ranking]:
+        return rank_edges(self.svm, self.linear.extractor)
+
+    def pack(self, tolerance: float) -> Self:
+        """Return a model to save, with what is worth keeping of its large arrays in streams."""
+        linear = self.linear
+        extractor, graphs, streams, words = pack_graphs(linear.extractor, linear.graphs, tolerance)
+        network = None
+        if self.network is not None:
+            network, network_streams = self.network.pack(words, tolerance)
+            streams |= network_streams
+        bare = replace(linear, extractor=extractor, graphs=graphs)
+        return type(self)(bare, network, self.head, streams=streams)
+
+    def unpack(self) -> Self:
+        """Return a model that can predict, which this one is unless ``pack`` gave it."""
+        if self.streams is None:
+            return self
+        extractor, graphs = unpack_graphs(self.linear.extractor, self.linear.graphs, self.streams)
+        network = None if self.network is None else self.network.unpack(graphs, self.streams)
+        linear = replace(self.linear, extractor=extractor, graphs=graphs)
+        return type(self)(linear, network, self.head)

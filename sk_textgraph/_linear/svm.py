@@ -33,7 +33,7 @@ class Evidence:
 
 @dataclass(frozen=True, eq=False)
 class LinearScores:
-    """Some texts' scores, with the two steps towards them that a network or an account reuses."""
+    """Some texts' scores, with the working that a network's training reuses."""
 
     scores: np.ndarray  # (n_texts, n_classes) in SVM margins
     scales: np.ndarray  # (n_texts, 3) what multiplies each kind's counts

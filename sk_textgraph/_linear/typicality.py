@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from sk_textgraph._linear.features import Features
-from sk_textgraph._linear.svm import LinearScores, LinearSVM
+from sk_textgraph._linear.scoring import Scored
+from sk_textgraph._linear.svm import LinearSVM
 from sk_textgraph._text.vocabulary import smoothed_idf
 from sk_textgraph._utils.lookup import entries, pick
 
@@ -21,34 +21,32 @@ def class_lengths(svm: LinearSVM) -> np.ndarray:
     return np.sqrt(svm.nodes.counts.T @ svm.nodes.idf**2)
 
 
-def typicality(
-    svm: LinearSVM, features: Features, linear: LinearScores, lengths: np.ndarray
-) -> np.ndarray:
+def typicality(svm: LinearSVM, linear: Scored, lengths: np.ndarray) -> np.ndarray:
     """Add to each text's margin in its best class how much of it that class's graph holds."""
     best = linear.scores.argmax(axis=1)
     n_texts = len(best)
-    rows = features.tokens.rows
+    rows = np.repeat(np.arange(n_texts), linear.lengths)
     classes = best[rows]
-    words = features.word_ids[features.tokens.ids]
-    n_tokens = np.maximum(features.tokens.lengths, 1)
+    words = linear.word_ids[linear.ids]
+    n_tokens = np.maximum(linear.lengths, 1)
     counts = entries(svm.nodes.counts, words, classes)
     totals = pick(svm.nodes.totals, words)
 
-    def summed(values: np.ndarray) -> np.ndarray:
+    def sum_by_text(values: np.ndarray) -> np.ndarray:
         return np.bincount(rows, values, n_texts)
 
     # A cosine in which unseen words count, as the rarest of all. The SVM's scaling leaves them out.
     squares = smoothed_idf(totals, svm.n_texts) ** 2
-    norms = np.sqrt(summed(squares)) * lengths[best]
-    likeness = summed(np.sqrt(counts) * squares) / np.maximum(norms, 1e-9)
+    norms = np.sqrt(sum_by_text(squares)) * lengths[best]
+    likeness = sum_by_text(np.sqrt(counts) * squares) / np.maximum(norms, 1e-9)
 
     # The share of the walk's steps that one of the class's texts has taken.
     edge_share = np.zeros(n_texts)
-    if features.step_edges.size:
-        is_taken = entries(svm.edges.counts, features.step_edges[:, 0], classes) > 0
-        edge_share = summed(is_taken) / n_tokens
+    if linear.step_edges.size:
+        is_taken = entries(svm.edges.counts, linear.step_edges[:, 0], classes) > 0
+        edge_share = sum_by_text(is_taken) / n_tokens
 
-    lift = summed(svm.log_lift(counts, totals, classes)) / n_tokens
+    lift = sum_by_text(svm.log_lift(counts, totals, classes)) / n_tokens
 
     # A text from a neighbouring subject draws several classes a little. A second tag is no rival.
     ranked = -np.sort(-linear.scores, axis=1)

@@ -62,7 +62,7 @@ class NegativeSamplingLoss(nn.Module):
         return (losses * targets.weights).sum()
 
 
-LOSSES = {"softmax": SoftmaxLoss, "negative_sampling": NegativeSamplingLoss}
+LOSSES = {"softmax": SoftmaxLoss, "sigmoid": TagLoss, "negative_sampling": NegativeSamplingLoss}
 
 
 _LONG_TEXT_ALLOWANCE = 8  # times a pass's activations: an LSTM reads few walks as slowly as many
@@ -107,14 +107,14 @@ def training_epochs(
     """Draw the texts, their order and their negative classes anew each epoch."""
     sampler = Sampler(training_sets, batch_size, by_length, rng)
     if negatives:
-        y = np.concatenate([each.y for each in sampler.sets])
+        y = np.concatenate([each.target.y for each in sampler.sets])
         shares = class_shares(y, network.n_classes, negatives)
     for each in sampler.sets:
         check_longest(each, each.texts.n_walks, network.width, gpu_memory(device))
 
     def parts(training_set: TrainingSet, rows: np.ndarray) -> Iterator[tuple[Any, Targets]]:
         texts = training_set.texts
-        y = training_set.y[rows]
+        y = training_set.target.y[rows]
         classes = np.stack([y, draw_negatives(y, shares, rng)] if negatives else [y], axis=1)
         weights = training_set.shares(rows)
         for part in training_passes(texts.n_walks * network.width, texts.lengths[rows]):

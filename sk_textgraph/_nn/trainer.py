@@ -17,8 +17,7 @@ from torch.optim.lr_scheduler import LambdaLR
 from torch.utils.data import IterableDataset
 from tqdm.auto import tqdm
 
-from sk_textgraph._base.networks import divergence, rate_factor
-from sk_textgraph._base.plain import filled
+from sk_textgraph._base.networks import TrainingOptions, divergence, rate_factor
 from sk_textgraph._nn.devices import gpu_memory, resolve_device
 from sk_textgraph._nn.optimizer import Averaging, LazyAdam
 
@@ -45,13 +44,20 @@ class Training:
     groups: dict[str, dict[str, Any]] = field(default_factory=dict)  # by a pattern of names
 
     @classmethod
-    def from_params(cls, params: dict[str, Any], n_texts: int) -> "Training":
-        # The penalty is a prior, so it counts for less the more texts there are.
-        derived = {
-            "device": resolve_device(params["device"]),
-            "weight_decay": params["alpha"] / n_texts,
-        }
-        return filled(cls, params, derived)
+    def of(cls, options: TrainingOptions, n_texts: int) -> "Training":
+        return cls(
+            device=resolve_device(options.device),
+            learning_rate=options.learning_rate,
+            # The penalty is a prior, so it counts for less the more texts there are.
+            weight_decay=options.alpha / n_texts,
+            max_epochs=options.max_epochs,
+            n_iter_no_change=options.n_iter_no_change,
+            callbacks=options.callbacks,
+            verbose=options.verbose,
+            validation_interval=options.validation_interval,
+            lr_schedule=options.lr_schedule,
+            stopping=options.stopping,
+        )
 
     @property
     def gpu_bytes(self) -> int | None:

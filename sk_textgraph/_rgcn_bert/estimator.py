@@ -8,11 +8,13 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from sk_textgraph._base import parameters as rules
-from sk_textgraph._base.saving import Migration
-from sk_textgraph._base.task import Learned, Task
-from sk_textgraph._explanation.classifier import ExplainableClassifier
-from sk_textgraph._rgcn_bert.migration import from_format_1
-from sk_textgraph._text.texts import TokenizedTexts
+from sk_textgraph._base.classifier import BaseTextClassifier
+from sk_textgraph._base.mixins import ExplainMixin
+from sk_textgraph._base.model import FitResult, Model
+from sk_textgraph._base.networks import TrainingOptions
+from sk_textgraph._base.parameters import Need
+from sk_textgraph._data.training_data import TrainingData
+from sk_textgraph._saved.format import from_plain
 from sk_textgraph._text.tokenizer import Tokenizer
 
 _PAPER = {
@@ -23,18 +25,9 @@ _PAPER = {
     "learning_rate": 0.001,
     "max_epochs": 2,
 }
-_GRAPH_PARAMETERS = (
-    "node_features",
-    "window",
-    "cv",
-    "n_layers",
-    "n_bases",
-    "min_df",
-    "max_features",
-)
 
 
-class RGCNBertClassifier(ExplainableClassifier):
+class RGCNBertClassifier(ExplainMixin):
     """Classify a text by a pretrained encoder, joined word by word to a graph of words.
 
     One graph holds every word, and each edge is typed by the class whose texts it came from. A
@@ -157,10 +150,8 @@ class RGCNBertClassifier(ExplainableClassifier):
     """
 
     _default_window = 2
-    _paper = _PAPER
-    _migrations: ClassVar[dict[int, Migration]] = {1: from_format_1}
     _rules: ClassVar[dict[str, rules.Rule]] = {
-        **ExplainableClassifier._rules,
+        **BaseTextClassifier._rules,
         **rules.NETWORK_RULES,
         "encoder": rules.instance("a model's name or a folder", str, os.PathLike),
         "encoder_revision": rules.instance("a commit, tag or branch", str) | rules.NONE,
@@ -174,6 +165,27 @@ class RGCNBertClassifier(ExplainableClassifier):
         "dropout": rules.BELOW_ONE,
         "encoder_learning_rate": rules.POSITIVE,
     }
+    _needs: ClassVar[Sequence[Need]] = [
+        Need("encoder_learning_rate", "fine_tune=True", lambda model: model.fine_tune),
+        Need(
+            "encoder_revision",
+            "an encoder on the hub",
+            lambda model: not os.path.isdir(model.encoder),
+        ),
+        Need(
+            "node_features window cv n_layers n_bases min_df max_features top_words top_edges",
+            "use_graph=True",
+            lambda model: model.use_graph,
+            _PAPER,
+        ),
+        Need(
+            "top_words top_edges",
+            "node_features='evidence'",
+            lambda model: model.node_features == "evidence",
+        ),
+        rules.patience_needs_validation(_PAPER),
+    ]
+    _prediction_params = ("device", "mixed_precision")
 
     def __init__(
         self,
@@ -272,34 +284,32 @@ class RGCNBertClassifier(ExplainableClassifier):
     @property
     def encoder_revision_(self) -> str | None:
         check_is_fitted(self)
-        return self._state["encoder"]["revision"]
+        return self._state["model"]["encoder"]["revision"]
 
-    def _unused_params(self) -> dict[str, str]:
-        unused = {}
-        if os.path.isdir(self.encoder):
-            unused["encoder_revision"] = "with an encoder in a folder"
-        if not self.use_graph:
-            for name in _GRAPH_PARAMETERS:
-                unused[name] = "with use_graph=False"
-        if self.validation_fraction is None:
-            unused["n_iter_no_change"] = "with validation_fraction=None"
-        return unused
+    def _fit_model(self, data: TrainingData, rng: np.random.Generator) -> FitResult:
+        from sk_textgraph._rgcn_bert.training import RGCNBertOptions, fit_rgcn_bert
 
-    def _train(self, task: Task) -> Learned:
-        from sk_textgraph._rgcn_bert.training import train_model
+        options = RGCNBertOptions(
+            encoder=self.encoder,
+            encoder_revision=self.encoder_revision,
+            fine_tune=bool(self.fine_tune),
+            encoder_learning_rate=float(self.encoder_learning_rate),
+            max_length=None if self.max_length is None else int(self.max_length),
+            use_graph=self.use_graph,
+            node_features=self.node_features,
+            cv=self.cv,
+            n_layers=int(self.n_layers),
+            n_bases=int(self.n_bases),
+            hidden_size=int(self.hidden_size),
+            dropout=self.dropout,
+            mixed_precision=self.mixed_precision,
+            training=TrainingOptions.of(self),
+        )
+        return fit_rgcn_bert(data, options, rng)
 
-        default_rate = RGCNBertClassifier().encoder_learning_rate
-        if not self.fine_tune and self.encoder_learning_rate != default_rate:
-            raise ValueError(
-                f"encoder_learning_rate={self.encoder_learning_rate!r} would have no effect on a "
-                "frozen encoder. Leave it alone, or use fine_tune=True."
-            )
-        return train_model(task, self._params())
-
-    def _scores(self, texts: TokenizedTexts) -> np.ndarray:
-        return self._loaded().score(texts, self.device, self.mixed_precision)
-
-    def _load(self) -> Any:
+    def _load_model(self, saved: dict[str, Any]) -> Model:
         from sk_textgraph._rgcn_bert.model import RGCNBertModel
 
-        return RGCNBertModel(self._state)
+        return from_plain(
+            RGCNBertModel, saved, device=self.device, mixed_precision=self.mixed_precision
+        )

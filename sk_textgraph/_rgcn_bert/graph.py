@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from sk_textgraph._base.links import indicator
+from sk_textgraph._data.classes import indicator
 from sk_textgraph._graph.adjacency import Hop, hop_to, positive_pmi
 from sk_textgraph._graph.windows import count_windows
 from sk_textgraph._linear.features import Features

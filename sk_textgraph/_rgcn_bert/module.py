@@ -39,7 +39,7 @@ class Constants:
 
 
 @dataclass(frozen=True)
-class Architecture:
+class HeadArchitecture:
     """All that is needed to build the head again."""
 
     n_classes: int
@@ -55,7 +55,7 @@ class Architecture:
 class RelationalGCN(nn.Module):
     """A projection of each word's features, then the relational layers."""
 
-    def __init__(self, architecture: Architecture) -> None:
+    def __init__(self, architecture: HeadArchitecture) -> None:
         super().__init__()
         width = architecture.hidden_size
         self.scale = architecture.constants.node_scale
@@ -80,7 +80,7 @@ class Head(nn.Module):
 
     def __init__(
         self,
-        architecture: Architecture,
+        architecture: HeadArchitecture,
         dropout_rate: float = 0,
         rng: np.random.Generator | None = None,
     ) -> None:

@@ -116,7 +116,7 @@ def _scan(
         key, tail = np.uint64(seed), np.uint64(0)
         while not KINDS[data[np.uint64(run_stop)]] & SPACE:
             kinds |= KINDS[data[np.uint64(run_stop)]]
-            key, tail = _extended(key, tail, data[np.uint64(run_stop)])
+            key, tail = _extend_hash(key, tail, data[np.uint64(run_stop)])
             run_stop += 1
         if kinds & NOT_ASCII:
             at += _MARK_SIZE
@@ -132,7 +132,7 @@ def _scan(
                     continue
                 key, tail = np.uint64(seed), np.uint64(0)
                 for i in range(at, at + size):
-                    key, tail = _extended(key, tail, data[np.uint64(i)])
+                    key, tail = _extend_hash(key, tail, data[np.uint64(i)])
             bucket = key >> np.uint64(64 - n_bits)
             word = latest[bucket] - 1
             while word >= 0:
@@ -170,7 +170,7 @@ def _spells(
 
 
 @inlined
-def _extended(key: np.uint64, tail: np.uint64, byte: int) -> tuple[np.uint64, np.uint64]:
+def _extend_hash(key: np.uint64, tail: np.uint64, byte: int) -> tuple[np.uint64, np.uint64]:
     """Return the hash and the last eight bytes of a token, after appending one byte."""
     # No token holds a zero byte, so the tail alone identifies a token of under eight bytes.
     return (key ^ np.uint64(byte)) * _MULTIPLIER, tail << np.uint64(8) | np.uint64(byte)

@@ -1,14 +1,73 @@
 """Texts as users hold them, the settings that say how to read them, and the result."""
 
 from collections.abc import Iterable, Iterator, Mapping, Set
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass
+from pickle import PicklingError
 from typing import Any, NoReturn
 
+import joblib
 import numpy as np
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
+from sk_textgraph._text.tables.layout import PLAIN_TEXT, Layout
+from sk_textgraph._text.tables.table import Table
+from sk_textgraph._text.tokenizer import TOKENIZER_VERSION, Tokenizer
 from sk_textgraph._text.tokens import Tokens
 
 _MOST_CHARACTERS = 10_000_000
+
+# The parameters that say how texts are read, at the values that leave them to a builder.
+UNSET = {
+    "window": None,
+    "tokenizer": None,
+    "lowercase": True,
+    "stop_words": None,
+    "min_df": 1,
+    "max_features": None,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class TextSettings:
+    """How ``X`` becomes tokens, and which words become nodes."""
+
+    window: int = 2
+    tokenizer: Tokenizer | None = None
+    lowercase: bool = True
+    stop_words: Any = None
+    min_df: float = 1
+    max_features: int | None = None
+    tokenizer_version: int = TOKENIZER_VERSION
+    graph: str | None = None  # a builder's
+    table: Table | None = None
+
+    @property
+    def layout(self) -> Layout:
+        return PLAIN_TEXT if self.table is None else self.table.layout
+
+    def tokenizes_like(self, other: "TextSettings") -> bool:
+        return self.tokenizer_version == other.tokenizer_version and all(
+            same_setting(name, getattr(self, name), getattr(other, name))
+            for name in ("tokenizer", "lowercase", "stop_words")
+        )
+
+
+def same_setting(name: str, one: Any, other: Any) -> bool:
+    if name == "stop_words":
+        return stop_list(one) == stop_list(other)
+    if name == "min_df":  # 1 is one text, and 1.0 is all of them
+        return one == other and isinstance(one, float) == isinstance(other, float)
+    if name == "tokenizer" and one != other:  # clone copies callable objects
+        with suppress(PicklingError, TypeError):
+            return joblib.hash(one) == joblib.hash(other)
+    return one == other
+
+
+def stop_list(stop_words: Any) -> frozenset[str]:
+    if isinstance(stop_words, str):
+        return ENGLISH_STOP_WORDS
+    return frozenset(() if stop_words is None else stop_words)
 
 
 def as_texts(X: Any) -> list[str]:
@@ -44,12 +103,6 @@ def as_texts(X: Any) -> list[str]:
     return texts
 
 
-def is_missing(value: Any) -> bool:
-    """Whether a value is None, NaN, NaT or pandas' NA, the last three of which equal nothing."""
-    same = value == value
-    return value is None or not (isinstance(same, bool | np.bool_ | np.ndarray) and np.all(same))
-
-
 def _mend(value: object) -> str:
     if isinstance(value, bytes):
         return "Decode it first."
@@ -68,7 +121,7 @@ class TokenizedTexts:
 
     texts: np.ndarray
     tokens: Tokens
-    settings: dict[str, Any] = field(default_factory=dict)
+    settings: TextSettings
 
     @property
     def shape(self) -> tuple[int]:

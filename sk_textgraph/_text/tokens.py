@@ -82,6 +82,10 @@ class Tokens:
         new_ids[kept] = np.arange(len(kept))
         return self.renumber(new_ids, [self.words[i] for i in kept.tolist()])
 
+    def without_unused_words(self) -> Tokens:
+        """A slice of a corpus has all of the corpus's words. Drop those if they are many."""
+        return self if len(self.words) <= len(self.ids) else self.select(np.unique(self.ids))
+
     def in_spelling_order(self) -> Tokens:
         """Keep the words that occur, sorted, so that ids do not depend on the order of texts."""
         used = sorted(np.flatnonzero(self.counts).tolist(), key=self.words.__getitem__)

@@ -5,30 +5,58 @@ from collections.abc import Callable
 from functools import partial, update_wrapper
 from typing import Any, TypeVar
 
+import numpy as np
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+# Counting references to arrays takes most of a small kernel's time, and numba has no public way to
+# turn it off. So pyproject.toml admits only the releases of numba that a test has passed with.
+NO_ALLOCATION: dict[str, Any] = {"_nrt": False}
+
 _LOCK = threading.RLock()
 _definitions: list[Callable[[], None]] = []  # those that numba has yet to be told of
 
 
 class Kernel:
-    """A function that is compiled at its first call, and releases the GIL."""
+    """A function that numba compiles when it is first needed. It releases the GIL."""
 
-    def __init__(self, function: Callable[..., Any], **options: bool) -> None:
+    # The interpreter scores a process's first tokens sooner than numba could be made ready.
+    n_tokens_to_interpret = 4000
+
+    def __init__(self, function: Callable[..., Any], can_wait: bool, **options: bool) -> None:
         update_wrapper(self, function)
-        self.interpreted = function
+        self.function = function
+        self._can_wait = can_wait
         self._options = {**_OPTIONS, **options}
         self._dispatcher: Any = None
 
     def __call__(self, *args: Any) -> Any:
-        return (self._dispatcher or self.dispatcher())(*args)
+        if self._dispatcher is not None:
+            return self._dispatcher(*args)
+        if self._can_wait and self.is_interpreting():
+            return self.interpret(*args)
+        return self.load()(*args)
+
+    @classmethod
+    def count_tokens(cls, n_tokens: int) -> None:
+        """Note that so many tokens are about to be scored."""
+        cls.n_tokens_to_interpret -= n_tokens
+
+    @classmethod
+    def is_interpreting(cls) -> bool:
+        return cls.n_tokens_to_interpret >= 0
 
     @property
     def is_loaded(self) -> bool:
         return self._dispatcher is not None
 
-    def dispatcher(self) -> Any:
+    def interpret(self, *args: Any) -> Any:
+        with np.errstate(over="ignore"):  # hashes are meant to wrap
+            return self.function(*args)
+
+    def load(self) -> Any:
+        """Return the compiled function, which every later call then uses."""
         with _LOCK:
             if self._dispatcher is None:
                 import numba
@@ -37,23 +65,28 @@ class Kernel:
                     _definitions.pop(0)()
                 jit = partial(numba.njit, nogil=True, **self._options)
                 try:
-                    self._dispatcher = jit(cache=True)(self.interpreted)
+                    self._dispatcher = jit(cache=True)(self.function)
                 except RuntimeError:  # no folder is writable, as in a read-only container
-                    self._dispatcher = jit()(self.interpreted)
+                    self._dispatcher = jit()(self.function)
         return self._dispatcher
 
 
 def compiled(function: Callable[..., Any]) -> Kernel:
     """Make a kernel whose sums the compiler may reorder."""
-    return Kernel(function, fastmath=True)
+    return Kernel(function, can_wait=False, fastmath=True)
 
 
 def compiled_exactly(function: Callable[..., Any]) -> Kernel:
-    """Make a kernel that rounds as the interpreter does, so that either may run it.
+    """Make a kernel that rounds as the interpreter does. It may not allocate."""
+    return Kernel(function, can_wait=False, **NO_ALLOCATION)
 
-    It may not allocate. That spares it counting references, which can take most of its time.
+
+def compiled_when_busy(function: Callable[..., Any]) -> Kernel:
+    """As ``compiled_exactly``, but interpreted for a process's first tokens.
+
+    It must name the type of every number that it computes with, so that both give the same bits.
     """
-    return Kernel(function, _nrt=False)
+    return Kernel(function, can_wait=True, **NO_ALLOCATION)
 
 
 def before_compiling(define: Callable[[], None]) -> None:
@@ -71,13 +104,6 @@ def inlined(function: F) -> F:
     def register() -> None:
         from numba.extending import register_jitable
 
-        register_jitable(forceinline=True, _nrt=False, **_OPTIONS)(function)
+        register_jitable(forceinline=True, **NO_ALLOCATION, **_OPTIONS)(function)
 
     return function
-
-
-@before_compiling
-def _let_kernels_call_kernels() -> None:
-    from numba.extending import typeof_impl
-
-    typeof_impl.register(Kernel)(lambda kernel, context: typeof_impl(kernel.dispatcher(), context))

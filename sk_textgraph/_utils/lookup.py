@@ -1,9 +1,12 @@
 """Reading from sorted keys and from sparse matrices in bulk. An index of -1 means absent."""
 
+from typing import NamedTuple
+
 import numpy as np
 import scipy.sparse as sp
 
 from sk_textgraph._utils.compiled import compiled_exactly, inlined
+from sk_textgraph._utils.intrinsics import prefetch
 from sk_textgraph._utils.ragged import ranges
 
 # Up to so many entries, NumPy gives a kernel's very result in less time than loading it takes.
@@ -147,3 +150,29 @@ def _multiply(
             if inner >= 0:
                 for j in range(right_indptr[inner], right_indptr[inner + 1]):
                     out[row, right_indices[j]] += left_data[i] * right_data[j]
+
+
+class KernelMatrix(NamedTuple):
+    """A compact matrix, as a kernel takes it."""
+
+    indptr: np.ndarray
+    indices: np.ndarray
+    data: np.ndarray
+
+    @classmethod
+    def of(cls, matrix: sp.csr_array) -> "KernelMatrix":
+        data = one_type(matrix.data, np.float32)
+        return cls(one_type(matrix.indptr), one_type(matrix.indices), data)
+
+
+@inlined
+def add_row(sums: np.ndarray, factor: float, matrix: KernelMatrix, row: int) -> None:
+    # An unsigned index spares numba its check for a negative one.
+    for at in range(np.uint32(matrix.indptr[row]), np.uint32(matrix.indptr[row + 1])):
+        sums[np.uint32(matrix.indices[at])] += np.float32(factor) * matrix.data[at]
+
+
+@inlined
+def prefetch_row(matrix: KernelMatrix, row: int) -> None:
+    prefetch(matrix.indices, matrix.indptr[row])
+    prefetch(matrix.data, matrix.indptr[row])

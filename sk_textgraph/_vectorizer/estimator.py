@@ -1,6 +1,6 @@
 """The transformer that weighs a text's terms by their place in its graph of words."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 
 import numpy as np
@@ -12,17 +12,17 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
 from sk_textgraph._base import parameters as rules
-from sk_textgraph._base.estimator import TextEstimator
-from sk_textgraph._base.saving import Migration
+from sk_textgraph._base.estimator import BaseTextEstimator
+from sk_textgraph._base.parameters import Need
 from sk_textgraph._data.labels import as_labels, encode_labels
 from sk_textgraph._graph.adjacency import to_networkx
 from sk_textgraph._graph.centrality import CENTRALITIES, WordGraphs
+from sk_textgraph._saved.format import from_plain, to_plain
 from sk_textgraph._text.reading import stream, tokenize_texts
 from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.tokenizer import Tokenizer
 from sk_textgraph._vectorizer.features import TermGraphs, main_cores
-from sk_textgraph._vectorizer.migration import from_format_1
-from sk_textgraph._vectorizer.model import TermWeights, fit_term_weights
+from sk_textgraph._vectorizer.model import TermOptions, TermWeights, fit_term_weights
 
 if TYPE_CHECKING:
     import networkx
@@ -33,7 +33,7 @@ Sparse: TypeAlias = sp.csr_matrix | sp.csr_array
 
 
 # As TfidfVectorizer, it has no set_output: a data frame cannot hold the sparse result.
-class GraphOfWordsVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+class GraphOfWordsVectorizer(TransformerMixin, BaseTextEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Weigh each term by its centrality in the text's graph of words, in place of its count.
 
     A text's graph joins each token to the next ``window - 1``, without loops. Words outside the
@@ -113,7 +113,6 @@ class GraphOfWordsVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_k
     """
 
     _default_window = 4
-    _migrations: ClassVar[dict[int, Migration]] = {1: from_format_1}
     _rules: ClassVar[dict[str, rules.Rule]] = {
         **rules.TEXT_RULES,
         "window": rules.WINDOW | rules.NONE,
@@ -132,6 +131,14 @@ class GraphOfWordsVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_k
         ),
         "n_jobs": rules.N_JOBS,
     }
+    _needs: ClassVar[Sequence[Need]] = [
+        Need("b", "norm=None, since a norm cancels it", lambda self: self.norm is None),
+        Need(
+            "centrality",
+            "directed=True",
+            lambda self: self.directed or self.centrality not in ("in_degree", "out_degree"),
+        ),
+    ]
 
     def __init__(
         self,
@@ -184,7 +191,7 @@ class GraphOfWordsVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_k
 
     @property
     def idf_(self) -> np.ndarray:
-        return self._loaded().factors.copy()
+        return self._term_weights().factors.copy()
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Learn the vocabulary and each term's weight in the corpus.
@@ -272,7 +279,7 @@ class GraphOfWordsVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_k
         names : ndarray of shape (n_features,)
             The words, then any edges as ``"a -- b"``, or ``"a -> b"`` if directed.
         """
-        return np.array(self._loaded().names, dtype=object)
+        return np.array(self._term_weights().names, dtype=object)
 
     def keywords(self, X: ArrayLike) -> list[list[str]]:
         """Give the main core of each text's graph. This needs no fit.
@@ -325,23 +332,28 @@ class GraphOfWordsVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_k
         """
         return [to_networkx(matrix, words, self.directed) for matrix, words in self._blocks(X)]
 
-    def _unused_params(self) -> dict[str, str]:
-        if self.norm is None:
-            return {}
-        return {"b": f"with norm={self.norm!r}, which cancels it"}
-
     def _fit(self, X: Any, y: Any) -> TokenizedTexts:
         texts, term_graphs = self._prepare(X)
         classes = None
         if self.weighting == "icw_lw":
             _, classes = encode_labels(as_labels(y, len(texts)))
-        state = fit_term_weights(texts, term_graphs, classes, self.get_params(deep=False))
-        self._commit({"settings": texts.settings, **state})
+        options = TermOptions(
+            weighting=self.weighting,
+            use_edges=self.use_edges,
+            sublinear_tf=self.sublinear_tf,
+            lead_bonus=self.lead_bonus,
+            b=self.b,
+            norm=self.norm,
+            dtype=self.dtype,
+            n_jobs=self.n_jobs,
+        )
+        weights = fit_term_weights(texts, term_graphs, classes, options)
+        self._commit({"settings": to_plain(texts.settings), **to_plain(weights)})
         return texts
 
     def _transform(self, X: Any) -> Sparse:
         check_is_fitted(self)
-        _, chunks = stream(self._weigh, X, self._state["settings"], 1, self.n_jobs)
+        _, chunks = stream(self._weigh, X, self._settings, 1, self.n_jobs)
         matrix = sp.vstack(list(chunks), "csr")
         # Older releases of scikit-learn have no such setting.
         if get_config().get("sparse_interface") == "sparray":
@@ -351,11 +363,9 @@ class GraphOfWordsVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_k
     def _prepare(self, X: Any) -> tuple[TokenizedTexts, TermGraphs]:
         """Check the parameters, tokenise the texts, and settle how they become graphs."""
         self._check_params()
-        if self.centrality in ("in_degree", "out_degree") and not self.directed:
-            raise ValueError(f"centrality={self.centrality!r} needs directed=True.")
         texts = tokenize_texts(X, self._settings_for(X), self.n_jobs)
         term_graphs = TermGraphs(
-            window=int(texts.settings["window"]),
+            window=int(texts.settings.window),
             directed=bool(self.directed),
             weighted=bool(self.weighted),
             centrality=str(self.centrality),
@@ -366,8 +376,8 @@ class GraphOfWordsVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_k
         """Return a graph for each text, and the spelling of each word id."""
         if self.__sklearn_is_fitted__():
             # The fitted settings may have come from a builder, and not from the parameters.
-            texts = tokenize_texts(X, self._state["settings"], self.n_jobs)
-            term_graphs = self._loaded().graphs
+            texts = tokenize_texts(X, self._settings, self.n_jobs)
+            term_graphs = self._term_weights().graphs
         else:
             texts, term_graphs = self._prepare(X)
         tokens = texts.tokens.in_spelling_order()
@@ -381,10 +391,10 @@ class GraphOfWordsVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_k
             yield matrix, words[word_ids].tolist()
 
     def _number_columns(self) -> dict[str, int]:
-        return {name: column for column, name in enumerate(self._loaded().names)}
+        return {name: column for column, name in enumerate(self._term_weights().names)}
 
     def _weigh(self, texts: TokenizedTexts) -> sp.csr_matrix:
-        return self._loaded().weigh(texts.tokens)
+        return self._term_weights().weigh(texts.tokens)
 
-    def _load(self) -> TermWeights:
-        return TermWeights(self._state)
+    def _term_weights(self) -> TermWeights:
+        return self._cached("weights", lambda: from_plain(TermWeights, self._state))

@@ -1,5 +1,6 @@
 """What ``GraphOfWordsVectorizer`` learns, and how it is applied."""
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -7,7 +8,6 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.preprocessing import normalize
 
-from sk_textgraph._base.plain import from_plain, to_plain
 from sk_textgraph._graph.centrality import WordGraphs
 from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.tokens import Tokens, lead_factors
@@ -22,25 +22,36 @@ _SUBLINEAR_POWER = 0.75
 _LEAD_LENGTH = 15  # tokens
 
 
+@dataclass(frozen=True, kw_only=True)
+class TermOptions:
+    weighting: str | None
+    use_edges: bool
+    sublinear_tf: bool
+    lead_bonus: float
+    b: float
+    norm: str | None
+    dtype: Any
+    n_jobs: int | None
+
+
 def fit_term_weights(
-    texts: TokenizedTexts, graphs: TermGraphs, y: np.ndarray | None, params: dict[str, Any]
-) -> dict[str, Any]:
-    """Return the state that ``TermWeights`` is made from."""
+    texts: TokenizedTexts, graphs: TermGraphs, y: np.ndarray | None, options: TermOptions
+) -> "TermWeights":
     tokens = texts.tokens
-    vocabulary = Vocabulary.select(tokens, texts.settings["min_df"], texts.settings["max_features"])
+    vocabulary = Vocabulary.select(tokens, texts.settings.min_df, texts.settings.max_features)
     word_ids = tokens.lookup(vocabulary.index)
     known = word_ids >= 0
 
     # Words outside the vocabulary are in the graphs too, and are dropped only afterwards.
-    if params["weighting"] in ("icw", "icw_lw"):
-        corpus_weights = graphs.icw(tokens, y, params["n_jobs"])
+    if options.weighting in ("icw", "icw_lw"):
+        corpus_weights = graphs.icw(tokens, y, options.n_jobs)
     else:
         corpus_weights = smoothed_idf(document_frequency(tokens), len(tokens))
     factors = np.empty(len(vocabulary))
     factors[word_ids[known]] = corpus_weights[known]
 
     edge_keys = np.empty(0, np.int64)
-    if params["use_edges"]:
+    if options.use_edges:
         edges = known_edges(graphs.of_texts(tokens), word_ids, len(vocabulary))
         # A text's graph holds an edge once, so a key's count is its document frequency.
         keys, frequency = np.unique(edges.keys, return_counts=True)
@@ -48,30 +59,40 @@ def fit_term_weights(
         edge_keys = keys[frequent]
         factors = np.append(factors, smoothed_idf(frequency[frequent], len(tokens)))
 
-    return {
-        "graphs": to_plain(graphs),
-        "words": vocabulary.words,
-        "edges": edge_keys,
-        "factors": factors if params["weighting"] else np.ones(len(factors)),
-        "mean_length": float(tokens.lengths.mean()),
-        "dtype": np.dtype(params["dtype"]).name,
-        "power": _SUBLINEAR_POWER if params["sublinear_tf"] else 1,
-        "lead_bonus": params["lead_bonus"],
-        "lead_length": _LEAD_LENGTH,
-        "b": params["b"],
-        "norm": params["norm"],
-    }
+    return TermWeights(
+        graphs=graphs,
+        words=vocabulary.words,
+        edge_keys=edge_keys,
+        factors=factors if options.weighting else np.ones(len(factors)),
+        mean_length=float(tokens.lengths.mean()),
+        dtype=np.dtype(options.dtype).name,
+        power=_SUBLINEAR_POWER if options.sublinear_tf else 1,
+        lead_bonus=options.lead_bonus,
+        lead_length=_LEAD_LENGTH,
+        b=options.b,
+        norm=options.norm,
+    )
 
 
+@dataclass(frozen=True, eq=False)
 class TermWeights:
-    """A saved state, ready to weigh the terms of new texts."""
+    """All that is needed to weigh the terms of new texts."""
 
-    def __init__(self, state: dict[str, Any]) -> None:
-        self.state = state
-        self.edge_keys = state["edges"]
-        self.factors = state["factors"]
-        self.graphs = from_plain(TermGraphs, state["graphs"])
-        self.vocabulary = Vocabulary(state["words"])
+    graphs: TermGraphs
+    words: list[str]
+    edge_keys: np.ndarray
+    factors: np.ndarray  # each term's weight in the corpus
+    mean_length: float
+    dtype: str
+    power: float
+    lead_bonus: float
+    lead_length: float
+    b: float
+    norm: str | None
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.words)
 
     @cached_property
     def names(self) -> list[str]:
@@ -83,7 +104,6 @@ class TermWeights:
 
     def weigh(self, tokens: Tokens) -> sp.csr_matrix:
         """Return a row for each text, with a column for each of ``names``."""
-        state = self.state
         # A fixed order of nodes keeps a text's sums the same in every batch.
         tokens = tokens.in_spelling_order()
         graphs = self.graphs.of_texts(tokens)
@@ -94,18 +114,17 @@ class TermWeights:
             matrix = sp.hstack([matrix, edge_columns], "csr")
 
         # Pivoted length normalisation: a longer text has larger centralities.
-        pivots = 1 - state["b"] + state["b"] * tokens.lengths / state["mean_length"]
+        pivots = 1 - self.b + self.b * tokens.lengths / self.mean_length
         matrix.data *= self.factors[matrix.indices] / np.repeat(pivots, np.diff(matrix.indptr))
-        if state["norm"] and matrix.nnz:
-            matrix = normalize(matrix, state["norm"], copy=False)
-        return matrix.astype(state["dtype"], copy=False)
+        if self.norm and matrix.nnz:
+            matrix = normalize(matrix, self.norm, copy=False)
+        return matrix.astype(self.dtype, copy=False)
 
     def _word_columns(
         self, graphs: WordGraphs, word_ids: np.ndarray, n_texts: int
     ) -> sp.csr_matrix:
-        state = self.state
-        values = self.graphs.term_weights(graphs) ** state["power"]
-        values *= lead_factors(graphs.earliest, state["lead_bonus"], state["lead_length"])
+        values = self.graphs.term_weights(graphs) ** self.power
+        values *= lead_factors(graphs.earliest, self.lead_bonus, self.lead_length)
         shape = (n_texts, len(self.vocabulary))
         return known_columns(graphs.graph, word_ids[graphs.word], values, shape)
 
@@ -114,6 +133,6 @@ class TermWeights:
     ) -> sp.csr_matrix:
         edges = known_edges(graphs, word_ids, len(self.vocabulary))
         # A token starts window - 1 edges, which would otherwise outweigh the words.
-        values = (edges.weights / (self.graphs.window - 1)) ** self.state["power"]
+        values = (edges.weights / (self.graphs.window - 1)) ** self.power
         columns = locate(self.edge_keys, edges.keys)
         return known_columns(edges.graph, columns, values, (n_texts, len(self.edge_keys)))

@@ -21,10 +21,10 @@ class Nodes:
     def __init__(self, builder: DiscriminativeGraphBuilder) -> None:
         if not isinstance(builder, DiscriminativeGraphBuilder):
             raise TypeError(f"builder must be a DiscriminativeGraphBuilder; got {builder!r:.80}.")
-        self.adjacency = builder._loaded()
+        self.adjacency = builder._adjacency()
         self.words = builder.node_words_
         self.graph = builder._counts().graph  # the graph that each node is in
-        self.settings = builder._state["settings"]
+        self.settings = builder._settings
         self.classes = getattr(builder, "classes_", None)
         self.n_graphs = 1 if self.classes is None else len(self.classes)
 
@@ -164,7 +164,7 @@ def edge_shares(builder: DiscriminativeGraphBuilder, X: ArrayLike, y: ArrayLike)
     result = np.full((len(classes), nodes.n_graphs), np.nan)
     if not classes:
         return result
-    steps = [step_pairs(tokens, nodes.settings["window"]) for tokens in classes]
+    steps = [step_pairs(tokens, nodes.settings.window) for tokens in classes]
     for graph in range(nodes.n_graphs):
         # The classes were tokenised together, so they number their words alike.
         word_nodes = nodes.of_words(classes[0], graph)

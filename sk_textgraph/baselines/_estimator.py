@@ -7,29 +7,41 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from sk_textgraph._base import parameters as rules
-from sk_textgraph._base.classifier import TextClassifier
-from sk_textgraph._base.task import Learned, Task
-from sk_textgraph._base.word_vectors import WordVectorsClassifier
-from sk_textgraph._text.texts import TokenizedTexts
+from sk_textgraph._base.classifier import BaseTextClassifier
+from sk_textgraph._base.mixins import WordVectorsMixin
+from sk_textgraph._base.model import FitResult, Model
+from sk_textgraph._base.networks import TrainingOptions
+from sk_textgraph._base.parameters import Need
+from sk_textgraph._data.training_data import TrainingData
+from sk_textgraph._saved.format import from_plain
 from sk_textgraph._text.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
-    from sk_textgraph.baselines._model import BaselineModel
     from sk_textgraph.baselines._module import WordNetwork
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Baseline(WordVectorsClassifier):
+class Baseline(WordVectorsMixin):
     """A subclass gives ``_network_class``, and the parameters whose defaults are its paper's."""
 
-    _namespace: ClassVar[str] = "baselines."
     _rules: ClassVar[dict[str, rules.Rule]] = {
-        **TextClassifier._rules,
+        **BaseTextClassifier._rules,
         **rules.NETWORK_RULES,
         "word_vectors": rules.LOOKUP | rules.NONE,
         "embedding_size": rules.integer(1),
         "dropout": rules.BELOW_ONE,
     }
+    _needs: ClassVar[Sequence[Need]] = [
+        Need("embedding_size", "word_vectors=None", lambda model: model.word_vectors is None),
+        rules.patience_needs_validation({}),
+    ]
+    _prediction_params = ("device",)
+    if TYPE_CHECKING:  # a subclass that has one of these makes it a parameter
+        hidden_size: int
+        dropout: float
+        n_topics: int | None
+    else:
+        n_topics = None
 
     word_vectors: Any = None
     embedding_size: int = 300
@@ -55,23 +67,21 @@ class Baseline(WordVectorsClassifier):
     def _network_class(self) -> "type[WordNetwork]":
         raise NotImplementedError
 
-    def _unused_params(self) -> dict[str, str]:
-        unused = {}
-        if self.word_vectors is not None:
-            unused["embedding_size"] = "with word_vectors"
-        if self.validation_fraction is None:
-            unused["n_iter_no_change"] = "without validation_fraction"
-        return unused
+    def _fit_model(self, data: TrainingData, rng: np.random.Generator) -> FitResult:
+        from sk_textgraph.baselines._model import BaselineOptions, fit_baseline
 
-    def _train(self, task: Task) -> Learned:
-        from sk_textgraph.baselines._model import train_model
+        options = BaselineOptions(
+            word_vectors=self.word_vectors,
+            embedding_size=int(self.embedding_size),
+            hidden_size=int(self.hidden_size),
+            n_layers=int(self.n_layers),
+            dropout=self.dropout,
+            n_topics=self.n_topics,
+            training=TrainingOptions.of(self),
+        )
+        return fit_baseline(self._network_class(), data, options, rng)
 
-        return train_model(self._network_class(), task, self._params())
-
-    def _load(self) -> "BaselineModel":
+    def _load_model(self, saved: dict[str, Any]) -> Model:
         from sk_textgraph.baselines._model import BaselineModel
 
-        return BaselineModel(self._network_class(), self._state)
-
-    def _scores(self, texts: TokenizedTexts) -> np.ndarray:
-        return self._loaded().score(texts, self.device)
+        return from_plain(BaselineModel, saved, kind=self._network_class(), device=self.device)

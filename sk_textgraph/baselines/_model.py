@@ -1,13 +1,16 @@
 """Training a baseline's network, and scoring with one. Importing this module imports torch."""
 
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from sk_textgraph._base.batches import TrainingSet
-from sk_textgraph._base.plain import filled, from_plain, to_plain
-from sk_textgraph._base.task import Learned, Task
+from sk_textgraph._base.model import FitResult, Model
+from sk_textgraph._base.networks import TrainingOptions
+from sk_textgraph._base.parameters import draw_seed
+from sk_textgraph._data.training_data import TrainingData
 from sk_textgraph._nn.batches import SoftmaxLoss, logits_of, training_epochs
 from sk_textgraph._nn.devices import ByDevice, default_modes
 from sk_textgraph._nn.tensors import initialized, restored, set_buffer, weights_of
@@ -16,7 +19,8 @@ from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 from sk_textgraph._text.word_vectors import vector_table
-from sk_textgraph.baselines._module import Architecture, WordNetwork
+from sk_textgraph.baselines._hypergat.module import find_topics
+from sk_textgraph.baselines._module import BaselineArchitecture, WordNetwork
 
 
 class PlainTexts:
@@ -34,48 +38,81 @@ class PlainTexts:
         return self.tokens.take(rows)
 
 
+@dataclass(frozen=True, kw_only=True)
+class BaselineOptions:
+    word_vectors: Any
+    embedding_size: int
+    hidden_size: int
+    n_layers: int
+    dropout: float
+    n_topics: int | None  # HyperGAT's
+    training: TrainingOptions
+
+
 @default_modes()
-def train_model(kind: type[WordNetwork], task: Task, params: dict[str, Any]) -> Learned:
-    training = Training.from_params(params, len(task.train.y))
-    sizes = {"n_classes": task.n_classes, "n_words": len(task.vocabulary), "is_pretrained": False}
+def fit_baseline(
+    kind: type[WordNetwork], data: TrainingData, options: BaselineOptions, rng: np.random.Generator
+) -> FitResult:
+    training = Training.of(options.training, len(data.train))
+    vocabulary = data.vocabulary
     vectors = None
-    if params["word_vectors"] is not None:
-        vectors = vector_table(params["word_vectors"], task.vocabulary.words)
-        sizes.update(embedding_size=vectors.shape[1], is_pretrained=True)
-    architecture = filled(Architecture, params, task.settings, sizes, kind.learn(task, params))
-    build = partial(kind, architecture, params["dropout"], task.rng)
-    network = initialized(build, task.seed(), training.gpu_bytes, kind.redraw)
+    if options.word_vectors is not None:
+        vectors = vector_table(options.word_vectors, vocabulary.words)
+    topics = None
+    if options.n_topics is not None:
+        topics = find_topics(vocabulary.encode(data.train.tokens), options.n_topics, draw_seed(rng))
+    architecture = BaselineArchitecture(
+        n_classes=data.target.n_classes,
+        n_words=len(vocabulary),
+        embedding_size=options.embedding_size if vectors is None else vectors.shape[1],
+        is_pretrained=vectors is not None,
+        hidden_size=options.hidden_size,
+        n_layers=options.n_layers,
+        window=data.settings.window,
+        topics=topics,
+    )
+    build = partial(kind, architecture, options.dropout, rng)
+    network = initialized(build, draw_seed(rng), training.gpu_bytes, kind.redraw)
     if vectors is not None:
         set_buffer(network, "table", kind.pretrained_std * vectors)
 
-    texts = PlainTexts(network.encode(task.train.texts, task.vocabulary))
+    texts = PlainTexts(network.encode(data.train.texts, vocabulary))
     rates = np.where(texts.blank, 0.0, 1.0)
     epochs = training_epochs(
-        [TrainingSet(texts, task.train.y, task.train.weights, rates)],
+        [TrainingSet(texts, data.target, data.train.weights, rates)],
         network,
-        batch_size=params["batch_size"],
-        rng=task.rng,
+        batch_size=options.training.batch_size,
+        rng=rng,
         device=training.device,
     )
-    validate = task.validator(
-        lambda valid: _logits(network, valid, task.vocabulary, task.log_prior)
-    )
+    validate = data.validator(lambda valid: _logits(network, valid, vocabulary, data.log_prior))
     history = train(network, SoftmaxLoss(), epochs, validate, training)
-    state = {"architecture": to_plain(architecture), "weights": weights_of(network)}
-    return Learned(state, {"history_": history})
+    weights = weights_of(network)
+    model = BaselineModel(
+        vocabulary.words, data.log_prior, architecture, weights, kind, options.training.device
+    )
+    return FitResult.of_network(data, model, history_=history)
 
 
-class BaselineModel:
-    """A saved state, ready to score texts."""
+@dataclass(frozen=True, eq=False)
+class BaselineModel(Model):
+    words: list[str]
+    log_prior: np.ndarray
+    architecture: BaselineArchitecture
+    weights: dict[str, np.ndarray]
+    kind: type[WordNetwork]
+    device: str
 
-    def __init__(self, kind: type[WordNetwork], state: dict[str, Any]) -> None:
-        self.vocabulary = Vocabulary(state["words"])
-        self.log_prior = state["log_prior"]
-        build = partial(kind, from_plain(Architecture, state["architecture"]))
-        self.network = ByDevice(partial(restored, build, state["weights"]))
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.words)
 
-    def score(self, texts: TokenizedTexts, device: str) -> np.ndarray:
-        return _logits(self.network(device), texts, self.vocabulary, self.log_prior)
+    @cached_property
+    def network(self) -> ByDevice[WordNetwork]:
+        return ByDevice(partial(restored, partial(self.kind, self.architecture), self.weights))
+
+    def logits(self, texts: TokenizedTexts) -> np.ndarray:
+        return _logits(self.network(self.device), texts, self.vocabulary, self.log_prior)
 
 
 def _logits(

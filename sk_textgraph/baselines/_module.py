@@ -1,13 +1,12 @@
 """What the baselines' networks share: word vectors, dropout, and each text's nodes."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sk_textgraph._base.task import Task
 from sk_textgraph._nn.tensors import dropout, tensor
 from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.tokens import Tokens
@@ -15,7 +14,7 @@ from sk_textgraph._text.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True, kw_only=True)
-class Architecture:
+class BaselineArchitecture:
     """All that is needed to build a network again."""
 
     n_classes: int
@@ -37,7 +36,10 @@ class WordNetwork(nn.Module):
     table: Tensor
 
     def __init__(
-        self, architecture: Architecture, rate: float = 0, rng: np.random.Generator | None = None
+        self,
+        architecture: BaselineArchitecture,
+        rate: float = 0,
+        rng: np.random.Generator | None = None,
     ) -> None:
         super().__init__()
         self.architecture = architecture
@@ -47,11 +49,6 @@ class WordNetwork(nn.Module):
         self.rng = rng
         table = torch.empty(architecture.n_words, architecture.embedding_size)
         self.table = nn.Buffer(table) if architecture.is_pretrained else nn.Parameter(table)
-
-    @classmethod
-    def learn(cls, task: Task, params: dict[str, Any]) -> dict[str, Any]:
-        """Return any fields of the architecture that come from the training texts."""
-        return {}
 
     def encode(self, texts: TokenizedTexts, vocabulary: Vocabulary) -> Tokens:
         return vocabulary.encode(texts.tokens)

@@ -19,8 +19,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from sk_textgraph import DiscriminativeGraphBuilder
-from sk_textgraph._base.repeats import _agreement
 from sk_textgraph._data.folds import assign_folds
+from sk_textgraph._data.repeats import _agreement
 from sk_textgraph._data.weights import combine_weights
 from sk_textgraph.datasets import fetch_corpus
 

@@ -26,7 +26,7 @@ from skorch.callbacks import Callback
 from sk_textgraph import DGoWClassifier, LinearDGoWClassifier
 from sk_textgraph._dgow.default import fit as default_fit
 from sk_textgraph._graph import windows
-from sk_textgraph._linear.sharded import rounds, task
+from sk_textgraph._linear.fitting.dask import solver as rounds
 from sk_textgraph._text import reading as texts
 from sk_textgraph._text.tokenizer import tokenize
 from sk_textgraph._text.tokens import Tokens
@@ -170,7 +170,7 @@ def test_a_worker_killed_amid_the_solvers_rounds_changes_nothing(client, tmp_pat
 
     def fatal_once(*inputs, seed, **options):
         """The worker has the package as it is, so there this calls the real step."""
-        from sk_textgraph._linear.sharded.rounds import _descend
+        from sk_textgraph._linear.fitting.dask.solver import _descend
 
         if seed[1:] == [2, 1] and not marker.exists():
             marker.touch()

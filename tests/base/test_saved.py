@@ -18,7 +18,7 @@ from sklearn.base import clone
 from tiny_encoder import FOLDER
 
 from sk_textgraph import DGoWClassifier
-from sk_textgraph._base.saving import FORMAT_VERSION
+from sk_textgraph._saved.format import FORMAT_VERSION
 
 SAVED = Path(__file__).parents[1] / "saved"
 TEXTS = [*X_NEW[:8], "", "Oils and soups"]

@@ -14,9 +14,7 @@ from skorch.callbacks import Callback
 from sk_textgraph import DGoWClassifier
 from sk_textgraph._base import batches
 from sk_textgraph._base.networks import shares_of
-from sk_textgraph._dgow.default import readers
-from sk_textgraph._dgow.default.arrays import training as array_training
-from sk_textgraph._dgow.default.arrays.network import StepRows
+from sk_textgraph._dgow.default.steps import StepRows
 from sk_textgraph._nn.attribution import attribute
 from sk_textgraph._nn.batches import SoftmaxLoss, TagLoss, Targets, score
 from sk_textgraph._text.tokenizer import tokenize

@@ -8,11 +8,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from skorch.callbacks import Callback
 
 from sk_textgraph import DGoWClassifier, LinearDGoWClassifier
-from sk_textgraph._base.links import indicator
+from sk_textgraph._data.classes import indicator
 from sk_textgraph._dgow.default import fit as default
-from sk_textgraph._dgow.default.graphs import EvidenceGraphs
-from sk_textgraph._linear import training
-from sk_textgraph._linear.cross_fitting import Fitter
+from sk_textgraph._dgow.default.inputs import EvidenceGraphs
 
 
 def test_node_features_are_propagated_within_their_own_class():

@@ -13,10 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from sk_textgraph._dgow.default.serving import predictor as default_predictor
-from sk_textgraph._dgow.default.serving.layers import Layers
-from sk_textgraph._linear.serving import predictor as linear_predictor
-from sk_textgraph._linear.serving.predictor import as_compiled, interpreted
+from sk_textgraph._dgow.default.layers import Layers
 from sk_textgraph._text.tokenizer import tokenize
 
 ODD = ["oils", "aaaaaaaa", "aaaaaaaaa", "x" * 50, "x" * 51, "ü好", "soupe", "z"]

@@ -14,7 +14,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_html_repr
 
 from sk_textgraph import DGoWClassifier, DiscriminativeGraphBuilder
-from sk_textgraph._dgow.default import torch_training
 from sk_textgraph._nn.tensors import weights_of
 from sk_textgraph._text.word_vectors import vector_table
 

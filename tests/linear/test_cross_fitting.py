@@ -4,9 +4,8 @@ import numpy as np
 from corpora import CODES, X, features_of
 from numpy.testing import assert_array_equal
 
-from sk_textgraph._base.links import indicator
+from sk_textgraph._data.classes import indicator
 from sk_textgraph._data.folds import assign_folds, hold_out, splits_of
-from sk_textgraph._linear.cross_fitting import Fitter
 from sk_textgraph._text.copies import CopyIndex
 from sk_textgraph._text.tokenizer import tokenize
 

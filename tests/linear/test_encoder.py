@@ -18,8 +18,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 
 from sk_textgraph import DGoWClassifier
-from sk_textgraph._linear.encoder.head import regress
-from sk_textgraph._linear.encoder.vectors import Encoder
+from sk_textgraph._linear.encoder import Encoder
+from sk_textgraph._linear.encoder_head import regress
 
 linear = CLASSIFIERS["linear"]
 SYNONYMS = {"petrol": "energy", "supper": "food", "wicket": "sport"}

@@ -15,7 +15,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from sk_textgraph import DGoWClassifier, LinearDGoWClassifier
 from sk_textgraph._base import classifier
-from sk_textgraph._linear.incremental import rehearsal, update
+from sk_textgraph._linear.fitting import update
+from sk_textgraph._linear.fitting import update as rehearsal
 
 MUSIC = [f"the {one} and a {other}" for one in ("violin", "cello") for other in ("song", "tune")]
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sk_textgraph import LinearDGoWClassifier
-from sk_textgraph._base.links import indicator
+from sk_textgraph._data.classes import indicator
 from sk_textgraph._linear import features, objective
 from sk_textgraph._linear.counts import Counts
 from sk_textgraph._text import copies, tokens

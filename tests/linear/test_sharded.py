@@ -14,10 +14,11 @@ from corpora import X_NEW, Y_NEW, X, noise, topical, y
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sk_textgraph import DGoWClassifier, LinearDGoWClassifier
-from sk_textgraph._base.links import indicator
+from sk_textgraph._data.classes import indicator
 from sk_textgraph._linear import estimator, objective, prior, svm
-from sk_textgraph._linear.cross_fitting import Fitter
-from sk_textgraph._linear.sharded import budget, corpus, partitions, rounds, task
+from sk_textgraph._linear.fitting.dask import corpus, partitions
+from sk_textgraph._linear.fitting.dask import solver as rounds
+from sk_textgraph._linear.fitting.dask import vocabulary as budget
 
 FRAME = pd.DataFrame({"text": X, "label": y}).sort_values("label", ignore_index=True)
 TAGS = [[label] + ["long"] * (len(text) > 40) for text, label in FRAME.to_numpy()]

@@ -4,7 +4,7 @@ import numpy as np
 from corpora import CODES, X, features_of
 from numpy.testing import assert_allclose
 
-from sk_textgraph._base.links import indicator
+from sk_textgraph._data.classes import indicator
 from sk_textgraph._linear import objective, svm
 
 

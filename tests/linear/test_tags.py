@@ -18,8 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import get_tags
 
 from sk_textgraph import DGoWClassifier, DiscriminativeGraphBuilder, LabelGCNClassifier
-from sk_textgraph._linear.calibration import calibrate
-from sk_textgraph._linear.thresholds import choose_thresholds
+from sk_textgraph._data.tags import choose_thresholds
 
 NAMES = list(TOPICS)
 LINEAR = CLASSIFIERS["linear"]

@@ -24,8 +24,7 @@ from sk_textgraph._graph.nearest import (
     propagate,
 )
 from sk_textgraph._linear.fitting import guessing
-from sk_textgraph._linear.unlabeled import self_training
-from sk_textgraph._linear.unlabeled.selection import resemblance
+from sk_textgraph._linear.fitting.unlabeled import resemblance
 
 linear = CLASSIFIERS["linear"]
 

@@ -33,7 +33,8 @@ from sk_textgraph._rgcn_bert.graph import TypedGraph
 from sk_textgraph._rgcn_bert.model import align_texts
 from sk_textgraph._rgcn_bert.module import Constants, RelationalLayer
 from sk_textgraph._rgcn_bert.subwords import Subwords, align, normalize_for_encoder
-from sk_textgraph._text.reading import UNSET, spans_of, tokenize_texts
+from sk_textgraph._text.reading import spans_of, tokenize_texts
+from sk_textgraph._text.texts import UNSET
 from sk_textgraph._text.tokenizer import TOKENIZER_VERSION, tokenize
 from sk_textgraph._text.vocabulary import Vocabulary
 

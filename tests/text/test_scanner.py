@@ -8,7 +8,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from sk_textgraph._linear.serving.predictor import interpreted
 from sk_textgraph._text import scanner, tokenizer
 
 # One character for each way in which the pattern treats ASCII, and a second mouth.

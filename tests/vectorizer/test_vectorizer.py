@@ -19,7 +19,6 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sk_textgraph import GraphOfWordsVectorizer
 from sk_textgraph._text.tokenizer import tokenize
 from sk_textgraph._vectorizer.features import TermGraphs
-from sk_textgraph._vectorizer.migration import from_format_1
 
 plain = partial(
     GraphOfWordsVectorizer, weighting=None, sublinear_tf=False, lead_bonus=0, norm=None, b=0

@@ -1,78 +1,258 @@
-"""The default model's ``fit``: the linear model first, and then the network on its folds."""
+"""Training the default network on each fold's texts, read in the graphs of the other folds."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import cast
 
 import numpy as np
+import scipy.sparse as sp
 
-from sk_textgraph._base.plain import filled
-from sk_textgraph._base.task import Learned, Task
-from sk_textgraph._dgow.default import features as step
-from sk_textgraph._dgow.default.inputs import DefaultArchitecture
-from sk_textgraph._dgow.default.model import DefaultModel
-from sk_textgraph._dgow.default.resuming import kept_architecture, kept_ranks, resume, trained_past
-from sk_textgraph._dgow.default.trainers import check_device, train_network
-from sk_textgraph._dgow.default.training import (
-    described,
-    held_out_logits,
-    largest_correction,
-    training_sets,
-)
-from sk_textgraph._linear.learned import learned_from
-from sk_textgraph._linear.training import LinearFit, fit_linear
-from sk_textgraph._text.tables.table import layout_of
+from sk_textgraph._base.batches import TrainingSet
+from sk_textgraph._base.networks import History
+from sk_textgraph._base.parameters import draw_seed
+from sk_textgraph._data.training_data import TrainingData
+from sk_textgraph._dgow.default.inputs import DefaultArchitecture, EvidenceGraphs, EvidenceTexts
+from sk_textgraph._dgow.default.layers import forward_kernel
+from sk_textgraph._dgow.default.network import DefaultNetwork
+from sk_textgraph._dgow.default.numpy_training import first_weights, train_with_numpy
+from sk_textgraph._dgow.default.steps import CONTEXT, GATED, PROPAGATED, StepFeatureExtractor
+from sk_textgraph._dgow.options import DGoWOptions
+from sk_textgraph._linear.features import Features
+from sk_textgraph._linear.fitting.folds import LinearFit
+from sk_textgraph._linear.fitting.incremental import RECENCY, EarlierFit, changed_parameter
+from sk_textgraph._linear.fitting.result import TrainedNetwork
+from sk_textgraph._linear.graphs import ClassGraphs
+from sk_textgraph._linear.model import EvidenceModel
+from sk_textgraph._linear.scoring import runs_that_fit
+from sk_textgraph._linear.svm import LinearSVM
+from sk_textgraph._text.vocabulary import Vocabulary
 from sk_textgraph._text.word_vectors import vector_table
+from sk_textgraph._utils.runtime import share_out
 
-_ENOUGH_TEXTS = 30_000  # for a network this small; further folds would only cost time and memory
+N_TO_HOLD_OUT = 30_000  # for a network this small; further folds would only cost time and memory
 _COMMON_WORDS = 300  # function words and negations, which get a learned vector each
 _TABLE_RATE = 3 / 8  # of learning_rate; at the whole of it, tables' held-out log loss is higher
+# In SVM margins. The network trains on held-out texts alone, so it can only guess about texts
+# that the graphs know well. Bounded, it cannot overturn a linear lead of twice this.
+_LARGEST_CORRECTION = 0.75
+_CLEAR_GAIN = 30.0  # nats over the priors, at which held-out scores are plainly better than chance
+_MOST_REMEMBERED = 30_000  # texts, that an earlier network counts as beside a batch
+_FIXED_PARTS = (
+    "gnn",
+    "n_layers",
+    "sequence_model",
+    "n_sequence_layers",
+    "aggregator",
+    "hidden_size",
+)
 
 
-def fit_default(task: Task, params: dict[str, Any]) -> Learned:
-    check_device(params["device"])
-    if layout_of(task.settings).is_table:
-        params = {**params, "learning_rate": _TABLE_RATE * params["learning_rate"]}
-    by_frequency = np.argsort(-task.vocabulary.encode(task.train.tokens).counts, kind="stable")
+def train_network(
+    data: TrainingData,
+    linear: LinearFit,
+    options: DGoWOptions,
+    rng: np.random.Generator,
+    earlier: EarlierFit | None = None,
+) -> TrainedNetwork:
+    """Train a new network, or go on with that of the ``earlier`` fit if it has learnt anything."""
+    if data.settings.table is not None:
+        rate = _TABLE_RATE * options.training.learning_rate
+        options = replace(options, training=replace(options.training, learning_rate=rate))
+    if earlier is not None and not earlier.state.n_held_out:
+        earlier = None
+    by_frequency = np.argsort(-data.vocabulary.encode(data.train.tokens).counts, kind="stable")
     ranks = np.argsort(by_frequency).astype(np.int32)
     vectors = None
-    if params["word_vectors"] is not None:
-        vectors = vector_table(params["word_vectors"], task.vocabulary.words)[by_frequency]
+    if options.word_vectors is not None:
+        vectors = vector_table(options.word_vectors, data.vocabulary.words)[by_frequency]
+    architecture = _architecture(data, linear, options, vectors)
+    if earlier is not None:
+        ranks = _extend_ranks(earlier, data.vocabulary)
+        architecture = _keep_architecture(earlier, architecture)
 
-    fit = fit_linear(task, params, _ENOUGH_TEXTS)
-    architecture = _architecture(task, params, fit, vectors)
-    if past := trained_past(task):
-        ranks = kept_ranks(past, task)
-        architecture = kept_architecture(past, architecture)
-    untrained = DefaultModel(
+    evidence = EvidenceGraphs.build(linear.model.graphs, linear.features, architecture, ranks)
+    network = DefaultNetwork(
         weights={},
-        loss=params["loss"],
-        log_prior=task.log_prior,
+        loss=options.loss,
         architecture=architecture,
-        linear=fit.model,
-        node_features=described(fit.model.graphs, fit.features, architecture).node_features,
+        node_features=evidence.node_features,
         ranks=ranks,
+        graphs=evidence.graphs,
+        is_propagated=evidence.is_propagated,
+        device=options.training.device,
     )
-    sets = training_sets(task, fit, ranks, architecture) if fit.weights.any() else []
-    if past:
-        model, history = resume(past, untrained.propagated(), sets, task, params)
+    sets = _training_sets(data, linear, architecture, ranks) if linear.weights.any() else []
+    if earlier is None:
+        network, history = _train(network, sets, data, linear, options, vectors, rng)
     else:
-        model, history = train_network(untrained.propagated(), sets, task, params, vectors)
-    held_out = partial(held_out_logits, fit, model, sets)
-    return learned_from(task, fit, model, held_out, history_=history)
+        network, history = _resume(earlier, network, sets, data, linear, options, rng)
+    return TrainedNetwork(network, partial(_held_out_logits, linear, network, sets), history)
 
 
 def _architecture(
-    task: Task, params: dict[str, Any], fit: LinearFit, vectors: np.ndarray | None
+    data: TrainingData, linear: LinearFit, options: DGoWOptions, vectors: np.ndarray | None
 ) -> DefaultArchitecture:
     # One GCN layer on constant node features is a constant, which the steps carry as features.
-    is_constant = params["gnn"] == "gcn" and params["n_layers"] == 1
-    context = step.CONTEXT + step.PROPAGATED if is_constant else step.CONTEXT
-    own = {
-        "n_classes": task.n_classes,
-        "gated_features": [feature.value for feature in step.GATED],
-        "context_features": [feature.value for feature in context],
-        "largest_correction": largest_correction(task, fit),
-        "n_embedded": _COMMON_WORDS,
-        "vector_shape": None if vectors is None else vectors.shape,
+    is_constant = options.gnn == "gcn" and options.n_layers == 1
+    context = CONTEXT + PROPAGATED if is_constant else CONTEXT
+    # Near chance, held-out scores often point the wrong way, and a network learns to invert them.
+    priors = np.broadcast_to(data.log_prior, linear.scores.shape)
+    gains = _log_likelihoods(data, linear) - data.target.log_likelihoods(priors)
+    shrinkage = np.clip((linear.weights * gains).sum() / _CLEAR_GAIN, 0.01, 1)
+    return options.architecture(
+        DefaultArchitecture,
+        data,
+        gated_features=[feature.value for feature in GATED],
+        context_features=[feature.value for feature in context],
+        n_candidates=options.n_candidates,
+        largest_correction=float(_LARGEST_CORRECTION * shrinkage * linear.calibration.logit_scale),
+        n_embedded=_COMMON_WORDS,
+        vector_shape=None if vectors is None else vectors.shape,
+    )
+
+
+def _training_sets(
+    data: TrainingData, linear: LinearFit, architecture: DefaultArchitecture, ranks: np.ndarray
+) -> list[TrainingSet]:
+    # Training calls them thousands of times, however few the texts are.
+    StepFeatureExtractor.load_kernels()
+    forward_kernel.load()
+    # A text that the linear model is sure of has little to teach, so it is drawn less often.
+    doubt = -np.expm1(_log_likelihoods(data, linear))
+    rates = np.minimum(0.05 + 2 * np.sqrt(doubt), 1) * (linear.weights > 0)
+    build = partial(_fold_graphs, linear.features, architecture, ranks)
+    tasks = [(fold.svm, fold.build_graphs) for fold in linear.folds]
+    graphs = share_out(build, tasks, data.n_jobs if architecture.gnn else 1)
+    sets = []
+    for fold, evidence in zip(linear.folds, graphs, strict=True):
+        texts = EvidenceTexts.of_fold(evidence, fold, linear.calibration)
+        rows = fold.rows
+        sets.append(TrainingSet(texts, data.target.take(rows), linear.weights[rows], rates[rows]))
+    return sets
+
+
+def _fold_graphs(
+    features: Features,
+    architecture: DefaultArchitecture,
+    ranks: np.ndarray,
+    svm: LinearSVM,
+    build: Callable[[], ClassGraphs],
+) -> EvidenceGraphs:
+    # Only a GNN reads the edges' PMI, so without one the fold's windows are not counted.
+    graphs = ClassGraphs(svm, sp.csr_array((0, 0))) if architecture.gnn is None else build()
+    return EvidenceGraphs.build(graphs, features, architecture, ranks)
+
+
+def _train(
+    network: DefaultNetwork,
+    sets: list[TrainingSet],
+    data: TrainingData,
+    linear: LinearFit,
+    options: DGoWOptions,
+    vectors: np.ndarray | None,
+    rng: np.random.Generator,
+) -> tuple[DefaultNetwork, History]:
+    """Train from the network's weights, or from new ones if it has none.
+
+    With no sets, a new network stays at zero, and corrects nothing. Both trainers take the same
+    steps, so a callback changes the result only by rounding.
+    """
+    seed = draw_seed(rng)
+    architecture = network.architecture
+    training = options.training
+    weights = network.weights
+    if architecture.runs_in_kernels and not weights:
+        weights = first_weights(architecture, seed)
+
+    needs_skorch = training.callbacks or data.valid or options.negatives or training.device != "cpu"
+    if architecture.runs_in_kernels and not needs_skorch:
+        history: History = []
+        if sets:
+            weights, history = train_with_numpy(
+                architecture, weights, sets, training, len(data.train), rng
+            )
+        return replace(network, weights=weights), history
+
+    import sk_textgraph._nn  # noqa: F401
+    from sk_textgraph._dgow.default.module import Snapshot, train_with_skorch
+
+    def as_network(snapshot: Snapshot) -> DefaultNetwork:
+        return replace(network, architecture=snapshot[0], weights=snapshot[1])
+
+    def validator(snapshot: Callable[[], Snapshot]) -> Callable[[], tuple[float, float]] | None:
+        return data.validator(
+            lambda texts: EvidenceModel(linear.model, as_network(snapshot())).chunked_logits(texts)
+        )
+
+    trained, history = train_with_skorch(
+        architecture, weights, sets, options, vectors, data, validator, seed, rng
+    )
+    return as_network(trained), history
+
+
+def _held_out_logits(
+    linear: LinearFit, network: DefaultNetwork, sets: list[TrainingSet]
+) -> np.ndarray:
+    """Return the folds' logits, as the trained network corrects them."""
+    logits = linear.calibration.logits(linear.scores)
+    for fold, training_set in zip(linear.folds, sets, strict=False):  # untrained, it has no sets
+        texts = cast(EvidenceTexts, training_set.texts)
+        for run in runs_that_fit(fold.features.tokens, network.architecture.n_classes):
+            scored, _ = texts.score(run)
+            logits[fold.rows[run]] = network.runner.logits(texts.evidence, scored)
+    return logits
+
+
+def _log_likelihoods(data: TrainingData, linear: LinearFit) -> np.ndarray:
+    return data.target.log_likelihoods(linear.calibration.logits(linear.scores))
+
+
+def _extend_ranks(earlier: EarlierFit, vocabulary: Vocabulary) -> np.ndarray:
+    """The old words keep their ranks, and so their vectors. The new ones come after them."""
+    old_ranks = cast(DefaultNetwork, earlier.model.network).ranks
+    ranks = np.full(len(vocabulary), -1, np.int32)
+    ranks[vocabulary.ids(earlier.model.vocabulary.words)] = old_ranks
+    ranks[ranks < 0] = np.arange(len(old_ranks), len(ranks))
+    return ranks
+
+
+def _keep_architecture(earlier: EarlierFit, wanted: DefaultArchitecture) -> DefaultArchitecture:
+    old = cast(DefaultNetwork, earlier.model.network).architecture
+    for name in _FIXED_PARTS:
+        if getattr(old, name) != getattr(wanted, name):
+            raise changed_parameter(name)
+    # A small batch is no evidence that the scores are near chance, so it does not lower the bound.
+    bound = max(old.largest_correction, wanted.largest_correction)
+    return replace(
+        old, n_classes=wanted.n_classes, n_candidates=wanted.n_candidates, largest_correction=bound
+    )
+
+
+def _resume(
+    earlier: EarlierFit,
+    network: DefaultNetwork,
+    sets: list[TrainingSet],
+    data: TrainingData,
+    linear: LinearFit,
+    options: DGoWOptions,
+    rng: np.random.Generator,
+) -> tuple[DefaultNetwork, History]:
+    """Train on from the old weights, and keep as much of the change as the batch's size earns."""
+    start = dict(cast(DefaultNetwork, earlier.model.network).weights)
+    start["nodes.bias"] = earlier.class_map(data.target).expand(start["nodes.bias"])
+    network = replace(network, weights=start)
+    if not sets:
+        return network, []
+    n_new = sum(each.weights.sum() for each in sets)
+    n_old = min(earlier.state.n_held_out, _MOST_REMEMBERED)
+    # The penalty is a prior, which the old texts have outweighed too.
+    training = replace(options.training, alpha=options.training.alpha * n_new / (n_new + n_old))
+    trained, history = _train(
+        network, sets, data, linear, replace(options, training=training), None, rng
+    )
+    share = np.float32(RECENCY * n_new / (RECENCY * n_new + n_old))
+    weights = {
+        name: np.asarray(old + share * (trained.weights[name] - old)) for name, old in start.items()
     }
-    return filled(DefaultArchitecture, params, task.settings, own)
+    return replace(trained, weights=weights), history

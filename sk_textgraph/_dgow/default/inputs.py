@@ -1,17 +1,33 @@
-"""From texts and their linear scores to the network's input, a batch at a time."""
+"""The default network's shape, the graphs that it reads, and its input a batch at a time."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Self
 
 import numpy as np
+import scipy.sparse as sp
 
 from sk_textgraph._base.networks import Architecture, NetworkInput
-from sk_textgraph._dgow.default import features as step
-from sk_textgraph._dgow.default.graphs import EvidenceGraphs
-from sk_textgraph._graph.adjacency import Hop, neighbourhood
-from sk_textgraph._linear.calibration import Calibration
+from sk_textgraph._data.target import Calibration
+from sk_textgraph._dgow.default.steps import (
+    N_NODE_FEATURES,
+    StepFeature,
+    StepFeatureExtractor,
+    StepRows,
+)
+from sk_textgraph._graph.adjacency import Hop, gcn_normalize, neighbourhood
 from sk_textgraph._linear.features import Features
-from sk_textgraph._linear.svm import LinearScores
+from sk_textgraph._linear.fitting.folds import Fold
+from sk_textgraph._linear.graphs import ClassGraphs
+from sk_textgraph._linear.scoring import Scored, scored_from
+from sk_textgraph._linear.svm import LinearSVM
+from sk_textgraph._linear.word_weights import MOST_WORD_WEIGHTS
+from sk_textgraph._utils.lookup import entries
 from sk_textgraph._utils.ragged import ranges
+
+NO_FEATURES = np.empty((0, N_NODE_FEATURES), np.float32)
+_NOTHING = np.empty(0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,9 +44,13 @@ class DefaultArchitecture(Architecture):
         return self.gated_features + self.context_features
 
     @property
+    def n_walks(self) -> int:
+        return min(self.n_candidates, self.n_classes)
+
+    @property
     def reads_neighbours(self) -> bool:
         """Whether the steps carry the node features after one propagation."""
-        return step.StepFeature.DEGREE in self.context_features
+        return StepFeature.DEGREE in self.context_features
 
     @property
     def n_hops(self) -> int:
@@ -38,16 +58,87 @@ class DefaultArchitecture(Architecture):
         return 0 if self.gnn is None or self.reads_neighbours else self.n_layers
 
     @property
-    def runs_as_arrays(self) -> bool:
-        """Whether ``ArrayNetwork`` has all of its parts. Any other network needs torch."""
+    def runs_in_kernels(self) -> bool:
+        """Whether ``Layers`` has all of its parts. Any other network needs torch."""
         has_parts = self.sequence_model != "bilstm" and self.aggregator == "gated"
         return has_parts and not self.n_hops and self.vector_shape is None
 
 
 @dataclass(frozen=True, eq=False)
+class EvidenceGraphs:
+    """Class graphs as the network reads them: for a GNN, with a few features on each node."""
+
+    graphs: ClassGraphs
+    architecture: DefaultArchitecture
+    ranks: np.ndarray  # each word's rank by frequency
+    node_features: np.ndarray  # (n_nodes, N_NODE_FEATURES)
+    is_propagated: bool  # whether a GCN has been applied to node_features already
+
+    @classmethod
+    def build(
+        cls,
+        graphs: ClassGraphs,
+        features: Features,
+        architecture: DefaultArchitecture,
+        ranks: np.ndarray,
+    ) -> Self:
+        """``features`` are the training texts', and so spell every word of the vocabulary."""
+        if architecture.gnn is None:
+            return cls(graphs, architecture, ranks, NO_FEATURES, is_propagated=True)
+        values = node_features(graphs.svm, features)
+        if architecture.reads_neighbours:
+            # One GCN layer on constant features is a constant, so it is applied once and for all.
+            values = gcn_normalize(graphs.pmi) @ values
+        return cls(graphs, architecture, ranks, values, architecture.reads_neighbours)
+
+    @cached_property
+    def adjacency(self) -> sp.csr_array:
+        return gcn_normalize(self.graphs.pmi)
+
+    @cached_property
+    def propagated(self) -> np.ndarray:
+        return self.node_features if self.is_propagated else self.adjacency @ self.node_features
+
+    @cached_property
+    def steps(self) -> StepFeatureExtractor:
+        architecture = self.architecture
+        propagated = self.propagated if architecture.reads_neighbours else None
+        names = [*architecture.gated_features, "one", *architecture.context_features]
+        return StepFeatureExtractor(self.graphs.svm, propagated, self.ranks, names)
+
+    def neighbourhood(
+        self, scored: Scored, rows: np.ndarray
+    ) -> tuple[np.ndarray, list[Hop], np.ndarray]:
+        """Return what a learned GNN needs. A word absent from a class points at row -1."""
+        if not self.architecture.n_hops:
+            return _NOTHING, [], _NOTHING
+        lengths = scored.lengths[rows]
+        words = scored.word_ids[scored.ids[ranges(scored.offsets[rows], lengths)]]
+        nodes = self.graphs.find(words, np.repeat(scored.best[rows].T, lengths, axis=1))
+        visited = np.unique(nodes[nodes >= 0])
+        senders, hops = neighbourhood(self.adjacency, visited, self.architecture.n_hops)
+        step_nodes = np.where(nodes >= 0, np.searchsorted(visited, nodes), -1)
+        return self.node_features[senders], hops, step_nodes.ravel()
+
+
+def node_features(svm: LinearSVM, features: Features) -> np.ndarray:
+    """Return a row a node, with the columns that ``PROPAGATED`` names."""
+    words, classes = svm.nodes.counts.nonzero()
+    counts = svm.nodes.counts.data
+    spelled = svm.spelled(features.spelling[features.word_ids >= 0])
+    columns = [
+        entries(svm.nodes.weights, words, classes) / 2,
+        entries(spelled, words, classes) / 2,
+        svm.log_odds(counts, svm.nodes.totals[words], classes) / 2,
+        np.log1p(counts) / 3,
+        np.ones_like(counts),  # propagated, it measures the degree
+    ]
+    return np.column_stack(columns)
+
+
+@dataclass(frozen=True, eq=False)
 class EvidenceInput(NetworkInput):
-    steps: np.ndarray  # (n_step_features, n_walks, n_tokens)
-    ranks: np.ndarray  # (n_tokens,) each word's rank by frequency, or -1
+    steps: StepRows
     logits: np.ndarray  # (n_texts, n_classes) of the linear model
 
 
@@ -55,61 +146,45 @@ class EvidenceInput(NetworkInput):
 class EvidenceTexts:
     """Texts with their linear scores. The steps are described only when a batch needs them."""
 
-    features: Features
-    linear: LinearScores
-    calibration: Calibration
     evidence: EvidenceGraphs
-    ranks: np.ndarray  # of the vocabulary's words
-    architecture: DefaultArchitecture
+    lengths: np.ndarray
+    blank: np.ndarray
+    # From rows of these texts to scored texts that hold them, and their rows there.
+    score: Callable[[np.ndarray], tuple[Scored, np.ndarray]]
 
     def __post_init__(self) -> None:
-        self.lengths = self.features.tokens.lengths
-        self.blank = self.linear.blank
-        self.n_walks = min(self.architecture.n_candidates, self.architecture.n_classes)
+        self.n_walks = self.evidence.architecture.n_walks
         self.separable = False
+
+    @classmethod
+    def of(cls, evidence: EvidenceGraphs, scored: Scored) -> Self:
+        return cls(evidence, scored.lengths, scored.blank, lambda rows: (scored, rows))
+
+    @classmethod
+    def of_fold(cls, evidence: EvidenceGraphs, fold: Fold, calibration: Calibration) -> Self:
+        """A fold is scored once, unless its table of words by classes is too large to keep."""
+        architecture = evidence.architecture
+        score = partial(
+            scored_from, svm=fold.svm, calibration=calibration, n_best=architecture.n_walks
+        )
+        features = fold.features
+        if len(features.tokens.words) * architecture.n_classes <= MOST_WORD_WEIGHTS:
+            return cls.of(evidence, score(features))
+
+        def score_rows(rows: np.ndarray) -> tuple[Scored, np.ndarray]:
+            return score(features.take(rows)), np.arange(len(rows))
+
+        return cls(evidence, features.tokens.lengths, fold.linear.blank, score_rows)
 
     def read(self, rows: np.ndarray, wanted: np.ndarray | None = None) -> EvidenceInput:
         """Walk the candidates, whatever is wanted: choosing them must not depend on a label."""
-        logits = self.calibration.logits(self.linear.scores[rows])
-        walks = self._walks(rows, self.candidates(logits))
+        scored, rows = self.score(rows)
+        extractor = self.evidence.steps
+        gathered = extractor.gather(scored, rows)
         return EvidenceInput(
-            walks.candidates,
-            walks.lengths,
-            *self._neighbourhood(walks.nodes),
-            steps=self._step_features(walks),
-            ranks=np.where(walks.words >= 0, self.ranks[walks.words], -1),
-            logits=logits,
+            scored.best.take(rows, axis=0),
+            gathered.lengths,
+            *self.evidence.neighbourhood(scored, rows),
+            steps=extractor.describe(scored, gathered),
+            logits=scored.logits.take(rows, axis=0).astype(np.float32),
         )
-
-    def candidates(self, logits: np.ndarray) -> np.ndarray:
-        return np.argsort(-logits, axis=1, kind="stable")[:, : self.n_walks]
-
-    def _walks(self, rows: np.ndarray, candidates: np.ndarray) -> step.Walks:
-        lengths = self.lengths[rows]
-        tokens = ranges(self.features.tokens.offsets[rows], lengths)
-        words = self.features.word_ids[self.features.tokens.ids[tokens]]
-        classes = np.repeat(candidates.T.astype(np.int32), lengths, axis=1)
-        nodes = self.evidence.graphs.find(words, classes)
-        return step.Walks(rows, lengths, candidates, tokens, words, classes, nodes)
-
-    def _step_features(self, walks: step.Walks) -> np.ndarray:
-        svm = self.evidence.graphs.svm
-        names = self.architecture.step_features
-        columns = step.describe_evidence(walks, svm, self.features, self.linear)
-        columns |= step.describe_walks(walks, svm, self.linear)
-        columns |= step.describe_positions(walks, self.features)
-        if self.architecture.reads_neighbours:
-            columns |= step.describe_neighbours(walks, self.evidence.propagated)
-        stacked = np.empty((len(names), *walks.classes.shape), np.float32)
-        for row, name in zip(stacked, names, strict=True):
-            row[:] = columns[step.StepFeature(name)]
-        return stacked
-
-    def _neighbourhood(self, nodes: np.ndarray) -> tuple[np.ndarray, list[Hop], np.ndarray]:
-        """Return what a learned GNN needs. A word absent from a class points at row -1."""
-        if not self.architecture.n_hops:
-            return np.empty(0), [], np.empty(0)
-        visited = np.unique(nodes[nodes >= 0])
-        senders, hops = neighbourhood(self.evidence.adjacency, visited, self.architecture.n_hops)
-        rows = np.where(nodes >= 0, np.searchsorted(visited, nodes), -1)
-        return self.evidence.node_features[senders], hops, rows.ravel()

@@ -68,3 +68,7 @@ def draw_first_weights(network: DGoWNetwork, generator: torch.Generator) -> None
     table = network.nodes.table
     if isinstance(table, nn.Parameter):
         table.uniform_(-_FIRST_BOUND, _FIRST_BOUND, generator=generator)
+
+
+def published_network(architecture: PublishedArchitecture) -> DGoWNetwork:
+    return DGoWNetwork(TableNodes(architecture), architecture)

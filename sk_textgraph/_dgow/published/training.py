@@ -1,21 +1,159 @@
-"""The authors' negative sampling: pairs of a text and a class, drawn once and then shuffled."""
+"""Training the published DGoW-GNN. Its training texts are in the graphs that it reads."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sk_textgraph._base.batches import EncodedTexts, training_passes
-from sk_textgraph._nn.batches import Targets, class_shares, draw_negatives
-from sk_textgraph._nn.tensors import tensor
-from sk_textgraph._nn.trainer import Batch, Epochs
+from sk_textgraph._base.batches import (
+    BYTES_PER_WEIGHT,
+    EncodedTexts,
+    TrainingSet,
+    check_longest,
+    training_passes,
+)
+from sk_textgraph._base.model import FitResult
+from sk_textgraph._base.parameters import draw_seed
+from sk_textgraph._data.training_data import TrainingData
+from sk_textgraph._dgow.options import DGoWOptions
+from sk_textgraph._dgow.published.features import OneHotGraphs, OneHotTexts
+from sk_textgraph._dgow.published.model import PublishedModel
+from sk_textgraph._dgow.published.module import (
+    PublishedArchitecture,
+    TableNodes,
+    draw_first_weights,
+    published_network,
+)
+from sk_textgraph._graph.adjacency import neighbourhood
+from sk_textgraph._nn.batches import (
+    SoftmaxLoss,
+    Targets,
+    class_shares,
+    draw_negatives,
+    training_epochs,
+)
+from sk_textgraph._nn.devices import default_modes
+from sk_textgraph._nn.tensors import initialized, set_buffer, tensor, weights_of
+from sk_textgraph._nn.trainer import Batch, Epochs, Training, train
+from sk_textgraph._nn.walks import DGoWNetwork
+from sk_textgraph._text.tokens import Tokens
+from sk_textgraph._text.vocabulary import Vocabulary
+from sk_textgraph._text.word_vectors import vector_table
+from sk_textgraph._utils.runtime import check_memory
+
+# Plain Adam moves a rarely read row for many steps after a gradient, and lazy Adam only once.
+_TABLE_RATE = 5
+
+
+@default_modes()
+def fit_published(data: TrainingData, options: DGoWOptions, rng: np.random.Generator) -> FitResult:
+    labelled = data.train
+    y = data.target.y
+    n_classes = data.target.n_classes
+    settings = data.settings
+    # The authors count words before they set the validation texts aside. No label is read.
+    counted = Tokens.join([part.tokens for part in (labelled, data.valid) if part is not None])
+    vocabulary = Vocabulary.select(
+        counted, settings.min_df, settings.max_features, options.min_count
+    )
+
+    training = Training.of(options.training, len(y))
+    # On long texts the network may need hundreds of steps to start learning.
+    training = replace(training, is_averaged=options.average, ends_first_epoch=True)
+    vectors = None
+    if options.word_vectors is None:
+        training = replace(training, groups=_one_hot_groups(training.learning_rate))
+    else:
+        vectors = vector_table(options.word_vectors, vocabulary.words)
+
+    tokens = vocabulary.encode(labelled.tokens)
+    depth = options.n_layers if options.gnn else 0
+    graphs = OneHotGraphs.build(tokens, y, n_classes, settings.window, depth, data.n_jobs)
+    pairs = None
+    if options.negatives:
+        pairs = Pairs.draw(y, n_classes, options.negatives, rng)
+        if vectors is None:
+            graphs = graphs.with_absent(tokens, pairs.others)
+    _check_memory(graphs.n_nodes, options.hidden_size, training)
+    vector_shape = None if vectors is None else vectors.shape
+    architecture = options.architecture(
+        PublishedArchitecture, data, n_nodes=graphs.n_nodes, vector_shape=vector_shape
+    )
+    build = partial(published_network, architecture)
+    network = initialized(build, draw_seed(rng), training.gpu_bytes, draw_first_weights)
+    if vectors is not None:
+        set_buffer(network, "nodes.table", vectors)
+        set_buffer(network, "nodes.words", graphs.node_words)
+
+    def snapshot() -> PublishedModel:
+        """Once the GNN has run for all nodes, prediction needs neither it nor its inputs."""
+        return PublishedModel(
+            weights=_propagated_weights(network, graphs),
+            loss=options.loss,
+            log_prior=data.log_prior,
+            architecture=replace(architecture, gnn=None, vector_shape=None),
+            words=vocabulary.words,
+            graphs=replace(graphs, n_layers=0),
+            device=options.training.device,
+        )
+
+    texts = OneHotTexts(graphs, tokens)
+    training_set = TrainingSet(texts, data.target, labelled.weights, rates=np.ones(len(tokens)))
+    batch_size = options.training.batch_size
+    loss: nn.Module
+    if pairs is None:
+        loss = SoftmaxLoss()
+        epochs = training_epochs(
+            [training_set], network, batch_size=batch_size, rng=rng, device=training.device
+        )
+    else:
+        check_longest(training_set, 1, network.width, training.gpu_bytes)
+        loss = PairLoss()
+        epochs = pairs.epochs(
+            texts, labelled.weights, network.width, batch_size, rng, training.device
+        )
+    validate = data.validator(lambda texts: snapshot().logits(texts))
+    history = train(network, loss, epochs, validate, training)
+    return FitResult.of_network(data, snapshot(), history_=history)
+
+
+def _one_hot_groups(learning_rate: float) -> dict[str, dict[str, Any]]:
+    """The vectors start small. A penalty would hold them there, and biases would drown them."""
+    return {
+        "nodes.table": {"is_lazy": True, "lr": _TABLE_RATE * learning_rate, "weight_decay": 0.0},
+        "nodes.gnn.*bias": {"lr": 0.0},
+    }
+
+
+@torch.no_grad()
+def _propagated_weights(network: DGoWNetwork, graphs: OneHotGraphs) -> dict[str, np.ndarray]:
+    """Return the weights of a network with no GNN, whose table holds this one's GNN's output."""
+    assert isinstance(network.nodes, TableNodes)
+    nodes, hops = neighbourhood(graphs.adjacency, np.arange(graphs.n_nodes), graphs.n_layers)
+    weights = {"nodes.table": network.nodes.propagate(nodes, hops).cpu().numpy()}
+    for part in "sequence", "aggregator":
+        for name, array in weights_of(network.get_submodule(part)).items():
+            weights[f"{part}.{name}"] = array
+    return weights
+
+
+def _check_memory(n_nodes: int, width: int, training: Training) -> None:
+    """Averaging keeps two more copies of each weight."""
+    check_memory(
+        (BYTES_PER_WEIGHT + 8 * training.is_averaged) * n_nodes * width,
+        f"A table of {n_nodes:,} one-hot nodes of width {width:,}",
+        "Use node_features='evidence', lower hidden_size or max_features, or raise min_df.",
+        training.gpu_bytes,
+    )
 
 
 @dataclass(frozen=True, eq=False)
 class Pairs:
-    """Each text with its own class, and with one other."""
+    """The authors' negative sampling: each text with its own class, and with one other for good."""
 
     y: np.ndarray
     others: np.ndarray

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import regex
 
-from sk_textgraph._text.texts import is_missing
 from sk_textgraph._text.tokenizer import normalize
 
 # pandas reads these as missing and polars does not, so the library must make no difference.
@@ -97,3 +96,9 @@ def reads(read: Any, cell: str) -> bool:
     except (ValueError, OverflowError):
         return False
     return True
+
+
+def is_missing(value: Any) -> bool:
+    """Whether a value is None, NaN, NaT or pandas' NA, the last three of which equal nothing."""
+    same = value == value
+    return value is None or not (isinstance(same, bool | np.bool_ | np.ndarray) and np.all(same))

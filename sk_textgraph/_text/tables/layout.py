@@ -43,7 +43,23 @@ class Layout:
         """
         if not self.is_table:
             return tokens, np.arange(len(tokens))
+        return self._cells(tokens, self.columns(tokens.words)[tokens.ids])
+
+    def weigh(self, tokens: Tokens) -> tuple[Tokens, np.ndarray]:
+        """Return the runs of ``cells``, and each token's weight.
+
+        The weights keep a long text cell from drowning a short one, a category or a bin.
+        """
+        if not self.is_table:
+            return tokens, np.ones(len(tokens.ids))
         columns = self.columns(tokens.words)[tokens.ids]
+        cells, _ = self._cells(tokens, columns)
+        lengths = cells.offsets[1:] - cells.offsets[:-1]
+        in_texts = lengths.repeat(lengths) ** -self.length_power
+        return cells, np.where(columns >= 0, in_texts, self.value_weight)
+
+    @staticmethod
+    def _cells(tokens: Tokens, columns: np.ndarray) -> tuple[Tokens, np.ndarray]:
         # One more than the tokens, so that the last run's end is found as a start.
         is_first = np.ones(len(columns) + 1, bool)
         is_first[1:-1] = (columns[1:] < 0) | (columns[1:] != columns[:-1])

@@ -6,7 +6,7 @@ is sliced, streamed and explained as any text is.
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
 from typing import Any, Self
@@ -16,7 +16,7 @@ import numpy as np
 
 from sk_textgraph._text.tables.cells import is_blank, spelled
 from sk_textgraph._text.tables.columns import Column
-from sk_textgraph._text.tables.layout import PLAIN_TEXT, Layout
+from sk_textgraph._text.tables.layout import Layout
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._utils.ragged import offsets_of
 
@@ -24,11 +24,6 @@ from sk_textgraph._utils.ragged import offsets_of
 def is_table(X: Any) -> bool:
     """A frame of one column is just texts."""
     return nw.dependencies.is_into_dataframe(X) and X.shape[1] > 1
-
-
-def layout_of(settings: dict[str, Any]) -> Layout:
-    table = Table.of(settings)
-    return PLAIN_TEXT if table is None else table.layout
 
 
 @dataclass(frozen=True)
@@ -51,16 +46,6 @@ class Table:
         if not any(column.is_used for column in columns):
             raise ValueError("Every column of X is empty or an identifier.")
         return cls(columns)
-
-    @classmethod
-    def of(cls, settings: dict[str, Any]) -> Self | None:
-        """Return the table that text settings describe, if they do."""
-        saved = settings.get("columns")
-        return None if saved is None else cls([Column(**column) for column in saved])
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return {"columns": [asdict(column) for column in self.columns]}
 
     @cached_property
     def used(self) -> list[Column]:

@@ -8,13 +8,13 @@ from torch import Tensor, nn
 from sk_textgraph._nn.lstm import BiLSTM
 from sk_textgraph._nn.tensors import Steps, draw_as_torch
 from sk_textgraph._text.tokens import Tokens
-from sk_textgraph.baselines._module import Architecture, WordNetwork
+from sk_textgraph.baselines._module import BaselineArchitecture, WordNetwork
 
 
 class BiLSTMNetwork(WordNetwork):
     first_bound = 1.0
 
-    def __init__(self, architecture: Architecture, *dropout: Any) -> None:
+    def __init__(self, architecture: BaselineArchitecture, *dropout: Any) -> None:
         super().__init__(architecture, *dropout)
         self.lstm = BiLSTM(
             architecture.embedding_size, architecture.hidden_size, architecture.n_layers

@@ -13,15 +13,14 @@ from torch import Tensor, nn
 from torch_geometric.nn import global_mean_pool
 from torch_geometric.utils import scatter, softmax
 
-from sk_textgraph._base.task import Task
-from sk_textgraph._text.reading import tokenize_texts, tokenizer_version
+from sk_textgraph._text.reading import tokenize_texts
 from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.tokenizer import normalize
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 from sk_textgraph._utils.ragged import offsets_of, ranges
 from sk_textgraph._utils.sparse import count_entries
-from sk_textgraph.baselines._module import Architecture, TextNodes, WordNetwork
+from sk_textgraph.baselines._module import BaselineArchitecture, TextNodes, WordNetwork
 
 _SENTENCE_END = regex.compile(r"(?<=\p{Sentence_Terminal})\s+(?=\S)|(?<=。)")
 _TOP_WORDS = 10  # of a topic
@@ -34,7 +33,7 @@ class Sentences(Tokens):
     @classmethod
     def split(cls, texts: TokenizedTexts, vocabulary: Vocabulary, longest: int) -> "Sentences":
         """Cut a sentence into runs of ``longest`` words: a text may have no sentence marks."""
-        version = tokenizer_version(texts.settings)
+        version = texts.settings.tokenizer_version
         by_text = [_SENTENCE_END.split(normalize(text, False, version)) for text in texts.texts]
         flat = [sentence for sentences in by_text for sentence in sentences]
         tokens = vocabulary.encode(tokenize_texts(flat, texts.settings).tokens)
@@ -104,7 +103,7 @@ def _attended(x: Tensor, senders: Tensor, scores: Tensor, receivers: Tensor) -> 
 class HyperGATNetwork(WordNetwork):
     pretrained_std = WordNetwork.first_bound / 3**0.5  # as learned ones; at 1 it barely learns
 
-    def __init__(self, architecture: Architecture, *dropout: Any) -> None:
+    def __init__(self, architecture: BaselineArchitecture, *dropout: Any) -> None:
         super().__init__(architecture, *dropout)
         sizes = [*[architecture.embedding_size] * architecture.n_layers, architecture.hidden_size]
         self.layers = nn.ModuleList(
@@ -116,13 +115,6 @@ class HyperGATNetwork(WordNetwork):
 
     def start(self) -> None:
         self.norm.weight.fill_(1)
-
-    @classmethod
-    def learn(cls, task: Task, params: dict[str, Any]) -> dict[str, Any]:
-        if params["n_topics"] is None:
-            return {}
-        tokens = task.vocabulary.encode(task.train.tokens)
-        return {"topics": find_topics(tokens, params["n_topics"], task.seed())}
 
     def encode(self, texts: TokenizedTexts, vocabulary: Vocabulary) -> Sentences:
         return Sentences.split(texts, vocabulary, self.architecture.window)

@@ -10,7 +10,7 @@ from torch_geometric.nn import global_max_pool, global_mean_pool
 
 from sk_textgraph._nn.gnn import SparseMatrix
 from sk_textgraph._text.tokens import Tokens
-from sk_textgraph.baselines._module import Architecture, TextNodes, WordNetwork
+from sk_textgraph.baselines._module import BaselineArchitecture, TextNodes, WordNetwork
 
 
 def text_graphs(tokens: Tokens, nodes: TextNodes, window: int) -> sp.csr_array:
@@ -43,7 +43,7 @@ class GatedStep(nn.Module):
 class TextINGNetwork(WordNetwork):
     first_bound = 0.01
 
-    def __init__(self, architecture: Architecture, *dropout: Any) -> None:
+    def __init__(self, architecture: BaselineArchitecture, *dropout: Any) -> None:
         super().__init__(architecture, *dropout)
         width = architecture.hidden_size
         self.project = nn.Linear(architecture.embedding_size, width)

@@ -1,0 +1,193 @@
+"""One label a text: a softmax over the classes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax, logsumexp
+from sklearn.metrics import accuracy_score
+from sklearn.utils.class_weight import compute_class_weight
+
+from sk_textgraph._data.labels import as_labels, encode_labels
+from sk_textgraph._data.target import BIAS_SPREAD, SCALE_SPREAD, Calibration, Target
+
+_ABSENT = 0.1  # what a class that has no text counts as, in the priors
+_FEWEST_SHARERS = 5  # a smaller class cannot tell its own weight from an outlier's
+
+
+@dataclass(frozen=True, eq=False)
+class Classes(Target):
+    kind = "classes"
+    is_exclusive = True
+    torch_loss = "softmax"
+    n_to_calibrate = 1000
+    thresholds = np.zeros(1, np.float32)
+
+    names: np.ndarray
+    y: np.ndarray = field(default_factory=lambda: np.arange(0))  # each text's index in names
+
+    @classmethod
+    def recognizes(cls, y: Any) -> bool:
+        return True  # whatever no other kind takes, so that read can say what is wrong with it
+
+    @classmethod
+    def read(cls, y: Any, n_texts: int, rows: np.ndarray) -> Self:
+        return cls(*encode_labels(as_labels(y, n_texts)[rows], allow_one=True))
+
+    def check_learnable(self) -> None:
+        encode_labels(self.names)  # which refuses one class
+
+    @property
+    def description(self) -> str:
+        return "one label a text"
+
+    @cached_property
+    def members(self) -> sp.csr_array:
+        return indicator(self.y, self.n_classes)
+
+    def with_members(self, names: np.ndarray, members: sp.csr_array) -> Self:
+        return type(self)(names, members.indices.astype(np.int64))
+
+    def with_y(self, y: np.ndarray) -> Self:
+        return type(self)(self.names, y)
+
+    def take(self, rows: np.ndarray) -> Self:
+        return self.with_y(self.y[rows])
+
+    @property
+    def strata(self) -> np.ndarray:
+        return self.y
+
+    def usual_weights(self, weights: np.ndarray) -> np.ndarray:
+        """A weight that a whole class shares is a class weight, so each class has its median."""
+        y = np.unique(self.y, return_inverse=True)[1]
+        sizes = np.bincount(y)
+        middles = np.cumsum(sizes) - sizes + (sizes - 1) // 2
+        medians = weights[np.lexsort((weights, y))[middles]]
+        return np.where(sizes >= _FEWEST_SHARERS, medians, np.median(weights))[y]
+
+    def class_factors(self, class_weight: Any, masses: np.ndarray) -> np.ndarray:
+        if class_weight == "balanced":
+            factors = 1 / masses
+        else:
+            factors = compute_class_weight(class_weight, classes=self.names, y=self.names)
+        if not np.all(np.isfinite(factors) & (factors > 0)):
+            raise ValueError(f"class_weight must hold positive numbers; got {class_weight!r:.80}.")
+        return factors
+
+    def text_factors(self, class_factors: np.ndarray) -> np.ndarray:
+        return class_factors[self.y]
+
+    def log_prior(self, masses: np.ndarray, total: float) -> np.ndarray:
+        masses = np.where(masses > 0, masses, _ABSENT)
+        return np.log(masses / masses.sum())
+
+    def prior_masses(self, log_prior: np.ndarray, total: float) -> np.ndarray:
+        return np.exp(log_prior) * total
+
+    def can_be_judged(self, class_sizes: np.ndarray) -> np.ndarray:
+        return class_sizes[self.y] > 0
+
+    def log_likelihoods(self, logits: np.ndarray) -> np.ndarray:
+        return log_softmax(logits, axis=1)[np.arange(len(self.y)), self.y].astype(float)
+
+    def loss_and_gradient(
+        self, logits: np.ndarray, weights: np.ndarray
+    ) -> tuple[float, np.ndarray]:
+        own = np.arange(len(self.y)), self.y
+        logits = logits - logits.max(axis=1, keepdims=True)
+        gradient = np.exp(logits)
+        totals = gradient.sum(axis=1)
+        gradient *= (weights / totals)[:, None]
+        gradient[own] -= weights
+        return float(weights @ (np.log(totals) - logits[own])), gradient
+
+    def calibrate(self, scores: np.ndarray, weights: np.ndarray, usual: float) -> Calibration:
+        """The classes share one scale, which keeps their order."""
+        if not weights.any():
+            return Calibration.uniform(self.n_classes, usual)
+
+        def at(log_ratio: float) -> Calibration:
+            return Calibration.uniform(self.n_classes, usual * np.exp(log_ratio))
+
+        def cost(log_ratio: float) -> float:
+            fit = (weights * self.log_likelihoods(at(log_ratio).logits(scores))).sum()
+            return (log_ratio / SCALE_SPREAD) ** 2 / 2 - fit
+
+        return at(_minimize_between(cost, -4, 2))
+
+    def allow_for_singletons(
+        self,
+        calibration: Calibration,
+        scores: np.ndarray,
+        weights: np.ndarray,
+        trials: np.ndarray,
+        sizes: np.ndarray,
+    ) -> Calibration:
+        """Raise the classes of one text until, together, they get their share of the probability.
+
+        Such a class is absent whenever its text is held out, so it can never be seen to be right.
+        """
+        is_singleton = sizes == 1
+        if is_singleton.all() or not is_singleton.any():
+            return calibration
+        # Where most classes have one text, labelling has only begun, and they are not as rare as
+        # they look. Each then counts as up to half of another class.
+        n_texts = max(min(sizes[~is_singleton].mean() / 2, 25) * is_singleton.mean() ** 2, 1)
+        least = n_texts * np.median(weights) * is_singleton[self.y]
+        weights = trials * np.maximum(weights, least)
+
+        log_p = log_softmax(calibration.logits(scores), axis=1)
+        sides = [logsumexp(log_p[:, side], axis=1) for side in (~is_singleton, is_singleton)]
+        pooled = np.column_stack(sides)
+        by_side = Classes(np.arange(2), is_singleton[self.y].astype(int))
+
+        def cost(bias: float) -> float:
+            fit = (weights * by_side.log_likelihoods(pooled + np.array([0, bias]))).sum()
+            return (bias / BIAS_SPREAD) ** 2 / 2 - fit
+
+        bias = np.float32(_minimize_between(cost, 0, 10))
+        return replace(calibration, bias=calibration.bias + bias * is_singleton)
+
+    def probabilities(self, logits: np.ndarray) -> np.ndarray:
+        # SciPy's softmax takes longer to check its input than to work on one text.
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)
+
+    def decide(self, logits: np.ndarray) -> np.ndarray:
+        return logits.argmax(axis=1)
+
+    def are_undecided(self, logits: np.ndarray, best: np.ndarray, slack: np.ndarray) -> np.ndarray:
+        """A class is undecided if it could still come first, and some other class could too."""
+        movable = np.arange(len(logits))[:, None], best
+        own = logits[movable]
+        others = logits.copy()
+        others[movable] = -np.inf
+        best_other = others.max(axis=1, keepdims=True)
+        least_winning = np.maximum((own - slack).max(axis=1, keepdims=True), best_other)
+        could_win = own + slack >= least_winning
+        n_contenders = could_win.sum(axis=1, keepdims=True) + (best_other >= least_winning)
+        return could_win & (n_contenders > 1)
+
+    def answer(self, decided: np.ndarray) -> np.ndarray:
+        return self.names[decided]
+
+    def matches(self, decided: np.ndarray, y: Any) -> np.ndarray:
+        labels = as_labels(y, len(decided))
+        predicted = self.answer(decided)
+        # scikit-learn refuses strings against numbers, which would otherwise all be just wrong.
+        accuracy_score(labels[:1], predicted[:1])
+        return labels == predicted
+
+
+def indicator(y: np.ndarray, n_classes: int) -> sp.csr_array:
+    """Return a row a text, which is true in the column of its class."""
+    return sp.csr_array((np.ones(len(y), bool), y, np.arange(len(y) + 1)), (len(y), n_classes))
+
+
+def _minimize_between(cost: Callable[[float], float], low: float, high: float) -> float:
+    return minimize_scalar(cost, bounds=(low, high), method="bounded", options={"xatol": 0.01}).x

@@ -1,0 +1,258 @@
+"""The one way in: ``prepare`` turns the arguments of any fit into ``TrainingData``."""
+
+from collections.abc import Callable, Sized
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+import numpy as np
+
+from sk_textgraph._data.classes import Classes
+from sk_textgraph._data.folds import as_groups, hold_out
+from sk_textgraph._data.labels import warn_of_spellings
+from sk_textgraph._data.tag_forms import materialize
+from sk_textgraph._data.tags import Tags
+from sk_textgraph._data.target import Target
+from sk_textgraph._data.weights import as_weights, combine_weights, mean_weight
+from sk_textgraph._saved.format import reduce_by_public_name
+from sk_textgraph._text.copies import CopyIndex
+from sk_textgraph._text.reading import rows_as_texts, tokenize_texts
+from sk_textgraph._text.texts import TextSettings, TokenizedTexts
+from sk_textgraph._text.tokens import Tokens
+from sk_textgraph._text.vocabulary import Vocabulary
+from sk_textgraph._utils.runtime import warn
+
+# The kinds of target. A ``y`` is read as the first that recognises it.
+TARGET_KINDS: tuple[type[Target], ...] = (Tags, Classes)
+
+
+class Unlabeled:
+    """Texts for ``fit``'s ``X_unlabeled`` that every fold of a search gets whole.
+
+    scikit-learn's splitters slice any argument of ``fit`` that happens to be as long as ``X``.
+    This has no length, so they never slice it.
+
+    Parameters
+    ----------
+    X : list of str, or data frame
+        The texts, in any form that the classifier's ``predict`` takes.
+
+    Examples
+    --------
+    >>> from sklearn.model_selection import GridSearchCV
+    >>> from sk_textgraph import LinearDGoWClassifier, Unlabeled
+    >>> texts = ["oil rose", "crude oil", "a late goal", "the first goal"]
+    >>> more = Unlabeled(["crude rose", "oil fell", "a goal", "the late match"])
+    >>> search = GridSearchCV(LinearDGoWClassifier(), {"window": [2, 3]}, cv=2)
+    >>> search.fit(texts, [0, 0, 1, 1], X_unlabeled=more).predict(["oil"]).tolist()
+    [0]
+    """
+
+    __reduce_ex__ = reduce_by_public_name
+
+    def __init__(self, X: Any) -> None:
+        # An iterator would serve only the first fit.
+        self.X = list(X) if hasattr(X, "__next__") else X
+
+
+@dataclass(frozen=True, eq=False)
+class LabeledTexts:
+    texts: TokenizedTexts
+    target: Target
+    weights: np.ndarray
+    rows: np.ndarray  # in the user's X
+    copies: np.ndarray  # a number that near-copies share
+    groups: np.ndarray  # what no split may part: the user's groups, or else the copies
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def tokens(self) -> Tokens:
+        return self.texts.tokens
+
+    def take(self, rows: np.ndarray) -> "LabeledTexts":
+        return LabeledTexts(
+            self.texts[rows],
+            self.target.take(rows),
+            self.weights[rows],
+            self.rows[rows],
+            self.copies[rows],
+            self.groups[rows],
+        )
+
+    def grade(self, logits: np.ndarray) -> tuple[float, float]:
+        """Return the accuracy and the log loss."""
+        is_right = self.target.are_right(self.target.decide(logits))
+        losses = -self.target.log_likelihoods(logits)
+        mean = partial(np.average, weights=self.weights)
+        return float(mean(is_right)), float(mean(losses))
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingData:
+    texts: TokenizedTexts  # all of X, with the rows of weight zero
+    train: LabeledTexts
+    valid: LabeledTexts | None
+    unlabeled: TokenizedTexts | None
+    copy_index: CopyIndex  # of train
+    vocabulary: Vocabulary
+    log_prior: np.ndarray  # the logits of a text about which nothing is known
+    weight_unit: float  # the sample weight that counts as one text
+    n_jobs: int | None
+    vectors: np.ndarray | None = None  # an encoder's, for train and then for unlabeled
+
+    @property
+    def settings(self) -> TextSettings:
+        return self.texts.settings
+
+    @property
+    def target(self) -> Target:
+        return self.train.target
+
+    def validator(
+        self, score: Callable[[TokenizedTexts], np.ndarray]
+    ) -> Callable[[], tuple[float, float]] | None:
+        """Return what grades ``score`` on the validation texts, or None if there are none."""
+        valid = self.valid
+        return None if valid is None else lambda: valid.grade(score(valid.texts))
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    settings: TextSettings
+    class_weight: Any
+    validation_fraction: float | None
+    n_jobs: int | None
+
+
+class Weights(NamedTuple):
+    by_text: np.ndarray  # in the loss
+    log_prior: np.ndarray
+    unit: float  # the sample weight that counts as one text
+
+
+class Corpus(Protocol):
+    """All the texts that a model learns from. ``X`` may be only a batch or a sample of them."""
+
+    is_whole: ClassVar[bool]  # whether X is all of them
+
+    def read_target(self, y: Any, n_texts: int, rows: np.ndarray) -> Target:
+        """Return the labels of ``rows``, with a column for each class of the corpus."""
+
+    def weigh(self, target: Target, sample_weight: np.ndarray, class_weight: Any) -> Weights: ...
+
+    def select_vocabulary(self, tokens: Tokens, settings: TextSettings) -> Vocabulary: ...
+
+
+@dataclass(frozen=True)
+class WholeCorpus:
+    """The texts that ``fit`` was given, and no others."""
+
+    is_whole: ClassVar[bool] = True
+    kinds: tuple[type[Target], ...] = (Classes,)
+
+    def read_target(self, y: Any, n_texts: int, rows: np.ndarray) -> Target:
+        target = read_target(materialize(y), n_texts, rows, self.kinds)
+        target.check_learnable()
+        warn_of_spellings(target.names)
+        return target
+
+    def weigh(self, target: Target, sample_weight: np.ndarray, class_weight: Any) -> Weights:
+        weights = combine_weights(sample_weight, class_weight, target)
+        log_prior = target.log_prior(weights @ target.members, len(weights))
+        return Weights(weights, log_prior, mean_weight(sample_weight, target))
+
+    def select_vocabulary(self, tokens: Tokens, settings: TextSettings) -> Vocabulary:
+        return Vocabulary.select(tokens, settings.min_df, settings.max_features)
+
+
+def prepare(
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    groups: Any,
+    X_unlabeled: Any,
+    corpus: Corpus,
+    options: DataOptions,
+    rng: np.random.Generator,
+) -> TrainingData:
+    """Check and tokenise the arguments of a fit, group near-copies, and set validation aside."""
+    refuse_dask(
+        "This fit runs in one process.", X=X, y=y, sample_weight=sample_weight, groups=groups
+    )
+    settings = options.settings
+    texts = tokenize_texts(rows_as_texts(X, settings), settings, options.n_jobs)
+    if not len(texts):
+        raise ValueError("X holds no texts.")
+
+    # A text of weight zero is left out of everything.
+    sample_weight = as_weights(sample_weight, len(texts))
+    rows = np.flatnonzero(sample_weight)
+    target = corpus.read_target(y, len(texts), rows)
+    weights = corpus.weigh(target, sample_weight[rows], options.class_weight)
+    used = texts[rows]
+
+    copy_index = CopyIndex.build(used.tokens)
+    copies = copy_index.groups()
+    groups = copies if groups is None else as_groups(groups, len(texts))[rows]
+    train = LabeledTexts(used, target, weights.by_text, rows, copies, groups)
+    valid = None
+    if corpus.is_whole:
+        is_held = hold_out(groups, target.strata, options.validation_fraction or 0, rng)
+        if is_held.any():
+            kept = np.flatnonzero(~is_held)
+            valid = train.take(np.flatnonzero(is_held))
+            train = train.take(kept)
+            copy_index = copy_index.take(kept)
+
+    return TrainingData(
+        texts=texts,
+        train=train,
+        valid=valid,
+        unlabeled=_read_unlabeled(X_unlabeled, len(texts), options),
+        copy_index=copy_index,
+        vocabulary=corpus.select_vocabulary(train.tokens, settings),
+        log_prior=weights.log_prior,
+        weight_unit=weights.unit,
+        n_jobs=options.n_jobs,
+    )
+
+
+def read_target(
+    y: Any, n_texts: int, rows: np.ndarray, kinds: tuple[type[Target], ...] = TARGET_KINDS
+) -> Target:
+    """Return the labels of ``rows``, from a ``y`` that ``materialize`` gave."""
+    return next(kind for kind in kinds if kind.recognizes(y)).read(y, n_texts, rows)
+
+
+def is_dask(value: Any) -> bool:
+    """Whether it is a Dask series, frame, array or bag."""
+    return hasattr(type(value), "to_delayed")
+
+
+def refuse_dask(reason: str, **arguments: Any) -> None:
+    """Refuse Dask collections, which give their rows in any order if computed one by one."""
+    if lazy := [name for name, value in arguments.items() if is_dask(value)]:
+        raise ValueError(
+            f"{lazy[0]} is a Dask collection. {reason} Take the arguments from one Dask frame, "
+            "and compute them in one call, so that their rows stay paired: "
+            "X, y = dask.compute(X, y)."
+        )
+
+
+def _read_unlabeled(X: Any, n_labelled: int, options: DataOptions) -> TokenizedTexts | None:
+    if X is None:
+        return None
+    if isinstance(X, Unlabeled):
+        X = X.X
+    elif isinstance(X, Sized) and not isinstance(X, str) and len(X) == n_labelled:
+        warn(
+            "X_unlabeled is as long as X. A search or a cross-validation slices such an argument "
+            "with its folds. Pass X_unlabeled=sk_textgraph.Unlabeled(texts), which stays whole."
+        )
+    try:
+        return tokenize_texts(rows_as_texts(X, options.settings), options.settings, options.n_jobs)
+    except (TypeError, ValueError) as error:
+        error.add_note("Here X is the argument X_unlabeled.")
+        raise

@@ -1,1 +1,0 @@
-"""The default network as NumPy arrays, which run and train without torch."""

@@ -1,0 +1,192 @@
+"""The fitted default network, which corrects the linear logits of each text's best few classes."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Protocol, Self
+
+import numpy as np
+from scipy.special import log_expit
+
+from sk_textgraph._base.batches import GAP
+from sk_textgraph._base.networks import Shares, shares_of
+from sk_textgraph._data.target import Target
+from sk_textgraph._dgow.default.compression import kept_vectors, pack_neighbours, unpack_neighbours
+from sk_textgraph._dgow.default.inputs import (
+    NO_FEATURES,
+    DefaultArchitecture,
+    EvidenceGraphs,
+    EvidenceInput,
+    EvidenceTexts,
+)
+from sk_textgraph._dgow.default.layers import Layers, forward_kernel
+from sk_textgraph._dgow.default.steps import OF_EDGES
+from sk_textgraph._explanation.contributions import Contributions, of_classes
+from sk_textgraph._linear.compression import NOTHING, Streams
+from sk_textgraph._linear.features import nearness
+from sk_textgraph._linear.graphs import ClassGraphs
+from sk_textgraph._linear.scoring import Scored
+from sk_textgraph._saved import packing
+from sk_textgraph._utils.compiled import Kernel
+from sk_textgraph._utils.ragged import chunks
+
+_ROWS_AT_ONCE = 8192  # enough to hide the cost of a call, and few enough to stay in a cache
+
+
+class Runner(Protocol):
+    """What runs a network's layers on the step features: the kernels, or torch."""
+
+    def logits(self, evidence: EvidenceGraphs, scored: Scored) -> np.ndarray: ...
+
+    def deciding_logits(
+        self, evidence: EvidenceGraphs, scored: Scored, target: Target
+    ) -> np.ndarray: ...
+
+    def shares(self, texts: EvidenceTexts, classes: np.ndarray) -> Shares:
+        """Split what the walks add to the logits of ``classes``, which has a column a text."""
+
+
+@dataclass(frozen=True, eq=False)
+class DefaultNetwork:
+    weights: dict[str, np.ndarray]  # by the torch module's names
+    loss: str
+    architecture: DefaultArchitecture
+    node_features: np.ndarray
+    ranks: np.ndarray  # each word's rank by frequency
+    graphs: ClassGraphs  # the linear model's, and saved with that
+    is_propagated: bool = False  # whether a GCN has been applied to node_features already
+    device: str = "cpu"
+
+    @property
+    def n_walks(self) -> int:
+        return self.architecture.n_walks
+
+    @cached_property
+    def evidence(self) -> EvidenceGraphs:
+        return EvidenceGraphs(
+            self.graphs, self.architecture, self.ranks, self.node_features, self.is_propagated
+        )
+
+    @cached_property
+    def runner(self) -> Runner:
+        """The kernels run any network that they have the parts for, whatever ``device`` says."""
+        if self.architecture.runs_in_kernels:
+            return KernelRunner(self.architecture, self.weights)
+        import sk_textgraph._nn  # noqa: F401
+        from sk_textgraph._dgow.default.module import TorchRunner
+
+        return TorchRunner(self.architecture, self.weights, self.device)
+
+    def logits(self, scored: Scored) -> np.ndarray:
+        logits = self.runner.logits(self.evidence, scored)
+        # Under negative sampling each class has its own sigmoid.
+        return log_expit(logits) if self.loss == "negative_sampling" else logits
+
+    def deciding_logits(self, scored: Scored, target: Target) -> np.ndarray:
+        return self.runner.deciding_logits(self.evidence, scored, target)
+
+    def add_contributions(self, linear: Contributions, scored: Scored) -> Contributions:
+        classes = linear.classes
+        shares = self.runner.shares(EvidenceTexts.of(self.evidence, scored), classes)
+        gain = float(np.exp(self.weights["nodes.log_gain"]))
+        linear = linear.rescale(gain, self.weights["nodes.bias"][classes])
+        # The network sees the edges into a step as one sum, in which the nearer count for more.
+        # A walk's first step has one edge too: that from the text's start.
+        back = np.arange(linear.edges.shape[2])
+        portions = nearness(back) * (back < np.maximum(linear.positions, 1)[:, None])
+        portions /= portions.sum(axis=1, keepdims=True)
+        parts = replace(
+            linear,
+            words=linear.words + shares.words,
+            edges=linear.edges + shares.edges[..., None] * portions,
+            bias=linear.bias + shares.constants,
+        )
+        if self.loss != "negative_sampling":
+            return parts
+        logits = of_classes(self.runner.logits(self.evidence, scored), classes)
+        return replace(parts, logits=logits).through_log_sigmoid()
+
+    def pack(self, words: np.ndarray, tolerance: float) -> tuple[Self, Streams]:
+        if self.architecture.n_hops:  # the parameters that would hide compress were changed
+            raise ValueError("This model's GNN reads the edges, most of which compressing drops.")
+        vectors, ranks = kept_vectors(self.weights["nodes.words"], self.ranks[words])
+        streams: Streams = {"ranks": packing.pack(len(vectors) - 1 - ranks)}
+        if self.architecture.reads_neighbours:
+            propagated = self.evidence.propagated
+            streams["neighbours"] = pack_neighbours(self.graphs.svm, propagated, words, tolerance)
+        bare = replace(
+            self,
+            weights={**self.weights, "nodes.words": vectors},
+            architecture=replace(self.architecture, n_embedded=len(vectors) - 1),
+            node_features=NOTHING,
+            ranks=NOTHING,
+        )
+        return bare, streams
+
+    def unpack(self, graphs: ClassGraphs, streams: Streams) -> Self:
+        node_features = NO_FEATURES
+        if self.architecture.reads_neighbours:
+            node_features = unpack_neighbours(graphs.svm, streams["neighbours"])
+        ranks = (self.architecture.n_embedded - packing.unpack(streams["ranks"])).astype(np.int32)
+        return replace(
+            self, graphs=graphs, node_features=node_features, is_propagated=True, ranks=ranks
+        )
+
+
+class KernelRunner:
+    def __init__(self, architecture: DefaultArchitecture, weights: dict[str, np.ndarray]) -> None:
+        self.layers, _ = Layers.zeros(architecture)
+        self.layers.load(weights)
+
+    def logits(self, evidence: EvidenceGraphs, scored: Scored) -> np.ndarray:
+        logits = self.layers.rescale(scored.logits)
+        for some in chunks(scored.lengths + GAP, _ROWS_AT_ONCE // scored.best.shape[1]):
+            steps = evidence.steps.describe(scored, evidence.steps.gather(scored, some))
+            classes = scored.best.take(some, axis=0).T
+            logits[some, classes] += self.layers.forward(steps).corrections.reshape(classes.shape)
+        return logits
+
+    def deciding_logits(
+        self, evidence: EvidenceGraphs, scored: Scored, target: Target
+    ) -> np.ndarray:
+        """A correction is bounded, so a walk is taken only if it could change the decision."""
+        if not Kernel.is_interpreting() and not forward_kernel.is_loaded:
+            return self.logits(evidence, scored)  # so that a service loads every kernel at once
+        logits = self.layers.rescale(scored.logits)
+        best = scored.best
+        # How far each candidate's logit may yet move. The factor covers rounding.
+        slack = np.full(best.shape, 1.001 * self.layers.bound)
+        undecided = np.flatnonzero(target.are_undecided(logits, best, slack).any(axis=1))
+        # Once the best candidate's own correction is known, most rivals are out of reach.
+        is_first = np.arange(best.shape[1]) == 0
+        for some in chunks(scored.lengths[undecided] + GAP, _ROWS_AT_ONCE):
+            texts = undecided[some]
+            gathered = evidence.steps.gather(scored, texts)
+            for is_turn in is_first, ~is_first:
+                wanted = target.are_undecided(logits[texts], best[texts], slack[texts]) & is_turn
+                walks, rows = wanted.T.nonzero()
+                if len(rows):
+                    steps = evidence.steps.describe(scored, gathered, wanted)
+                    walked = texts[rows]
+                    logits[walked, best[walked, walks]] += self.layers.forward(steps).corrections
+                    slack[walked, walks] = 0
+        return logits
+
+    def shares(self, texts: EvidenceTexts, classes: np.ndarray) -> Shares:
+        return shares_of(self._split, self.layers.width, texts, classes)
+
+    def _split(self, inputs: EvidenceInput) -> Shares:
+        """Share each walk's correction among its steps."""
+        steps = inputs.steps
+        kept = self.layers.forward(steps, keep=True)
+        # A bound is not linear, so every share of a walk shrinks as their sum does.
+        factors = np.ones_like(kept.results)
+        np.divide(kept.corrections, kept.results, out=factors, where=kept.results != 0)
+        terms = (
+            self.layers.terms(steps, kept) * np.repeat(factors / steps.roots, steps.sizes)[:, None]
+        )
+        terms = np.delete(terms, steps.blanks.ravel(), axis=0)
+        gated = self.layers.architecture.gated_features
+        edges = terms[:, [i for i, name in enumerate(gated) if name in OF_EDGES]].sum(axis=1)
+        words = terms.sum(axis=1) - edges
+        shape = (inputs.n_walks, len(terms) // inputs.n_walks)
+        return Shares(words.reshape(shape), edges.reshape(shape), np.zeros(inputs.classes.T.shape))

@@ -1,1 +1,0 @@
-"""The default model in a service: the kernels that predict, and compression."""

@@ -1,0 +1,121 @@
+"""Training a Label GCN. Importing this module imports torch."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import softmax
+
+from sk_textgraph._base.model import FitResult
+from sk_textgraph._base.networks import TrainingOptions
+from sk_textgraph._base.parameters import draw_seed
+from sk_textgraph._data.training_data import TrainingData
+from sk_textgraph._graph.nearest import connected
+from sk_textgraph._label_gcn.features import GraphSettings, LabelGraph
+from sk_textgraph._label_gcn.model import LabelGCNModel
+from sk_textgraph._label_gcn.module import LabelGCN, training_epochs
+from sk_textgraph._nn.batches import SoftmaxLoss
+from sk_textgraph._nn.devices import default_modes
+from sk_textgraph._nn.tensors import initialized
+from sk_textgraph._nn.trainer import Training, train
+from sk_textgraph._text.texts import TokenizedTexts
+from sk_textgraph._text.tokens import Tokens
+from sk_textgraph._text.vocabulary import Vocabulary
+from sk_textgraph._utils.runtime import check_memory
+
+_BYTES_PER_UNIT = 24  # what training holds for one unit of one node
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelGCNOptions:
+    graph: GraphSettings
+    hidden_widths: list[int]
+    dropout: float
+    label_loss_weight: float
+    label_smoothing: float
+    training: TrainingOptions
+
+
+@default_modes()
+def fit_label_gcn(
+    data: TrainingData, options: LabelGCNOptions, rng: np.random.Generator
+) -> FitResult:
+    """Build the graph, train the network on it, and classify the unlabelled texts."""
+    y = data.target.y
+    n_classes = data.target.n_classes
+    valid = data.valid
+    training = replace(Training.of(options.training, len(y)), stops_on_loss=True)
+
+    # TextGCN's validation texts are nodes. Otherwise they are attached as new texts will be.
+    valid_nodes = [valid.tokens] if valid and options.graph.propagation == "symmetric" else []
+    n_valid_nodes = sum(map(len, valid_nodes))
+    unlabeled = [data.unlabeled.tokens] if data.unlabeled else []
+    tokens = Tokens.join([data.train.tokens, *valid_nodes, *unlabeled])
+    vocabulary = (
+        _connected_vocabulary(data, tokens) if valid_nodes or unlabeled else data.vocabulary
+    )
+
+    widths = [*options.hidden_widths, n_classes]
+    check_memory(
+        _BYTES_PER_UNIT * (len(vocabulary) + len(tokens)) * sum(widths),
+        f"A Label GCN on {len(vocabulary)} words, {len(tokens)} texts and {n_classes} classes",
+        "Lower hidden_size or max_features, or raise min_df.",
+        training.gpu_bytes,
+    )
+    tokens = vocabulary.encode(tokens)
+    graph = LabelGraph.build(tokens, y, n_classes, options.graph, data.n_jobs)
+    network = initialized(lambda: LabelGCN(graph, widths, options.dropout, rng), draw_seed(rng))
+
+    def snapshot() -> tuple[LabelGCNModel, np.ndarray]:
+        """Return the model as it stands, and the logits of the text nodes that have no label."""
+        layers, weights = network.as_arrays()
+        model = LabelGCNModel(
+            words=vocabulary.words,
+            log_prior=data.log_prior,
+            text_edges=graph.text_edges,
+            table=weights[0][: graph.n_words],
+            matrices=weights[1:],
+            word_vectors=[layer[: graph.n_words] for layer in layers],
+            label_vectors=[layer[graph.n_words : graph.first_text] for layer in layers],
+        )
+        return model, layers[-1][graph.first_text + len(y) :]
+
+    def validation_logits(texts: TokenizedTexts) -> np.ndarray:
+        model, logits = snapshot()
+        return logits[:n_valid_nodes] if valid_nodes else model.logits(texts)
+
+    epochs = training_epochs(
+        graph,
+        y,
+        data.train.weights,
+        label_loss_weight=options.label_loss_weight,
+        batch_size=options.training.batch_size,
+        rng=rng,
+        device=training.device,
+    )
+    loss = SoftmaxLoss(options.label_smoothing)
+    history = train(network, loss, epochs, data.validator(validation_logits), training)
+
+    model, logits = snapshot()
+    unlabeled_logits = logits[n_valid_nodes:].astype(np.float64)
+    # A text with no known word has no edge, so its logits say nothing.
+    is_empty = tokens.lengths[len(y) + n_valid_nodes :] == 0
+    unlabeled_logits[is_empty] = data.log_prior
+    return FitResult.of_network(
+        data,
+        model,
+        history_=history,
+        label_distributions_=softmax(unlabeled_logits, axis=1),
+        transduction_=data.target.names[unlabeled_logits.argmax(axis=1)],
+    )
+
+
+def _connected_vocabulary(data: TrainingData, tokens: Tokens) -> Vocabulary:
+    """Select words from all the texts, but only those with a path to a labelled text.
+
+    The others would keep their random vectors, and give noise in place of the priors.
+    """
+    vocabulary = Vocabulary.select(tokens, data.settings.min_df, data.settings.max_features)
+    _, is_connected = connected(vocabulary.encode(tokens), len(data.train))
+    if not is_connected.any():
+        return data.vocabulary
+    return Vocabulary([vocabulary.words[i] for i in np.flatnonzero(is_connected)])

@@ -1,0 +1,487 @@
+"""What the two classifiers that are built on the linear model can do, and the others cannot."""
+
+import copy
+import math
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from typing import Any, ClassVar, Self, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import Tags
+
+from sk_textgraph._base import parameters as rules
+from sk_textgraph._base.classifier import BaseTextClassifier
+from sk_textgraph._base.mixins import ExplainMixin
+from sk_textgraph._base.model import FitResult, FittedClassifier
+from sk_textgraph._base.parameters import Need, unmet_need
+from sk_textgraph._data.training_data import (
+    TARGET_KINDS,
+    TrainingData,
+    WholeCorpus,
+    is_dask,
+    prepare,
+    refuse_dask,
+)
+from sk_textgraph._linear.compression import COARSEST, finest_tolerance, saved_size
+from sk_textgraph._linear.encoder import ENCODER_RULES, Encoder
+from sk_textgraph._linear.encoder_head import EncoderHead
+from sk_textgraph._linear.fitting.folds import LinearFitter, LinearOptions
+from sk_textgraph._linear.fitting.in_memory import fit_in_memory
+from sk_textgraph._linear.fitting.incremental import EarlierFit, GrowingCorpus, changed_parameter
+from sk_textgraph._linear.fitting.unlabeled import fit_with_unlabeled, select_unlabeled
+from sk_textgraph._linear.model import EvidenceModel
+from sk_textgraph._saved.format import from_plain, to_plain
+from sk_textgraph._text.reading import tokenize_texts
+from sk_textgraph._text.tables.table import Table, is_table
+from sk_textgraph._text.texts import UNSET, TextSettings, TokenizedTexts, same_setting
+from sk_textgraph._utils.runtime import warn
+
+_NAMES = rules.Rule(
+    "a list of column names",
+    lambda value: not isinstance(value, str | dict) and hasattr(value, "__len__"),
+)
+_FIXED_PARAMS = ("use_edges", "use_subwords", *UNSET)  # which no later batch may change
+_REPEATS_SHARE = 0.1  # of compress's bytes, past which the repeats' signatures are dropped
+
+
+class BaseEvidenceClassifier(ExplainMixin):
+    """It takes tables, tags, unlabelled texts, batches and Dask collections."""
+
+    _default_window = 2
+    _rules: ClassVar[dict[str, rules.Rule]] = {
+        **BaseTextClassifier._rules,
+        **ENCODER_RULES,
+        "text_columns": rules.one_of("auto") | _NAMES,
+        "use_edges": rules.BOOLEAN,
+        "use_subwords": rules.BOOLEAN,
+    }
+    _needs: ClassVar[Sequence[Need]] = [
+        Need(
+            "partial_fit Dask",
+            "encoder=None, since an encoder is fitted to all the texts at once",
+            lambda model: model.encoder is None,
+        ),
+    ]
+    _prediction_params: ClassVar[tuple[str, ...]] = ("encoder", "memory", "device")
+
+    use_edges: bool
+    use_subwords: bool
+    cv: int | None
+    encoder: Any
+    memory: Any
+    text_columns: Any
+    verbose: int
+    device = "auto"
+    word_vectors: Any = None
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+        X_unlabeled: Any = None,
+    ) -> Self:
+        """Build the graphs and fit the model.
+
+        Parameters
+        ----------
+        X : iterable of str, data frame, or the output of a DiscriminativeGraphBuilder
+            The training texts, or a table.
+        y : array-like of shape (n_texts,), or (n_texts, n_classes)
+            A label for each text, or tags: an indicator matrix, dense or sparse, or a list or set
+            of labels for each text. -1 is a label like any other.
+        sample_weight : array-like of shape (n_texts,), default=None
+            Each text's weight in the loss; only the ratios matter, and outliers are trimmed.
+            Weights do not change the graphs' counts, except that a text of weight zero is left out.
+        groups : array-like of shape (n_texts,), default=None
+            Texts of one group, such as a thread or an author, are held out together. None groups
+            copies and near-copies.
+        X_unlabeled : iterable of str, data frame, or Unlabeled, default=None
+            More texts or rows, with no labels. Labels are spread to them over a graph of texts,
+            and count as far as held-out labelled texts bear them out. It does not go with tags.
+
+        Returns
+        -------
+        self : object
+            The fitted classifier.
+        """
+        self._check_params()
+        rng = rules.generator(self.random_state)
+        if is_dask(X):
+            data, result = self._fit_on_workers(X, y, sample_weight, groups, X_unlabeled, rng)
+        else:
+            data, result = self._fit_in_process(X, y, sample_weight, groups, X_unlabeled, rng)
+        return self._store(FittedClassifier.of(data, result), result.attributes)
+
+    @rules.available_if_supported
+    def fit_predict_proba(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+        X_unlabeled: Any = None,
+    ) -> np.ndarray:
+        """Fit the model, and give each training text probabilities that never saw its label.
+
+        They are the linear model's, each from a fit without the text's fold, and blended with naive
+        Bayes on that fit's counts. A label that gets a low probability may be wrong. The fitted
+        model is the one that ``fit`` gives.
+
+        Parameters
+        ----------
+        X : iterable of str, data frame, or the output of a DiscriminativeGraphBuilder
+            The training texts.
+        y : array-like of shape (n_texts,), or (n_texts, n_classes)
+            Their labels or tags, as in ``fit``.
+        sample_weight : array-like of shape (n_texts,), default=None
+            As in ``fit``. A text that is left out of training is scored by the fitted model.
+        groups : array-like of shape (n_texts,), default=None
+            As in ``fit``.
+        X_unlabeled : iterable of str, data frame, or Unlabeled, default=None
+            As in ``fit``.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_texts, n_classes)
+            The rows follow ``X``, and the columns ``classes_``.
+
+        Examples
+        --------
+        >>> from sk_textgraph import LinearDGoWClassifier
+        >>> texts = [f"{word} {day}" for word in ("crude oil", "late goal") for day in range(8)]
+        >>> labels = [0] * 7 + [1] * 9
+        >>> probabilities = LinearDGoWClassifier(random_state=0).fit_predict_proba(texts, labels)
+        >>> texts[probabilities[range(16), labels].argmin()]
+        'crude oil 7'
+        """
+        self._check_params()
+        rng = rules.generator(self.random_state)
+        data, result = self._fit_in_process(X, y, sample_weight, groups, X_unlabeled, rng)
+        assert result.cross_fitted_logits is not None
+        logits = np.empty((len(data.texts), data.target.n_classes))
+        logits[data.train.rows] = result.cross_fitted_logits()
+        left_out = np.setdiff1d(np.arange(len(logits)), data.train.rows)
+        if len(left_out):
+            logits[left_out] = result.model.chunked_logits(data.texts[left_out])
+        self._store(FittedClassifier.of(data, result), result.attributes)
+        return data.target.probabilities(logits)
+
+    @rules.available_if_supported
+    def partial_fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Add a batch of texts to the model, or start one. New words and classes are welcome.
+
+        Give each text once: the graphs count it each time. A batch that fails, or is interrupted,
+        leaves the model as it was.
+
+        Parameters
+        ----------
+        X : iterable of str, data frame, or the output of a DiscriminativeGraphBuilder
+            The new texts. A table's columns are judged, and binned, by the first batch.
+        y : array-like of shape (n_texts,), or (n_texts, n_classes)
+            Their labels or tags, in the form of the earlier ones. One class is enough.
+        classes : array-like of shape (n_classes,), default=None
+            Never needed. It gives classes a column in ``predict_proba`` before they have a text.
+        sample_weight : array-like of shape (n_texts,), default=None
+            Each text's weight in the loss, on the scale of the first batch's.
+
+        Returns
+        -------
+        self : object
+            The classifier.
+
+        Examples
+        --------
+        >>> from sk_textgraph import LinearDGoWClassifier
+        >>> model = LinearDGoWClassifier().fit(["oil rose", "a late goal"], ["energy", "sport"])
+        >>> model = model.partial_fit(["bake the bread"], ["food"])
+        >>> model.predict(["fresh bread", "what a goal"]).tolist()
+        ['food', 'sport']
+        """
+        self._check_params()
+        rng = rules.generator(self.random_state)
+        earlier = self._earlier_fit() if self.__sklearn_is_fitted__() else None
+        settings = self._settings_for(X) if earlier is None else self._fitted().settings
+        corpus = GrowingCorpus(earlier, classes)
+        data = prepare(X, y, sample_weight, None, None, corpus, self._data_options(settings), rng)
+        self._require(data.target.kind)
+        if settings.table and (ignored := settings.table.newly_filled(X)):
+            warn(
+                f"The columns {ignored!r:.200} are ignored, since they were empty in the first "
+                "batch. To use them, start again from a batch in which they have values."
+            )
+        if earlier is None:
+            result = self._fit_model(data, rng)
+            return self._store(FittedClassifier.of(data, result), result.attributes)
+        result = self._fit_model(data, rng, earlier.fit_batch, earlier=earlier)
+        return self._store(earlier.finish(data, result), result.attributes)
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        if not (is_dask(X) and is_dask(y) and (sample_weight is None or is_dask(sample_weight))):
+            return super().score(X, y, sample_weight)
+        from sk_textgraph._linear.dask_prediction import accuracy_on_workers
+
+        self._check_fitted()
+        return accuracy_on_workers(self, X, y, sample_weight)
+
+    @rules.available_if_supported
+    def score_samples(self, X: ArrayLike) -> np.ndarray:
+        """Say how well each text fits its best class. It is low for a text of no class.
+
+        A probability only compares the classes with each other. This also counts how much of the
+        text the best class's graph holds. Choose a cut-off from held-out texts.
+
+        Parameters
+        ----------
+        X : iterable of str, data frame, or the output of a DiscriminativeGraphBuilder
+            The texts.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_texts,)
+            Only their order has a meaning.
+
+        Examples
+        --------
+        >>> from sk_textgraph import LinearDGoWClassifier
+        >>> model = LinearDGoWClassifier().fit(["oil rose", "a late goal"], ["energy", "sport"])
+        >>> fits, strays = model.score_samples(["oil rose", "bake in oil for an hour"])
+        >>> bool(fits > strays)
+        True
+        """
+        self._evidence_model()
+        return self._predict(_typicality, X)
+
+    @rules.available_if_supported
+    def compress(self, max_bytes: int) -> Self:
+        """Return a copy that takes at most so many bytes when saved.
+
+        The nodes, edges and subwords that matter least are dropped, and the weights of the others
+        are rounded. It needs no texts. The copy predicts and explains, but cannot learn from
+        further batches, and holds none of ``word_vectors`` but what its network has learnt.
+
+        Parameters
+        ----------
+        max_bytes : int
+            The most that ``joblib.dump`` or ``pickle.dump`` may write, with no compression of
+            their own. A model that is small enough already loses no weight.
+
+        Returns
+        -------
+        model : object
+            A fitted classifier of the same class. This one is left as it was.
+
+        Examples
+        --------
+        >>> import pickle
+        >>> from sk_textgraph import LinearDGoWClassifier
+        >>> texts = [f"{word} {day}" for word in ("crude oil", "late goal") for day in range(200)]
+        >>> model = LinearDGoWClassifier().fit(texts, ["energy"] * 200 + ["sport"] * 200)
+        >>> small = model.compress(max_bytes=6000)
+        >>> len(pickle.dumps(small)) <= 6000 < len(pickle.dumps(model))
+        True
+        >>> small.predict(["a goal"]).tolist()
+        ['sport']
+        """
+        model = self._evidence_model()
+        rules.check_value("max_bytes", max_bytes, rules.POSITIVE)
+        lean = copy.copy(self)
+        if lean.word_vectors is not None:
+            lean.word_vectors = None
+        # No prediction needs these two parts.
+        saved_model = {**self._state["model"], "incremental": None, "neighbours": None}
+        lean._state = {**self._state, "model": saved_model}
+        if saved_size(lean) <= max_bytes:
+            return copy.deepcopy(lean)
+        if saved_size(lean._state["repeats"]) > _REPEATS_SHARE * max_bytes:
+            lean._state["repeats"] = None
+
+        def packed(tolerance: float) -> Any:
+            lean._state["model"] = to_plain(model.pack(tolerance))
+            return lean
+
+        least = saved_size(packed(COARSEST))
+        if least > max_bytes:
+            raise _too_large(least, max_bytes, self.encoder)
+        tolerance = finest_tolerance(max_bytes, least, lambda each: saved_size(packed(each)))
+        return copy.deepcopy(packed(tolerance))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = unmet_need(self, "tags", self._needs) is None
+        return tags
+
+    def _fit_model(
+        self,
+        data: TrainingData,
+        rng: np.random.Generator,
+        fit_linear: LinearFitter = fit_in_memory,
+        encoder: Encoder | None = None,
+        earlier: EarlierFit | None = None,
+    ) -> FitResult:
+        raise NotImplementedError
+
+    def _fit_in_process(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        groups: Any,
+        X_unlabeled: Any,
+        rng: np.random.Generator,
+    ) -> tuple[TrainingData, FitResult]:
+        options = self._data_options(self._settings_for(X))
+        corpus = WholeCorpus(TARGET_KINDS)
+        data = prepare(X, y, sample_weight, groups, X_unlabeled, corpus, options, rng)
+        self._require(data.target.kind)
+        attributes = {}
+        if data.unlabeled is not None:
+            self._require("X_unlabeled")
+            data = select_unlabeled(data, data.unlabeled)
+            attributes = {"n_unlabeled_": len(data.unlabeled or []), "unlabeled_weight_": 0.0}
+        encoder = self._make_encoder()
+        if encoder is not None:
+            parts = [data.train.texts] + ([] if data.unlabeled is None else [data.unlabeled])
+            data = replace(
+                data,
+                vectors=encoder.encode_for_fit([text for part in parts for text in part.texts]),
+            )
+        fitter = fit_in_memory if data.unlabeled is None else fit_with_unlabeled
+        result = self._fit_model(data, rng, fitter, encoder)
+        return data, replace(result, attributes=attributes | result.attributes)
+
+    def _fit_on_workers(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        groups: Any,
+        X_unlabeled: Any,
+        rng: np.random.Generator,
+    ) -> tuple[TrainingData, FitResult]:
+        from sk_textgraph._linear.fitting.dask.corpus import Progress, ShardedCorpus
+
+        obstacle = unmet_need(self, "Dask", self._needs)
+        if groups is not None or X_unlabeled is not None:
+            obstacle = "groups and X_unlabeled need all the texts in one process."
+        if not is_dask(y) or not (sample_weight is None or is_dask(sample_weight)):
+            obstacle = "A fit on the workers needs y and any sample_weight as Dask collections too."
+        if obstacle:
+            refuse_dask(obstacle, X=X)
+        self._check_table(X, len(getattr(X, "columns", [])) > 1)
+        # The client's share of the work is small, and so is its memory.
+        options = replace(self._data_options(self._own_settings()), n_jobs=1)
+        with closing(Progress(self.verbose)) as progress:
+            corpus = ShardedCorpus.read(
+                X, y, sample_weight, options, self.text_columns, progress, rng
+            )
+            options = replace(options, settings=corpus.settings)
+            data = prepare(corpus.sample_texts, None, None, None, None, corpus, options, rng)
+            self._require(data.target.kind)
+            return data, self._fit_model(data, rng, corpus.fit)
+
+    def _linear_options(self, data: TrainingData, n_to_hold_out: float) -> LinearOptions:
+        return LinearOptions(
+            use_edges=self.use_edges,
+            use_subwords=self.use_subwords,
+            cv=self.cv,
+            # An encoder's head is cross-fitted too, and cannot be fitted to a spare fold later.
+            n_to_hold_out=n_to_hold_out if data.vectors is None else math.inf,
+            fixed_params={name: getattr(self, name) for name in _FIXED_PARAMS},
+        )
+
+    def _settings_for(self, X: Any) -> TextSettings:
+        settings = super()._settings_for(X)
+        if settings.graph == "mixed":
+            raise ValueError(
+                f"{type(self).__name__} needs a graph for each class, but the builder before it "
+                "has graph='mixed'. Use graph='discriminative'."
+            )
+        self._check_table(X, is_table(X))
+        return (
+            replace(settings, table=Table.learn(X, self.text_columns)) if is_table(X) else settings
+        )
+
+    def _check_table(self, X: Any, has_several_columns: bool) -> None:
+        if has_several_columns:
+            self._require("tables")
+            return
+        columns = list(getattr(X, "columns", []))
+        if not isinstance(self.text_columns, str) and list(self.text_columns) != columns:
+            warn("text_columns has no effect, since X is not a data frame of several columns.")
+
+    def _make_encoder(self) -> Encoder | None:
+        return (
+            None
+            if self.encoder is None
+            else Encoder(self.encoder, self.memory, self.device, verbose=self.verbose)
+        )
+
+    def _load_evidence_model(self, saved: dict[str, Any], **given: Any) -> EvidenceModel:
+        head = from_plain(EncoderHead, saved["encoder"], encoder=self._make_encoder())
+        return from_plain(EvidenceModel, saved, head=head, **given).unpack()
+
+    def _evidence_model(self) -> EvidenceModel:
+        model = self._fitted().model
+        if not isinstance(model, EvidenceModel):  # node_features was set after the fit
+            raise ValueError("This model was not fitted with node_features='evidence'. Refit it.")
+        return model
+
+    def _earlier_fit(self) -> EarlierFit:
+        """Return the model for a batch to be added to, if the parameters still agree with it."""
+        fitted = self._fitted()
+        model = self._evidence_model()
+        if model.incremental is None:
+            raise ValueError(
+                "This model lacks the counts that partial_fit adds to: it was saved by an earlier "
+                "release, or compressed, or fitted with X_unlabeled or an encoder. Refit it with "
+                "fit, or call partial_fit on a clone."
+            )
+        for name, value in model.incremental.params.items():
+            if not same_setting(name, getattr(self, name), value):
+                raise changed_parameter(name)
+        return EarlierFit(model, model.incremental, fitted.target, fitted.repeats)
+
+    def _predict(
+        self,
+        method: Callable[[FittedClassifier, TokenizedTexts], np.ndarray],
+        X: Any,
+        convert: Callable[[np.ndarray], Any] = np.asarray,
+    ) -> Any:
+        if not is_dask(X):
+            return super()._predict(method, X, convert)
+        from sk_textgraph._linear.dask_prediction import predict_lazily
+
+        fitted = self._fitted()
+        empty = convert(method(fitted, tokenize_texts([], fitted.settings)))
+        return predict_lazily(self, partial(_predict_partition, method, convert), X, empty)
+
+
+def _predict_partition(method: Any, convert: Any, model: BaseEvidenceClassifier, X: Any) -> Any:
+    return model._predict(method, X, convert)
+
+
+def _typicality(fitted: FittedClassifier, texts: TokenizedTexts) -> np.ndarray:
+    return cast(EvidenceModel, fitted.model).typicality(texts)
+
+
+def _too_large(least: int, max_bytes: float, encoder: Any) -> ValueError:
+    mend = "Allow it several times that."
+    if (in_encoder := saved_size(encoder)) > least / 2:
+        mend = f"Its encoder takes {in_encoder:,} of them: give encoder as a name or a folder."
+    return ValueError(
+        f"This model takes {least:,} bytes even with no weight left, so it cannot be "
+        f"compressed to max_bytes={max_bytes:,}. {mend}"
+    )

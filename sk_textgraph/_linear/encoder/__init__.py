@@ -1,1 +1,0 @@
-"""A pretrained encoder's text vectors, as a second source of logits."""

@@ -1,0 +1,164 @@
+"""What every fitter shares: its signature, SVMs without each fold, and their calibration."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from sk_textgraph._data.classes import indicator
+from sk_textgraph._data.folds import FEWEST_TEXTS, Split, cross_fit, shares_of_one
+from sk_textgraph._data.target import Calibration
+from sk_textgraph._data.training_data import TrainingData
+from sk_textgraph._graph.windows import WindowCounts
+from sk_textgraph._linear.encoder_head import WeightedRows
+from sk_textgraph._linear.features import Features
+from sk_textgraph._linear.graphs import ClassGraphs, WindowTotals, count_class_windows
+from sk_textgraph._linear.model import IncrementalState, LinearModel
+from sk_textgraph._linear.prior import Prior
+from sk_textgraph._linear.svm import LinearScores, LinearSVM, fit_svm
+from sk_textgraph._utils.runtime import share_out
+
+
+@dataclass(frozen=True)
+class LinearOptions:
+    use_edges: bool
+    use_subwords: bool
+    cv: int | None
+    n_to_hold_out: float  # texts; further folds are not fitted
+    fixed_params: dict[str, Any]  # those that a later batch may not change
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """Some training texts, as an SVM that never saw them scores them."""
+
+    rows: np.ndarray
+    svm: LinearSVM
+    features: Features
+    linear: LinearScores
+    build_graphs: Callable[[], ClassGraphs]  # only a GNN needs them
+
+    @classmethod
+    def of(
+        cls,
+        features: Features,
+        rows: np.ndarray,
+        svm: LinearSVM,
+        build_graphs: Callable[[], ClassGraphs],
+    ) -> "Fold":
+        held_out = features.take(rows)
+        return cls(rows, svm, held_out, svm.score(held_out), build_graphs)
+
+
+@dataclass(frozen=True, eq=False)
+class SVMTrainer:
+    """Training texts, and the way to fit an SVM and its graphs to any rows of them."""
+
+    features: Features
+    members: sp.csr_array  # (n_texts, n_classes)
+    weights: np.ndarray
+    seed: int
+    prior: Prior | None = None  # otherwise each SVM has that for its number of texts
+
+    def svm(self, rows: np.ndarray) -> LinearSVM:
+        return fit_svm(self.features, self.members, self.weights, self.seed, rows, self.prior)
+
+    def windows(self, svm: LinearSVM, rows: np.ndarray) -> WindowCounts:
+        extractor, tokens = self.features.extractor, self.features.tokens
+        return count_class_windows(extractor, svm.nodes.counts, tokens, self.members, rows)
+
+    def graphs(self, svm: LinearSVM, rows: np.ndarray) -> ClassGraphs:
+        return ClassGraphs.of(svm, self.windows(svm, rows))
+
+    def cross_fit(self, splits: list[Split], n_jobs: int | None) -> tuple[LinearSVM, list[Fold]]:
+        """Return the SVM of all the texts, and a fold for each split."""
+        whole, svms = cross_fit(self.svm, len(self.weights), splits, n_jobs)
+        return whole, list(map(self._fold, splits, svms))
+
+    def folds(self, splits: list[Split], n_jobs: int | None) -> Iterator[Fold]:
+        """Yield each split's fold in turn, so that only a few SVMs are held at a time."""
+        svms = share_out(self.svm, [(other_rows,) for other_rows, _ in splits], n_jobs)
+        return map(self._fold, splits, svms)
+
+    def _fold(self, split: Split, svm: LinearSVM) -> Fold:
+        other_rows, rows = split
+        return Fold.of(self.features, rows, svm, partial(self.graphs, svm, other_rows))
+
+
+@dataclass(frozen=True, eq=False)
+class LinearFit:
+    """A fitted linear model, with the by-products that the later stages learn from."""
+
+    model: LinearModel
+    features: Features
+    folds: list[Fold]
+    scores: np.ndarray  # (n_texts, n_classes) cross-fitted; zero for a text in none of the folds
+    weights: np.ndarray  # (n_texts,) how much each row of scores has to teach; all zero if too few
+    calibration: Calibration  # for those rows, which are never of a class of one text
+    spare_folds: Callable[[], Iterable[Fold]] = tuple  # fits those that the model did not need
+    incremental: IncrementalState | None = None
+    # After a fit with unlabelled texts: what the whole fit and each fold's learnt from.
+    training_sets: list[WeightedRows] | None = None
+    word_sources: sp.csr_array | None = None
+    attributes: dict[str, Any] = field(default_factory=dict)  # public ones
+
+
+LinearFitter = Callable[[TrainingData, LinearOptions, np.random.Generator], LinearFit]
+# From the held-out scores, and the weight of each of their rows.
+Calibrate = Callable[[np.ndarray, np.ndarray], Calibration]
+
+
+def calibrate_folds(
+    data: TrainingData,
+    features: Features,
+    graphs: ClassGraphs,
+    folds: list[Fold],
+    calibrate: Calibrate,
+    other_sizes: np.ndarray | int = 0,
+) -> LinearFit:
+    """Return the fit of these graphs, with the calibration that their folds give.
+
+    ``other_sizes`` counts by class the labelled texts that the graphs hold and ``data`` does not.
+    """
+    train = data.train
+    target = data.target
+    scores = np.zeros((len(train), target.n_classes), np.float32)
+    is_scored = np.zeros(len(train), dtype=bool)
+    is_judged = np.zeros(len(train), dtype=bool)
+    for fold in folds:
+        scores[fold.rows] = fold.linear.scores
+        is_scored[fold.rows] = ~fold.linear.blank
+        # A text cannot teach anything if its fold took all of its class.
+        is_judged[fold.rows] = target.take(fold.rows).can_be_judged(fold.svm.class_sizes)
+    # Nor can any, while a stream of batches has brought only one class.
+    if target.is_exclusive and np.count_nonzero(graphs.svm.class_sizes) < 2:
+        is_judged[:] = False
+    # Copies are held out together, so together they are one trial.
+    trials = shares_of_one(train.copies) * is_scored
+    usable = trials * is_judged
+    weights = train.weights * usable
+    calibration = calibrate(scores, weights)
+
+    # A product of Booleans counts each group of copies once.
+    has_class = indicator(train.copies, train.copies.max() + 1).T @ target.members
+    sizes = has_class.sum(axis=0) + other_sizes
+    final = target.allow_for_singletons(calibration, scores, train.weights, trials, sizes)
+    return LinearFit(
+        model=LinearModel(features.extractor, graphs, final, data.log_prior),
+        features=features,
+        folds=folds,
+        scores=scores,
+        weights=weights * (round(usable.sum()) >= FEWEST_TEXTS),
+        calibration=calibration,
+    )
+
+
+def keep_for_partial_fit(
+    fit: LinearFit, windows: WindowTotals, data: TrainingData, options: LinearOptions
+) -> LinearFit:
+    n_held_out = float(fit.weights.sum())
+    state = IncrementalState(windows, options.fixed_params, data.weight_unit, n_held_out)
+    return replace(fit, incremental=state)

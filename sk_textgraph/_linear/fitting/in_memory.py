@@ -1,0 +1,72 @@
+"""The linear fitter for labelled texts that are all in this process."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from sk_textgraph._base.parameters import draw_seed
+from sk_textgraph._data.folds import assign_folds, splits_of
+from sk_textgraph._data.training_data import TrainingData
+from sk_textgraph._linear.features import FeatureExtractor, Features
+from sk_textgraph._linear.fitting.folds import (
+    LinearFit,
+    LinearOptions,
+    SVMTrainer,
+    calibrate_folds,
+    keep_for_partial_fit,
+)
+from sk_textgraph._linear.graphs import ClassGraphs, WindowTotals
+from sk_textgraph._linear.prior import Prior, prior_for
+from sk_textgraph._text.tokens import Tokens
+from sk_textgraph._utils.runtime import check_memory
+
+
+def fit_in_memory(
+    data: TrainingData, options: LinearOptions, rng: np.random.Generator
+) -> LinearFit:
+    """Fit the SVMs to all the texts, and to as many folds as ``options`` asks to hold out."""
+    train = data.train
+    features, prior = extract_features(data, train.tokens, options)
+    trainer = SVMTrainer(features, data.target.members, train.weights, draw_seed(rng))
+    rows = np.arange(len(train))
+    splits = [(rows, rows)]
+    spare_splits = []
+    if options.cv is not None:
+        assigned = assign_folds(train.groups, data.target.strata, options.cv, rng)
+        splits = splits_of(assigned, options.n_to_hold_out)
+        spare_splits = splits_of(assigned)[len(splits) :]
+
+    svm, folds = trainer.cross_fit(splits, data.n_jobs)
+    windows = trainer.windows(svm, rows)
+    graphs = ClassGraphs.of(svm, windows)
+    calibrate = partial(data.target.calibrate, usual=prior.logit_scale)
+    fit = calibrate_folds(data, features, graphs, folds, calibrate)
+    fit = replace(fit, spare_folds=partial(trainer.folds, spare_splits, data.n_jobs))
+    return keep_for_partial_fit(fit, WindowTotals.of(windows, graphs.pmi), data, options)
+
+
+def extract_features(
+    data: TrainingData, tokens: Tokens, options: LinearOptions
+) -> tuple[Features, Prior]:
+    """Return the features of ``tokens``, and the prior for as many labels as ``data`` has."""
+    settings = data.settings
+    n_classes = data.target.n_classes
+    n_tokens = len(data.train.tokens.ids)
+    window = settings.window if options.use_edges else 1
+    check_memory(
+        n_tokens * (16 + 4 * (window - 1)) + 16 * len(data.train) * n_classes,
+        f"The evidence of {n_tokens:,} tokens in {n_classes:,} classes at window {window}",
+        "Lower window, or fit on a sample of the texts.",
+    )
+    prior = prior_for(len(data.train), n_classes, settings.layout.is_table)
+    extractor = FeatureExtractor.learn(
+        tokens,
+        data.vocabulary,
+        settings.window,
+        options.use_edges,
+        options.use_subwords,
+        settings.layout,
+        prior,
+    )
+    return extractor.transform(tokens), prior

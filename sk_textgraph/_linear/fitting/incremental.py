@@ -1,0 +1,224 @@
+"""The linear fitter of ``partial_fit``, which adds a batch to a model that keeps no old texts."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Integral
+from typing import Any, ClassVar, cast
+
+import numpy as np
+
+from sk_textgraph._base.model import FitResult, FittedClassifier
+from sk_textgraph._base.parameters import draw_seed
+from sk_textgraph._data.folds import splits_among
+from sk_textgraph._data.labels import as_labels, encode_labels, warn_of_spellings
+from sk_textgraph._data.repeats import Repeats
+from sk_textgraph._data.tag_forms import materialize
+from sk_textgraph._data.target import Calibration, Target
+from sk_textgraph._data.training_data import TrainingData, Weights, read_target
+from sk_textgraph._data.weights import mean_weight, trim_outliers
+from sk_textgraph._linear.fitting.folds import LinearFit, LinearOptions, calibrate_folds
+from sk_textgraph._linear.fitting.growth import Growth, IndexMap
+from sk_textgraph._linear.fitting.update import BatchTrainer, prior_of
+from sk_textgraph._linear.graphs import ClassGraphs, WindowTotals
+from sk_textgraph._linear.model import EvidenceModel, IncrementalState
+from sk_textgraph._text.texts import TextSettings
+from sk_textgraph._text.tokens import Tokens
+from sk_textgraph._text.vocabulary import Vocabulary, document_frequency
+
+RECENCY = 4  # what a new held-out text counts as: it was read in graphs more like the present ones
+_FEW_TEXTS = 20  # of a class: so few more do not call for folds of their own
+# In the calibration, the old one counts as a third of the texts seen, or of this many at most.
+_MOST_REMEMBERED = 3000
+_TEXTS_IN_A_PRIOR = 40  # three times what the calibration's own prior counts as
+_SURELY_PRESENT = 5  # a fair batch does not lack a class of which it should have this many texts
+_LARGEST_ABSENCE = 0.05  # the share of all the texts that such classes may have
+
+
+@dataclass(frozen=True, eq=False)
+class EarlierFit:
+    """The model that a batch is added to."""
+
+    model: EvidenceModel
+    state: IncrementalState
+    target: Target
+    repeats: Repeats | None
+
+    def class_map(self, target: Target) -> IndexMap:
+        return IndexMap(self.target.columns_among(target.names), target.n_classes)
+
+    def class_sizes(self, target: Target) -> np.ndarray:
+        """Return the number of earlier texts in each of a batch's classes."""
+        return self.class_map(target).expand(self.model.svm.class_sizes)
+
+    def fit_batch(
+        self, data: TrainingData, options: LinearOptions, rng: np.random.Generator
+    ) -> LinearFit:
+        train = data.train
+        target = data.target
+        linear = self.model.linear
+        old_svm = self.model.svm
+        is_table = data.settings.layout.is_table
+        classes = self.class_map(target)
+        old_sizes = self.class_sizes(target)
+        sizes = old_sizes + target.sizes
+        n_texts = old_svm.n_texts + len(train)
+        prior = prior_of(n_texts, sizes, is_table)
+        growth = Growth.of(
+            linear.extractor, self.state, train.tokens, data.vocabulary, classes, prior
+        )
+        trainer = BatchTrainer(
+            growth.extractor.transform(train.tokens, spell_all=True),
+            target.members,
+            train.weights,
+            draw_seed(rng),
+            earlier=growth.svm(old_svm),
+            earlier_windows=growth.windows(self.state.windows.counts(linear.graphs)),
+            is_exclusive=target.is_exclusive,
+        )
+
+        assert options.cv is not None
+        share = max(len(train) / n_texts, np.max(target.sizes / (sizes + _FEW_TEXTS)))
+        splits = splits_among(
+            train.groups, target.strata, options.cv, share, options.n_to_hold_out, rng
+        )
+        svm, folds = trainer.cross_fit(splits, data.n_jobs)
+        windows = trainer.windows(svm, np.arange(len(train)))
+        graphs = ClassGraphs.of(svm, windows)
+
+        # Margins widen as texts are added, so the old scale is first moved as the prior's is.
+        old_prior = prior_of(old_svm.n_texts, old_svm.class_sizes, is_table)
+        calibrate = partial(self._recalibrate, target, prior.logit_scale / old_prior.logit_scale)
+        relevance = _relevance(target, sizes * len(train) / n_texts)
+        data = replace(data, train=replace(train, weights=train.weights * relevance))
+        fit = calibrate_folds(data, trainer.features, graphs, folds, calibrate, old_sizes)
+        state = replace(
+            self.state,
+            windows=WindowTotals.of(windows, graphs.pmi),
+            n_held_out=self.state.n_held_out + float(fit.weights.sum()),
+        )
+        return replace(fit, incremental=state)
+
+    def _recalibrate(
+        self, target: Target, trend: float, scores: np.ndarray, weights: np.ndarray
+    ) -> Calibration:
+        """Correct the old calibration, as far as a batch of this size can."""
+        old = self.model.linear.calibration
+        classes = self.class_map(target)
+        scales = trend * classes.expand(old.scales, new=old.logit_scale)
+        # Between classes, a bias only raises those of one text, and is found again.
+        start = Calibration(scales, classes.expand(old.bias) * (not target.is_exclusive))
+        remembered = min(self.model.svm.n_texts, _MOST_REMEMBERED)
+        weights = weights * min(_TEXTS_IN_A_PRIOR / remembered, 1)
+        correction = target.calibrate(start.logits(scores), weights, usual=1)
+        return Calibration(correction.scales * start.scales, correction.logits(start.bias))
+
+    def finish(self, data: TrainingData, result: FitResult) -> FittedClassifier:
+        """Return the classifier, with thresholds and repeats that allow for the earlier ones."""
+        state = cast(EvidenceModel, result.model).incremental
+        has_taught = state is not None and state.n_held_out > self.state.n_held_out
+        sizes = self.class_sizes(result.target)
+        target = result.target.continue_thresholds(self.target, sizes, RECENCY * has_taught)
+        fitted = FittedClassifier.of(data, replace(result, target=target))
+        # Two indexes of repeats cannot be merged, so the one that knows more of them stays. Its
+        # offsets must still have a value for each threshold.
+        if len(self.target.thresholds) != len(target.thresholds):
+            return fitted
+        return replace(fitted, repeats=max(fitted.repeats, self.repeats, key=_n_repeats))
+
+
+@dataclass(frozen=True, eq=False)
+class GrowingCorpus:
+    """A batch, and the texts of the earlier ones if there were any."""
+
+    is_whole: ClassVar[bool] = False
+    earlier: EarlierFit | None
+    declared_classes: Any
+
+    def read_target(self, y: Any, n_texts: int, rows: np.ndarray) -> Target:
+        known = None if self.earlier is None else self.earlier.target
+        batch = read_target(materialize(y, known is not None and known.holds_lists), n_texts, rows)
+        whole = batch if known is None else known.with_names(known.united_names(batch))
+        if self.declared_classes is not None:
+            whole = whole.with_names(whole.united_names(_declare(self.declared_classes, batch)))
+        if not whole.n_classes:
+            whole.check_learnable()
+        if known is None or whole.n_classes > known.n_classes:
+            warn_of_spellings(whole.names)
+        # The answers keep the form of the first batch's labels.
+        return whole.with_members(whole.names, batch.with_names(whole.names).members)
+
+    def weigh(self, target: Target, sample_weight: np.ndarray, class_weight: Any) -> Weights:
+        """The weights are on the scale of the first batch's, and the priors count every batch."""
+        sizes = target.sizes
+        old_masses: np.ndarray | float = 0.0
+        n_old = 0
+        if self.earlier is None:
+            unit = mean_weight(sample_weight, target)
+        else:
+            model = self.earlier.model
+            unit = self.earlier.state.weight_unit
+            sizes = sizes + self.earlier.class_sizes(target)
+            n_old = model.svm.n_texts
+            old_prior = self.earlier.class_map(target).expand(model.linear.log_prior, -np.inf)
+            old_masses = target.prior_masses(old_prior, n_old)
+
+        weights = trim_outliers(sample_weight, target) / unit
+        if class_weight is not None:
+            if isinstance(class_weight, dict):  # it may name classes that are yet to come
+                names = set(target.names.tolist())
+                class_weight = {name: class_weight[name] for name in class_weight if name in names}
+            factors = target.class_factors(class_weight, np.maximum(sizes, 1))
+            weights = weights * target.text_factors(factors) / np.average(factors, weights=sizes)
+        log_prior = target.log_prior(old_masses + weights @ target.members, n_old + weights.sum())
+        return Weights(weights, log_prior, unit)
+
+    def select_vocabulary(self, tokens: Tokens, settings: TextSettings) -> Vocabulary:
+        """Add the words that pass ``min_df`` in this batch, as far as ``max_features`` allows."""
+        if self.earlier is None:
+            return Vocabulary.select(tokens, settings.min_df, settings.max_features)
+        old = self.earlier.model.vocabulary
+        min_df = settings.min_df
+        least = min_df if isinstance(min_df, Integral) else min_df * len(tokens)
+        is_new = (tokens.lookup(old.index) < 0) & (document_frequency(tokens) >= max(least, 1))
+        new = np.flatnonzero(is_new)
+        if settings.max_features is not None:
+            room = max(settings.max_features - len(old), 0)
+            new = new[np.argsort(-tokens.counts[new], kind="stable")[:room]]
+        return old.extended([tokens.words[i] for i in new.tolist()])
+
+
+def _declare(classes: Any, batch: Target) -> Target:
+    """Return the batch's labels among the classes that ``partial_fit`` was told of."""
+    if not np.iterable(classes) or isinstance(classes, str):
+        raise TypeError(f"classes must be a list of labels; got {classes!r:.60}.")
+    listed = list(classes)
+    names, _ = encode_labels(as_labels(listed, len(listed)), allow_one=True)
+    known = set(names.tolist())
+    if others := [name for name in batch.names.tolist() if name not in known]:
+        raise ValueError(
+            f"y holds {others!r:.200}, which classes lacks. List them, or leave classes out."
+        )
+    return batch.with_names(names)
+
+
+def _relevance(batch: Target, fair: np.ndarray) -> np.ndarray | float:
+    """Weigh a batch's texts so that it stands for all the texts, or by zero if it cannot.
+
+    ``fair`` is how many texts of each class a fair sample would have had. Without these weights,
+    the calibration and the network would learn to favour the last batch's classes.
+    """
+    is_missed = (batch.sizes == 0) & (fair >= _SURELY_PRESENT)
+    if fair[is_missed].sum() > _LARGEST_ABSENCE * fair.sum():
+        return 0.0
+    return batch.text_factors((fair + _SURELY_PRESENT) / (batch.sizes + _SURELY_PRESENT))
+
+
+def _n_repeats(repeats: Repeats | None) -> int:
+    return 0 if repeats is None else len(repeats.index.signatures)
+
+
+def changed_parameter(name: str) -> ValueError:
+    return ValueError(
+        f"{name} has changed since this model was fitted, and partial_fit cannot follow that. "
+        "Set it back, or refit with fit."
+    )

@@ -1,0 +1,135 @@
+"""The end of both evidence classifiers' fits: the encoder's head, the thresholds and the model."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from sk_textgraph._base.model import FitResult
+from sk_textgraph._base.networks import History
+from sk_textgraph._data.folds import shares_of_one
+from sk_textgraph._data.target import fit_mix
+from sk_textgraph._data.training_data import TrainingData
+from sk_textgraph._linear.encoder import Encoder
+from sk_textgraph._linear.encoder_head import Blend, EncoderHead, WeightedRows, fit_head
+from sk_textgraph._linear.features import Features
+from sk_textgraph._linear.fitting.folds import Fold, LinearFit
+from sk_textgraph._linear.model import EvidenceModel, Network
+from sk_textgraph._linear.scoring import runs_that_fit, scored_from
+from sk_textgraph._utils import sparse
+from sk_textgraph._utils.lookup import dense_product
+from sk_textgraph._utils.runtime import warn
+
+
+class TrainedNetwork(NamedTuple):
+    network: Network
+    held_out_logits: Callable[[], np.ndarray]  # the folds' logits, as it corrects them
+    history: History
+
+
+def assemble_model(
+    data: TrainingData,
+    fit: LinearFit,
+    encoder: Encoder | None,
+    trained: TrainedNetwork | None = None,
+) -> FitResult:
+    """Learn what is left from the held-out logits, and put the parts together."""
+    attributes = dict(fit.attributes)
+    # Scoring the folds again takes time, and a fit to classes with no encoder does not need it.
+    held_out: Callable[[], np.ndarray] = partial(fit.model.calibration.logits, fit.scores)
+    network = None
+    if trained is not None:
+        network, held_out, attributes["history_"] = trained
+    cross_fitted = partial(_cross_fitted_logits, data, fit)
+
+    head = None
+    if encoder is not None:
+        graph_logits = held_out()
+        head, blend = _fit_head(data, fit, encoder, graph_logits)
+        held_out = partial(blend.apply, graph_logits)
+        cross_fitted = partial(_cross_fitted_logits, data, fit, blend)
+
+    # An encoder's head is fitted to all the texts at once, so no batch can be added to it.
+    incremental = fit.incremental if head is None else None
+    model = EvidenceModel(fit.model, network, head, incremental, fit.word_sources)
+    return FitResult(
+        model=model,
+        target=data.target.learn_thresholds(held_out, fit.weights),
+        attributes=attributes,
+        training_logits=partial(_training_logits, data, fit.features, model),
+        cross_fitted_logits=cross_fitted,
+    )
+
+
+def _fit_head(
+    data: TrainingData, fit: LinearFit, encoder: Encoder, graph_logits: np.ndarray
+) -> tuple[EncoderHead, Blend]:
+    assert data.vectors is not None
+    train = data.train
+    everything = np.arange(len(train))
+    folds = [fold.rows for fold in fit.folds]
+    training_sets = fit.training_sets
+    if training_sets is None:
+        parts = [everything, *(np.setdiff1d(everything, rows) for rows in folds)]
+        training_sets = [WeightedRows(r, train.target.take(r), train.weights[r]) for r in parts]
+    held_out = WeightedRows(everything, train.target, fit.weights)
+    return fit_head(encoder, data.vectors, training_sets, folds, graph_logits, held_out)
+
+
+def _training_logits(
+    data: TrainingData, features: Features, model: EvidenceModel, rows: np.ndarray
+) -> np.ndarray:
+    """Return the model's logits for some training texts, from the features that they have."""
+    features = features.take(rows)
+    parts = []
+    for run in runs_that_fit(features.tokens, data.target.n_classes):
+        scored = scored_from(features.take(run), model.svm, model.linear.calibration, model.n_walks)
+        parts.append(model.graph_logits(scored))
+    logits = np.vstack(parts)
+    if model.head is None or data.vectors is None:
+        return logits
+    return model.head.blend_vectors(data.vectors[rows], features.tokens.lengths == 0).apply(logits)
+
+
+def _cross_fitted_logits(
+    data: TrainingData, fit: LinearFit, blend: Blend | None = None
+) -> np.ndarray:
+    """Score every fold, fitting now those that the model did not need."""
+    train = data.train
+    target = data.target
+    logits = np.tile(data.log_prior, (len(train), 1))
+    bayes = np.zeros_like(logits)
+    is_judged = np.zeros(len(logits), dtype=bool)
+    for fold in chain(fit.folds, fit.spare_folds()):
+        is_known = ~fold.linear.blank
+        logits[fold.rows[is_known]] = fit.model.calibration.logits(fold.linear.scores[is_known])
+        bayes[fold.rows] = _naive_bayes(fold)
+        is_judged[fold.rows] = target.take(fold.rows).can_be_judged(fold.svm.class_sizes)
+    if is_judged.mean() <= 0.9:
+        warn(
+            "Many texts were held out along with all the rest of their class, so their labels "
+            "will look wrong. Such a class is one text, one group or near-copies of one text. "
+            "To judge each copy by the others, pass groups=range(len(X))."
+        )
+    if target.is_exclusive:
+        # An SVM bends to each wrong label, and counts barely notice one. So naive Bayes is mixed
+        # in, as far as the labels bear it out.
+        weights = train.weights * shares_of_one(train.copies) * is_judged
+        mix = fit_mix((logits, bayes), target, weights, usual=np.array([1.0, 0.0]), spread=0.5)
+        logits = mix[0] * logits + mix[1] * bayes
+    return logits if blend is None else blend.apply(logits)
+
+
+def _naive_bayes(fold: Fold) -> np.ndarray:
+    """Return the log-likelihood of each held-out text's words in each class, up to a constant."""
+    counts = fold.svm.nodes.counts
+    is_known = fold.svm.nodes.totals > 0
+    words = fold.features.nodes
+    lengths = (words @ is_known)[:, None]
+    # Dividing through by the smoothing leaves a word that a class lacks at zero, and so sparse.
+    seen = sparse.with_data(counts, np.log1p(counts.data / fold.svm.smoothing))
+    normalizers = np.log(counts.sum(axis=0) / fold.svm.smoothing + max(is_known.sum(), 1))
+    # Words are not independent, so a long text must not be that much surer.
+    return (dense_product(words, seen) - lengths * normalizers) / np.sqrt(np.maximum(lengths, 1))

@@ -1,0 +1,296 @@
+"""The linear fitter that guesses the unlabelled texts' classes, and trains on the guesses too."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from sk_textgraph._base.parameters import draw_seed
+from sk_textgraph._data.classes import indicator
+from sk_textgraph._data.folds import assign_folds, cross_fit, shares_of_one, splits_of
+from sk_textgraph._data.target import Target
+from sk_textgraph._data.training_data import LabeledTexts, TrainingData
+from sk_textgraph._graph.adjacency import strongest
+from sk_textgraph._graph.nearest import connected
+from sk_textgraph._linear.counts import EDGES, NODES, SUBWORDS
+from sk_textgraph._linear.encoder_head import WeightedRows
+from sk_textgraph._linear.features import Features
+from sk_textgraph._linear.fitting.folds import (
+    Fold,
+    LinearFit,
+    LinearOptions,
+    SVMTrainer,
+    calibrate_folds,
+)
+from sk_textgraph._linear.fitting.guessing import TextGraph, guess
+from sk_textgraph._linear.fitting.in_memory import extract_features
+from sk_textgraph._linear.graphs import ClassGraphs
+from sk_textgraph._linear.prior import Prior, prior_for
+from sk_textgraph._linear.svm import LinearSVM
+from sk_textgraph._text.texts import TokenizedTexts
+from sk_textgraph._text.tokens import Tokens
+from sk_textgraph._text.vocabulary import Vocabulary
+from sk_textgraph._utils import sparse
+from sk_textgraph._utils.lookup import compact, entries
+
+_ODDEST = 0.01  # the share of the labelled texts that would fail their own test of resemblance
+
+
+_CHANCE = 0.05  # the share of quite other texts that may pass it
+
+
+_GUESS_WEIGHT = 0.3  # of a typical guessed label, where a given one has one
+_N_PASSES = 3  # of the solver; guesses are too noisy to be worth fitting closely
+_BALANCE = 0.5  # the power of its class's size by which a guessed label's weight falls
+# The weights that the guesses may have in the final SVM, each with its log prior. A small one gives
+# much of the gain and seldom does harm, so zero needs strong evidence.
+_WEIGHTS = {0.0: -7.0, 0.25: -2.5, 0.5: -0.5, 0.75: 0.0, 1.0: -0.5}
+_MOST_GUESSED = 0.3  # for an encoder's head: all the guesses' weight, beside that of the labels
+_N_SOURCES = 3
+
+
+def fit_with_unlabeled(
+    data: TrainingData, options: LinearOptions, rng: np.random.Generator
+) -> LinearFit:
+    """Mix SVMs that saw guesses with SVMs that did not, as far as held-out labels bear them out."""
+    assert data.unlabeled is not None
+    assert options.cv is not None
+    train = data.train
+    features, prior = extract_features(
+        data, Tokens.join([train.tokens, data.unlabeled.tokens]), options
+    )
+    draw_seed(rng)  # so that a random_state gives the folds that it gives without unlabelled texts
+    splits = splits_of(assign_folds(train.groups, data.target.strata, options.cv, rng))
+    held_out = [rows for _, rows in splits]
+
+    # Each fold guesses afresh, or its own labels would reach it through the guesses.
+    graph = TextGraph.build(features, data.vectors, rng, data.n_jobs)
+    fit_pair = partial(_fit_pair, data.target.y, train.weights, features, graph, draw_seed(rng))
+    whole, pairs = cross_fit(fit_pair, len(train), splits, data.n_jobs)
+    weight = _choose_weight(train, features, pairs, held_out, prior)
+
+    folds = []
+    for pair, rows in zip(pairs, held_out, strict=True):
+        svm = pair.svm(weight)
+        folds.append(Fold.of(features, rows, svm, partial(pair.graphs, svm)))
+    graphs = whole.graphs(whole.svm(weight))
+    calibrate = partial(data.target.calibrate, usual=prior.logit_scale)
+    fit = calibrate_folds(data, features, graphs, folds, calibrate)
+    fit = replace(fit, attributes={"unlabeled_weight_": weight})
+    if not weight:
+        return fit
+    return replace(
+        fit,
+        weights=_shift_class_shares(fit.weights, data.target.y, whole.guesses.y),
+        training_sets=[_for_encoder(pair.guesses, data.target, weight) for pair in (whole, *pairs)],
+        word_sources=_word_sources(whole, graphs.svm, features),
+    )
+
+
+def select_unlabeled(data: TrainingData, texts: TokenizedTexts) -> TrainingData:
+    """Keep the unlabelled texts that are new, and of a kind with the labelled ones."""
+    if not data.target.is_exclusive:
+        raise ValueError(
+            f"X_unlabeled does not go with {data.target.kind}, since each text is guessed to be in "
+            "one class. Leave it out, or pass one label a text."
+        )
+    seen = set(data.texts.texts)
+    distinct = {text: row for row, text in enumerate(texts.texts) if text not in seen}
+    rows = np.sort(np.fromiter(distinct.values(), int))
+    # A labelled text's copies would vouch for it, so one stands for them all.
+    labelled = data.train.tokens.take(np.unique(data.train.copies, return_index=True)[1])
+    tokens = Tokens.join([labelled, texts.tokens.take(rows)])
+    # A guess about a text that no chain of words ties to a label would be a coin toss.
+    is_connected = connected(tokens, len(labelled))[0][len(labelled) :]
+    scores, of_unlabeled = np.split(resemblance(tokens, len(labelled)), [len(labelled)])
+    rows = rows[_alike(scores, np.where(is_connected, of_unlabeled, -np.inf))]
+    if not len(rows):
+        return replace(data, unlabeled=None)
+    kept = texts[rows]
+    tokens = Tokens.join([data.train.tokens, kept.tokens])
+    vocabulary = Vocabulary.select(tokens, data.settings.min_df, data.settings.max_features)
+    return replace(data, unlabeled=kept, vocabulary=vocabulary)
+
+
+def _alike(labelled: np.ndarray, unlabeled: np.ndarray) -> np.ndarray:
+    """Return the places of the scores that a labelled text might have had."""
+    n_plausible = np.count_nonzero(unlabeled >= np.quantile(labelled, _ODDEST))
+    # Some texts of any kind pass that. Most of those of the right kind pass the lower quartile too.
+    n_typical = np.count_nonzero(unlabeled >= np.quantile(labelled, 0.25))
+    n_alike = min(n_plausible, 4 * n_typical)
+    is_chance = n_alike < min(_CHANCE * len(unlabeled), len(labelled))
+    return np.sort(np.argsort(-unlabeled, kind="stable")[: 0 if is_chance else n_alike])
+
+
+def resemblance(tokens: Tokens, n_labelled: int) -> np.ndarray:
+    """Score each text by how often the first ``n_labelled`` texts have its words.
+
+    That is compared with how often they would if all the texts were of one kind. A text is left
+    out of its own counts, so that labelled and unlabelled texts of one kind score alike.
+    """
+    shape = (len(tokens), len(tokens.words))
+    rows, words = sp.csr_array(
+        (np.ones(len(tokens.ids)), (tokens.rows, tokens.ids)), shape
+    ).nonzero()
+    is_labelled = rows < n_labelled
+    observed = np.bincount(words, is_labelled)[words] - is_labelled
+    expected = (np.bincount(words)[words] - 1) * is_labelled.mean()
+    totals = np.bincount(rows, np.log((observed + 1) / (expected + 1)), len(tokens))
+    return totals / np.maximum(np.bincount(rows, minlength=len(tokens)), 1)
+
+
+class Guesses(NamedTuple):
+    """A training set among all the texts: some labelled rows, and then the unlabelled ones."""
+
+    rows: np.ndarray
+    y: np.ndarray  # (n_texts,)
+    weights: np.ndarray  # (n_texts,)
+
+
+@dataclass(frozen=True, eq=False)
+class _Pair:
+    """The SVM of some labelled rows, and that of those rows with the guesses that they lead to."""
+
+    rows: np.ndarray
+    supervised: LinearSVM
+    guesses: Guesses
+    trainer: SVMTrainer
+    student: LinearSVM
+    ratios: np.ndarray  # for each kind of feature, a text's scale in the first over the second
+
+    def svm(self, weight: float) -> LinearSVM:
+        """Mix the two into one SVM, which has the student's counts and scales."""
+        if not weight:
+            return self.supervised
+        first, second = self.supervised, self.student
+
+        def mixed(kind: int, one: sp.csr_array, other: sp.csr_array) -> sp.csr_array:
+            return compact((1 - weight) * self.ratios[kind] * one + weight * other)
+
+        nodes = mixed(NODES, first.nodes.weights, second.nodes.weights)
+        edges = mixed(EDGES, first.edges.weights, second.edges.weights)
+        return replace(
+            second,
+            nodes=replace(second.nodes, weights=nodes),
+            edges=replace(second.edges, weights=edges),
+            subword_weights=mixed(SUBWORDS, first.subword_weights, second.subword_weights),
+            intercepts=(1 - weight) * first.intercepts + weight * second.intercepts,
+        )
+
+    def graphs(self, svm: LinearSVM) -> ClassGraphs:
+        return self.trainer.graphs(svm, self.rows if svm is self.supervised else self.guesses.rows)
+
+
+def _fit_pair(
+    y: np.ndarray,
+    weights: np.ndarray,
+    features: Features,
+    graph: TextGraph,
+    seed: int,
+    rows: np.ndarray,
+) -> _Pair:
+    n_classes = y.max() + 1
+    unlabeled = np.arange(len(y), len(features.tokens))
+    all_y = np.pad(y, (0, len(unlabeled)))
+    all_weights = np.pad(weights, (0, len(unlabeled)))
+    supervised = SVMTrainer(features, indicator(all_y, n_classes), all_weights, seed).svm(rows)
+    linear = supervised.score(features)
+
+    present, codes = np.unique(y[rows], return_inverse=True)
+    probabilities = guess(graph, linear.scores[:, present], rows, codes, weights[rows])[unlabeled]
+    guessed = probabilities.argmax(axis=1)
+    sureness = probabilities.max(axis=1) * np.bincount(guessed)[guessed] ** -_BALANCE
+    class_weights = np.bincount(codes, weights[rows]) / np.bincount(codes)
+    all_y[unlabeled] = present[guessed]
+    all_weights[unlabeled] = _GUESS_WEIGHT * sureness / sureness.mean() * class_weights[guessed]
+    guesses = Guesses(np.append(rows, unlabeled), all_y, all_weights)
+
+    prior = prior_for(len(guesses.rows), n_classes, features.extractor.layout.is_table)
+    # The solver takes weights to average one, and a guess must not borrow a label's weight.
+    prior = prior._replace(cost=prior.cost * all_weights[guesses.rows].mean(), n_passes=_N_PASSES)
+    trainer = SVMTrainer(features, indicator(all_y, n_classes), all_weights, seed, prior)
+    student = trainer.svm(guesses.rows)
+
+    sample = unlabeled[:: len(unlabeled) // 500 + 1]
+    ratios = _median_ratios(linear.scales[sample], student.score(features.take(sample)).scales)
+    return _Pair(rows, supervised, guesses, trainer, student, ratios)
+
+
+def _median_ratios(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    """For each column, over the rows where neither is zero."""
+    ratios = np.ma.masked_equal(above, 0) / np.ma.masked_equal(below, 0)
+    return np.ma.median(ratios, axis=0).filled(1)
+
+
+def _choose_weight(
+    train: LabeledTexts,
+    features: Features,
+    pairs: list[_Pair],
+    held_out: list[np.ndarray],
+    prior: Prior,
+) -> float:
+    """Return the likeliest weight of the guesses, judged by given labels alone."""
+    parts = [features.take(rows) for rows in held_out]
+    rows = np.concatenate([np.empty(0, int), *held_out])
+    target = train.target.take(rows)
+    is_judged = [
+        train.target.take(each).can_be_judged(pair.supervised.class_sizes)
+        for pair, each in zip(pairs, held_out, strict=True)
+    ]
+    trials = (train.weights * shares_of_one(train.copies))[rows] * np.concatenate([[], *is_judged])
+    if not trials.any():
+        return max(_WEIGHTS, key=_WEIGHTS.__getitem__)
+
+    def log_posterior(weight: float) -> float:
+        by_fold = zip(pairs, parts, strict=True)
+        scores = np.vstack([pair.svm(weight).score(part).scores for pair, part in by_fold])
+        logits = target.calibrate(scores, trials, prior.logit_scale).logits(scores)
+        return _WEIGHTS[weight] + (trials * target.log_likelihoods(logits)).sum()
+
+    return max(_WEIGHTS, key=log_posterior)
+
+
+def _shift_class_shares(weights: np.ndarray, y: np.ndarray, guessed: np.ndarray) -> np.ndarray:
+    """Return weights that move the labelled texts' class shares towards the guesses'.
+
+    Labelled texts are often picked evenly. A network that was trained on them as they are would
+    unlearn what the other texts have taught about how common each class is.
+    """
+    if not weights.any():
+        return weights
+    shifted = weights * (np.bincount(guessed) / np.bincount(y))[y] ** (1 - _BALANCE)
+    return shifted * weights.sum() / shifted.sum()
+
+
+def _for_encoder(guesses: Guesses, labelled: Target, weight: float) -> WeightedRows:
+    """A regression has few weights, and many guesses would drown the labels."""
+    n_labelled = len(labelled.y)
+    of_labels, of_guesses = np.split(guesses.weights, [n_labelled])
+    share = min(weight, _MOST_GUESSED * n_labelled / of_guesses.sum())
+    weights = np.append(of_labels, share * of_guesses)
+    rows = guesses.rows
+    return WeightedRows(rows, labelled.with_y(guesses.y[rows]), weights[rows])
+
+
+def _word_sources(pair: _Pair, svm: LinearSVM, features: Features) -> sp.csr_array:
+    """Return a row a word, which weighs its sources, and is empty for a labelled text's word.
+
+    A word has its weight in its best class from the texts that were guessed to be in that class.
+    Its sources are the words of those texts that gave the labelled texts' SVM most evidence for it.
+    """
+    labelled = pair.supervised.nodes
+    nodes = compact(features.nodes)
+    classes = np.repeat(pair.guesses.y, np.diff(nodes.indptr))
+    best_class = svm.nodes.weights.argmax(axis=1)
+    is_learner = (labelled.totals[nodes.indices] == 0) & (best_class[nodes.indices] == classes)
+    evidence = entries(labelled.weights, nodes.indices, classes).clip(0) * nodes.data
+    # A word that is in most texts stands beside every other, and so explains little.
+    evidence /= np.sqrt(np.bincount(nodes.indices))[nodes.indices]
+
+    learners = sparse.with_data(nodes, is_learner.astype(np.float32)).copy()
+    sources = sparse.with_data(nodes, evidence).copy()
+    learners.eliminate_zeros()
+    sources.eliminate_zeros()
+    return compact(strongest(compact(learners.T @ sources), _N_SOURCES))

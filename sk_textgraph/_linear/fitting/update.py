@@ -1,0 +1,228 @@
+"""Fitting the SVMs to a batch, with the old texts' counts in place of the old texts.
+
+The old weights are the mean of a prior, whose precision is the curvature that the old texts gave
+the loss, one weight at a time: an online Laplace approximation. Counts give that curvature.
+
+Replay samples stand in for the old texts. Each holds a node or an edge of its class's graph as
+often as the class's texts did. Without them, a batch of one class would teach every SVM that all
+texts are of that class.
+"""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+import scipy.sparse as sp
+
+from sk_textgraph._graph.windows import WindowCounts
+from sk_textgraph._linear.counts import Counts
+from sk_textgraph._linear.features import Features
+from sk_textgraph._linear.fitting.folds import SVMTrainer
+from sk_textgraph._linear.graphs import renumber_nodes
+from sk_textgraph._linear.objective import Block, Objective
+from sk_textgraph._linear.prior import Prior, prior_for
+from sk_textgraph._linear.solver import solve, table
+from sk_textgraph._linear.svm import LinearSVM, assemble
+from sk_textgraph._utils import sparse
+from sk_textgraph._utils.lookup import compact
+from sk_textgraph._utils.sparse import count_entries
+
+_SAMPLES = 2  # for each of the batch's texts
+_MORE_SAMPLES = 3  # for each text that a class is short of
+_MOST_TEXTS_STOOD_FOR = 10
+# Replay samples are easier than real texts, so their target is their old margin and not 1. For a
+# class that the batch lacks it is this much more, or its new rivals would still wear it down.
+_GAIN = 0.3
+_FEW_TEXTS = 2  # a class is short of so few by chance
+
+
+@dataclass(frozen=True, eq=False)
+class Replay:
+    """A batch's rows, and then the replay samples."""
+
+    features: Features  # only its counts are of use
+    positive: np.ndarray  # (n_rows, n_classes)
+    margins: np.ndarray  # (n_rows, n_classes) that each SVM is to reach
+    weights: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        earlier: LinearSVM,
+        features: Features,
+        rows: np.ndarray,
+        members: sp.csr_array,
+        weights: np.ndarray,
+        is_exclusive: bool,
+        rng: np.random.Generator,
+    ) -> "Replay":
+        """``features`` spell the whole vocabulary."""
+        positive = members[rows].toarray()
+        fair = len(rows) * earlier.class_sizes / earlier.n_texts
+        shortfalls = np.maximum(fair - positive.sum(axis=0), 0)
+        wanted = _SAMPLES * fair + _MORE_SAMPLES * shortfalls
+        # Rounded at random, so that a batch of a few texts is not outnumbered.
+        numbers = (wanted + rng.random(len(wanted))).astype(int)
+        classes = np.repeat(np.arange(len(numbers)), numbers)
+
+        nodes = _draw_features(earlier.nodes.counts, earlier.class_sizes, numbers, rng)
+        columns = np.flatnonzero(features.word_ids >= 0)[nodes.indices]
+        shape = (len(classes), len(features.word_ids))
+        words = compact(sp.csr_array((nodes.data, columns, nodes.indptr), shape))
+        edges = _draw_features(earlier.edges.counts, earlier.class_sizes, numbers, rng)
+        scores = earlier.score(replace(features, words=words, edges=edges)).scores
+
+        is_own = classes[:, None] == np.arange(len(numbers))
+        # What other tags a sample has is not known, so the old SVMs have the last word.
+        is_positive = is_own if is_exclusive else is_own | (scores > 0)
+        gains = (_GAIN * shortfalls / (fair + _FEW_TEXTS)).astype(np.float32)[classes, None]
+        margins = np.minimum(np.where(is_positive, scores, -scores) + gains, 1)
+        stood_for = np.minimum(
+            earlier.class_sizes[classes] / numbers[classes], _MOST_TEXTS_STOOD_FOR
+        )
+        return cls(
+            features=replace(
+                features,
+                words=sp.vstack([features.words[rows], words], "csr"),
+                edges=sp.vstack([features.edges[rows], edges], "csr"),
+            ),
+            positive=np.vstack([positive, is_positive]),
+            margins=np.vstack([np.ones(positive.shape, np.float32), margins]),
+            weights=np.append(weights[rows], stood_for),
+        )
+
+
+def _draw_features(
+    counts: sp.csr_array, sizes: np.ndarray, numbers: np.ndarray, rng: np.random.Generator
+) -> sp.csr_array:
+    """Draw the features of ``numbers[c]`` texts of each class ``c``, a row a text."""
+    classes = np.flatnonzero(numbers)
+    by_class = counts[:, classes].T.tocsr()
+    firsts = np.cumsum(numbers) - numbers
+    texts = [np.empty(0, int)]
+    features = [np.empty(0, int)]
+    for c, (start, stop) in zip(classes, pairwise(by_class.indptr), strict=True):
+        # Systematic sampling: the expected counts lie end to end, and whole numbers pick from them.
+        ends = np.cumsum(by_class.data[start:stop], dtype=float) * numbers[c] / sizes[c]
+        times = np.diff((ends + rng.random()).astype(int), prepend=0)
+        features.append(np.repeat(by_class.indices[start:stop], times))
+        texts.append(firsts[c] + rng.integers(numbers[c], size=times.sum()))
+    shape = (int(numbers.sum()), counts.shape[0])
+    return compact(count_entries(np.concatenate(texts), np.concatenate(features), shape).sign())
+
+
+_CURVATURE = 0.3  # of the cost. It would be 2 if every old text were inside its margin.
+_RIVALS = 3  # for each of a class's texts, the others that are near enough to weigh on its SVM
+_LARGEST_FACTOR = 4  # by which new counts alone may raise a weight
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BatchTrainer(SVMTrainer):
+    """Every fit starts from the earlier SVMs, with the columns of ``features`` and ``members``."""
+
+    earlier: LinearSVM
+    earlier_windows: WindowCounts
+    is_exclusive: bool
+
+    def svm(self, rows: np.ndarray) -> LinearSVM:
+        if not len(rows):
+            return self.earlier
+        earlier_counts = _counts_of(self.earlier, self.features)
+        counts = earlier_counts + Counts.of(self.features, self.members, rows)
+        objective = Objective.of(counts, self.features, self._prior(counts))
+        columns = objective.columns
+        earlier_objective = replace(
+            objective,
+            prior=self._prior(earlier_counts),
+            by_class=earlier_counts.by_class,
+            totals=columns.joined(earlier_counts.totals),
+            idf=columns.joined(self.earlier.idfs),
+            odds_offsets=self.earlier.odds_offsets,
+        )
+        old_weights = columns.stacked(self.earlier.weights)
+        squares = _typical_squares(objective, counts.n_texts)
+        old_squares = _typical_squares(earlier_objective, earlier_counts.n_texts)
+
+        rng = np.random.default_rng([self.seed, self.earlier.n_texts])
+        texts = Replay.of(
+            self.earlier, self.features, rows, self.members, self.weights, self.is_exclusive, rng
+        )
+        design = columns.design(texts.features, np.arange(len(texts.weights)))
+        prior = objective.prior
+
+        def weigh(classes: slice) -> Block:
+            variances = objective.variances(squares * objective.totals / counts.n_texts, classes)
+            before = earlier_objective.variances(
+                old_squares * earlier_objective.totals / self.earlier.n_texts, classes
+            )
+            curvatures = _curvatures(
+                earlier_objective, earlier_counts, _CURVATURE * prior.cost * squares, classes
+            )
+            n_classes = curvatures.shape[1]
+            for each in variances[:-1, :n_classes], before[:-1, :n_classes]:
+                each /= 1 + each * curvatures
+            # A weight is its variance times what the texts say of it, and that has not changed.
+            start = table(*curvatures.shape)
+            start[:-1, :n_classes] = old_weights[:, classes].toarray()
+            start[-1, :n_classes] = self.earlier.intercepts[classes]
+            start *= np.minimum((variances + 1e-6) / (before + 1e-6), _LARGEST_FACTOR)
+            fitted, _ = solve(
+                design,
+                texts.positive[:, classes],
+                prior.cost * texts.weights,
+                variances,
+                self.seed,
+                prior.n_passes,
+                start,
+                margins=texts.margins[:, classes],
+            )
+            return objective.block(fitted, classes)
+
+        return assemble(counts, objective, [weigh(classes) for classes in objective.class_blocks()])
+
+    def windows(self, svm: LinearSVM, rows: np.ndarray) -> WindowCounts:
+        if not len(rows):
+            return self.earlier_windows
+        return renumber_nodes(self.earlier_windows, svm.nodes.counts) + super().windows(svm, rows)
+
+    def _prior(self, counts: Counts) -> Prior:
+        return prior_of(counts.n_texts, counts.class_sizes, self.features.extractor.layout.is_table)
+
+
+def prior_of(n_texts: int, class_sizes: np.ndarray, is_table: bool) -> Prior:
+    """A class that has no text yet does not make the others scarcer."""
+    return prior_for(n_texts, max(int(np.count_nonzero(class_sizes)), 1), is_table)
+
+
+def _counts_of(svm: LinearSVM, features: Features) -> Counts:
+    """Return the counts that an SVM was fitted from. Those of subwords follow from the nodes'."""
+    spellers = sparse.ones_like(features.spelling[features.word_ids >= 0]).T.tocsr()
+    return Counts(
+        by_class=[svm.nodes.counts, svm.edges.counts, spellers @ svm.nodes.counts],
+        totals=[svm.nodes.totals, svm.edges.totals, spellers @ svm.nodes.totals],
+        class_sizes=svm.class_sizes,
+        n_texts=svm.n_texts,
+    )
+
+
+def _typical_squares(objective: Objective, n_texts: int) -> np.ndarray:
+    """Estimate each column's square in a text that holds it, from each kind's fixed length."""
+    borders = objective.columns.borders
+    masses = np.split(objective.totals * objective.idf**2, borders[1:-1])
+    sums = np.array([mass.sum() for mass in masses])
+    by_kind = n_texts * objective.prior.gains**2 / np.maximum(sums, 1)
+    return np.repeat(by_kind, np.diff(borders)).astype(np.float32)
+
+
+def _curvatures(
+    earlier: Objective, counts: Counts, per_text: np.ndarray, classes: slice
+) -> np.ndarray:
+    """Return how firmly the old texts hold each weight: a class's own, and some of the others."""
+    sizes = counts.class_sizes[classes]
+    near = np.minimum(_RIVALS * np.maximum(sizes, 1) / np.maximum(counts.n_texts - sizes, 1), 1)
+    near = near.astype(np.float32)
+    curvatures = earlier.counts(classes).toarray()
+    curvatures *= 1 - near
+    curvatures += earlier.totals[:, None] * near
+    curvatures *= per_text[:, None]
+    return curvatures

@@ -1,1 +1,0 @@
-"""The linear model in a service: the kernels that predict, and compression."""
