@@ -44,11 +44,11 @@ store = Store("dgow_gnn")
 
 def patches_for(change):
     """Change the choices that no parameter reaches."""
-    from sk_textgraph._dgow.published import model, module
-    from sk_textgraph._dgow.published import training as pairs
+    from sk_textgraph._dgow.published import model as module
+    from sk_textgraph._dgow.published import training
     from sk_textgraph._dgow.published.features import OneHotGraphs
 
-    class Redrawn(pairs.Pairs):
+    class Redrawn(training.Pairs):
         def shuffled(self, n_batches, rng):
             self.others[:] = self.draw(self.y, self.y.max() + 1, "frequency", rng).others
             return super().shuffled(n_batches, rng)
@@ -59,7 +59,7 @@ def patches_for(change):
             everywhere = np.repeat(np.arange(self.n_classes), len(tokens))
             return super().with_absent(tokens.take(rows), everywhere)
 
-    class ByLength(pairs.Pairs):
+    class ByLength(training.Pairs):
         def epochs(self, texts, *args):
             vars(self)["lengths"] = texts.lengths
             return super().epochs(texts, *args)
@@ -70,10 +70,10 @@ def patches_for(change):
             return [batches[i] for i in rng.permutation(n_batches)]
 
     def groups_without(*names):
-        kept = model._one_hot_groups(published("r8").learning_rate)
+        kept = training._one_hot_groups(published("r8").learning_rate)
         for name in names:
             del kept[name]
-        return mock.patch.object(model, "_one_hot_groups", return_value=kept)
+        return mock.patch.object(training, "_one_hot_groups", return_value=kept)
 
     first, biases, dense, _, _, authors, shared, redrawn, by_length, _, glorot = DEPARTURES
     wide = mock.patch.object(module, "_FIRST_BOUND", GLOROT_BOUND)
@@ -83,8 +83,8 @@ def patches_for(change):
         dense: [groups_without("nodes.table")],
         authors: [wide, groups_without("nodes.gnn.*bias", "nodes.table")],
         shared: [mock.patch.object(OneHotGraphs, "with_absent", lambda graphs, *_: graphs)],
-        redrawn: [mock.patch.multiple(model, Pairs=Redrawn, OneHotGraphs=EveryAbsent)],
-        by_length: [mock.patch.object(model, "Pairs", ByLength)],
+        redrawn: [mock.patch.multiple(training, Pairs=Redrawn, OneHotGraphs=EveryAbsent)],
+        by_length: [mock.patch.object(training, "Pairs", ByLength)],
         glorot: [mock.patch.object(module, "draw_as_torch")],
     }
     return patches.get(change, [])

@@ -55,6 +55,8 @@ NETWORKS = {
         RGCNBertClassifier.from_paper, learning_rate=0.03, max_epochs=5, alpha=0, cv=3, **TINY
     ),
 }
+# As it ships, the default model uses no torch.
+ON_TORCH = {**NETWORKS, "dgow": partial(NETWORKS["dgow"], aggregator="avg")}
 CLASSIFIERS = {"linear": partial(LinearDGoWClassifier, cv=3, random_state=0, n_jobs=1), **NETWORKS}
 # Both read labels, so that they can leak and can be given bad ones.
 TRANSFORMERS = {
@@ -69,7 +71,7 @@ PARTS = [
     *({"sequence_model": model} for model in ["bilstm", None]),
     *({"aggregator": aggregator} for aggregator in ["avg", "mlp", "prod", "sum"]),
     {"window": 4},
-    {"n_layers": 2},
+    {"gnn": "gcn", "n_layers": 2},
     {"n_sequence_layers": 2},
     {"loss": "negative_sampling"},
 ]

@@ -1,19 +1,24 @@
 """The rules of docs/architecture.md that a machine can check."""
 
 import ast
+from collections import Counter
 from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
 
+from sk_textgraph import DGoWClassifier, LinearDGoWClassifier
+
 PACKAGE = Path(__file__).parents[1] / "sk_textgraph"
 FOLDERS = [
     "_utils",
+    "_saved",
     "_text",
     "_graph",
+    "_data",
+    "_explanation",
     "_base",
     "_nn",
-    "_explanation",
     "_linear",
     "_dgow",
     "_label_gcn",
@@ -62,8 +67,21 @@ def test_imports_form_no_cycle():
 
 
 @pytest.mark.parametrize(
-    "folder", ["_utils", "_text", "_graph", "_base", "_explanation", "_linear"]
+    "folder", ["_utils", "_saved", "_text", "_graph", "_data", "_explanation", "_base", "_linear"]
 )
 def test_folders_that_know_nothing_of_torch(folder):
     names = imported_in(folder)
     assert not {name for name in names if name.startswith(("torch", "skorch", "sk_textgraph._nn"))}
+
+
+@pytest.mark.parametrize("kind", [DGoWClassifier, LinearDGoWClassifier])
+def test_a_classifier_has_few_base_classes_and_few_overridden_hooks(kind):
+    ours = [each for each in kind.__mro__ if each.__module__.startswith("sk_textgraph.")]
+    definitions = Counter(
+        name
+        for each in ours
+        for name, value in vars(each).items()
+        if callable(value) and name.startswith("_") and not name.endswith("__")
+    )
+    assert len(ours) <= 6
+    assert sum(count > 1 for count in definitions.values()) <= 4

@@ -53,9 +53,8 @@ def measure(name, model, n_labels, pool, seed):
     unlabeled = pool_of(pool, name, X[rest], y[rest], np.random.default_rng(seed))
     with ExitStack() as patches:
         if pool == "not propagated":
-            for module in "guessing", "text_graph":
-                target = f"sk_textgraph._linear.unlabeled.{module}.propagate"
-                patches.enter_context(mock.patch(target, lambda graph, values, *_: values))
+            target = "sk_textgraph._linear.fitting.guessing.propagate"
+            patches.enter_context(mock.patch(target, lambda graph, values, *_: values))
         fitted = MODELS[model](random_state=seed).fit(X[known], y[known], X_unlabeled=unlabeled)
     probabilities = fitted.predict_proba(corpus.X_test)
     right = fitted.classes_[probabilities.argmax(axis=1)] == corpus.y_test

@@ -117,10 +117,10 @@ def measure_partitions(model, name, is_sorted, n_shards=None):
     import dask.dataframe as dd
     import pandas as pd
 
-    pass
+    from sk_textgraph._linear.fitting.dask import corpus as sharded
 
     if n_shards:
-        task._n_shards = lambda *_: n_shards
+        sharded._n_shards = lambda *_: n_shards
     corpus, X, y = ordered(name, is_sorted)
     frame = dd.from_pandas(pd.DataFrame({"text": X, "label": y}), npartitions=16)
     with dask.config.set(scheduler="synchronous"):

@@ -144,7 +144,7 @@ class BaseTextClassifier(ClassifierMixin, BaseTextEstimator):
             The share of the texts that are right.
         """
         refuse_dask("This score runs in one process.", X=X, y=y, sample_weight=sample_weight)
-        is_right = self._fitted().target.matches(self._predict(FittedClassifier.decide, X), y)
+        is_right = self._fitted().target.matches(self.predict(X), y)
         return float(np.average(is_right, weights=as_weights(sample_weight, len(is_right))))
 
     def _fit_model(self, data: TrainingData, rng: np.random.Generator) -> FitResult:

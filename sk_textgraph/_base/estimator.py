@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 
 class BaseTextEstimator(BaseEstimator):
-    """An estimator of raw texts.
+    """An estimator of raw texts. A subclass is a dataclass, whose fields are its parameters.
 
     All that ``fit`` learns is in public attributes and in ``_state``, a dictionary of arrays and
     built-in values. ``fit`` sets them in one step at its end, so a failed fit changes nothing.

@@ -15,7 +15,7 @@ from sk_textgraph._base.model import FittedClassifier
 from sk_textgraph._data.labels import class_index
 from sk_textgraph._explanation.contributions import Explainable, Question, Ranking
 from sk_textgraph._explanation.explanation import Explanation, Explanations
-from sk_textgraph._text.word_vectors import BriefView, rows_for
+from sk_textgraph._text.vocabulary import BriefView, rows_for
 
 
 class ExplainMixin(BaseTextClassifier):

@@ -112,15 +112,6 @@ class Need(NamedTuple):
     preset: Mapping[str, Any] = {}  # from_paper's, so that an ablation changes one parameter
 
 
-def patience_needs_validation(preset: Mapping[str, Any]) -> Need:
-    return Need(
-        "n_iter_no_change",
-        "a validation_fraction",
-        lambda model: model.validation_fraction is not None,
-        preset,
-    )
-
-
 def check_parameters(estimator: Any, rules: Mapping[str, Rule], needs: Sequence[Need]) -> None:
     owner = type(estimator).__name__
     for name, rule in rules.items():

@@ -1,7 +1,7 @@
 """The transformer that builds a graph of words for each class."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from torch_geometric.data import Data
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class DiscriminativeGraphBuilder(TransformerMixin, BaseTextEstimator):
     """Build a graph of words for each class, and turn texts into walks.
 
@@ -120,34 +121,20 @@ class DiscriminativeGraphBuilder(TransformerMixin, BaseTextEstimator):
         ),
     ]
 
-    classes_: np.ndarray
+    if TYPE_CHECKING:
+        classes_: np.ndarray
 
-    def __init__(
-        self,
-        *,
-        window: int = 2,
-        graph: str = "discriminative",
-        output: str = "walks",
-        cv: int = 5,
-        tokenizer: Tokenizer | None = None,
-        lowercase: bool = True,
-        stop_words: Collection[str] | str | None = None,
-        min_df: float = 1,
-        max_features: int | None = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.window = window
-        self.graph = graph
-        self.output = output
-        self.cv = cv
-        self.tokenizer = tokenizer
-        self.lowercase = lowercase
-        self.stop_words = stop_words
-        self.min_df = min_df
-        self.max_features = max_features
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    window: int = 2
+    graph: str = "discriminative"
+    output: str = "walks"
+    cv: int = 5
+    tokenizer: Tokenizer | None = None
+    lowercase: bool = True
+    stop_words: Collection[str] | str | None = None
+    min_df: float = 1
+    max_features: int | None = None
+    random_state: Any = None
+    n_jobs: int | None = None
 
     @property
     def node_words_(self) -> np.ndarray:

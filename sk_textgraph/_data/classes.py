@@ -176,12 +176,11 @@ class Classes(Target):
     def answer(self, decided: np.ndarray) -> np.ndarray:
         return self.names[decided]
 
-    def matches(self, decided: np.ndarray, y: Any) -> np.ndarray:
-        labels = as_labels(y, len(decided))
-        predicted = self.answer(decided)
+    def matches(self, answer: Any, y: Any) -> np.ndarray:
+        labels = as_labels(y, len(answer))
         # scikit-learn refuses strings against numbers, which would otherwise all be just wrong.
-        accuracy_score(labels[:1], predicted[:1])
-        return labels == predicted
+        accuracy_score(labels[:1], answer[:1])
+        return labels == answer
 
 
 def indicator(y: np.ndarray, n_classes: int) -> sp.csr_array:

@@ -1,11 +1,15 @@
-"""Checking and encoding one label a text."""
+"""Reading labels and tags in the forms that users hold them in, and answering in the same form."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Set
+from dataclasses import dataclass
+from itertools import chain
 from numbers import Real
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
+import scipy.sparse as sp
 from sklearn.utils import column_or_1d
 
 from sk_textgraph._text.tokenizer import normalize
@@ -16,6 +20,9 @@ _FOR_SEVERAL = (
     "DGoWClassifier() and LinearDGoWClassifier take several. Any other classifier can be wrapped "
     "in sklearn.multiclass.OneVsRestClassifier, with y from MultiLabelBinarizer."
 )
+
+CONTAINERS = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
+_SPARSE = {"csr_array": sp.csr_array, "csr_matrix": sp.csr_matrix}
 
 
 def as_labels(y: Any, n_texts: int, rows: np.ndarray | None = None) -> np.ndarray:
@@ -105,3 +112,146 @@ def class_index(classes: np.ndarray, label: Any) -> int:
     if np.ndim(label) or label not in labels:
         raise ValueError(f"{label!r:.80} is not one of the classes: {labels!r:.200}.")
     return labels.index(label)
+
+
+@dataclass(frozen=True)
+class TagForm:
+    """How ``fit`` was given its tags."""
+
+    container: str  # "array", or the name of a sparse class, a text's collection or a frame library
+    dtype: str = "int64"
+
+    def answer(self, given: np.ndarray, classes: np.ndarray) -> Any:
+        """Put a Boolean matrix in this form."""
+        if self.container in CONTAINERS:
+            return [CONTAINERS[self.container](classes[row].tolist()) for row in given]
+        matrix = given.astype(self.dtype)
+        if self.container in _SPARSE:
+            return _SPARSE[self.container](matrix)
+        if self.container == "array":
+            return matrix
+        columns = dict(zip(classes.tolist(), matrix.T, strict=True))
+        return nw.from_dict(columns, backend=self.container).to_native()  # type: ignore[arg-type]
+
+    def match(self, answer: Any, classes: np.ndarray, y: Any) -> np.ndarray:
+        """Whether each text of an ``answer`` has just the tags that ``y`` has for it."""
+        takes_lists = self.container in CONTAINERS
+        given = answer
+        if not takes_lists:
+            dense = answer.toarray() if sp.issparse(answer) else np.asarray(answer)
+            given = [classes[row].tolist() for row in dense.astype(bool)]
+        y = materialize(y, takes_lists)
+        if not holds_tags(y):
+            raise ValueError("This model was fitted to tags, so y must hold each text's tags too.")
+        names, matrix, form = encode_tags(y, len(given))
+        if form.container in CONTAINERS:
+            is_readable = takes_lists or set(names.tolist()) <= set(classes.tolist())
+        elif form.is_frame and (self.is_frame or takes_lists):
+            is_readable = set(names.tolist()) == set(classes.tolist())
+        else:  # one side's columns have no names
+            is_readable = len(names) == len(classes)
+            names = classes
+        if not is_readable:
+            raise ValueError(f"y does not have the model's tags, {classes.tolist()!r:.200}.")
+        pairs = zip(given, matrix, strict=True)
+        return np.array([set(tags) == set(names[row].tolist()) for tags, row in pairs])
+
+    @property
+    def is_frame(self) -> bool:
+        return self.container not in ("array", *_SPARSE, *CONTAINERS)
+
+
+def materialize(y: Any, holds_lists: bool = False) -> Any:
+    """Return ``y`` as an array, a sparse matrix or a frame, so that it can be looked at twice.
+
+    With ``holds_lists``, a few lists that happen to look like a matrix are still lists.
+    """
+    if holds_lists and isinstance(y, list):
+        return np.fromiter(y, object)
+    if sp.issparse(y) or nw.dependencies.is_into_dataframe(y) or isinstance(y, str | Mapping | Set):
+        return y
+    if hasattr(y, "__array__"):
+        return np.asarray(y)
+    if not isinstance(y, Iterable):
+        return y
+    values = list(y)
+    # Rows of one label are a column vector, and rows of zeros and ones an indicator matrix.
+    widths = {len(row) if isinstance(row, list | tuple | np.ndarray) else 0 for row in values}
+    is_matrix = len(widths) == 1 and widths != {0}
+    if is_matrix and (widths == {1} or all(map(_is_flag, chain.from_iterable(values)))):
+        return np.array(values, dtype=object if widths == {1} else None)
+    return np.fromiter(values, object, len(values))
+
+
+def holds_tags(y: Any) -> bool:
+    """Whether a materialised ``y`` gives a text any number of labels, and not just one."""
+    if sp.issparse(y):
+        return True
+    n_dimensions = len(getattr(y, "shape", ()))
+    if n_dimensions == 0 or not _is_one_column(y):
+        return n_dimensions == 2
+    return any(map(_is_collection, _column(y)))
+
+
+def encode_tags(y: Any, n_texts: int) -> tuple[np.ndarray, np.ndarray, TagForm]:
+    """Return the tags, a Boolean matrix with a column for each, and the form that ``y`` has."""
+    if y.shape[0] != n_texts:
+        raise ValueError(f"X and y differ in length: {n_texts} texts and {y.shape[0]} labels.")
+    if _is_one_column(y):
+        return _from_collections(_column(y))
+    if len(y.shape) != 2 or y.shape[1] < 2:
+        raise ValueError(f"A sparse y needs a column for each of two tags or more; got {y.shape}.")
+    matrix = y.toarray() if sp.issparse(y) else np.asarray(y)
+    is_numeric = matrix.dtype.kind in "biuf"
+    is_flag = np.isin(matrix, [0, 1]) if is_numeric else np.vectorize(_is_flag, [bool])(matrix)
+    if not is_flag.all():
+        row, column = np.argwhere(~is_flag)[0]
+        raise ValueError(
+            f"A matrix of tags must hold zeros and ones, but row {row}, column {column} is "
+            f"{matrix[row].tolist()[column]!r:.60}. Mend it, or give a list of labels a text."
+        )
+    classes = np.arange(matrix.shape[1])
+    container = "array"
+    if sp.issparse(y):
+        container = "csr_matrix" if sp.isspmatrix(y) else "csr_array"
+    elif nw.dependencies.is_into_dataframe(y):
+        frame = nw.from_native(y)
+        classes = np.array(
+            frame.columns,
+            dtype=object if any(isinstance(name, str) for name in frame.columns) else None,
+        )
+        container = frame.implementation.value
+    dtype = matrix.dtype.name if is_numeric else "int64"
+    return classes, matrix.astype(bool), TagForm(container, dtype)
+
+
+def _from_collections(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, TagForm]:
+    for row, tags in enumerate(rows):
+        if not _is_collection(tags):
+            raise ValueError(
+                f"y gives its texts several labels, but row {row} is {tags!r:.60}. Give that text "
+                "a list too: [label], or [] for none."
+            )
+    owners = np.repeat(np.arange(len(rows)), [len(tags) for tags in rows])
+    flat = np.fromiter(chain.from_iterable(rows), object, len(owners))
+    classes, columns = encode_labels(as_labels(flat, len(flat), owners), allow_one=True)
+    matrix = np.zeros((len(rows), len(classes)), bool)
+    matrix[owners, columns] = True
+    kind = type(rows[0]).__name__
+    return classes, matrix, TagForm(kind if kind in CONTAINERS else "list")
+
+
+def _is_one_column(y: Any) -> bool:
+    return not sp.issparse(y) and y.shape[1:] in [(), (1,)]
+
+
+def _column(y: Any) -> np.ndarray:
+    return np.asarray(y).ravel()
+
+
+def _is_collection(value: Any) -> bool:
+    return isinstance(value, list | tuple | Set | np.ndarray)
+
+
+def _is_flag(value: Any) -> bool:
+    return isinstance(value, Real | np.bool_) and value in (0, 1)

@@ -51,7 +51,7 @@ def find_repeats(
     trials = by_group[:: -(-len(repeated) // _MOST_TRIALS)]
     logits = logits_of(trials)
     truths = target.take(trials)
-    separating = truths.separating(logits, _TOLERANCE)
+    separating = truths.with_separating_thresholds(logits, _TOLERANCE)
     decided = truths.with_y(separating.decide(logits))
     agreement = _agreement(train.copies[repeated], target.y[repeated])
     # The copies' agreement misses what tells near-copies apart, and the model has seen these very

@@ -11,7 +11,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit, logit
 
-from sk_textgraph._data.tag_forms import CONTAINERS, TagForm, encode_tags, holds_tags
+from sk_textgraph._data.labels import CONTAINERS, TagForm, encode_tags, holds_tags
 from sk_textgraph._data.target import BIAS_SPREAD, SCALE_SPREAD, Calibration, Target
 
 _TAG_SPREADS = (0.3, 1.5)  # of the priors on a tag's own log scale and bias, about the shared ones
@@ -161,7 +161,7 @@ class Tags(Target):
         moves = (self.thresholds - start) * added / np.maximum(added + sizes, 1)
         return replace(self, thresholds=start + moves)
 
-    def separating(self, logits: np.ndarray, least_gain: float) -> Self:
+    def with_separating_thresholds(self, logits: np.ndarray, least_gain: float) -> Self:
         """Try the midpoints between the logits of the texts with each tag and without it.
 
         Where new texts cannot be told apart, F1 favours thresholds that give every common tag.
@@ -191,8 +191,8 @@ class Tags(Target):
     def answer(self, decided: np.ndarray) -> Any:
         return self.form.answer(decided, self.names)
 
-    def matches(self, decided: np.ndarray, y: Any) -> np.ndarray:
-        return self.form.match(decided, self.names, y)
+    def matches(self, answer: Any, y: Any) -> np.ndarray:
+        return self.form.match(answer, self.names, y)
 
     @property
     def attributes(self) -> dict[str, Any]:

@@ -210,7 +210,7 @@ class Target(ABC):
         """
         return self
 
-    def separating(self, logits: np.ndarray, least_gain: float) -> Self:
+    def with_separating_thresholds(self, logits: np.ndarray, least_gain: float) -> Self:
         """Return a target with other thresholds if those decide these texts better, or this one."""
         return self
 
@@ -241,8 +241,8 @@ class Target(ABC):
         """Return encoded labels in the form that ``fit`` was given."""
 
     @abstractmethod
-    def matches(self, decided: np.ndarray, y: Any) -> np.ndarray:
-        """Whether each text's encoded labels are those that a user's ``y`` gives it."""
+    def matches(self, answer: Any, y: Any) -> np.ndarray:
+        """Whether each text's labels in an ``answer`` are those that a user's ``y`` gives it."""
 
     @property
     def attributes(self) -> dict[str, Any]:

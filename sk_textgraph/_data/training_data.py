@@ -9,8 +9,7 @@ import numpy as np
 
 from sk_textgraph._data.classes import Classes
 from sk_textgraph._data.folds import as_groups, hold_out
-from sk_textgraph._data.labels import warn_of_spellings
-from sk_textgraph._data.tag_forms import materialize
+from sk_textgraph._data.labels import materialize, warn_of_spellings
 from sk_textgraph._data.tags import Tags
 from sk_textgraph._data.target import Target
 from sk_textgraph._data.weights import as_weights, combine_weights, mean_weight

@@ -1,7 +1,7 @@
 """The classifier on discriminative graphs of words."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -98,7 +98,7 @@ _NEEDS = [
     Need("n_sequence_layers", "a sequence_model", lambda m: m.sequence_model is not None, _PAPER),
     Need("mixed_precision", "sequence_model='bilstm'", lambda m: m.sequence_model == "bilstm"),
     Need("window", "a gnn, edges as evidence, or aggregator='prod'", _reads_window),
-    # Training.
+    # Training. n_iter_no_change needs nothing, since scikit-learn's checks set it on any estimator.
     Need("negatives", "loss='negative_sampling'", lambda m: m.loss == "negative_sampling"),
     Need(
         "tags",
@@ -106,7 +106,7 @@ _NEEDS = [
         lambda m: m.loss == "softmax",
     ),
     Need(
-        "validation_interval n_iter_no_change stopping",
+        "validation_interval stopping",
         "a validation_fraction",
         lambda m: m.validation_fraction is not None,
         _PAPER,
@@ -126,6 +126,7 @@ _NEEDS = [
 ]
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class DGoWClassifier(BaseEvidenceClassifier, WordVectorsMixin):
     """Classify a text by how well its words and word pairs match each class's graph of words.
 
@@ -315,92 +316,47 @@ class DGoWClassifier(BaseEvidenceClassifier, WordVectorsMixin):
     _needs: ClassVar[Sequence[Need]] = [*BaseEvidenceClassifier._needs, *_NEEDS]
     _prediction_params = (*BaseEvidenceClassifier._prediction_params, "mixed_precision")
 
-    def __init__(
-        self,
-        *,
-        window: int | None = None,
-        node_features: str = "evidence",
-        word_vectors: Any = None,
-        use_edges: bool = True,
-        use_subwords: bool = True,
-        cv: int | None = 5,
-        n_candidates: int = 4,
-        gnn: str | None = "auto",
-        n_layers: int = 1,
-        sequence_model: str | None = "conv",
-        n_sequence_layers: int = 1,
-        aggregator: str = "gated",
-        hidden_size: int = 16,
-        loss: str = "softmax",
-        negatives: str = "frequency",
-        learning_rate: float = 0.008,
-        alpha: float = 8.0,
-        lr_schedule: str = "one_cycle",
-        batch_size: int = 32,
-        max_epochs: int = 10,
-        validation_fraction: float | None = None,
-        validation_interval: int | None = None,
-        n_iter_no_change: int | None = 4,
-        stopping: str = "no_gain",
-        average: bool = False,
-        mixed_precision: bool = False,
-        encoder: Any = None,
-        memory: Any = None,
-        class_weight: dict[Any, float] | str | None = None,
-        text_columns: Collection[Any] | str = "auto",
-        tokenizer: Tokenizer | None = None,
-        lowercase: bool = True,
-        stop_words: Collection[str] | str | None = None,
-        min_df: float = 1,
-        max_features: int | None = None,
-        min_count: int = 1,
-        callbacks: Sequence[Any] | None = None,
-        device: str = "auto",
-        random_state: Any = None,
-        n_jobs: int | None = -1,
-        verbose: int = 0,
-    ) -> None:
-        self.window = window
-        self.node_features = node_features
-        self.word_vectors = word_vectors
-        self.use_edges = use_edges
-        self.use_subwords = use_subwords
-        self.cv = cv
-        self.n_candidates = n_candidates
-        self.gnn = gnn
-        self.n_layers = n_layers
-        self.sequence_model = sequence_model
-        self.n_sequence_layers = n_sequence_layers
-        self.aggregator = aggregator
-        self.hidden_size = hidden_size
-        self.loss = loss
-        self.negatives = negatives
-        self.learning_rate = learning_rate
-        self.alpha = alpha
-        self.lr_schedule = lr_schedule
-        self.batch_size = batch_size
-        self.max_epochs = max_epochs
-        self.validation_fraction = validation_fraction
-        self.validation_interval = validation_interval
-        self.n_iter_no_change = n_iter_no_change
-        self.stopping = stopping
-        self.average = average
-        self.mixed_precision = mixed_precision
-        self.encoder = encoder
-        self.memory = memory
-        self.class_weight = class_weight
-        self.text_columns = text_columns
-        self.tokenizer = tokenizer
-        self.lowercase = lowercase
-        self.stop_words = stop_words
-        self.min_df = min_df
-        self.max_features = max_features
-        self.min_count = min_count
-        self.callbacks = callbacks
-        self.device = device
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    window: int | None = None
+    node_features: str = "evidence"
+    word_vectors: Any = None
+    use_edges: bool = True
+    use_subwords: bool = True
+    cv: int | None = 5
+    n_candidates: int = 4
+    gnn: str | None = "auto"
+    n_layers: int = 1
+    sequence_model: str | None = "conv"
+    n_sequence_layers: int = 1
+    aggregator: str = "gated"
+    hidden_size: int = 16
+    loss: str = "softmax"
+    negatives: str = "frequency"
+    learning_rate: float = 0.008
+    alpha: float = 8.0
+    lr_schedule: str = "one_cycle"
+    batch_size: int = 32
+    max_epochs: int = 10
+    validation_fraction: float | None = None
+    validation_interval: int | None = None
+    n_iter_no_change: int | None = 4
+    stopping: str = "no_gain"
+    average: bool = False
+    mixed_precision: bool = False
+    encoder: Any = None
+    memory: Any = None
+    class_weight: dict[Any, float] | str | None = None
+    text_columns: Collection[Any] | str = "auto"
+    tokenizer: Tokenizer | None = None
+    lowercase: bool = True
+    stop_words: Collection[str] | str | None = None
+    min_df: float = 1
+    max_features: int | None = None
+    min_count: int = 1
+    callbacks: Sequence[Any] | None = None
+    device: str = "auto"
+    random_state: Any = None
+    n_jobs: int | None = -1
+    verbose: int = 0
 
     @classmethod
     def from_paper(cls, **overrides: Any) -> Self:

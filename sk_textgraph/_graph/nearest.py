@@ -76,7 +76,7 @@ def _multiply_rows(
             buffer[indices[at]] = 0
 
 
-def connected(tokens: Tokens, n_labelled: int) -> tuple[np.ndarray, np.ndarray]:
+def find_connected(tokens: Tokens, n_labelled: int) -> tuple[np.ndarray, np.ndarray]:
     """Return masks of the texts and of the words that are connected to a labelled text.
 
     The first ``n_labelled`` texts are the labelled ones. Edges join each text to its words.

@@ -1,6 +1,7 @@
 """The classifier on one graph of texts, words and labels."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, Self, cast
 
@@ -39,6 +40,7 @@ _PAPER = {
 }
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class LabelGCNClassifier(BaseTextClassifier):
     """Classify a text by a GCN over one graph of texts, words and labels.
 
@@ -175,71 +177,37 @@ class LabelGCNClassifier(BaseTextClassifier):
         Need(
             "hidden_size dropout", "n_layers of 2 or more", lambda model: model.n_layers > 1, _PAPER
         ),
-        rules.patience_needs_validation(_PAPER),
     ]
 
-    def __init__(
-        self,
-        *,
-        label_edges: str | None = "text",
-        label_weight: float = 1.0,
-        label_loss_weight: float = 1.0,
-        label_focus: float = 0.5,
-        propagation: str = "directed",
-        window: int | None = None,
-        n_neighbors: int | None = 32,
-        n_layers: int = 2,
-        hidden_size: int = 64,
-        dropout: float = 0.5,
-        label_smoothing: float = 0.05,
-        learning_rate: float = 0.05,
-        alpha: float = 1.0,
-        lr_schedule: str = "one_cycle",
-        batch_size: int | None = None,
-        max_epochs: int = 60,
-        validation_fraction: float | None = None,
-        n_iter_no_change: int | None = None,
-        class_weight: dict[Any, float] | str | None = None,
-        tokenizer: Tokenizer | None = None,
-        lowercase: bool = True,
-        stop_words: Collection[str] | str | None = None,
-        min_df: float = 1,
-        max_features: int | None = None,
-        callbacks: Sequence[Any] | None = None,
-        device: str = "auto",
-        random_state: Any = None,
-        n_jobs: int | None = -1,
-        verbose: int = 0,
-    ) -> None:
-        self.label_edges = label_edges
-        self.label_weight = label_weight
-        self.label_loss_weight = label_loss_weight
-        self.label_focus = label_focus
-        self.propagation = propagation
-        self.window = window
-        self.n_neighbors = n_neighbors
-        self.n_layers = n_layers
-        self.hidden_size = hidden_size
-        self.dropout = dropout
-        self.label_smoothing = label_smoothing
-        self.learning_rate = learning_rate
-        self.alpha = alpha
-        self.lr_schedule = lr_schedule
-        self.batch_size = batch_size
-        self.max_epochs = max_epochs
-        self.validation_fraction = validation_fraction
-        self.n_iter_no_change = n_iter_no_change
-        self.class_weight = class_weight
-        self.tokenizer = tokenizer
-        self.lowercase = lowercase
-        self.stop_words = stop_words
-        self.min_df = min_df
-        self.max_features = max_features
-        self.callbacks = callbacks
-        self.device = device
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    label_edges: str | None = "text"
+    label_weight: float = 1.0
+    label_loss_weight: float = 1.0
+    label_focus: float = 0.5
+    propagation: str = "directed"
+    window: int | None = None
+    n_neighbors: int | None = 32
+    n_layers: int = 2
+    hidden_size: int = 64
+    dropout: float = 0.5
+    label_smoothing: float = 0.05
+    learning_rate: float = 0.05
+    alpha: float = 1.0
+    lr_schedule: str = "one_cycle"
+    batch_size: int | None = None
+    max_epochs: int = 60
+    validation_fraction: float | None = None
+    n_iter_no_change: int | None = None
+    class_weight: dict[Any, float] | str | None = None
+    tokenizer: Tokenizer | None = None
+    lowercase: bool = True
+    stop_words: Collection[str] | str | None = None
+    min_df: float = 1
+    max_features: int | None = None
+    callbacks: Sequence[Any] | None = None
+    device: str = "auto"
+    random_state: Any = None
+    n_jobs: int | None = -1
+    verbose: int = 0
 
     @classmethod
     def from_paper(cls, **overrides: Any) -> Self:

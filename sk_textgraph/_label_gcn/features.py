@@ -181,10 +181,12 @@ def _directed(
         [labels_from_words + labels_from_texts @ texts_from_words, label_loops],
         [texts_from_words, None],
     ]
-    return LabelGraph(_joined(adjacency), _joined(propagated_features), n_words, n_labels, edges)
+    return LabelGraph(
+        _join_blocks(adjacency), _join_blocks(propagated_features), n_words, n_labels, edges
+    )
 
 
-def _joined(blocks: list[list[sp.sparray | None]]) -> sp.csr_array:
+def _join_blocks(blocks: list[list[sp.sparray | None]]) -> sp.csr_array:
     matrix = compact(sp.block_array(blocks, format="csr"))
     matrix.eliminate_zeros()
     return matrix

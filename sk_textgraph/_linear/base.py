@@ -26,8 +26,7 @@ from sk_textgraph._data.training_data import (
     refuse_dask,
 )
 from sk_textgraph._linear.compression import COARSEST, finest_tolerance, saved_size
-from sk_textgraph._linear.encoder import ENCODER_RULES, Encoder
-from sk_textgraph._linear.encoder_head import EncoderHead
+from sk_textgraph._linear.encoder import ENCODER_RULES, Encoder, EncoderHead
 from sk_textgraph._linear.fitting.folds import LinearFitter, LinearOptions
 from sk_textgraph._linear.fitting.in_memory import fit_in_memory
 from sk_textgraph._linear.fitting.incremental import EarlierFit, GrowingCorpus, changed_parameter

@@ -47,10 +47,10 @@ class Counts:
         )
 
     def __add__(self, other: "Counts") -> "Counts":
-        return self._combined(other, operator.add)
+        return self._combine_with(other, operator.add)
 
     def __sub__(self, other: "Counts") -> "Counts":
-        return self._combined(other, operator.sub)
+        return self._combine_with(other, operator.sub)
 
     def without_edges_below(self, least: int) -> "Counts":
         """Forget the edges that fewer texts hold."""
@@ -63,7 +63,7 @@ class Counts:
         totals[EDGES] = totals[EDGES] * is_kept
         return Counts(by_class, totals, self.class_sizes, self.n_texts)
 
-    def _combined(self, other: "Counts", combine: Callable[[Any, Any], Any]) -> "Counts":
+    def _combine_with(self, other: "Counts", combine: Callable[[Any, Any], Any]) -> "Counts":
         return Counts(
             [compact(matrix) for matrix in map(combine, self.by_class, other.by_class)],
             list(map(combine, self.totals, other.totals)),

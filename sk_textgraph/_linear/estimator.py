@@ -1,6 +1,7 @@
 """The linear classifier on discriminative graphs of words."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -23,6 +24,7 @@ from sk_textgraph._text.tokenizer import Tokenizer
 from sk_textgraph._utils.sparse import scale_rows
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class LinearDGoWClassifier(BaseEvidenceClassifier):
     """Classify a text by adding up the evidence along its walk in each class's graph of words.
 
@@ -130,42 +132,22 @@ class LinearDGoWClassifier(BaseEvidenceClassifier):
         Need("window", "use_edges=True", lambda model: model.use_edges),
     ]
 
-    def __init__(
-        self,
-        *,
-        window: int | None = None,
-        use_edges: bool = True,
-        use_subwords: bool = True,
-        cv: int = 5,
-        encoder: Any = None,
-        memory: Any = None,
-        class_weight: dict[Any, float] | str | None = None,
-        text_columns: Collection[Any] | str = "auto",
-        tokenizer: Tokenizer | None = None,
-        lowercase: bool = True,
-        stop_words: Collection[str] | str | None = None,
-        min_df: float = 1,
-        max_features: int | None = None,
-        random_state: Any = None,
-        n_jobs: int | None = -1,
-        verbose: int = 0,
-    ) -> None:
-        self.window = window
-        self.use_edges = use_edges
-        self.use_subwords = use_subwords
-        self.cv = cv
-        self.encoder = encoder
-        self.memory = memory
-        self.class_weight = class_weight
-        self.text_columns = text_columns
-        self.tokenizer = tokenizer
-        self.lowercase = lowercase
-        self.stop_words = stop_words
-        self.min_df = min_df
-        self.max_features = max_features
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    window: int | None = None
+    use_edges: bool = True
+    use_subwords: bool = True
+    cv: int = 5
+    encoder: Any = None
+    memory: Any = None
+    class_weight: dict[Any, float] | str | None = None
+    text_columns: Collection[Any] | str = "auto"
+    tokenizer: Tokenizer | None = None
+    lowercase: bool = True
+    stop_words: Collection[str] | str | None = None
+    min_df: float = 1
+    max_features: int | None = None
+    random_state: Any = None
+    n_jobs: int | None = -1
+    verbose: int = 0
 
     @property
     def coef_(self) -> sp.csr_array:

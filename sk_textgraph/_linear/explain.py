@@ -1,4 +1,4 @@
-"""The linear score, taken apart: by token and edge in a text, and by feature in a class."""
+"""Reading the linear model: each token's share of a score, top features, and typicality."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -13,7 +13,16 @@ from sk_textgraph._linear.scoring import Scored
 from sk_textgraph._linear.svm import LinearSVM
 from sk_textgraph._linear.word_weights import BY_NODE, BY_SUBWORDS
 from sk_textgraph._text.tokens import Tokens
-from sk_textgraph._utils.lookup import entries, locate
+from sk_textgraph._text.vocabulary import smoothed_idf
+from sk_textgraph._utils.lookup import entries, locate, pick
+
+# In SVM margins. Rounded from a logistic regression on training texts, with some classes and
+# other corpora standing in for texts of no class.
+_RIVAL_WEIGHT = 2.0
+_LIKENESS_WEIGHT = 4.0
+_EDGE_SHARE_WEIGHT = 1.0
+_LIFT_WEIGHT = 0.5
+_N_RIVALS = 3
 
 
 def split_scores(
@@ -58,7 +67,7 @@ def _share_damped_counts(rows: np.ndarray, features: np.ndarray, amounts: np.nda
 
 def rank_words(svm: LinearSVM, extractor: FeatureExtractor) -> Iterator[Ranking]:
     """A word's weight includes that of its subwords, in the classes whose graphs hold it."""
-    spelled = svm.spelled(extractor.spell(extractor.words))
+    spelled = svm.weigh_spellings(extractor.spell(extractor.words))
     weights = (svm.nodes.weights + spelled) * svm.nodes.counts.sign()
     return _by_class(np.arange(len(extractor.words))[:, None], weights)
 
@@ -103,3 +112,44 @@ def _by_class(terms: np.ndarray, weights: sp.csr_array) -> Iterator[Ranking]:
         ids = by_class.indices[start:stop]
         values = by_class.data[start:stop]
         yield Ranking(terms[ids[values > 0]], values[values > 0])
+
+
+def class_lengths(svm: LinearSVM) -> np.ndarray:
+    """Return the length of each class's vector of words: roots of counts, times the IDF."""
+    return np.sqrt(svm.nodes.counts.T @ svm.nodes.idf**2)
+
+
+def typicality(svm: LinearSVM, linear: Scored, lengths: np.ndarray) -> np.ndarray:
+    """Add to each text's margin in its best class how much of it that class's graph holds."""
+    best = linear.scores.argmax(axis=1)
+    n_texts = len(best)
+    rows = np.repeat(np.arange(n_texts), linear.lengths)
+    classes = best[rows]
+    words = linear.word_ids[linear.ids]
+    n_tokens = np.maximum(linear.lengths, 1)
+    counts = entries(svm.nodes.counts, words, classes)
+    totals = pick(svm.nodes.totals, words)
+
+    def sum_by_text(values: np.ndarray) -> np.ndarray:
+        return np.bincount(rows, values, n_texts)
+
+    # A cosine in which unseen words count, as the rarest of all. The SVM's scaling leaves them out.
+    squares = smoothed_idf(totals, svm.n_texts) ** 2
+    norms = np.sqrt(sum_by_text(squares)) * lengths[best]
+    likeness = sum_by_text(np.sqrt(counts) * squares) / np.maximum(norms, 1e-9)
+
+    # The share of the walk's steps that one of the class's texts has taken.
+    edge_share = np.zeros(n_texts)
+    if linear.step_edges.size:
+        is_taken = entries(svm.edges.counts, linear.step_edges[:, 0], classes) > 0
+        edge_share = sum_by_text(is_taken) / n_tokens
+
+    lift = sum_by_text(svm.log_lift(counts, totals, classes)) / n_tokens
+
+    # A text from a neighbouring subject draws several classes a little. A second tag is no rival.
+    ranked = -np.sort(-linear.scores, axis=1)
+    rivals = np.minimum(ranked[:, 1 : 1 + _N_RIVALS], 0).sum(axis=1) / _N_RIVALS
+    leads = np.where(linear.blank, -1, ranked[:, 0] - _RIVAL_WEIGHT * rivals)
+    return (
+        leads + _LIKENESS_WEIGHT * likeness + _EDGE_SHARE_WEIGHT * edge_share + _LIFT_WEIGHT * lift
+    )

@@ -19,6 +19,11 @@ from sk_textgraph._utils.sparse import RowWriter, add_up, count_entries
 HASH_BASE = np.uint64(0x9E3779B97F4A7C15)
 HASH_SHIFT = np.uint64(29)
 
+# For each gap in the window. Past this, the edges that were seen once are dropped: they get no
+# weight, and they would be most of the memory.
+MOST_WITH_SINGLES = 3_000_000
+_Counted = tuple[np.ndarray, sp.csr_array, sp.csr_array]  # step_edges, words and edges
+
 
 @dataclass(frozen=True)
 class SubwordRule:
@@ -30,7 +35,7 @@ class SubwordRule:
 
     def hashes(self, words: list[str]) -> tuple[np.ndarray, np.ndarray]:
         """Return the word that each subword is in, and its hash. Shorter subwords come first."""
-        padded = self._padded(words)
+        padded = self._pad_words(words)
         codes = np.frombuffer("".join(padded).encode("utf-32-le", "surrogatepass"), np.uint32)
         word_at = np.repeat(np.arange(len(words)), np.fromiter(map(len, padded), int, len(words)))
         owners = []
@@ -50,7 +55,7 @@ class SubwordRule:
 
     def runs(self, words: list[str]) -> list[str]:
         """Spell the subwords, in the order of ``hashes``."""
-        padded = self._padded(words)
+        padded = self._pad_words(words)
         return [
             word[start : start + size]
             for size in sorted(self.sizes)
@@ -58,15 +63,8 @@ class SubwordRule:
             for start in range(len(word) - size + 1)
         ]
 
-    def _padded(self, words: list[str]) -> list[str]:
+    def _pad_words(self, words: list[str]) -> list[str]:
         return [f" {word[: self.longest_word]} " for word in words]
-
-
-# For each gap in the window. Past this, the edges that were seen once are dropped: they get no
-# weight, and they would be most of the memory.
-MOST_WITH_SINGLES = 3_000_000
-
-_Counted = tuple[np.ndarray, sp.csr_array, sp.csr_array]  # step_edges, words and edges
 
 
 class TextCounts(Protocol):
@@ -169,7 +167,7 @@ class FeatureExtractor:
         # Sorted, so that sums run in one order whatever the texts were tokenised along with.
         tokens = tokens.in_spelling_order()
         if spell_all:
-            tokens = self.vocabulary.extended(tokens.words).encode(tokens)
+            tokens = self.vocabulary.with_words(tokens.words).encode(tokens)
         word_ids = tokens.lookup(self.vocabulary.index)
         step_edges, words, edges = self._count_in_pieces(tokens, word_ids)
         return Features(self, tokens, word_ids, step_edges, words, edges, self.spell(tokens.words))

@@ -12,7 +12,7 @@ from sk_textgraph._linear.features import FeatureExtractor
 from sk_textgraph._linear.svm import LinearSVM
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._utils.lookup import compact, find
-from sk_textgraph._utils.sparse import add_up, moved
+from sk_textgraph._utils.sparse import add_up, move_entries
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +67,7 @@ def count_class_windows(
             singles[places] += part.singles
             windows[:] += part.windows
             kept = _among_edges(part, extractor).astype(np.int32)
-            yield moved(kept, places, places, (nodes.nnz, nodes.nnz))
+            yield move_entries(kept, places, places, (nodes.nnz, nodes.nnz))
 
     summed = add_up(pairs())
     return WindowCounts(nodes.indices, node_words(nodes), singles, summed, windows)
@@ -80,7 +80,7 @@ def renumber_nodes(counts: WindowCounts, nodes: sp.csr_array) -> WindowCounts:
     pairs = counts.pairs if len(kept) == len(places) else counts.pairs[kept][:, kept]
     singles = np.zeros(nodes.nnz, np.int64)
     singles[places[kept]] = counts.singles[kept]
-    pairs = moved(pairs, places[kept], places[kept], (nodes.nnz, nodes.nnz))
+    pairs = move_entries(pairs, places[kept], places[kept], (nodes.nnz, nodes.nnz))
     return WindowCounts(nodes.indices, node_words(nodes), singles, pairs, counts.windows)
 
 

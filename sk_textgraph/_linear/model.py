@@ -17,13 +17,18 @@ from sk_textgraph._explanation.contributions import (
     of_classes,
 )
 from sk_textgraph._linear.compression import Streams, pack_graphs, unpack_graphs
-from sk_textgraph._linear.encoder_head import EncoderHead
-from sk_textgraph._linear.explain import rank_edges, rank_words, split_scores
+from sk_textgraph._linear.encoder import EncoderHead
+from sk_textgraph._linear.explain import (
+    class_lengths,
+    rank_edges,
+    rank_words,
+    split_scores,
+    typicality,
+)
 from sk_textgraph._linear.features import FeatureExtractor
 from sk_textgraph._linear.graphs import ClassGraphs, WindowTotals
 from sk_textgraph._linear.scoring import LinearScorer, Scored, runs_that_fit
 from sk_textgraph._linear.svm import LinearSVM
-from sk_textgraph._linear.typicality import class_lengths, typicality
 from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.vocabulary import Vocabulary
 

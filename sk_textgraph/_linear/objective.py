@@ -47,11 +47,11 @@ class Columns:
     def borders(self) -> list[int]:
         return np.cumsum([0, *map(np.count_nonzero, self.kept)]).tolist()
 
-    def joined(self, by_kind: list[np.ndarray]) -> np.ndarray:
+    def join_kinds(self, by_kind: list[np.ndarray]) -> np.ndarray:
         """Return a value for each column, given one for each feature."""
         return np.concatenate([each[kept] for each, kept in zip(by_kind, self.kept, strict=True)])
 
-    def stacked(self, by_kind: list[sp.csr_array]) -> sp.csr_array:
+    def stack_kinds(self, by_kind: list[sp.csr_array]) -> sp.csr_array:
         """Return a row for each column, given one for each feature."""
         return sp.vstack([each[kept] for each, kept in zip(by_kind, self.kept, strict=True)], "csr")
 
@@ -100,7 +100,7 @@ class Objective:
             for total, mask in zip(counts.totals, usable, strict=True)
         ]
         columns = Columns(usable, idfs, prior.gains)
-        totals = columns.joined(counts.totals)
+        totals = columns.join_kinds(counts.totals)
 
         # A feature that is as common inside a class as outside it has log-odds of zero.
         inside = sum(
@@ -109,14 +109,14 @@ class Objective:
         outside = totals.sum(dtype=np.float64) - inside
         padding = SMOOTHING * max(len(totals), 1)
         offsets = np.log((outside + padding) / (inside + padding)).astype(np.float32)
-        return cls(prior, columns, counts.by_class, totals, columns.joined(idfs), offsets)
+        return cls(prior, columns, counts.by_class, totals, columns.join_kinds(idfs), offsets)
 
     def class_blocks(self) -> list[slice]:
         return class_blocks(len(self.totals), len(self.odds_offsets))
 
     def counts(self, classes: slice) -> sp.csr_array:
         """Return some classes' counts, with a row for each column."""
-        return self.columns.stacked([each[:, classes] for each in self.by_class])
+        return self.columns.stack_kinds([each[:, classes] for each in self.by_class])
 
     def variances(self, mean_squares: np.ndarray, classes: slice) -> np.ndarray:
         """Return the solver's table of some classes' prior variances."""

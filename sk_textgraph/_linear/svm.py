@@ -74,13 +74,13 @@ class LinearSVM:
         sizes = self.class_sizes.astype(np.float32)[classes]
         return np.log((counts / anywhere + 10) / (sizes + 10))
 
-    def spelled(self, spelling: sp.csr_array) -> sp.csr_array:
+    def weigh_spellings(self, spelling: sp.csr_array) -> sp.csr_array:
         """Return the weight that each word has in each class by its subwords alone."""
         return compact(spelling @ self.subword_weights)
 
     def score(self, features: Features) -> LinearScores:
         scales = text_scales(features, self.idfs, self.gains)
-        spelled = self.spelled(features.spelling)
+        spelled = self.weigh_spellings(features.spelling)
         nodes = sparse.scale_rows(features.words, scales[:, NODES])
         edges = sparse.scale_rows(features.edges, scales[:, EDGES])
         words = sparse.scale_rows(features.words, scales[:, SUBWORDS])

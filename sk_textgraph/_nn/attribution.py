@@ -6,12 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sk_textgraph._base.batches import EncodedTexts
-from sk_textgraph._base.networks import NetworkInput, Shares, shares_of
-from sk_textgraph._nn.aggregators import Gated
+from sk_textgraph._base.networks import EncodedTexts, NetworkInput, Shares, shares_of
 from sk_textgraph._nn.devices import default_modes
 from sk_textgraph._nn.tensors import Steps
-from sk_textgraph._nn.walks import DGoWNetwork
+from sk_textgraph._nn.walks import DGoWNetwork, Gated
 
 _EVEN_POINTS = 17  # of integrated gradients
 _ADDED_POINTS = 47
@@ -42,11 +40,11 @@ def _split(network: DGoWNetwork, inputs: NetworkInput) -> Shares:
         constants = network.walk(torch.zeros_like(x), steps, values)
 
     def by_walk(flat: Tensor) -> Tensor:
-        return nodes.mixed(flat.view(inputs.n_walks, len(flat) // inputs.n_walks), 0)
+        return nodes.mix_walks(flat.view(inputs.n_walks, len(flat) // inputs.n_walks), 0)
 
     # A bound is not linear, so every share of a walk shrinks as their sum does.
     results = by_walk(results)
-    factors = torch.where(results == 0, 1, nodes.bounded(results) / results)
+    factors = torch.where(results == 0, 1, nodes.bound_results(results) / results)
     step_factors = factors.repeat_interleave(torch.from_numpy(inputs.lengths), dim=1)
     return Shares(
         (by_walk(words[steps.real]) * step_factors).numpy(),

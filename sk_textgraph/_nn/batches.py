@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sk_textgraph._base.batches import (
+from sk_textgraph._base.networks import (
     GAP,
     SCORING_ACTIVATIONS,
     EncodedTexts,
@@ -21,6 +21,8 @@ from sk_textgraph._base.batches import (
 from sk_textgraph._nn.devices import default_modes, gpu_memory
 from sk_textgraph._nn.tensors import tensor
 from sk_textgraph._nn.trainer import Batch, Epochs
+
+_LONG_TEXT_ALLOWANCE = 8  # times a pass's activations: an LSTM reads few walks as slowly as many
 
 
 class Targets(NamedTuple):
@@ -63,9 +65,6 @@ class NegativeSamplingLoss(nn.Module):
 
 
 LOSSES = {"softmax": SoftmaxLoss, "sigmoid": TagLoss, "negative_sampling": NegativeSamplingLoss}
-
-
-_LONG_TEXT_ALLOWANCE = 8  # times a pass's activations: an LSTM reads few walks as slowly as many
 
 
 class Network(Protocol):

@@ -9,6 +9,9 @@ from skorch.callbacks import Callback
 from torch import Tensor
 from torch.optim.adam import adam
 
+# Step t has a weight of about t ** _POWER in the average, so the last fifth of the steps dominates.
+_POWER = 8
+
 
 class LazyAdam(torch.optim.Adam):
     """Adam that, in a parameter group with ``is_lazy``, updates only rows that have a gradient.
@@ -51,10 +54,6 @@ class LazyAdam(torch.optim.Adam):
         )
         for whole, part in zip(wholes, parts, strict=True):
             whole.index_copy_(0, rows, part)
-
-
-# Step t has a weight of about t ** _POWER in the average, so the last fifth of the steps dominates.
-_POWER = 8
 
 
 class Averaging(Callback):

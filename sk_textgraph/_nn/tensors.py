@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
-from sk_textgraph._base.batches import GAP, check_weights
+from sk_textgraph._base.networks import GAP, check_weights
 from sk_textgraph._utils.ragged import offsets_of, ranges
 
 M = TypeVar("M", bound=nn.Module)
@@ -83,7 +83,7 @@ def dropout(x: torch.Tensor, rate: float, rng: np.random.Generator) -> torch.Ten
     return x * (draws >= n_dropped).to(x.dtype).mul_(scale)
 
 
-def initialized(
+def initialize_module(
     build: Callable[[], M],
     seed: int,
     gpu_bytes: int | None = None,
@@ -122,7 +122,7 @@ def draw_as_torch(module: nn.Module, generator: torch.Generator) -> None:
                 weight.uniform_(-bound, bound, generator=generator)
 
 
-def restored(build: Callable[[], M], weights: dict[str, np.ndarray]) -> M:
+def restore_module(build: Callable[[], M], weights: dict[str, np.ndarray]) -> M:
     """Build a module with the weights that ``weights_of`` returned."""
     cpu = torch.device("cpu")
     module = _without_storage(build).float().to_empty(device=cpu)

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 from tqdm.auto import tqdm
 
-from sk_textgraph._base.batches import scoring_batches
+from sk_textgraph._base.networks import scoring_batches
 from sk_textgraph._nn.devices import autocast
 from sk_textgraph._nn.tensors import tensor
-from sk_textgraph._rgcn_bert.subwords import Subwords
+from sk_textgraph._rgcn_bert.features import Subwords
 from sk_textgraph._utils.ragged import offsets_of, ranges
 
 _SUBWORDS_AT_ONCE = 4096

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -27,6 +28,7 @@ _PAPER = {
 }
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class RGCNBertClassifier(ExplainMixin):
     """Classify a text by a pretrained encoder, joined word by word to a graph of words.
 
@@ -183,78 +185,41 @@ class RGCNBertClassifier(ExplainMixin):
             "node_features='evidence'",
             lambda model: model.node_features == "evidence",
         ),
-        rules.patience_needs_validation(_PAPER),
     ]
     _prediction_params = ("device", "mixed_precision")
 
-    def __init__(
-        self,
-        *,
-        encoder: str | os.PathLike[str] = "sentence-transformers/all-MiniLM-L6-v2",
-        encoder_revision: str | None = None,
-        fine_tune: bool = False,
-        max_length: int | None = 256,
-        use_graph: bool = True,
-        node_features: str = "evidence",
-        window: int | None = None,
-        cv: int = 5,
-        n_layers: int = 1,
-        n_bases: int = 4,
-        hidden_size: int = 32,
-        dropout: float = 0.1,
-        learning_rate: float = 0.01,
-        encoder_learning_rate: float = 4e-5,
-        alpha: float = 1.0,
-        lr_schedule: str = "one_cycle",
-        batch_size: int = 32,
-        max_epochs: int = 6,
-        validation_fraction: float | None = None,
-        n_iter_no_change: int | None = 4,
-        class_weight: dict[Any, float] | str | None = None,
-        tokenizer: Tokenizer | None = None,
-        lowercase: bool = True,
-        stop_words: Collection[str] | str | None = None,
-        min_df: float = 1,
-        max_features: int | None = None,
-        callbacks: Sequence[Any] | None = None,
-        device: str = "auto",
-        mixed_precision: bool = False,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.encoder = encoder
-        self.encoder_revision = encoder_revision
-        self.fine_tune = fine_tune
-        self.max_length = max_length
-        self.use_graph = use_graph
-        self.node_features = node_features
-        self.window = window
-        self.cv = cv
-        self.n_layers = n_layers
-        self.n_bases = n_bases
-        self.hidden_size = hidden_size
-        self.dropout = dropout
-        self.learning_rate = learning_rate
-        self.encoder_learning_rate = encoder_learning_rate
-        self.alpha = alpha
-        self.lr_schedule = lr_schedule
-        self.batch_size = batch_size
-        self.max_epochs = max_epochs
-        self.validation_fraction = validation_fraction
-        self.n_iter_no_change = n_iter_no_change
-        self.class_weight = class_weight
-        self.tokenizer = tokenizer
-        self.lowercase = lowercase
-        self.stop_words = stop_words
-        self.min_df = min_df
-        self.max_features = max_features
-        self.callbacks = callbacks
-        self.device = device
-        self.mixed_precision = mixed_precision
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    encoder: str | os.PathLike[str] = "sentence-transformers/all-MiniLM-L6-v2"
+    encoder_revision: str | None = None
+    fine_tune: bool = False
+    max_length: int | None = 256
+    use_graph: bool = True
+    node_features: str = "evidence"
+    window: int | None = None
+    cv: int = 5
+    n_layers: int = 1
+    n_bases: int = 4
+    hidden_size: int = 32
+    dropout: float = 0.1
+    learning_rate: float = 0.01
+    encoder_learning_rate: float = 4e-5
+    alpha: float = 1.0
+    lr_schedule: str = "one_cycle"
+    batch_size: int = 32
+    max_epochs: int = 6
+    validation_fraction: float | None = None
+    n_iter_no_change: int | None = 4
+    class_weight: dict[Any, float] | str | None = None
+    tokenizer: Tokenizer | None = None
+    lowercase: bool = True
+    stop_words: Collection[str] | str | None = None
+    min_df: float = 1
+    max_features: int | None = None
+    callbacks: Sequence[Any] | None = None
+    device: str = "auto"
+    mixed_precision: bool = False
+    random_state: Any = None
+    n_jobs: int | None = None
+    verbose: int = 0
 
     @classmethod
     def from_paper(cls, **overrides: Any) -> Self:

@@ -21,13 +21,18 @@ from sk_textgraph._linear.scoring import LinearScorer
 from sk_textgraph._linear.svm import LinearSVM
 from sk_textgraph._nn.batches import logits_of
 from sk_textgraph._nn.devices import ByDevice
-from sk_textgraph._nn.tensors import restored
+from sk_textgraph._nn.tensors import restore_module
 from sk_textgraph._rgcn_bert import pretrained
 from sk_textgraph._rgcn_bert.encoder import Encoder
-from sk_textgraph._rgcn_bert.features import AlignedTexts, TextsInGraph
+from sk_textgraph._rgcn_bert.features import (
+    AlignedTexts,
+    Subwords,
+    TextsInGraph,
+    align,
+    normalize_for_encoder,
+)
 from sk_textgraph._rgcn_bert.graph import MixedGraph
 from sk_textgraph._rgcn_bert.module import Head, HeadArchitecture, RGCNBertNetwork, split_head
-from sk_textgraph._rgcn_bert.subwords import Subwords, align, normalize_for_encoder
 from sk_textgraph._text.reading import spans_of
 from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.vocabulary import Vocabulary
@@ -68,7 +73,7 @@ class RGCNBertModel(Model):
         return ByDevice(self._build)
 
     def _build(self) -> RGCNBertNetwork:
-        head = restored(lambda: Head(self.architecture), self.weights)
+        head = restore_module(lambda: Head(self.architecture), self.weights)
         return RGCNBertNetwork(pretrained.from_state(self.encoder), head)
 
     def logits(self, texts: TokenizedTexts) -> np.ndarray:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.utils import softmax
 
-from sk_textgraph._base.batches import scoring_batches
+from sk_textgraph._base.networks import scoring_batches
 from sk_textgraph._nn.devices import default_modes
 from sk_textgraph._nn.gnn import SparseMatrix
 from sk_textgraph._nn.tensors import dropout, tensor

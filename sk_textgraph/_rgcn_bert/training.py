@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from sk_textgraph._base.batches import BYTES_PER_WEIGHT, TrainingSet
 from sk_textgraph._base.model import FitResult
-from sk_textgraph._base.networks import TrainingOptions
+from sk_textgraph._base.networks import BYTES_PER_WEIGHT, TrainingOptions, TrainingSet
 from sk_textgraph._base.parameters import draw_seed
 from sk_textgraph._data.folds import assign_folds, cross_fit, shares_of_one, splits_of
 from sk_textgraph._data.training_data import LabeledTexts, TrainingData
@@ -16,7 +15,7 @@ from sk_textgraph._linear.features import FeatureExtractor
 from sk_textgraph._linear.prior import PLENTIFUL
 from sk_textgraph._nn.batches import SoftmaxLoss, logits_of, training_epochs
 from sk_textgraph._nn.devices import default_modes
-from sk_textgraph._nn.tensors import initialized, weights_of
+from sk_textgraph._nn.tensors import initialize_module, weights_of
 from sk_textgraph._nn.trainer import Training, train
 from sk_textgraph._rgcn_bert import pretrained
 from sk_textgraph._rgcn_bert.encoder import Encoder
@@ -76,7 +75,7 @@ def fit_rgcn_bert(
         logit_scale=_logit_scale(data, folds),
         constants=Constants(),
     )
-    head = initialized(lambda: Head(architecture, options.dropout, rng), draw_seed(rng))
+    head = initialize_module(lambda: Head(architecture, options.dropout, rng), draw_seed(rng))
     network = RGCNBertNetwork(encoder, head)
 
     epochs = training_epochs(

@@ -19,7 +19,7 @@ def pack(integers: np.ndarray) -> Packed:
     if (integers < 0).any():
         raise ValueError("Only integers of zero or more can be packed.")
     n_bytes = max(-(-int(integers.max(initial=0)).bit_length() // 8), 1)
-    return [_deflated((integers >> 8 * byte).astype(np.uint8).tobytes()) for byte in range(n_bytes)]
+    return [_deflate((integers >> 8 * byte).astype(np.uint8).tobytes()) for byte in range(n_bytes)]
 
 
 def unpack(packed: Packed) -> np.ndarray:
@@ -75,7 +75,7 @@ def unpack_words(packed: dict[str, Packed]) -> list[str]:
     return words[1:]
 
 
-def _deflated(data: bytes) -> bytes:
+def _deflate(data: bytes) -> bytes:
     """Looking for repeats only harms bytes that have none, but long runs need it."""
     results = []
     for strategy in zlib.Z_HUFFMAN_ONLY, zlib.Z_RLE:

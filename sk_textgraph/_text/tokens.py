@@ -13,6 +13,8 @@ from sk_textgraph._utils.ragged import chunks, offsets_of, ranges
 
 _TOKENS_AT_ONCE = 2**20  # work takes many bytes a token, so a large corpus goes a piece at a time
 
+_LARGEST_EXPONENT = 40  # the bonus has vanished by then, and exp would go on to underflow
+
 
 @dataclass(frozen=True, eq=False)
 class Tokens:
@@ -103,9 +105,6 @@ class Tokens:
             return Tokens(words, ids, self.offsets)
         dropped = np.flatnonzero(~kept)
         return Tokens(words, ids[kept], self.offsets - np.searchsorted(dropped, self.offsets))
-
-
-_LARGEST_EXPONENT = 40  # the bonus has vanished by then, and exp would go on to underflow
 
 
 def lead_factors(positions: np.ndarray, bonus: float, length: float) -> np.ndarray:

@@ -18,6 +18,11 @@ T = TypeVar("T")
 
 _TASKS_PER_JOB = 4  # in one wave
 
+_NOT_THE_USERS = ("sk_textgraph.", "contextlib")  # whose frames lie round a decorated fit
+_OWN_CGROUPS = Path("/proc/self/cgroup")
+_CGROUP_ROOT = Path("/sys/fs/cgroup")
+_LOADING_A_MODEL = threading.Lock()  # the switch for progress bars is global
+
 
 def share_out(
     work: Callable[..., T],
@@ -44,10 +49,6 @@ def share_out(
             # lose them if that worker died.
             wave = (partial(work, *task) for task in tasks[start : start + wave_size])
             yield from parallel(delayed(call)() for call in wave)
-
-
-_OWN_CGROUPS = Path("/proc/self/cgroup")
-_CGROUP_ROOT = Path("/sys/fs/cgroup")
 
 
 def check_memory(n_bytes: float, what: str, mend: str, gpu_bytes: int | None = None) -> None:
@@ -105,9 +106,6 @@ def require(module: str, purpose: str) -> Any:
         raise ImportError(f"{purpose} needs {package}: pip install {package}") from error
 
 
-_LOADING_A_MODEL = threading.Lock()  # the switch for progress bars is global
-
-
 @contextmanager
 def loading_bars(transformers: Any, verbose: int) -> Iterator[None]:
     """Hide the progress bars of the ``transformers`` module within the block, unless verbose."""
@@ -126,7 +124,7 @@ def loading_bars(transformers: Any, verbose: int) -> Iterator[None]:
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     frame = inspect.currentframe()
     level = 1
-    while frame and frame.f_globals.get("__name__", "").startswith("sk_textgraph."):
+    while frame and frame.f_globals.get("__name__", "").startswith(_NOT_THE_USERS):
         frame = frame.f_back
         level += 1
     warnings.warn(message, category, stacklevel=level)

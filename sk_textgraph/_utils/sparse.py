@@ -70,7 +70,7 @@ def add_up(parts: Iterable[sp.csr_array]) -> sp.csr_array:
     return reduce(operator.add, reversed(sums))
 
 
-def moved(
+def move_entries(
     matrix: sp.csr_array, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]
 ) -> sp.csr_array:
     """Move entry ``i, j`` to ``rows[i], columns[j]`` of a larger matrix. Both must rise."""

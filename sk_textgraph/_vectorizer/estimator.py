@@ -1,6 +1,7 @@
 """The transformer that weighs a text's terms by their place in its graph of words."""
 
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 
 import numpy as np
@@ -21,8 +22,13 @@ from sk_textgraph._saved.format import from_plain, to_plain
 from sk_textgraph._text.reading import stream, tokenize_texts
 from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.tokenizer import Tokenizer
-from sk_textgraph._vectorizer.features import TermGraphs, main_cores
-from sk_textgraph._vectorizer.model import TermOptions, TermWeights, fit_term_weights
+from sk_textgraph._vectorizer.model import (
+    TermGraphs,
+    TermOptions,
+    TermWeights,
+    fit_term_weights,
+    main_cores,
+)
 
 if TYPE_CHECKING:
     import networkx
@@ -33,6 +39,7 @@ Sparse: TypeAlias = sp.csr_matrix | sp.csr_array
 
 
 # As TfidfVectorizer, it has no set_output: a data frame cannot hold the sparse result.
+@dataclass(kw_only=True, eq=False, repr=False)
 class GraphOfWordsVectorizer(TransformerMixin, BaseTextEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Weigh each term by its centrality in the text's graph of words, in place of its count.
 
@@ -140,44 +147,23 @@ class GraphOfWordsVectorizer(TransformerMixin, BaseTextEstimator, auto_wrap_outp
         ),
     ]
 
-    def __init__(
-        self,
-        *,
-        window: int | None = None,
-        directed: bool = False,
-        weighted: bool = False,
-        centrality: str = "degree",
-        sublinear_tf: bool = True,
-        lead_bonus: float = 1.0,
-        weighting: str | None = "idf",
-        use_edges: bool = False,
-        b: float = 0.003,
-        norm: str | None = "l2",
-        dtype: DTypeLike = np.float64,
-        tokenizer: Tokenizer | None = None,
-        lowercase: bool = True,
-        stop_words: Collection[str] | str | None = None,
-        min_df: float = 1,
-        max_features: int | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.window = window
-        self.directed = directed
-        self.weighted = weighted
-        self.centrality = centrality
-        self.sublinear_tf = sublinear_tf
-        self.lead_bonus = lead_bonus
-        self.weighting = weighting
-        self.use_edges = use_edges
-        self.b = b
-        self.norm = norm
-        self.dtype = dtype
-        self.tokenizer = tokenizer
-        self.lowercase = lowercase
-        self.stop_words = stop_words
-        self.min_df = min_df
-        self.max_features = max_features
-        self.n_jobs = n_jobs
+    window: int | None = None
+    directed: bool = False
+    weighted: bool = False
+    centrality: str = "degree"
+    sublinear_tf: bool = True
+    lead_bonus: float = 1.0
+    weighting: str | None = "idf"
+    use_edges: bool = False
+    b: float = 0.003
+    norm: str | None = "l2"
+    dtype: DTypeLike = np.float64
+    tokenizer: Tokenizer | None = None
+    lowercase: bool = True
+    stop_words: Collection[str] | str | None = None
+    min_df: float = 1
+    max_features: int | None = None
+    n_jobs: int | None = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from sk_textgraph._graph.adjacency import gcn_normalize
 from sk_textgraph._nn.devices import default_modes
 from sk_textgraph._nn.gnn import SparseMatrix
-from sk_textgraph._nn.tensors import initialized, tensor
+from sk_textgraph._nn.tensors import initialize_module, tensor
 from sk_textgraph._nn.trainer import Batch, Epochs, Training, train
 
 
@@ -64,7 +64,7 @@ def encode(
         is_edge = (adjacency[nodes][:, nodes].toarray() > 0) + np.eye(size)
         yield Batch([(nodes, tensor(is_edge, training.device))], size)
 
-    encoder = initialized(lambda: Encoder(adjacency, width), int(rng.integers(2**31)))
+    encoder = initialize_module(lambda: Encoder(adjacency, width), int(rng.integers(2**31)))
     train(encoder, ReconstructionLoss(), Epochs(draw, 1), None, training)
     with torch.no_grad():
         return encoder(np.arange(len(degrees))).cpu().numpy()

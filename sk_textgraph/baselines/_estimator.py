@@ -1,4 +1,4 @@
-"""What the baselines' estimators share. As dataclasses, they need no constructors."""
+"""What the baselines' estimators share."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -33,7 +33,6 @@ class Baseline(WordVectorsMixin):
     }
     _needs: ClassVar[Sequence[Need]] = [
         Need("embedding_size", "word_vectors=None", lambda model: model.word_vectors is None),
-        rules.patience_needs_validation({}),
     ]
     _prediction_params = ("device",)
     if TYPE_CHECKING:  # a subclass that has one of these makes it a parameter

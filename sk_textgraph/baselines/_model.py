@@ -6,19 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from sk_textgraph._base.batches import TrainingSet
 from sk_textgraph._base.model import FitResult, Model
-from sk_textgraph._base.networks import TrainingOptions
+from sk_textgraph._base.networks import TrainingOptions, TrainingSet
 from sk_textgraph._base.parameters import draw_seed
 from sk_textgraph._data.training_data import TrainingData
 from sk_textgraph._nn.batches import SoftmaxLoss, logits_of, training_epochs
 from sk_textgraph._nn.devices import ByDevice, default_modes
-from sk_textgraph._nn.tensors import initialized, restored, set_buffer, weights_of
+from sk_textgraph._nn.tensors import initialize_module, restore_module, set_buffer, weights_of
 from sk_textgraph._nn.trainer import Training, train
 from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.tokens import Tokens
-from sk_textgraph._text.vocabulary import Vocabulary
-from sk_textgraph._text.word_vectors import vector_table
+from sk_textgraph._text.vocabulary import Vocabulary, vector_table
 from sk_textgraph.baselines._hypergat.module import find_topics
 from sk_textgraph.baselines._module import BaselineArchitecture, WordNetwork
 
@@ -72,7 +70,7 @@ def fit_baseline(
         topics=topics,
     )
     build = partial(kind, architecture, options.dropout, rng)
-    network = initialized(build, draw_seed(rng), training.gpu_bytes, kind.redraw)
+    network = initialize_module(build, draw_seed(rng), training.gpu_bytes, kind.redraw)
     if vectors is not None:
         set_buffer(network, "table", kind.pretrained_std * vectors)
 
@@ -109,7 +107,9 @@ class BaselineModel(Model):
 
     @cached_property
     def network(self) -> ByDevice[WordNetwork]:
-        return ByDevice(partial(restored, partial(self.kind, self.architecture), self.weights))
+        return ByDevice(
+            partial(restore_module, partial(self.kind, self.architecture), self.weights)
+        )
 
     def logits(self, texts: TokenizedTexts) -> np.ndarray:
         return _logits(self.network(self.device), texts, self.vocabulary, self.log_prior)

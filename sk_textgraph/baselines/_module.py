@@ -63,7 +63,7 @@ class WordNetwork(nn.Module):
     def tensor(self, array: np.ndarray) -> Tensor:
         return tensor(array, self.table.device)
 
-    def dropped(self, x: Tensor) -> Tensor:
+    def drop_out(self, x: Tensor) -> Tensor:
         return dropout(x, self.rate, self.rng) if self.training and self.rng else x
 
 

@@ -19,6 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from sk_textgraph import DiscriminativeGraphBuilder
+from sk_textgraph._data.classes import Classes
 from sk_textgraph._data.folds import assign_folds
 from sk_textgraph._data.repeats import _agreement
 from sk_textgraph._data.weights import combine_weights
@@ -177,10 +178,10 @@ def test_a_heavy_class_of_one_text_does_not_take_the_others(weight, class_weight
 
 def test_weights_are_trimmed_only_when_a_few_would_take_all():
     codes = np.arange(100) // 95
-    classes = np.arange(2)
+    target = Classes(np.arange(2), codes)
     for weights in np.where(codes, 1e3, 1), np.linspace(0.01, 5, 100):
-        assert_allclose(combine_weights(weights, None, classes, codes), weights / weights.mean())
-    trimmed = combine_weights(np.append(1e6, np.ones(99)), None, classes, codes)
+        assert_allclose(combine_weights(weights, None, target), weights / weights.mean())
+    trimmed = combine_weights(np.append(1e6, np.ones(99)), None, target)
     # (99 + c)² = 25 (99 + c²)
     assert trimmed[0] / trimmed[1] == pytest.approx(max(np.roots([24, -198, 25 * 99 - 99**2])))
 

@@ -19,7 +19,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import is_classifier
 from sklearn.exceptions import NotFittedError
 
-from sk_textgraph._base import batches
+from sk_textgraph._base import networks as batches
 
 # An accent and an apostrophe can each be typed in two ways.
 FEW = ["café oil", "café soup", "don't coach", *X[3:12]]
@@ -240,7 +240,7 @@ def test_tables_and_tags_are_refused_where_they_are_not_taken(name):
     for labels in np.eye(3), [["a"], ["a", "b"], []]:
         with pytest.raises(ValueError, match="OneVsRestClassifier"):
             model.fit(X[:3], labels)
-    with pytest.raises(ValueError, match="one column of raw texts"):
+    with pytest.raises(ValueError, match=r"one column of raw texts|tables: that needs node_"):
         model.fit(pd.DataFrame({"a": X, "b": X}), y)
 
 

@@ -14,11 +14,10 @@ import numpy as np
 import pytest
 import torch
 from corpora import X_NEW, X, noise, y
-from estimators import ESTIMATORS, outputs
+from estimators import ESTIMATORS, ON_TORCH, fit_once, outputs
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
-from skorch.callbacks import Callback
 
 from sk_textgraph import LinearDGoWClassifier
 
@@ -26,7 +25,7 @@ IN_A_NEW_PROCESS = """
 import importlib.util, pickle, random, sys, warnings
 import joblib, numpy, threadpoolctl
 from corpora import X_NEW, X, y
-from estimators import ESTIMATORS, TRANSFORMERS, outputs
+from estimators import ON_TORCH, fit_once, ESTIMATORS, TRANSFORMERS, outputs
 
 def python_state():
     return list(warnings.filters), random.getstate(), pickle.dumps(numpy.random.get_state())
@@ -75,13 +74,14 @@ def test_another_seed_gives_another_model(make, fitted):
     assert not np.array_equal(other.predict_proba(X_NEW), fitted.predict_proba(X_NEW))
 
 
-def test_torchs_default_type_changes_nothing(make_network, fitted_network):
+@pytest.mark.parametrize("make", ON_TORCH.values(), ids=ON_TORCH)
+def test_torchs_default_type_changes_nothing(make):
     torch.set_default_dtype(torch.float64)
     try:
-        result = make_network().fit(X, y).predict_proba(X_NEW)
+        result = make().fit(X, y).predict_proba(X_NEW)
     finally:
         torch.set_default_dtype(torch.float32)
-    assert_allclose(result, fitted_network.predict_proba(X_NEW), atol=1e-3)
+    assert_allclose(result, fit_once(make).predict_proba(X_NEW), atol=1e-3)
 
 
 def test_several_threads_may_predict_at_once(fitted_any):
@@ -105,8 +105,11 @@ def test_a_failed_refit_leaves_the_last_model(fitted_any):
     assert_array_equal(outputs(model, texts), outputs(fitted_any, texts))
 
 
-class CtrlC(Callback):
-    def on_batch_end(self, net, **kwargs):
+@pytest.fixture
+def _ctrl_c(monkeypatch):
+    """Press it in an optimiser's step. A callback would send the default model through skorch."""
+
+    def press(*args, **kwargs):
         # A background job starts with the signal ignored.
         previous = signal.signal(signal.SIGINT, signal.default_int_handler)
         try:
@@ -114,16 +117,21 @@ class CtrlC(Callback):
         finally:
             signal.signal(signal.SIGINT, previous)
 
+    monkeypatch.setattr("sk_textgraph._dgow.default.numpy_training._Adam.step", press)
+    monkeypatch.setattr("sk_textgraph._nn.optimizer.LazyAdam.step", press)
 
+
+@pytest.mark.usefixtures("_ctrl_c")
 def test_ctrl_c_leaves_the_last_model(fitted_network):
-    model = copy.deepcopy(fitted_network).set_params(callbacks=[CtrlC()])
+    model = copy.deepcopy(fitted_network)
     with pytest.raises(KeyboardInterrupt):
         model.fit(*noise(60))
     assert_array_equal(model.predict_proba(X_NEW), fitted_network.predict_proba(X_NEW))
 
 
+@pytest.mark.usefixtures("_ctrl_c")
 def test_ctrl_c_stops_a_search(make_network):
-    search = GridSearchCV(make_network(callbacks=[CtrlC()]), {"min_df": [1, 2]}, cv=2)
+    search = GridSearchCV(make_network(), {"min_df": [1, 2]}, cv=2)
     with pytest.raises(KeyboardInterrupt):
         search.fit(X, y)
     assert not hasattr(search, "best_estimator_")
@@ -151,7 +159,7 @@ def test_a_failure_at_the_very_end_of_a_fit_keeps_the_old_model(monkeypatch):
         raise KeyboardInterrupt
 
     model = LinearDGoWClassifier().fit(["oil rose", "a late goal"], ["energy", "sport"])
-    monkeypatch.setattr("sk_textgraph._base.classifier.find_repeats", interrupt)
+    monkeypatch.setattr("sk_textgraph._base.model.find_repeats", interrupt)
     with pytest.raises(KeyboardInterrupt):
         model.fit(["hot soup", "a red sky"], ["food", "weather"])
     assert model.predict(["oil"]).tolist() == ["energy"]

@@ -24,8 +24,9 @@ from sklearn.model_selection import GridSearchCV
 from skorch.callbacks import Callback
 
 from sk_textgraph import DGoWClassifier, LinearDGoWClassifier
-from sk_textgraph._dgow.default import fit as default_fit
+from sk_textgraph._dgow import estimator as dgow
 from sk_textgraph._graph import windows
+from sk_textgraph._linear.fitting.dask import corpus
 from sk_textgraph._linear.fitting.dask import solver as rounds
 from sk_textgraph._text import reading as texts
 from sk_textgraph._text.tokenizer import tokenize
@@ -89,7 +90,7 @@ def test_a_large_corpus_trains_on_only_the_folds_that_it_needs(enough, n_folds, 
         def on_epoch_end(self, net, **kwargs):
             n_batches.append(len(net.history[-1, "batches"]))
 
-    monkeypatch.setattr(default_fit, "_ENOUGH_TEXTS", enough)
+    monkeypatch.setattr(dgow, "N_TO_HOLD_OUT", enough)
     model = DGoWClassifier(batch_size=90, max_epochs=1, callbacks=[Counter()], random_state=0)
     model.fit(X, y)
     assert n_batches == [n_folds]
@@ -156,8 +157,8 @@ FRAME = pd.DataFrame({"text": X, "label": y}).sort_values("label", ignore_index=
 @pytest.mark.xdist_group("dask")
 def test_a_worker_killed_amid_the_solvers_rounds_changes_nothing(client, tmp_path, monkeypatch):
     client.wait_for_workers(2)
-    monkeypatch.setattr(task, "_BYTES_IN_A_SHARD", 2500)
-    monkeypatch.setattr(task, "_TEXTS_IN_THE_SAMPLE", 30)
+    monkeypatch.setattr(corpus, "_BYTES_IN_A_SHARD", 2500)
+    monkeypatch.setattr(corpus, "_TEXTS_IN_THE_SAMPLE", 30)
     frame = dd.from_pandas(FRAME, npartitions=3)
 
     def fit():

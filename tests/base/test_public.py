@@ -2,6 +2,7 @@
 
 import doctest
 import inspect
+import re
 
 import pytest
 
@@ -15,7 +16,7 @@ pytestmark = pytest.mark.parametrize("name", CLASSES)
 
 
 def test_the_source_of_a_public_class_can_be_shown(name):
-    assert f"class {name}(" in inspect.getsource(CLASSES[name])
+    assert re.search(rf"class {name}\b", inspect.getsource(CLASSES[name]))
 
 
 def test_doctest_collects_the_examples_of_a_class_and_of_its_methods(name):

@@ -3,13 +3,18 @@
 import copy
 import io
 import pickle
+import pkgutil
 import subprocess
 import sys
+from contextlib import nullcontext
+from dataclasses import fields, is_dataclass
+from importlib import import_module
 from pathlib import Path
 
 import joblib
 import numpy as np
 import pytest
+import sklearn.utils
 from corpora import X_NEW, X, y
 from estimators import ESTIMATORS, fit_once, outputs
 from frozen import add_batch, answers, load_model, predictions, record_path, save_model
@@ -17,8 +22,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from tiny_encoder import FOLDER
 
+import sk_textgraph
 from sk_textgraph import DGoWClassifier
-from sk_textgraph._saved.format import FORMAT_VERSION
+from sk_textgraph._saved.format import FORMAT_VERSION, RECORDS, attributes_by_name
 
 SAVED = Path(__file__).parents[1] / "saved"
 TEXTS = [*X_NEW[:8], "", "Oils and soups"]
@@ -191,9 +197,45 @@ def test_a_newer_format_is_refused(fitted_any):
         clone(fitted_any).__setstate__({**fitted_any.__getstate__(), "format_version": 99})
 
 
-def test_a_model_that_asks_for_a_missing_gpu_predicts_on_the_cpu(monkeypatch):
-    model = copy.deepcopy(fit_once(ESTIMATORS["dgow"]))
+@pytest.mark.parametrize("name", ["dgow", "dgow_paper"])
+def test_a_model_that_asks_for_a_missing_gpu_predicts_on_the_cpu(name, monkeypatch):
+    model = copy.deepcopy(fit_once(ESTIMATORS[name]))
     expected = model.predict_proba(TEXTS)
     monkeypatch.setattr("torch.cuda.is_available", lambda: False)
-    with pytest.warns(UserWarning, match="there is no GPU"):
+    # The default network predicts on the CPU anyway, and so has nothing to warn of.
+    with nullcontext() if name == "dgow" else pytest.warns(UserWarning, match="there is no GPU"):
         assert_array_equal(model.set_params(device="cuda").predict_proba(TEXTS), expected)
+
+
+def test_the_format_names_every_field_of_every_record():
+    """So a field that is renamed or added fails here, until the format says what becomes of it."""
+    for module in pkgutil.walk_packages(sk_textgraph.__path__, "sk_textgraph."):
+        import_module(module.name)
+    # These come from the parameters, from classes_ or from another record.
+    unsaved = {"device", "mixed_precision", "names", "y", "members"}
+    unsaved_in = {
+        "DefaultNetwork": {"graphs"},
+        "EncoderHead": {"encoder"},
+        "BaselineModel": {"kind"},
+    }
+    modules = [module for name, module in sys.modules.items() if name.startswith("sk_textgraph.")]
+    kinds = {
+        each
+        for module in modules
+        for each in vars(module).values()
+        if isinstance(each, type) and is_dataclass(each)
+    }
+    records = [
+        kind for kind in kinds if kind.__name__ in RECORDS and kind is not sklearn.utils.Tags
+    ]
+    assert sorted(kind.__name__ for kind in records) == sorted(RECORDS)
+    for kind in records:
+        expected = (
+            {field.name for field in fields(kind)} - unsaved - unsaved_in.get(kind.__name__, set())
+        )
+        assert set(attributes_by_name(kind).values()) == expected, kind
+
+
+@pytest.mark.parametrize("name", ["auto_without_edges", "auto_two_layers"])
+def test_a_model_keeps_the_gcn_that_auto_used_to_give_it(name):
+    assert joblib.load(SAVED / "format_2" / "cases" / f"{name}.joblib").gnn == "gcn"

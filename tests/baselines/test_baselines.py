@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from torch.nn.functional import leaky_relu
 
+from sk_textgraph._text.reading import tokenize_texts
 from sk_textgraph._text.tokenizer import tokenize
-from sk_textgraph._text.word_vectors import vector_table
+from sk_textgraph._text.vocabulary import vector_table
 from sk_textgraph.baselines._hypergat.module import DualAttention, Sentences, incidence
 from sk_textgraph.baselines._module import TextNodes
 from sk_textgraph.baselines._texting.module import text_graphs
@@ -52,7 +53,7 @@ def test_each_text_has_a_graph_of_its_own(texts, window):
 
 def test_texting_follows_its_paper():
     model = BASELINES["texting"]().fit(X, y)
-    net, index = model._loaded().network("cpu"), model._loaded().vocabulary.index
+    net, index = model._fitted().model.network("cpu"), model._fitted().model.vocabulary.index
     update, reset = (
         lambda pair, k=k: net.step.gates(pair).chunk(2, dim=1)[k].sigmoid() for k in (0, 1)
     )
@@ -95,12 +96,10 @@ def test_dual_attention_equals_the_dense_form(transforms):
         ("oil. gas goal", 20, ["oil gas", "soup oven"], ["oil", "gas goal", "gas oil"]),
     ],
 )
-def test_hyperedges_are_sentences_runs_and_topics(text, window, topics, expected, monkeypatch):
+def test_hyperedges_are_sentences_runs_and_topics(text, window, topics, expected):
     model = BASELINES["hypergat"](max_epochs=1).fit(X, y)
-    vocabulary, read = model._loaded().vocabulary, []
-    monkeypatch.setattr(model, "_scores", lambda texts: read.append(texts) or np.zeros((1, 3)))
-    model.predict([text])
-    sentences = Sentences.split(read[0], vocabulary, window)
+    vocabulary = model._fitted().model.vocabulary
+    sentences = Sentences.split(tokenize_texts([text], model._settings), vocabulary, window)
     nodes = TextNodes.of(sentences)
     ids = np.array([[vocabulary.index[word] for word in topic.split()] for topic in topics])
     edges, members = incidence(sentences, nodes, ids if topics else None)
@@ -110,7 +109,7 @@ def test_hyperedges_are_sentences_runs_and_topics(text, window, topics, expected
 
 def test_topics_come_from_the_training_texts_and_change_the_model():
     plain, topical = (BASELINES["hypergat"](n_topics=n).fit(X, y) for n in (None, 3))
-    assert topical._loaded().network("cpu").architecture.topics.shape == (3, 10)
+    assert topical._fitted().model.network("cpu").architecture.topics.shape == (3, 10)
     assert topical.score(X_NEW, Y_NEW) > 0.8
     assert not np.allclose(plain.decision_function(X_NEW), topical.decision_function(X_NEW))
 
@@ -119,7 +118,7 @@ def test_topics_come_from_the_training_texts_and_change_the_model():
 def test_pretrained_vectors_stay_frozen(name):
     model = BASELINES[name](word_vectors=VECTORS)
     model.set_params(embedding_size=type(model)().embedding_size, max_epochs=12).fit(X, y)
-    loaded = model._loaded()
+    loaded = model._fitted().model
     scale = 0.1 / 3**0.5 if name == "hypergat" else 1  # the deviation of a uniform on ±0.1
     expected = scale * vector_table(VECTORS, loaded.vocabulary.words)
     assert_array_equal(loaded.network("cpu").table, expected)

@@ -91,7 +91,7 @@ def test_asking_for_a_graph_that_is_not_there(builder):
     with pytest.raises(ValueError, match="'art' is not one of the classes"):
         builder.class_graph("art")
     with pytest.raises(ValueError, match="mixed graph has no classes"):
-        builder.set_params(graph="mixed").fit(["a b"]).class_graph("food")
+        builder.set_params(graph="mixed").fit(["a b"]).to_networkx("food")
 
 
 def test_missing_networkx_is_named(builder, monkeypatch):
@@ -107,4 +107,4 @@ def test_walks_keep_spellings_texts_and_settings_when_sliced(builder):
     assert list(walks[np.array([True, False, False, True])]) == [walks[0], walks[-1]]
     head, tail = train_test_split(walks, test_size=1, shuffle=False)
     assert (head.texts.tolist(), list(tail)) == (texts[:3], [["goal", "goal"]])
-    assert tail.settings["window"] == 3
+    assert tail.settings.window == 3

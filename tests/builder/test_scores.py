@@ -59,10 +59,10 @@ def test_scores_of_a_few_texts_are_not_inverted():
         pipeline.set_params(discriminativegraphbuilder__output="walks").fit(texts, labels)
 
 
-def test_cv_is_read_for_scores_and_warns_for_walks():
+def test_cv_is_read_for_scores_and_refused_for_walks():
     def output(**params):
         return DiscriminativeGraphBuilder(random_state=0, **params).fit_transform(X, y)
 
     assert not np.allclose(output(output="scores", cv=3), output(output="scores"))
-    with pytest.warns(UserWarning, match="cv=3 has no effect with output='walks'"):
+    with pytest.raises(ValueError, match="cv=3 needs output='scores'"):
         output(cv=3)

@@ -10,16 +10,19 @@ from skorch.callbacks import Callback
 from sk_textgraph import DGoWClassifier, LinearDGoWClassifier
 from sk_textgraph._data.classes import indicator
 from sk_textgraph._dgow.default import fit as default
-from sk_textgraph._dgow.default.inputs import EvidenceGraphs
+from sk_textgraph._dgow.default.inputs import EvidenceGraphs, node_features
+from sk_textgraph._linear.fitting import in_memory
+from sk_textgraph._linear.fitting.folds import SVMTrainer
 
 
 def test_node_features_are_propagated_within_their_own_class():
     features = features_of(X, window=3)
     members = indicator(CODES, 3)
-    fitter, rows = Fitter(features, members, np.ones(len(X)), seed=0), np.arange(len(X))
+    fitter, rows = SVMTrainer(features, members, np.ones(len(X)), seed=0), np.arange(len(X))
     svm = fitter.svm(rows)
     graphs = fitter.graphs(svm, rows)
-    evidence = EvidenceGraphs.describe(graphs, features)
+    architecture = CLASSIFIERS["dgow"](gnn="gcn").fit(X, y)._fitted().model.network.architecture
+    evidence = EvidenceGraphs.build(graphs, features, architecture, ranks=None)
 
     words = features.extractor.words
     adjacency = np.eye(len(words))
@@ -30,7 +33,7 @@ def test_node_features_are_propagated_within_their_own_class():
 
     nodes = graphs.find(np.arange(len(words)), np.ones(len(words), int))
     has = nodes >= 0
-    expected = normalised[has][:, has] @ evidence.node_features[nodes[has]]
+    expected = normalised[has][:, has] @ node_features(svm, features)[nodes[has]]
     assert_allclose(evidence.propagated[nodes[has]], expected, atol=1e-5)
     assert nodes[words.index("oil")] == -1 < nodes[words.index("soup")]
 
@@ -38,18 +41,20 @@ def test_node_features_are_propagated_within_their_own_class():
 def test_a_rows_label_does_not_reach_its_own_step_features(monkeypatch):
     """Only the scale of the logits, one number for the whole corpus, is fitted to every label."""
     seen = []
-    monkeypatch.setattr(training, "assign_folds", lambda *_: np.arange(len(X)) % 5)
+    monkeypatch.setattr(in_memory, "assign_folds", lambda *_: np.arange(len(X)) % 5)
+
+    train = default._train
 
     def watch(model, sets, *rest):
         seen.append(sets)
-        return model, []
+        return train(model, [], *rest)
 
-    monkeypatch.setattr(default, "train_network", watch)
+    monkeypatch.setattr(default, "_train", watch)
 
     def first_text_of_each_fold(labels):
         DGoWClassifier(random_state=0).fit(X, labels)
-        inputs = [fold.texts.read(np.array([0]), fold.y[:1, None]) for fold in seen.pop()]
-        return [np.append(each.steps, each.classes) for each in inputs]
+        inputs = [fold.texts.read(np.array([0])) for fold in seen.pop()]
+        return [np.append(each.steps.features, each.classes) for each in inputs]
 
     before = first_text_of_each_fold(CODES)
     after = first_text_of_each_fold(np.append(2, CODES[1:]))

@@ -15,7 +15,8 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 from sk_textgraph import DGoWClassifier, DiscriminativeGraphBuilder
-from sk_textgraph._base import batches
+from sk_textgraph._base import networks as batches
+from sk_textgraph._data.classes import Classes
 from sk_textgraph._dgow.published.features import OneHotGraphs, OneHotTexts
 from sk_textgraph._nn.batches import training_epochs
 from sk_textgraph._text.tokenizer import tokenize
@@ -57,7 +58,7 @@ def test_each_part_learns_and_takes_effect(node_features, part):
 
 @pytest.mark.parametrize(
     ("node_features", "params", "gnn"),
-    [("evidence", {}, None), ("evidence", {"n_layers": 2}, "gcn"), ("one_hot", {}, "gcn")],
+    [("evidence", {}, None), ("evidence", {"use_edges": False}, None), ("one_hot", {}, "gcn")],
 )
 def test_the_gnn_is_on_only_where_it_is_needed(node_features, params, gnn):
     assert np.allclose(scores(node_features, **params), scores(node_features, **params, gnn=gnn))
@@ -87,8 +88,8 @@ def test_what_cannot_be_honoured_is_refused():
         make_pipeline(DiscriminativeGraphBuilder(graph="mixed"), small()).fit(X, y)
     with pytest.raises(ValueError, match=r"aggregator must be one of .*'avg'.*got 'mean'"):
         small(aggregator="mean").fit(X, y)
-    with pytest.raises(ValueError, match="cv=None would have no effect"):
-        small(node_features="one_hot", cv=None).fit(X, y)
+    with pytest.raises(ValueError, match="cv=3 needs node_features='evidence'"):
+        small(node_features="one_hot", cv=3).fit(X, y)
 
 
 def test_a_word_that_a_class_lacks_is_an_isolated_node():
@@ -109,7 +110,11 @@ def test_negatives_are_drawn_anew_each_epoch(negatives, share):
     graphs = OneHotGraphs.build(tokens, labels, 3, 2, 0)
     weights = np.arange(500.0)  # they tell the texts apart
     epochs = training_epochs(
-        [batches.TrainingSet(OneHotTexts(graphs, tokens), labels, weights, np.ones(500))],
+        [
+            batches.TrainingSet(
+                OneHotTexts(graphs, tokens), Classes(np.arange(3), labels), weights, np.ones(500)
+            )
+        ],
         SimpleNamespace(n_classes=3, width=1),
         batch_size=500,
         negatives=negatives,

@@ -13,11 +13,10 @@ from torch_geometric.nn import GCNConv
 from sk_textgraph._base.networks import Architecture
 from sk_textgraph._graph.adjacency import gcn_normalize, neighbourhood
 from sk_textgraph._nn import devices, lstm
-from sk_textgraph._nn.aggregators import Pooled, Product
 from sk_textgraph._nn.batches import NegativeSamplingLoss, Targets, draw_negatives
 from sk_textgraph._nn.gnn import GNN
 from sk_textgraph._nn.tensors import Steps
-from sk_textgraph._nn.walks import Convolution
+from sk_textgraph._nn.walks import Convolution, Pooled, Product
 
 LENGTHS = np.array([3, 0, 1, 40, 7, 2, 38, 4, 4, 5, 6, 3])
 WANTED = np.array([2, 7, 29])

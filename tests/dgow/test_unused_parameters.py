@@ -1,4 +1,4 @@
-"""A parameter of DGoWClassifier changes the model, or else it warns or raises."""
+"""A parameter of DGoWClassifier changes the model, or else it is refused."""
 
 from functools import cache, partial
 
@@ -7,7 +7,12 @@ import pytest
 from corpora import X_NEW, X, y
 from numpy.testing import assert_array_equal
 
-from sk_textgraph import DGoWClassifier, DiscriminativeGraphBuilder
+from sk_textgraph import (
+    DGoWClassifier,
+    DiscriminativeGraphBuilder,
+    LabelGCNClassifier,
+    RGCNBertClassifier,
+)
 
 QUICK = {"hidden_size": 4, "max_epochs": 1, "batch_size": 16, "random_state": 0, "n_jobs": 1}
 MODELS = {
@@ -36,43 +41,45 @@ def case(model, name, value, **others):
 @pytest.mark.parametrize(
     ("model", "name", "value", "others"),
     [
-        case("default", "n_layers", 2, gnn=None),
-        case("default", "n_sequence_layers", 2, sequence_model=None),
+        case("default", "n_layers", 2),
+        case("default", "n_layers", 3, gnn=None),
+        case("default", "n_sequence_layers", 3, sequence_model=None),
         case("default", "negatives", "uniform"),
-        case("default", "validation_interval", 40),
-        case("default", "n_iter_no_change", 1),
+        case("default", "validation_interval", 30),
         case("default", "mixed_precision", True),
         case("default", "average", True),
         case("default", "min_count", 20),
-        case("default", "window", 4, gnn=None, use_edges=False),
+        case("default", "window", 4, use_edges=False),
         case("default", "window", 4, gnn=None, node_features="one_hot"),
-        case("paper", "n_layers", 1, gnn=None),
-        case("paper", "n_sequence_layers", 1, sequence_model=None),
+        case("paper", "n_layers", 3, gnn=None),
+        case("paper", "n_sequence_layers", 3, sequence_model=None),
         case("paper", "negatives", "uniform", loss="softmax"),
         case("paper", "validation_interval", 1, validation_fraction=None),
-        case("paper", "n_iter_no_change", 1, validation_fraction=None),
         case("paper", "stopping", "decline", validation_fraction=None),
         case("paper", "window", 4, gnn=None),
+        case("paper", "use_edges", False),
+        case("paper", "use_subwords", False),
+        case("paper", "cv", 3),
+        case("paper", "n_candidates", 2),
     ],
 )
-def test_a_parameter_that_is_ignored_warns(model, name, value, others):
-    with pytest.warns(UserWarning, match=f"^{name}={value!r} has no effect with") as caught:
-        result = fit(model, **others, **{name: value})
-    assert sum(warning.category is UserWarning for warning in caught) == 1
-    # Warnings are errors, so this also shows that a value which the user left alone is quiet.
-    assert_array_equal(result, fit_once(model, **others))
+def test_a_parameter_that_would_be_ignored_is_refused(model, name, value, others):
+    with pytest.raises(ValueError, match=f"^DGoWClassifier's {name}={value!r} needs "):
+        fit(model, **others, **{name: value})
+    # What the user left alone is never refused, so an ablation changes one parameter.
+    assert np.isfinite(fit_once(model, **others)).all()
 
 
 @pytest.mark.parametrize(
     ("model", "name", "value", "others"),
     [
-        *(case(model, "n_layers", 3) for model in MODELS),
+        *(case(model, "n_layers", 3, gnn="gcn") for model in MODELS),
         *(case(model, "n_sequence_layers", 3) for model in MODELS),
         *(case(model, "validation_interval", 1, validation_fraction=0.3) for model in MODELS),
         *(case(model, "n_iter_no_change", 1, **STOPPING, max_epochs=4) for model in MODELS),
         case("default", "negatives", "uniform", loss="negative_sampling"),
         case("default", "window", 4, gnn=None),
-        case("default", "window", 4, use_edges=False),
+        case("default", "window", 4, use_edges=False, gnn="gcn"),
         case("default", "window", 4, gnn=None, use_edges=False, aggregator="prod"),
         case("paper", "negatives", "uniform"),
         case("paper", "stopping", "decline", **STOPPING, max_epochs=4),
@@ -82,7 +89,7 @@ def test_a_parameter_that_is_ignored_warns(model, name, value, others):
         case("paper", "window", 4, gnn=None, aggregator="prod"),
     ],
 )
-def test_a_parameter_that_is_read_does_not_warn(model, name, value, others):
+def test_a_parameter_that_is_read_changes_the_model(model, name, value, others):
     assert not np.array_equal(fit(model, **others, **{name: value}), fit_once(model, **others))
 
 
@@ -92,19 +99,31 @@ def test_asking_for_no_checks_and_no_stopping_needs_no_validation(model):
     assert_array_equal(result, fit_once(model, validation_fraction=None))
 
 
-@pytest.mark.parametrize(
-    ("name", "value"),
-    [("use_edges", False), ("use_subwords", False), ("cv", None), ("n_candidates", 2)],
-)
-def test_a_parameter_of_evidence_is_refused_without_evidence(name, value):
-    with pytest.raises(ValueError, match=f"{name}={value} would have no effect"):
-        fit("paper", **{name: value})
+def test_the_edge_ablation_changes_one_thing():
+    assert_array_equal(fit("default", use_edges=False), fit("default", use_edges=False, gnn=None))
 
 
 @pytest.mark.parametrize(
-    "estimator", [MODELS["default"](negatives="uniform"), DiscriminativeGraphBuilder(cv=3)]
+    ("estimator", "methods", "reason"),
+    [
+        (
+            DGoWClassifier.from_paper(),
+            "partial_fit fit_predict_proba score_samples compress",
+            "node_features='evidence'",
+        ),
+        (DGoWClassifier(cv=None), "partial_fit fit_predict_proba", "cv=None"),
+        (DGoWClassifier(encoder="a name"), "partial_fit", "encoder=None"),
+        (DGoWClassifier(validation_fraction=0.1), "partial_fit", "validation_fraction=None"),
+        (DGoWClassifier(word_vectors={}), "partial_fit", "word_vectors=None"),
+        (DGoWClassifier(gnn="gat"), "compress", "no gnn"),
+        (LabelGCNClassifier(label_edges=None), "embed_labels nearest_words", "label_edges=None"),
+        (RGCNBertClassifier(use_graph=False), "top_words top_edges", "use_graph=True"),
+        (DiscriminativeGraphBuilder(graph="mixed"), "class_graph", "graph='mixed'"),
+    ],
 )
-def test_the_warning_points_at_the_line_that_fits(estimator):
-    with pytest.warns(UserWarning, match="has no effect") as caught:
-        estimator.fit(X[:6], y[:6])
-    assert [warning.filename for warning in caught] == [__file__]
+def test_a_method_that_is_ruled_out_is_absent_and_says_why(estimator, methods, reason):
+    for method in methods.split():
+        assert hasattr(type(estimator)(), method)
+        with pytest.raises(AttributeError) as caught:
+            getattr(estimator, method)
+        assert reason in str(caught.value.__cause__)

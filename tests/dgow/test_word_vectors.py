@@ -15,7 +15,7 @@ from sklearn.utils import estimator_html_repr
 
 from sk_textgraph import DGoWClassifier, DiscriminativeGraphBuilder
 from sk_textgraph._nn.tensors import weights_of
-from sk_textgraph._text.word_vectors import vector_table
+from sk_textgraph._text.vocabulary import vector_table
 
 make = partial(small, node_features="vectors", batch_size=24, learning_rate=0.04)
 
@@ -88,7 +88,7 @@ def test_beside_evidence_vectors_tell_how_much_it_weighs():
     telling = {f"w{row}": noise[row] + [6 * negates[row], 0, 0] for row in rows}
 
     def loss(vectors):
-        words_only = {"use_edges": False, "use_subwords": False}
+        words_only = {"use_edges": False, "use_subwords": False, "gnn": "gcn"}
         model = DGoWClassifier(word_vectors=vectors, alpha=0, random_state=0, **words_only)
         return model.fit(texts, labels).history_[-1]["train_loss"]
 
@@ -108,7 +108,8 @@ def test_beside_evidence_the_saved_network_scores_as_the_trained_one(n_rare, mon
     new = [*X_NEW, *texts, "oil unseen"]
     saved = pickle.loads(pickle.dumps(model.fit(texts, y))).decision_function(new)
     monkeypatch.setattr(
-        torch_training, "_without_vectors", lambda plan, net: (plan, weights_of(net))
+        "sk_textgraph._dgow.default.module._without_vectors",
+        lambda plan, net: (plan, weights_of(net)),
     )
     assert_allclose(saved, model.fit(texts, y).decision_function(new), atol=1e-4)
 
@@ -126,8 +127,8 @@ def test_it_explains_and_ranks(make):
     ("params", "message"),
     [
         ({}, "needs word_vectors"),
-        ({"node_features": "one_hot", "word_vectors": VECTORS}, "no effect"),
-        ({"word_vectors": VECTORS, "gnn": None}, "needs a gnn"),
+        ({"node_features": "one_hot", "word_vectors": VECTORS}, "needs node_features"),
+        ({"word_vectors": VECTORS, "gnn": None}, "needs word_vectors, and a gnn"),
         ({"word_vectors": "glove.txt"}, "must be a mapping from word to vector"),
         ({"word_vectors": np.ones((9, 3))}, "must be a mapping from word to vector"),
         ({"word_vectors": {"OIL": [1.0]}}, "none of the vocabulary's 26 words"),

@@ -26,7 +26,7 @@ EXACT = [
     {"window": 4},
     {"n_candidates": 2},
     {"gnn": "gat", "sequence_model": "bilstm"},
-    {"use_edges": False, "use_subwords": False, "window": 3},
+    {"use_edges": False, "use_subwords": False, "window": 3, "gnn": "gcn"},
     {"loss": "negative_sampling", "min_df": 13},
     {"node_features": "one_hot", "window": 3},
     {"node_features": "one_hot", "loss": "negative_sampling"},

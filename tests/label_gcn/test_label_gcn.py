@@ -15,7 +15,7 @@ from skorch.callbacks import Callback
 from sk_textgraph import LabelGCNClassifier
 from sk_textgraph._label_gcn import features
 from sk_textgraph._label_gcn.features import GraphSettings, LabelGraph
-from sk_textgraph._label_gcn.module import LabelGCN
+from sk_textgraph._label_gcn.training import LabelGCN
 from sk_textgraph._nn import gnn as sparse
 from sk_textgraph._text.tokenizer import tokenize
 
@@ -197,8 +197,7 @@ def test_texts_words_and_labels_share_a_space(label_edges, layer):
 
 def test_embeddings_that_do_not_exist_are_refused():
     model = fitted_with(None)
-    with pytest.raises(ValueError, match="label_edges=None"):
-        model.nearest_words()
+    assert not hasattr(model, "nearest_words")
     with pytest.raises(ValueError, match="layer must be an integer from 1 to 2; got 0"):
         model.embed_texts(X, layer=0)
 
@@ -234,14 +233,12 @@ def test_a_fitted_model_keeps_the_constants_of_its_fit(constant, monkeypatch):
         ("label_loss_weight", 3, "label_edges", None),
         ("hidden_size", 7, "n_layers", 1),
         ("dropout", 0.1, "n_layers", 1),
-        ("n_iter_no_change", 1, "validation_fraction", None),
     ],
 )
-def test_a_parameter_that_has_no_effect_warns(make, name, value, cause, setting):
+def test_a_parameter_that_has_no_effect_is_refused(make, name, value, cause, setting):
     model = make(max_epochs=2, random_state=0, **{cause: setting})
-    with warnings.catch_warnings(action="error"):
-        expected = model.fit(TOY[:5], LABELS).decision_function(TOY)
-    with pytest.warns(UserWarning, match=f"^{name}={value} has no effect with {cause}={setting}"):
+    expected = model.fit(TOY[:5], LABELS).decision_function(TOY)
+    with pytest.raises(ValueError, match=f"{name}={value} needs .*{cause}"):
         model.set_params(**{name: value}).fit(TOY[:5], LABELS)
     assert_array_equal(model.decision_function(TOY), expected)
 
@@ -257,7 +254,7 @@ def test_a_parameter_that_has_no_effect_warns(make, name, value, cause, setting)
     ],
     ids=str,
 )
-def test_presets_and_parameters_that_have_an_effect_do_not_warn(make, params):
+def test_presets_and_parameters_that_have_an_effect_are_accepted(make, params):
     with warnings.catch_warnings(action="error"):
         warnings.filterwarnings("ignore", "The network has not learnt")
         make(max_epochs=1, **params).fit(TOY[:5], LABELS)

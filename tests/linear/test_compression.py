@@ -123,7 +123,7 @@ FRAME = pd.DataFrame({"text": X, "size": np.arange(90) % 7, "shop": ["north", "s
 def test_other_kinds_of_model(params, texts, labels):
     whole = small(max_epochs=1, cv=2, **params).fit(texts, labels)
     compressed = whole.compress(size_of(whole) - 12_000)
-    assert "packed" in compressed._state
+    assert compressed._state["model"]["streams"]
     assert_allclose(compressed.predict_proba(texts), whole.predict_proba(texts), atol=0.03)
     assert abs(compressed.explain(texts[:1])[0].remainder) < 0.01
 
@@ -154,7 +154,9 @@ def test_what_cannot_be_compressed_says_why():
         DGoWClassifier().compress(10**6)
     with pytest.raises(ValueError, match="max_bytes must be a positive number; got '2MB'"):
         copy.copy(fit_once(CLASSIFIERS["linear"])).compress("2MB")
-    with pytest.raises(ValueError, match="node_features='evidence'"):
-        fit_once(CLASSIFIERS["dgow_paper"]).compress(10**6)
-    with pytest.raises(ValueError, match="drops most of the edges"):
-        small(n_layers=2, max_epochs=1, cv=2).fit(X, y).compress(10**6)
+    # Setting the parameters back after the fit brings the method back, but not the ability.
+    paper = copy.copy(fit_once(CLASSIFIERS["dgow_paper"]))
+    with pytest.raises(ValueError, match="not fitted with node_features='evidence'"):
+        paper.set_params(node_features="evidence", gnn=None).compress(10**6)
+    with pytest.raises(ValueError, match="GNN reads the edges"):
+        small(gnn="gat", max_epochs=1, cv=2).fit(X, y).set_params(gnn=None).compress(10**4)

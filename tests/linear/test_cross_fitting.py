@@ -6,6 +6,7 @@ from numpy.testing import assert_array_equal
 
 from sk_textgraph._data.classes import indicator
 from sk_textgraph._data.folds import assign_folds, hold_out, splits_of
+from sk_textgraph._linear.fitting.folds import SVMTrainer
 from sk_textgraph._text.copies import CopyIndex
 from sk_textgraph._text.tokenizer import tokenize
 
@@ -15,7 +16,9 @@ def test_a_label_reaches_every_fold_but_its_own():
     splits = splits_of(np.arange(len(X)) % 5)
 
     def scores(labels):
-        _, folds = Fitter(features, indicator(labels, 3), np.ones(len(X)), 0).cross_fit(splits, 2)
+        _, folds = SVMTrainer(features, indicator(labels, 3), np.ones(len(X)), 0).cross_fit(
+            splits, 2
+        )
         return [fold.linear.scores for fold in folds]
 
     changed = np.append(2, CODES[1:])

@@ -8,8 +8,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import roc_auc_score
 
-from sk_textgraph import DGoWClassifier
-
 pytestmark = pytest.mark.parametrize("make", [CLASSIFIERS["linear"], CLASSIFIERS["dgow"]])
 
 
@@ -41,8 +39,8 @@ def test_wrong_labels_get_the_lowest_probabilities(make):
 
 
 def test_no_row_sees_its_label_and_the_model_is_fits(make, monkeypatch):
-    monkeypatch.setattr("sk_textgraph._linear.estimator._ENOUGH_TEXTS", 50)
-    monkeypatch.setattr("sk_textgraph._dgow.default.fit._ENOUGH_TEXTS", 50)
+    monkeypatch.setattr("sk_textgraph._data.classes.Classes.n_to_calibrate", 50)
+    monkeypatch.setattr("sk_textgraph._dgow.estimator.N_TO_HOLD_OUT", 50)
     texts, coins = noise(300)
     model = make()
     probabilities = model.fit_predict_proba(texts, coins)
@@ -63,12 +61,3 @@ def test_classes_that_are_held_out_whole_warn(make):
 def test_tags_are_cross_fitted_too(make):
     tags = y[:, None] == ["energy", "food"]
     assert_array_equal(make().fit_predict_proba(X, tags) > 0.5, tags)
-
-
-def test_other_configurations_say_why_not(make):
-    with pytest.raises(ValueError, match="cv"):
-        make(cv=None).fit_predict_proba(X, y)
-    with pytest.raises(ValueError, match="node_features='evidence'"):
-        DGoWClassifier.from_paper().fit_predict_proba(X, y)
-    with pytest.raises(ValueError, match="node_features='evidence'"):
-        fit_once(CLASSIFIERS["dgow_paper"]).score_samples(X)

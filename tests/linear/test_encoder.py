@@ -18,8 +18,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 
 from sk_textgraph import DGoWClassifier
-from sk_textgraph._linear.encoder import Encoder
-from sk_textgraph._linear.encoder_head import regress
+from sk_textgraph._data.classes import Classes
+from sk_textgraph._linear.encoder import Encoder, regress
 
 linear = CLASSIFIERS["linear"]
 SYNONYMS = {"petrol": "energy", "supper": "food", "wicket": "sport"}
@@ -239,8 +239,7 @@ def test_a_model_for_a_gpu_predicts_where_there_is_none(device, monkeypatch):
     model = CLASSIFIERS["dgow"](encoder=tiny_encoder.FOLDER, device="cpu").fit(X, y)
     expected = model.predict_proba(X_NEW)
     reloaded = pickle.loads(pickle.dumps(model.set_params(device=device)))
-    with pytest.warns(UserWarning, match="there is no GPU"):
-        assert_allclose(reloaded.predict_proba(X_NEW), expected, atol=1e-4)
+    assert_allclose(reloaded.predict_proba(X_NEW), expected, atol=1e-4)
 
 
 def test_a_text_is_cut_at_the_encoders_limit():
@@ -285,10 +284,8 @@ def test_vectors_may_be_sparse_or_zero():
 def test_what_cannot_be_done_is_refused():
     with pytest.raises(ValueError, match="encoder must be a name or a folder"):
         linear(encoder=Thesaurus).fit(X, y)
-    with pytest.raises(ValueError, match="does not support an encoder"):
+    with pytest.raises(ValueError, match=r"encoder=.* needs node_features='evidence'"):
         DGoWClassifier.from_paper(encoder=Thesaurus()).fit(X, y)
-    with pytest.warns(UserWarning, match="no effect without an encoder"):
-        linear(memory="cache").fit(X, y)
 
 
 def test_the_regression_is_scikit_learns():
@@ -297,4 +294,6 @@ def test_the_regression_is_scikit_learns():
     inputs = (rng.normal(size=(60, 5)) + np.eye(5)[labels]).astype(np.float32)
     weights = rng.uniform(0.5, 1.5, 60)
     reference = LogisticRegression(C=15, fit_intercept=False, tol=1e-8).fit(inputs, labels, weights)
-    assert_allclose(regress(inputs, labels, weights, 3), reference.coef_.T, atol=0.05)
+    assert_allclose(
+        regress(inputs, Classes(np.arange(3), labels), weights), reference.coef_.T, atol=0.05
+    )

@@ -232,13 +232,13 @@ def test_probabilities_are_as_sure_as_held_out_texts_allow():
     assert make().fit(X, y).predict_proba(X_NEW).max(axis=1).mean() > 0.95
 
 
-def test_the_window_warns_only_when_there_are_no_edges_to_read_it():
+def test_the_window_is_refused_only_when_there_are_no_edges_to_read_it():
     def scores(**params):
         return make(**params).fit(X, y).decision_function(X_NEW)
 
     assert not np.allclose(scores(window=4), scores())
-    with pytest.warns(UserWarning, match="window=4 has no effect .* use_edges=False"):
-        assert_allclose(scores(window=4, use_edges=False), scores(use_edges=False))
+    with pytest.raises(ValueError, match="window=4 needs use_edges=True"):
+        scores(window=4, use_edges=False)
 
 
 def test_few_texts_keep_features_that_were_seen_once():

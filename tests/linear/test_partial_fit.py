@@ -14,9 +14,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sk_textgraph import DGoWClassifier, LinearDGoWClassifier
-from sk_textgraph._base import classifier
+from sk_textgraph._base import model as base_model
 from sk_textgraph._linear.fitting import update
-from sk_textgraph._linear.fitting import update as rehearsal
 
 MUSIC = [f"the {one} and a {other}" for one in ("violin", "cello") for other in ("song", "tune")]
 
@@ -37,7 +36,7 @@ def in_batches(model, texts, labels, size):
 
 def assert_same_graphs(ours, theirs):
     assert_array_equal(ours.classes_, theirs.classes_)
-    ours, theirs = ours._linear_model(), theirs._linear_model()
+    ours, theirs = ours._fitted().model.linear, theirs._fitted().model.linear
     assert ours.extractor.words == theirs.extractor.words
     for read in (
         lambda model: model.extractor.edges.toarray(),
@@ -101,22 +100,24 @@ def test_a_large_batch_of_one_class_spares_the_others_thanks_to_stand_ins(monkey
         return linear().fit(X, y).partial_fit(spam, ["spam"] * 300).score(X_NEW, Y_NEW)
 
     assert accuracy() > 0.9
-    monkeypatch.setattr(rehearsal, "_STAND_INS", 0)
-    monkeypatch.setattr(rehearsal, "_MORE_STAND_INS", 0)
+    monkeypatch.setattr(update, "_SAMPLES", 0)
+    monkeypatch.setattr(update, "_MORE_SAMPLES", 0)
     assert accuracy() < 0.6
 
 
 def test_the_network_learns_from_a_fair_batch_and_not_from_a_skewed_one():
     texts, labels = topical(240, seed=2)
     model = default().fit(X, y)
-    before = model._loaded().weights
+    before = model._fitted().model.network.weights
     model.partial_fit(texts[:120:3], labels[:120:3])
     assert model.history_ == []
-    for name, weights in model._loaded().weights.items():
+    for name, weights in model._fitted().model.network.weights.items():
         assert_array_equal(weights, before[name])
     model.partial_fit(texts[120:], labels[120:])
     assert len(model.history_) == 2
-    assert not np.array_equal(model._loaded().weights["nodes.words"], before["nodes.words"])
+    assert not np.array_equal(
+        model._fitted().model.network.weights["nodes.words"], before["nodes.words"]
+    )
 
 
 def test_random_labels_leave_the_model_unsure():
@@ -187,11 +188,11 @@ def test_a_class_weight_may_name_a_class_that_is_yet_to_come():
 
 
 def test_min_df_and_max_features_bound_the_new_words():
-    old = set(linear().fit(X, y)._state["words"])
+    old = set(linear().fit(X, y)._fitted().model.vocabulary.words)
 
     def new_words(**params):
         model = linear(**params).fit(X, y).partial_fit([*MUSIC, "tune harp"], ["arts"] * 5)
-        return set(model._state["words"]) - old
+        return set(model._fitted().model.vocabulary.words) - old
 
     assert new_words(min_df=2) == {"violin", "cello", "song", "tune"}
     assert new_words(max_features=len(old) + 1) == {"tune"}
@@ -209,7 +210,6 @@ def test_min_df_and_max_features_bound_the_new_words():
         ((X, y), {"window": 3}, "window has changed"),
         ((X, y), {"use_edges": False}, "use_edges has changed"),
         ((X, y), {"hidden_size": 4}, "hidden_size has changed"),
-        ((X, y), {"validation_fraction": 0.1}, "does not go with validation_fraction"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -226,7 +226,7 @@ def saved():
     return pickle.dumps(default().fit(X, y))
 
 
-@pytest.mark.parametrize(("module", "name"), [(update, "assemble"), (classifier, "find_repeats")])
+@pytest.mark.parametrize(("module", "name"), [(update, "assemble"), (base_model, "find_repeats")])
 def test_an_interrupted_batch_changes_nothing(saved, module, name, monkeypatch):
     def interrupt(*args):
         raise KeyboardInterrupt

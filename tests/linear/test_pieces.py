@@ -30,7 +30,9 @@ def test_the_size_of_a_piece_changes_nothing(texts, labels, monkeypatch):
     monkeypatch.setattr(copies, "_TEXTS_AT_ONCE", 40)
     pieces = fitted()
     assert_allclose(pieces.predict_proba(texts), expected, atol=1e-6)
-    assert_array_equal(*(model._linear_model().graphs.pmi.toarray() for model in (whole, pieces)))
+    assert_array_equal(
+        *(model._fitted().model.linear.graphs.pmi.toarray() for model in (whole, pieces))
+    )
 
 
 def test_dropping_the_edges_seen_once_changes_no_weight(monkeypatch):
@@ -41,7 +43,9 @@ def test_dropping_the_edges_seen_once_changes_no_weight(monkeypatch):
     monkeypatch.setattr(features, "MOST_WITH_SINGLES", 10)
     pruned = fitted()
     assert len(pruned.vocabulary_) < len(whole.vocabulary_) - 100
-    assert pruned._linear_model().graphs.pmi.nnz < whole._linear_model().graphs.pmi.nnz
+    assert (
+        pruned._fitted().model.linear.graphs.pmi.nnz < whole._fitted().model.linear.graphs.pmi.nnz
+    )
     kept = [whole.vocabulary_[name] for name in pruned.vocabulary_]
     assert_allclose(pruned.coef_.sign().toarray(), whole.coef_[:, kept].sign().toarray())
     assert pruned.coef_.nnz == whole.coef_.nnz

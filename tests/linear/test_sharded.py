@@ -13,12 +13,12 @@ import pytest
 from corpora import X_NEW, Y_NEW, X, noise, topical, y
 from numpy.testing import assert_allclose, assert_array_equal
 
-from sk_textgraph import DGoWClassifier, LinearDGoWClassifier
-from sk_textgraph._data.classes import indicator
+from sk_textgraph import DGoWClassifier, LabelGCNClassifier, LinearDGoWClassifier
 from sk_textgraph._linear import estimator, objective, prior, svm
 from sk_textgraph._linear.fitting.dask import corpus, partitions
 from sk_textgraph._linear.fitting.dask import solver as rounds
 from sk_textgraph._linear.fitting.dask import vocabulary as budget
+from sk_textgraph._linear.fitting.folds import SVMTrainer
 
 FRAME = pd.DataFrame({"text": X, "label": y}).sort_values("label", ignore_index=True)
 TAGS = [[label] + ["long"] * (len(text) > 40) for text, label in FRAME.to_numpy()]
@@ -26,9 +26,9 @@ TAGS = [[label] + ["long"] * (len(text) > 40) for text, label in FRAME.to_numpy(
 
 @pytest.fixture(autouse=True)
 def _small_shards(monkeypatch):
-    """FRAME makes four shards, in two lanes, and a third of it is the sample."""
-    monkeypatch.setattr(task, "_BYTES_IN_A_SHARD", 2500)
-    monkeypatch.setattr(task, "_TEXTS_IN_THE_SAMPLE", 30)
+    """FRAME makes four shards, in two chains, and a third of it is the sample."""
+    monkeypatch.setattr(corpus, "_BYTES_IN_A_SHARD", 2500)
+    monkeypatch.setattr(corpus, "_TEXTS_IN_THE_SAMPLE", 30)
     with dask.config.set({"scheduler": "synchronous", "dataframe.convert-string": False}):
         yield
 
@@ -47,7 +47,7 @@ def fit(frame=FRAME, weights=None, **params):
 
 
 def svm_of(model):
-    return model._linear_model().graphs.svm
+    return model._fitted().model.linear.graphs.svm
 
 
 @pytest.mark.parametrize("params", [{"window": 3}, {"min_df": 12}, {"use_edges": False}], ids=str)
@@ -63,17 +63,21 @@ def test_the_graphs_are_those_of_the_fit_in_memory(params):
         lambda model: model.graphs.pmi.toarray(),
         lambda model: model.log_prior,
     ):
-        assert_allclose(read(ours._linear_model()), read(theirs._linear_model()), rtol=1e-6)
+        assert_allclose(
+            read(ours._fitted().model.linear), read(theirs._fitted().model.linear), rtol=1e-6
+        )
     assert ours.score(X_NEW, Y_NEW) > 0.95
 
 
-@pytest.mark.parametrize("n_bytes", [2500, 5000, 10**6], ids=["two lanes", "one lane", "one shard"])
+@pytest.mark.parametrize(
+    "n_bytes", [2500, 5000, 10**6], ids=["two chains", "one chain", "one shard"]
+)
 def test_many_rounds_reach_the_optimum_of_the_fit_in_memory(n_bytes, monkeypatch):
     def thorough(*args):
         return prior.prior_for(*args)._replace(n_passes=40 if n_bytes == 2500 else 20)
 
-    monkeypatch.setattr(task, "_BYTES_IN_A_SHARD", n_bytes)
-    monkeypatch.setattr(task, "_TEXTS_IN_THE_SAMPLE", 10)
+    monkeypatch.setattr(corpus, "_BYTES_IN_A_SHARD", n_bytes)
+    monkeypatch.setattr(corpus, "_TEXTS_IN_THE_SAMPLE", 10)
     monkeypatch.setattr(rounds, "_LAST_ROUNDS", 20)
     monkeypatch.setattr(corpus, "prior_for", thorough)
     monkeypatch.setattr(svm, "prior_for", thorough)
@@ -82,11 +86,11 @@ def test_many_rounds_reach_the_optimum_of_the_fit_in_memory(n_bytes, monkeypatch
     models = fit(frame, "weight", **options), LinearDGoWClassifier(**options)
     models[1].fit(frame["text"], frame["label"], frame["weight"])
     ours, theirs = (
-        model.decision_function(X_NEW) / model._linear_model().calibration.scales
+        model.decision_function(X_NEW) / model._fitted().model.linear.calibration.scales
         for model in models
     )
     assert_allclose(ours, theirs, atol=0.05)
-    assert_allclose(*(model._linear_model().log_prior for model in models))
+    assert_allclose(*(model._fitted().model.linear.log_prior for model in models))
 
 
 def test_classes_can_be_solved_a_few_at_a_time(monkeypatch):
@@ -97,14 +101,14 @@ def test_classes_can_be_solved_a_few_at_a_time(monkeypatch):
 
 @pytest.mark.parametrize("n_copies", [1, 6])
 def test_no_label_reaches_its_own_fold_even_through_a_copy(n_copies, monkeypatch):
-    monkeypatch.setattr(task, "_BYTES_IN_A_SHARD", 25_000)
-    monkeypatch.setattr(task, "_TEXTS_IN_THE_SAMPLE", 100)
+    monkeypatch.setattr(corpus, "_BYTES_IN_A_SHARD", 25_000)
+    monkeypatch.setattr(corpus, "_TEXTS_IN_THE_SAMPLE", 100)
     texts, labels = noise(600 // n_copies)
     frame = pd.DataFrame({"text": texts * n_copies, "label": np.tile(labels, n_copies)})
     model = fit(frame)
     assert model.score(texts, labels) > 0.95
     # Held-out scores that knew their labels would raise this far above the prior's 3.
-    assert model._linear_model().calibration.logit_scale < 3
+    assert model._fitted().model.linear.calibration.logit_scale < 3
 
 
 def test_the_default_model_is_an_ordinary_one(capsys):
@@ -124,39 +128,39 @@ def test_the_default_model_is_an_ordinary_one(capsys):
 
 
 def test_a_gnn_reads_a_fold_in_graphs_that_lack_its_windows(monkeypatch):
-    monkeypatch.setattr(task, "_TEXTS_IN_THE_SAMPLE", 90)
+    monkeypatch.setattr(corpus, "_TEXTS_IN_THE_SAMPLE", 90)
     frame = split(FRAME)
     seen = []
     model = LinearDGoWClassifier(cv=2, random_state=0)
-    finish = estimator.learned_from
-    monkeypatch.setattr(estimator, "learned_from", lambda *a: seen.extend(a[:2]) or finish(*a))
+    finish = estimator.assemble_model
+    monkeypatch.setattr(estimator, "assemble_model", lambda *a: seen.extend(a[:2]) or finish(*a))
     model.fit(frame["text"], frame["label"])
     sample, fitted = seen
     for fold, other in zip(fitted.folds, fitted.folds[::-1], strict=True):
-        members = indicator(sample.train.y, 3)
-        expected = Fitter(fitted.features, members, None, 0).graphs(fold.svm, other.rows)
+        members = sample.target.members
+        expected = SVMTrainer(fitted.features, members, None, 0).graphs(fold.svm, other.rows)
         assert_allclose(fold.build_graphs().pmi.toarray(), expected.pmi.toarray())
 
 
 def test_the_size_keeps_to_the_budget(monkeypatch):
     for name, most in {"MOST_WORDS": 20, "MOST_EDGES": 8, "MOST_SUBWORDS": 3}.items():
         monkeypatch.setattr(budget, name, most)
-    monkeypatch.setattr(task, "_BYTES_IN_A_SHARD", 20_000)
+    monkeypatch.setattr(corpus, "_BYTES_IN_A_SHARD", 20_000)
     texts, labels = topical(600)
     texts = [f"{text} rare{row} barrels" for row, text in enumerate(texts)]
     model = fit(pd.DataFrame({"text": texts, "label": labels}))
-    extractor = model._linear_model().extractor
+    extractor = model._fitted().model.linear.extractor
     assert len(extractor.words) == 20
     assert {"the", "barrels"} <= set(extractor.words)
     assert 0 < extractor.edges.nnz <= 8
     assert len(extractor.subword_keys) <= 3
-    assert model._linear_model().graphs.pmi.nnz <= 2 * 8 * 3
+    assert model._fitted().model.linear.graphs.pmi.nnz <= 2 * 8 * 3
     assert model.score(X_NEW, Y_NEW) > 0.8
 
 
 def test_a_table_is_judged_by_a_sample_and_allows_for_the_other_rows(monkeypatch):
     monkeypatch.setattr(partitions, "_ROWS_TO_JUDGE_BY", 80)
-    monkeypatch.setattr(task, "_BYTES_IN_A_SHARD", 30_000)
+    monkeypatch.setattr(corpus, "_BYTES_IN_A_SHARD", 30_000)
     sizes = np.random.default_rng(0).integers(100, size=400)
     cells = [*map(str, sizes[:-1]), "tbd"]
     table = pd.DataFrame({"serial": range(400), "text": topical(400)[0], "size": cells})
@@ -237,20 +241,31 @@ def test_what_cannot_be_fitted_is_refused(texts, labels, message):
         LinearDGoWClassifier().fit(split(texts), split(labels))
 
 
-def test_options_that_need_all_the_texts_at_once():
-    texts, labels = split(TEXTS), split(LABELS)
-    model = LinearDGoWClassifier(random_state=0)
+def test_partitions_must_match():
     with pytest.raises(ValueError, match="X has 6 partitions and y has 2"):
-        model.fit(texts, split(LABELS, (0, 9)))
-    with pytest.raises(ValueError, match="X_unlabeled does not go with a Dask"):
-        model.fit(texts, labels, X_unlabeled=X_NEW)
-    expected = model.fit(TEXTS, LABELS).predict_proba(X_NEW)
-    with pytest.warns(UserWarning, match="gathered.*y is not a Dask"):
-        assert_array_equal(model.fit(texts, LABELS).predict_proba(X_NEW), expected)
-    with pytest.warns(UserWarning, match="gathered.*groups"):
-        model.fit(texts, labels, groups=range(90))
-    with pytest.warns(UserWarning, match="gathered.*cv=None"):
-        DGoWClassifier(cv=None, max_epochs=1).fit(texts, labels)
+        LinearDGoWClassifier().fit(split(TEXTS), split(LABELS, (0, 9)))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda X, y: LinearDGoWClassifier().fit(X, y, X_unlabeled=X_NEW),
+        lambda X, y: LinearDGoWClassifier().fit(X, LABELS),
+        lambda X, y: LinearDGoWClassifier().fit(TEXTS, y),
+        lambda X, y: LinearDGoWClassifier().fit(X, y, np.ones(90)),
+        lambda X, y: LinearDGoWClassifier().fit(X, y, groups=range(90)),
+        lambda X, y: LinearDGoWClassifier().partial_fit(X, y),
+        lambda X, y: LinearDGoWClassifier().fit_predict_proba(X, y),
+        lambda X, y: LinearDGoWClassifier().fit(TEXTS, LABELS).score(X, LABELS),
+        lambda X, y: DGoWClassifier(cv=None).fit(X, y),
+        lambda X, y: DGoWClassifier(validation_fraction=0.1).fit(X, y),
+        lambda X, y: DGoWClassifier.from_paper().fit(X, y),
+        lambda X, y: LabelGCNClassifier().fit(X, y),
+    ],
+)
+def test_what_cannot_run_on_the_workers_is_refused_with_the_mend(call):
+    with pytest.raises(ValueError, match=r"is a Dask collection.*dask\.compute\(X, y\)"):
+        call(split(TEXTS), split(LABELS))
 
 
 @pytest.mark.parametrize(

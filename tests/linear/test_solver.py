@@ -91,7 +91,7 @@ def test_the_squares_of_nodes_and_edges_are_exact():
 
 def test_subwords_of_value_zero_take_no_more_room_than_others(monkeypatch):
     """Interpreted, the kernel would raise on writing past an array's end."""
-    monkeypatch.setattr(solver, "_descend", solver._descend.interpreted)
+    monkeypatch.setattr(solver, "_descend", solver._descend.interpret)
     spelling = sp.hstack([sp.csr_array((9, 12)), np.ones((9, 7))], "csr")
     design = DESIGN._replace(spelling=spelling, scales=DESIGN.scales * [1, 1, 0])
     weights, _ = solved(0, 1, design)

@@ -18,7 +18,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import get_tags
 
 from sk_textgraph import DGoWClassifier, DiscriminativeGraphBuilder, LabelGCNClassifier
-from sk_textgraph._data.tags import choose_thresholds
+from sk_textgraph._data.labels import TagForm
+from sk_textgraph._data.tags import Tags, choose_thresholds
 
 NAMES = list(TOPICS)
 LINEAR = CLASSIFIERS["linear"]
@@ -212,7 +213,7 @@ def test_calibration_recovers_each_tags_own_curve():
     rng = np.random.default_rng(0)
     scores = rng.normal(size=(6000, 2)).astype(np.float32)
     y = rng.random(scores.shape) < expit(scores * [2, 4] + [-2, 1])
-    found = calibrate(scores, y, np.ones(6000))
+    found = Tags(np.arange(2), TagForm("array")).with_y(y).calibrate(scores, np.ones(6000), 3)
     assert_allclose([found.scales, found.bias], [[2, 4], [-2, 1]], atol=0.25)
 
 

@@ -23,7 +23,7 @@ from sk_textgraph._graph.nearest import (
     nearest_graph,
     propagate,
 )
-from sk_textgraph._linear.fitting import guessing
+from sk_textgraph._linear.fitting import guessing, unlabeled
 from sk_textgraph._linear.fitting.unlabeled import resemblance
 
 linear = CLASSIFIERS["linear"]
@@ -102,14 +102,15 @@ def test_copies_of_a_labelled_text_do_not_sway_the_selection():
 
 
 def test_the_network_trains_on_class_shares_between_the_labels_and_the_guesses():
-    guesses = self_training.Guesses(None, np.array([0, 1, 0, 0, 0]), None)
-    training = self_training.SelfTraining(0.5, None, [], guesses, [], None)
-    assert_allclose(training.reweighed(np.array([0, 1]), np.ones(2)), [4 / 3, 2 / 3])
+    guessed = np.array([0, 1, 0, 0, 0])
+    assert_allclose(
+        unlabeled._shift_class_shares(np.ones(2), np.array([0, 1]), guessed), [4 / 3, 2 / 3]
+    )
 
 
 def test_wrong_guesses_get_no_weight(monkeypatch):
-    guess = self_training.guess
-    monkeypatch.setattr(self_training, "guess", lambda *args: np.roll(guess(*args), 1, axis=1))
+    guess = unlabeled.guess
+    monkeypatch.setattr(unlabeled, "guess", lambda *args: np.roll(guess(*args), 1, axis=1))
     labels = np.arange(90) % 3
     texts = texts_of(labels, range(60), seed=2)
     model = linear().fit(texts, labels, X_unlabeled=MORE)

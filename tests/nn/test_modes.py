@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 import torch
 from corpora import X_NEW, X, y
-from estimators import CLASSIFIERS
+from estimators import CLASSIFIERS, ON_TORCH, fit_once
 from numpy.testing import assert_array_equal
 
 from sk_textgraph import DiscriminativeGraphBuilder
@@ -22,10 +22,11 @@ def every_mode():
         assert not torch.is_grad_enabled()
 
 
-def test_fit_and_predict(make_network, fitted_network):
+@pytest.mark.parametrize("make", ON_TORCH.values(), ids=ON_TORCH)
+def test_fit_and_predict(make):
     with every_mode():
-        inside = make_network().fit(X, y).predict_proba(X_NEW)
-    assert_array_equal(inside, fitted_network.predict_proba(X_NEW))
+        inside = make().fit(X, y).predict_proba(X_NEW)
+    assert_array_equal(inside, fit_once(make).predict_proba(X_NEW))
 
 
 @pytest.mark.parametrize("mode", [every_mode, torch.no_grad])

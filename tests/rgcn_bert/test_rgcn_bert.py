@@ -4,7 +4,6 @@ import copy
 import pickle
 import shutil
 import sys
-import warnings
 from dataclasses import fields
 from functools import partial
 
@@ -19,6 +18,7 @@ from huggingface_hub import constants as hub_settings
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 from torch.testing import assert_close
 from torch_geometric.nn import RGCNConv
 from transformers import BertModel, XLNetConfig, XLNetModel
@@ -28,14 +28,13 @@ from sk_textgraph import RGCNBertClassifier
 from sk_textgraph._nn import devices
 from sk_textgraph._rgcn_bert import pretrained, training
 from sk_textgraph._rgcn_bert.encoder import Encoder
-from sk_textgraph._rgcn_bert.features import TextsInGraph
+from sk_textgraph._rgcn_bert.features import Subwords, TextsInGraph, align, normalize_for_encoder
 from sk_textgraph._rgcn_bert.graph import TypedGraph
 from sk_textgraph._rgcn_bert.model import align_texts
 from sk_textgraph._rgcn_bert.module import Constants, RelationalLayer
-from sk_textgraph._rgcn_bert.subwords import Subwords, align, normalize_for_encoder
 from sk_textgraph._text.reading import spans_of, tokenize_texts
-from sk_textgraph._text.texts import UNSET
-from sk_textgraph._text.tokenizer import TOKENIZER_VERSION, tokenize
+from sk_textgraph._text.texts import TextSettings
+from sk_textgraph._text.tokenizer import tokenize
 from sk_textgraph._text.vocabulary import Vocabulary
 
 small = CLASSIFIERS["rgcn_bert"]
@@ -123,7 +122,7 @@ def test_relational_layers_on_a_neighbourhood_equal_pyg_on_the_whole_graph(n_lay
 
 
 def subwords_by_word(tokenizer, texts, most=None, **settings):
-    walks = tokenize_texts(texts, {**UNSET, **settings})
+    walks = tokenize_texts(texts, TextSettings(**settings))
     texts = list(map(normalize_for_encoder, texts))
     subwords = Subwords.split(tokenizer, texts, most)
     matrix = align(spans_of(walks, texts), subwords).toarray()
@@ -203,12 +202,12 @@ def test_a_training_text_reads_no_edge_that_it_typed(node_features, monkeypatch)
     )
     texts = [f"a{i} b{i} c{i}" for i in range(15)] * 2  # only a text's copy shares its edges
     model = brief(node_features=node_features, cv=3).fit(texts, np.arange(30) % 15 % 2)
-    assert sum(len(training_set.y) for training_set in seen) == 30
+    assert sum(len(training_set.target.y) for training_set in seen) == 30
     for training_set in seen:
-        graph = training_set.texts.read(np.arange(len(training_set.y))).graph
+        graph = training_set.texts.read(np.arange(len(training_set.target.y))).graph
         assert graph.hops[0].hop.matrix.nnz == 0 < training_set.texts.graph.edges.means.nnz
         assert graph.linear_scores is None or not np.ptp(graph.linear_scores, axis=0).any()
-    assert model._loaded().stage.graph.edges.means.nnz == 15 * 4
+    assert model._fitted().model.stage.graph.edges.means.nnz == 15 * 4
 
 
 def test_a_frozen_encoder_reads_each_text_once_and_does_not_change(encoder, monkeypatch):
@@ -218,9 +217,11 @@ def test_a_frozen_encoder_reads_each_text_once_and_does_not_change(encoder, monk
     assert len(read) == len(X) + 24  # after training, eight of each class show whether it learnt
     tuned = brief(fine_tune=True, lr_schedule="constant")
     name, first = "embeddings.word_embeddings.weight", encoder.model.state_dict()
-    assert_array_equal(frozen._state["encoder"]["weights"][name], first[name])
+    assert_array_equal(frozen._state["model"]["encoder"]["weights"][name], first[name])
     # The classifier starts at zero, so only the second of the two steps reaches the encoder.
-    moved = np.abs(tuned.fit(X, y)._state["encoder"]["weights"][name] - first[name].numpy())
+    moved = np.abs(
+        tuned.fit(X, y)._state["model"]["encoder"]["weights"][name] - first[name].numpy()
+    )
     assert 0.5 < moved.max() / tuned.encoder_learning_rate < 1.1
     assert not moved[4].any()  # [MASK] is never read, and the penalty spares it
 
@@ -238,7 +239,7 @@ def test_each_part_takes_effect():
 @pytest.mark.parametrize("name", [field.name for field in fields(Constants)])
 def test_a_model_predicts_with_the_constants_that_it_saved(name, trained):
     edited = copy.deepcopy(trained)
-    constants = edited._state["architecture"]["constants"]
+    constants = edited._state["model"]["architecture"]["constants"]
     constants[name] = np.multiply(constants[name], 3)
     assert not np.allclose(edited.decision_function(X_NEW), trained.decision_function(X_NEW))
 
@@ -251,7 +252,7 @@ def test_a_revision_is_pinned_and_saved(revision, commit, hub_name, tmp_path):
     shutil.rmtree(tmp_path / "models--tests--tiny")
     loaded = pickle.loads(pickle.dumps(model))
     assert loaded.encoder_revision_ == commit
-    encoder = loaded._loaded().network("cpu").encoder
+    encoder = loaded._fitted().model.network("cpu").encoder
     assert encoder.model.embeddings.LayerNorm.bias.any() == (commit == NEW_COMMIT)
     assert ("petrol" in encoder.tokenizer.get_vocab()) == (commit == NEW_COMMIT)
 
@@ -265,11 +266,9 @@ def test_a_revision_that_does_not_exist_is_refused(hub_name):
     ("cause", "ignored"),
     [
         ({"encoder": tiny_encoder.FOLDER}, {"encoder_revision": "v1"}),
-        ({"validation_fraction": None}, {"n_iter_no_change": 1}),
         (
             {"use_graph": False, "cv": 5},
             {
-                "node_features": "one_hot",
                 "window": 3,
                 "cv": 3,
                 "n_layers": 2,
@@ -279,16 +278,13 @@ def test_a_revision_that_does_not_exist_is_refused(hub_name):
             },
         ),
     ],
-    ids=["a folder", "no validation", "no graph"],
+    ids=["a folder", "no graph"],
 )
-def test_parameters_that_have_no_effect_warn(cause, ignored):
-    model = brief(lr_schedule="constant", **cause)
-    with warnings.catch_warnings(action="error"):
-        expected = model.fit(X_NEW, Y_NEW).decision_function(X_NEW)
-    with pytest.warns(UserWarning, match=f"has no effect with .*{next(iter(cause))}") as caught:
-        model.set_params(**ignored).fit(X_NEW, Y_NEW)
-    assert [str(warning.message).partition("=")[0] for warning in caught] == list(ignored)
-    assert_array_equal(model.decision_function(X_NEW), expected)
+def test_parameters_that_have_no_effect_are_refused(cause, ignored):
+    model = brief(lr_schedule="constant", **cause).fit(X_NEW, Y_NEW)
+    for name, value in ignored.items():
+        with pytest.raises(ValueError, match=f"{name}={value!r} needs .*{next(iter(cause))}"):
+            clone(model).set_params(**{name: value}).fit(X_NEW, Y_NEW)
     assert model.encoder_revision_ is None
 
 
@@ -303,7 +299,7 @@ def test_a_saved_model_needs_no_encoder_files(tmp_path):
 
 def test_a_saved_encoder_that_lacks_a_weight_is_refused(trained):
     model = copy.deepcopy(trained)
-    del model._state["encoder"]["weights"]["embeddings.LayerNorm.bias"]
+    del model._state["model"]["encoder"]["weights"]["embeddings.LayerNorm.bias"]
     with pytest.raises(ValueError, match="lacks 1 of its weights"):
         model.predict(X)
 
@@ -326,17 +322,17 @@ def test_an_encoder_with_no_limit_of_its_own_takes_its_tokenisers(tmp_path):
     config = XLNetConfig(vocab_size=200, d_model=8, n_layer=1, n_head=2, d_inner=8)
     XLNetModel(config).save_pretrained(folder)
     model = brief(encoder=folder).fit(X, y)
-    assert model._state["encoder"]["limit"] == tiny_encoder.LIMIT
+    assert model._state["model"]["encoder"]["limit"] == tiny_encoder.LIMIT
     assert model.score(X_NEW, Y_NEW) > 0.65
 
 
 def test_a_rate_for_a_frozen_encoder_is_refused():
-    with pytest.raises(ValueError, match="no effect on a frozen encoder"):
+    with pytest.raises(ValueError, match="needs fine_tune=True"):
         small(encoder_learning_rate=0.01).fit(X, y)
 
 
 def test_a_batch_keeps_each_words_own_subwords(encoder):
-    settings = {**UNSET, "window": 2, "tokenizer_version": TOKENIZER_VERSION}
+    settings = TextSettings()
     walks = tokenize_texts(["oil rose", "", "a goalkeeper won", "soup"], settings, None)
     texts = align_texts(walks, Vocabulary(["oil"]), encoder, max_length=5)
     batch = TextsInGraph(texts, np.array([3, 2, 1, 0]), None, None, 1).read(np.array([1, 2, 3, 0]))
@@ -357,7 +353,7 @@ def test_the_default_encoder_knows_words_that_the_training_texts_lack():
     texts = ["petroleum drilling", "a pasta recipe", "the goalkeeper saved a penalty"]
     assert model.predict(texts).tolist() == ["energy", "food", "sport"]
     found = subwords_by_word(
-        model._loaded().network("cpu").encoder.tokenizer, ["Naïve tokenisers 😀"]
+        model._fitted().model.network("cpu").encoder.tokenizer, ["Naïve tokenisers 😀"]
     )
     assert found == [("naïve", "naive"), ("tokenisers", "token ##iser ##s"), ("😀", "[UNK]")]
 

@@ -47,7 +47,7 @@ def test_every_ascii_character_in_every_part_of_a_rule():
 @given(st.lists(st.text(KINDS + " é"), max_size=8))
 def test_the_kernel_as_plain_python_stays_inside_its_arrays(texts):
     """Compiled code checks no bounds, and Python does."""
-    with mock.patch.object(scanner, "_scan", interpreted(scanner._scan)):
+    with mock.patch.object(scanner, "_scan", scanner._scan.interpret):
         every_rule = "</b> <a/> :-)) :-* -$5 a- 1:2 .net ^_^. don`t 1,000 abcdefghi"
         assert_as_the_pattern([every_rule, every_rule, *texts])
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sk_textgraph._text.word_vectors import rows_for
+from sk_textgraph._text.vocabulary import rows_for
 
 
 class LikeFastText:

@@ -2,7 +2,6 @@
 
 import copy
 import math
-import warnings
 from functools import partial
 
 import networkx as nx
@@ -17,8 +16,9 @@ from sklearn import config_context, get_config
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from sk_textgraph import GraphOfWordsVectorizer
+from sk_textgraph._saved import format_1
 from sk_textgraph._text.tokenizer import tokenize
-from sk_textgraph._vectorizer.features import TermGraphs
+from sk_textgraph._vectorizer.model import TermGraphs
 
 plain = partial(
     GraphOfWordsVectorizer, weighting=None, sublinear_tf=False, lead_bonus=0, norm=None, b=0
@@ -147,7 +147,7 @@ def test_format_1_is_given_the_constants_that_it_did_not_save(sublinear_tf):
     model = GraphOfWordsVectorizer(centrality="pagerank", sublinear_tf=sublinear_tf).fit(X_NEW)
     old = copy.deepcopy(model._state)
     del old["power"], old["lead_length"], old["graphs"]["damping"], old["graphs"]["tolerance"]
-    assert_equal(from_format_1({**old, "sublinear_tf": sublinear_tf}), model._state)
+    assert_equal(format_1._vectorizer({**old, "sublinear_tf": sublinear_tf}), model._state)
 
 
 def test_icw_and_its_supervised_form():
@@ -213,13 +213,10 @@ def test_the_output_is_never_a_data_frame(make):
 
 
 @pytest.mark.parametrize("norm", ["l1", "l2"])
-def test_b_warns_when_a_norm_cancels_it(norm):
-    with warnings.catch_warnings(action="error"):
-        expected = GraphOfWordsVectorizer(norm=norm).fit_transform(X_NEW)
-        GraphOfWordsVectorizer(norm=None, b=0.5).fit(X_NEW)
-    with pytest.warns(UserWarning, match=f"^b=0.5 has no effect with norm='{norm}'"):
-        matrix = GraphOfWordsVectorizer(norm=norm, b=0.5).fit_transform(X_NEW)
-    assert_allclose(matrix.toarray(), expected.toarray())
+def test_b_is_refused_when_a_norm_cancels_it(norm):
+    GraphOfWordsVectorizer(norm=None, b=0.5).fit(X_NEW)
+    with pytest.raises(ValueError, match=r"b=0\.5 needs norm=None"):
+        GraphOfWordsVectorizer(norm=norm, b=0.5).fit(X_NEW)
 
 
 def test_what_cannot_work_is_refused():

@@ -8,8 +8,7 @@ from typing import cast
 import numpy as np
 import scipy.sparse as sp
 
-from sk_textgraph._base.batches import TrainingSet
-from sk_textgraph._base.networks import History
+from sk_textgraph._base.networks import History, TrainingSet
 from sk_textgraph._base.parameters import draw_seed
 from sk_textgraph._data.training_data import TrainingData
 from sk_textgraph._dgow.default.inputs import DefaultArchitecture, EvidenceGraphs, EvidenceTexts
@@ -26,8 +25,7 @@ from sk_textgraph._linear.graphs import ClassGraphs
 from sk_textgraph._linear.model import EvidenceModel
 from sk_textgraph._linear.scoring import runs_that_fit
 from sk_textgraph._linear.svm import LinearSVM
-from sk_textgraph._text.vocabulary import Vocabulary
-from sk_textgraph._text.word_vectors import vector_table
+from sk_textgraph._text.vocabulary import Vocabulary, vector_table
 from sk_textgraph._utils.runtime import share_out
 
 N_TO_HOLD_OUT = 30_000  # for a network this small; further folds would only cost time and memory

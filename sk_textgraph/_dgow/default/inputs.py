@@ -125,7 +125,7 @@ def node_features(svm: LinearSVM, features: Features) -> np.ndarray:
     """Return a row a node, with the columns that ``PROPAGATED`` names."""
     words, classes = svm.nodes.counts.nonzero()
     counts = svm.nodes.counts.data
-    spelled = svm.spelled(features.spelling[features.word_ids >= 0])
+    spelled = svm.weigh_spellings(features.spelling[features.word_ids >= 0])
     columns = [
         entries(svm.nodes.weights, words, classes) / 2,
         entries(spelled, words, classes) / 2,

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from sk_textgraph._base.batches import GAP, check_weights
+from sk_textgraph._base.networks import GAP, check_weights
 from sk_textgraph._dgow.default.inputs import DefaultArchitecture
 from sk_textgraph._dgow.default.steps import StepRows
 from sk_textgraph._utils.compiled import compiled_when_busy

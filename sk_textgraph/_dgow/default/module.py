@@ -8,8 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sk_textgraph._base.batches import TrainingSet
-from sk_textgraph._base.networks import History, Shares
+from sk_textgraph._base.networks import History, Shares, TrainingSet
 from sk_textgraph._data.target import Target
 from sk_textgraph._data.training_data import TrainingData
 from sk_textgraph._dgow.default.inputs import (
@@ -25,7 +24,14 @@ from sk_textgraph._nn.attribution import attribute
 from sk_textgraph._nn.batches import LOSSES, score, training_epochs
 from sk_textgraph._nn.devices import ByDevice, default_modes
 from sk_textgraph._nn.gnn import GNN
-from sk_textgraph._nn.tensors import Steps, initialized, restored, set_buffer, tensor, weights_of
+from sk_textgraph._nn.tensors import (
+    Steps,
+    initialize_module,
+    restore_module,
+    set_buffer,
+    tensor,
+    weights_of,
+)
 from sk_textgraph._nn.trainer import Training, Validate, train
 from sk_textgraph._nn.walks import DGoWNetwork, Nodes
 
@@ -86,14 +92,14 @@ class EvidenceNodes(Nodes):
         """Correct the candidates' linear logits. The other classes keep theirs."""
         linear = tensor(inputs.logits, results.device) * self.log_gain.exp() + self.bias
         classes = tensor(inputs.classes, results.device)
-        return linear.scatter_add(1, classes, self.bounded(self.mixed(results, 1)))
+        return linear.scatter_add(1, classes, self.bound_results(self.mix_walks(results, 1)))
 
-    def mixed(self, results: Tensor, by_walk: int) -> Tensor:
+    def mix_walks(self, results: Tensor, by_walk: int) -> Tensor:
         if self.mix is None:
             return results
         return self.mix * (results - results.mean(by_walk, keepdim=True))
 
-    def bounded(self, results: Tensor) -> Tensor:
+    def bound_results(self, results: Tensor) -> Tensor:
         bound = self.largest_correction * self.log_gain.exp()
         return bound * torch.tanh(results / bound)
 
@@ -106,7 +112,9 @@ class TorchRunner:
     def __init__(
         self, architecture: DefaultArchitecture, weights: dict[str, np.ndarray], device: str
     ) -> None:
-        self.module = ByDevice(partial(restored, partial(default_network, architecture), weights))
+        self.module = ByDevice(
+            partial(restore_module, partial(default_network, architecture), weights)
+        )
         self.device = device
 
     def logits(self, evidence: EvidenceGraphs, scored: Scored) -> np.ndarray:
@@ -134,7 +142,7 @@ def train_with_skorch(
     rng: np.random.Generator,
 ) -> tuple[Snapshot, History]:
     """Train from the weights in ``start``, and draw any others from ``seed``."""
-    module = initialized(partial(default_network, architecture), seed)
+    module = initialize_module(partial(default_network, architecture), seed)
     cpu = torch.device("cpu")
     module.load_state_dict(
         {name: tensor(array, cpu) for name, array in start.items()}, strict=False

@@ -9,8 +9,16 @@ import time
 
 import numpy as np
 
-from sk_textgraph._base.batches import Sampler, TrainingSet, check_longest, training_passes
-from sk_textgraph._base.networks import History, TrainingOptions, divergence, rate_factor
+from sk_textgraph._base.networks import (
+    History,
+    Sampler,
+    TrainingOptions,
+    TrainingSet,
+    check_longest,
+    divergence,
+    rate_factor,
+    training_passes,
+)
 from sk_textgraph._data.target import Target
 from sk_textgraph._dgow.default.inputs import DefaultArchitecture, EvidenceInput
 from sk_textgraph._dgow.default.layers import N_TAPS, Layers

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sk_textgraph._base.batches import GAP
+from sk_textgraph._base.networks import GAP
 from sk_textgraph._linear.counts import EDGES, NODES, SUBWORDS
 from sk_textgraph._linear.scoring import Scored
 from sk_textgraph._linear.svm import LinearSVM

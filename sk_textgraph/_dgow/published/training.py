@@ -9,21 +9,21 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sk_textgraph._base.batches import (
+from sk_textgraph._base.model import FitResult
+from sk_textgraph._base.networks import (
     BYTES_PER_WEIGHT,
     EncodedTexts,
     TrainingSet,
     check_longest,
     training_passes,
 )
-from sk_textgraph._base.model import FitResult
 from sk_textgraph._base.parameters import draw_seed
 from sk_textgraph._data.training_data import TrainingData
 from sk_textgraph._dgow.options import DGoWOptions
 from sk_textgraph._dgow.published.features import OneHotGraphs, OneHotTexts
-from sk_textgraph._dgow.published.model import PublishedModel
-from sk_textgraph._dgow.published.module import (
+from sk_textgraph._dgow.published.model import (
     PublishedArchitecture,
+    PublishedModel,
     TableNodes,
     draw_first_weights,
     published_network,
@@ -37,12 +37,11 @@ from sk_textgraph._nn.batches import (
     training_epochs,
 )
 from sk_textgraph._nn.devices import default_modes
-from sk_textgraph._nn.tensors import initialized, set_buffer, tensor, weights_of
+from sk_textgraph._nn.tensors import initialize_module, set_buffer, tensor, weights_of
 from sk_textgraph._nn.trainer import Batch, Epochs, Training, train
 from sk_textgraph._nn.walks import DGoWNetwork
 from sk_textgraph._text.tokens import Tokens
-from sk_textgraph._text.vocabulary import Vocabulary
-from sk_textgraph._text.word_vectors import vector_table
+from sk_textgraph._text.vocabulary import Vocabulary, vector_table
 from sk_textgraph._utils.runtime import check_memory
 
 # Plain Adam moves a rarely read row for many steps after a gradient, and lazy Adam only once.
@@ -84,7 +83,7 @@ def fit_published(data: TrainingData, options: DGoWOptions, rng: np.random.Gener
         PublishedArchitecture, data, n_nodes=graphs.n_nodes, vector_shape=vector_shape
     )
     build = partial(published_network, architecture)
-    network = initialized(build, draw_seed(rng), training.gpu_bytes, draw_first_weights)
+    network = initialize_module(build, draw_seed(rng), training.gpu_bytes, draw_first_weights)
     if vectors is not None:
         set_buffer(network, "nodes.table", vectors)
         set_buffer(network, "nodes.words", graphs.node_words)

@@ -13,7 +13,7 @@ from sk_textgraph._data.folds import FEWEST_TEXTS, Split, cross_fit, shares_of_o
 from sk_textgraph._data.target import Calibration
 from sk_textgraph._data.training_data import TrainingData
 from sk_textgraph._graph.windows import WindowCounts
-from sk_textgraph._linear.encoder_head import WeightedRows
+from sk_textgraph._linear.encoder import WeightedRows
 from sk_textgraph._linear.features import Features
 from sk_textgraph._linear.graphs import ClassGraphs, WindowTotals, count_class_windows
 from sk_textgraph._linear.model import IncrementalState, LinearModel

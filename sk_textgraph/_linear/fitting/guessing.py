@@ -30,6 +30,11 @@ _N_CANDIDATES = 100
 _N_NEIGHBORS = 10
 _EDGE_GAIN = 0.5  # the length of a text's edges, where its words and its subwords each have one
 
+_NEIGHBORS_SHARE = 0.6
+_N_STEPS = 3
+_SHRINKAGE = 1.5  # of the covariance, in mean variances
+_PRIOR_POWER = 0.6  # below one, so that a class that is guessed often does not swallow the others
+
 
 @dataclass(frozen=True, eq=False)
 class TextGraph:
@@ -54,7 +59,9 @@ class TextGraph:
         terms = compact(sp.hstack(kinds, "csr")) / np.float32(np.sqrt(2 + _EDGE_GAIN**2))
         del kinds
         vectors = (
-            _centred(encoded) if encoded is not None else _spectra(features, words, terms, rng)
+            _centre_vectors(encoded)
+            if encoded is not None
+            else _spectra(features, words, terms, rng)
         )
 
         # The vectors find a text's topic, and within it the exact terms find its neighbours.
@@ -85,7 +92,7 @@ def _spectra(
     word_vectors /= np.maximum(np.linalg.norm(word_vectors, axis=1, keepdims=True), 1e-4)
 
     parts = [terms[:, used] @ term_vectors, words[:, shared] @ word_vectors]
-    return np.hstack([_centred(part) for part in parts]) / np.float32(np.sqrt(2))
+    return np.hstack([_centre_vectors(part) for part in parts]) / np.float32(np.sqrt(2))
 
 
 def _commonest(matrix: sp.csr_array, n: int) -> np.ndarray:
@@ -124,16 +131,10 @@ def _tfidf(counts: sp.csr_array) -> sp.csr_array:
     return sparse.scale_rows(weighted, 1 / np.maximum(lengths, 1e-9))
 
 
-def _centred(vectors: np.ndarray) -> np.ndarray:
+def _centre_vectors(vectors: np.ndarray) -> np.ndarray:
     """What all the texts share says nothing about any one of them."""
     unit = normalize(vectors)
     return normalize(unit - unit.mean(axis=0))
-
-
-_NEIGHBORS_SHARE = 0.6
-_N_STEPS = 3
-_SHRINKAGE = 1.5  # of the covariance, in mean variances
-_PRIOR_POWER = 0.6  # below one, so that a class that is guessed often does not swallow the others
 
 
 def guess(

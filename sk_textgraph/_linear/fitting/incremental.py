@@ -10,15 +10,13 @@ import numpy as np
 from sk_textgraph._base.model import FitResult, FittedClassifier
 from sk_textgraph._base.parameters import draw_seed
 from sk_textgraph._data.folds import splits_among
-from sk_textgraph._data.labels import as_labels, encode_labels, warn_of_spellings
+from sk_textgraph._data.labels import as_labels, encode_labels, materialize, warn_of_spellings
 from sk_textgraph._data.repeats import Repeats
-from sk_textgraph._data.tag_forms import materialize
 from sk_textgraph._data.target import Calibration, Target
 from sk_textgraph._data.training_data import TrainingData, Weights, read_target
 from sk_textgraph._data.weights import mean_weight, trim_outliers
 from sk_textgraph._linear.fitting.folds import LinearFit, LinearOptions, calibrate_folds
-from sk_textgraph._linear.fitting.growth import Growth, IndexMap
-from sk_textgraph._linear.fitting.update import BatchTrainer, prior_of
+from sk_textgraph._linear.fitting.update import BatchTrainer, Growth, IndexMap, prior_of
 from sk_textgraph._linear.graphs import ClassGraphs, WindowTotals
 from sk_textgraph._linear.model import EvidenceModel, IncrementalState
 from sk_textgraph._text.texts import TextSettings
@@ -184,7 +182,7 @@ class GrowingCorpus:
         if settings.max_features is not None:
             room = max(settings.max_features - len(old), 0)
             new = new[np.argsort(-tokens.counts[new], kind="stable")[:room]]
-        return old.extended([tokens.words[i] for i in new.tolist()])
+        return old.with_words([tokens.words[i] for i in new.tolist()])
 
 
 def _declare(classes: Any, batch: Target) -> Target:

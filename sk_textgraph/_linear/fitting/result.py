@@ -12,8 +12,7 @@ from sk_textgraph._base.networks import History
 from sk_textgraph._data.folds import shares_of_one
 from sk_textgraph._data.target import fit_mix
 from sk_textgraph._data.training_data import TrainingData
-from sk_textgraph._linear.encoder import Encoder
-from sk_textgraph._linear.encoder_head import Blend, EncoderHead, WeightedRows, fit_head
+from sk_textgraph._linear.encoder import Blend, Encoder, EncoderHead, WeightedRows, fit_head
 from sk_textgraph._linear.features import Features
 from sk_textgraph._linear.fitting.folds import Fold, LinearFit
 from sk_textgraph._linear.model import EvidenceModel, Network

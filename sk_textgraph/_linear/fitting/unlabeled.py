@@ -13,9 +13,9 @@ from sk_textgraph._data.folds import assign_folds, cross_fit, shares_of_one, spl
 from sk_textgraph._data.target import Target
 from sk_textgraph._data.training_data import LabeledTexts, TrainingData
 from sk_textgraph._graph.adjacency import strongest
-from sk_textgraph._graph.nearest import connected
+from sk_textgraph._graph.nearest import find_connected
 from sk_textgraph._linear.counts import EDGES, NODES, SUBWORDS
-from sk_textgraph._linear.encoder_head import WeightedRows
+from sk_textgraph._linear.encoder import WeightedRows
 from sk_textgraph._linear.features import Features
 from sk_textgraph._linear.fitting.folds import (
     Fold,
@@ -103,7 +103,7 @@ def select_unlabeled(data: TrainingData, texts: TokenizedTexts) -> TrainingData:
     labelled = data.train.tokens.take(np.unique(data.train.copies, return_index=True)[1])
     tokens = Tokens.join([labelled, texts.tokens.take(rows)])
     # A guess about a text that no chain of words ties to a label would be a coin toss.
-    is_connected = connected(tokens, len(labelled))[0][len(labelled) :]
+    is_connected = find_connected(tokens, len(labelled))[0][len(labelled) :]
     scores, of_unlabeled = np.split(resemblance(tokens, len(labelled)), [len(labelled)])
     rows = rows[_alike(scores, np.where(is_connected, of_unlabeled, -np.inf))]
     if not len(rows):

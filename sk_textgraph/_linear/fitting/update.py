@@ -15,17 +15,20 @@ import numpy as np
 import scipy.sparse as sp
 
 from sk_textgraph._graph.windows import WindowCounts
-from sk_textgraph._linear.counts import Counts
-from sk_textgraph._linear.features import Features
+from sk_textgraph._linear.counts import EDGES, NODES, SUBWORDS, Counts
+from sk_textgraph._linear.features import FeatureExtractor, Features, count_edges, shared_subwords
 from sk_textgraph._linear.fitting.folds import SVMTrainer
 from sk_textgraph._linear.graphs import renumber_nodes
+from sk_textgraph._linear.model import IncrementalState
 from sk_textgraph._linear.objective import Block, Objective
 from sk_textgraph._linear.prior import Prior, prior_for
 from sk_textgraph._linear.solver import solve, table
-from sk_textgraph._linear.svm import LinearSVM, assemble
+from sk_textgraph._linear.svm import Evidence, LinearSVM, assemble
+from sk_textgraph._text.tokens import Tokens
+from sk_textgraph._text.vocabulary import Vocabulary
 from sk_textgraph._utils import sparse
-from sk_textgraph._utils.lookup import compact
-from sk_textgraph._utils.sparse import count_entries
+from sk_textgraph._utils.lookup import compact, find
+from sk_textgraph._utils.sparse import count_entries, move_entries
 
 _SAMPLES = 2  # for each of the batch's texts
 _MORE_SAMPLES = 3  # for each text that a class is short of
@@ -34,6 +37,115 @@ _MOST_TEXTS_STOOD_FOR = 10
 # class that the batch lacks it is this much more, or its new rivals would still wear it down.
 _GAIN = 0.3
 _FEW_TEXTS = 2  # a class is short of so few by chance
+_CURVATURE = 0.3  # of the cost. It would be 2 if every old text were inside its margin.
+_RIVALS = 3  # for each of a class's texts, the others that are near enough to weigh on its SVM
+_LARGEST_FACTOR = 4  # by which new counts alone may raise a weight
+
+
+@dataclass(frozen=True, eq=False)
+class IndexMap:
+    """The new index of each old feature or class, among ``size`` in all."""
+
+    of_old: np.ndarray
+    size: int
+
+    def expand(self, values: np.ndarray, new: float = 0) -> np.ndarray:
+        """Return the old values at their new indices, and ``new`` at the others."""
+        result = np.full(self.size, new, values.dtype)
+        result[self.of_old] = values
+        return result
+
+
+@dataclass(frozen=True, eq=False)
+class Growth:
+    """Room in a fitted model for new words, edges, subwords and classes.
+
+    Every list of them is sorted, so what was there keeps its order, and only moves apart.
+    """
+
+    extractor: FeatureExtractor
+    features: list[IndexMap]  # for each kind
+    classes: IndexMap
+
+    @classmethod
+    def of(
+        cls,
+        old: FeatureExtractor,
+        state: IncrementalState,
+        tokens: Tokens,
+        vocabulary: Vocabulary,
+        classes: IndexMap,
+        prior: Prior,
+    ) -> "Growth":
+        """``vocabulary`` has the old words, and those of ``tokens`` that are to be nodes."""
+        n_words = len(vocabulary)
+        words = vocabulary.ids(old.words)
+        old_edges = move_entries(
+            old.edges, np.append(words, n_words), words, (n_words + 1, n_words)
+        )
+        window = old.window if state.params["use_edges"] else 1
+        edges = old_edges + count_edges(tokens, vocabulary, window, old.layout).astype(bool)
+
+        rule = replace(old.subword_rule, power=prior.subword_power)
+        keys = old.subword_keys
+        if state.params["use_subwords"]:
+            shared, _ = shared_subwords(vocabulary.words, rule, old.layout, prior)
+            _, in_batch = rule.hashes(old.layout.spellings(tokens.words))
+            keys = _union(keys, shared[np.isin(shared, in_batch)])
+
+        maps = [
+            IndexMap(words, n_words),
+            IndexMap(find(edges, *old_edges.nonzero()), edges.nnz),
+            IndexMap(np.searchsorted(keys, old.subword_keys), len(keys)),
+        ]
+        extractor = replace(
+            old,
+            words=vocabulary.words,
+            edges=edges,
+            subword_keys=keys,
+            subword_rule=rule,
+            least_edge_count=1,
+        )
+        return cls(extractor, maps, classes)
+
+    def svm(self, old: LinearSVM) -> LinearSVM:
+        """Return an SVM that knows nothing of what is new, and finds no text in a new class."""
+        return replace(
+            old,
+            nodes=self._evidence(old.nodes, self.features[NODES]),
+            edges=self._evidence(old.edges, self.features[EDGES]),
+            subword_weights=self._by_class(old.subword_weights, self.features[SUBWORDS]),
+            subword_idf=self.features[SUBWORDS].expand(old.subword_idf),
+            intercepts=self.classes.expand(old.intercepts, new=-1),
+            odds_offsets=self.classes.expand(old.odds_offsets),
+            class_sizes=self.classes.expand(old.class_sizes),
+        )
+
+    def windows(self, old: WindowCounts) -> WindowCounts:
+        return replace(
+            old,
+            graph=self.classes.of_old[old.graph],
+            word=self.features[NODES].of_old[old.word],
+            windows=self.classes.expand(old.windows),
+        )
+
+    def _evidence(self, old: Evidence, features: IndexMap) -> Evidence:
+        return Evidence(
+            counts=self._by_class(old.counts, features),
+            totals=features.expand(old.totals),
+            weights=self._by_class(old.weights, features),
+            idf=features.expand(old.idf),
+        )
+
+    def _by_class(self, old: sp.csr_array, features: IndexMap) -> sp.csr_array:
+        return move_entries(
+            old, features.of_old, self.classes.of_old, (features.size, self.classes.size)
+        )
+
+
+def _union(keys: np.ndarray, more: np.ndarray) -> np.ndarray:
+    both = np.sort(np.concatenate([keys, more]))
+    return both[np.diff(both, prepend=-1) > 0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,11 +223,6 @@ def _draw_features(
     return compact(count_entries(np.concatenate(texts), np.concatenate(features), shape).sign())
 
 
-_CURVATURE = 0.3  # of the cost. It would be 2 if every old text were inside its margin.
-_RIVALS = 3  # for each of a class's texts, the others that are near enough to weigh on its SVM
-_LARGEST_FACTOR = 4  # by which new counts alone may raise a weight
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
 class BatchTrainer(SVMTrainer):
     """Every fit starts from the earlier SVMs, with the columns of ``features`` and ``members``."""
@@ -135,11 +242,11 @@ class BatchTrainer(SVMTrainer):
             objective,
             prior=self._prior(earlier_counts),
             by_class=earlier_counts.by_class,
-            totals=columns.joined(earlier_counts.totals),
-            idf=columns.joined(self.earlier.idfs),
+            totals=columns.join_kinds(earlier_counts.totals),
+            idf=columns.join_kinds(self.earlier.idfs),
             odds_offsets=self.earlier.odds_offsets,
         )
-        old_weights = columns.stacked(self.earlier.weights)
+        old_weights = columns.stack_kinds(self.earlier.weights)
         squares = _typical_squares(objective, counts.n_texts)
         old_squares = _typical_squares(earlier_objective, earlier_counts.n_texts)
 

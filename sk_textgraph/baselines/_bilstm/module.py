@@ -28,4 +28,4 @@ class BiLSTMNetwork(WordNetwork):
     def forward(self, tokens: Tokens) -> Tensor:
         steps = Steps(tokens.lengths, self.table.device)
         x = self.table.index_select(0, steps.spread(tokens.ids))
-        return self.classify(steps.sum(self.lstm(self.dropped(x), steps)) / steps.sizes)
+        return self.classify(steps.sum(self.lstm(self.drop_out(x), steps)) / steps.sizes)

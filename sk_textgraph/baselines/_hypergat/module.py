@@ -88,14 +88,14 @@ class DualAttention(nn.Module):
         node_scores = self.context @ self.to_nodes[0] + x @ (
             self.to_nodes[1] @ self.node_key.weight
         )
-        h = dropped(_attended(self.value(x), nodes, node_scores[nodes], edges))
+        h = dropped(_attend(self.value(x), nodes, node_scores[nodes], edges))
 
         own_scores = x @ (self.to_edges[0] @ self.node_key.weight)
         edge_scores = h @ (self.to_edges[1] @ self.edge_key.weight)
-        return _attended(h, edges, own_scores[nodes] + edge_scores[edges], nodes)
+        return _attend(h, edges, own_scores[nodes] + edge_scores[edges], nodes)
 
 
-def _attended(x: Tensor, senders: Tensor, scores: Tensor, receivers: Tensor) -> Tensor:
+def _attend(x: Tensor, senders: Tensor, scores: Tensor, receivers: Tensor) -> Tensor:
     shares = softmax(nn.functional.leaky_relu(scores, _SLOPE), receivers)
     return scatter(shares[:, None] * x.index_select(0, senders), receivers)
 
@@ -124,6 +124,6 @@ class HyperGATNetwork(WordNetwork):
         members = self.tensor(incidence(sentences, nodes, self.architecture.topics))
         x = self.vectors(nodes.words)
         for depth, layer in enumerate(self.layers):
-            x = layer(self.dropped(nn.functional.elu(x)) if depth else x, members, self.dropped)
+            x = layer(self.drop_out(nn.functional.elu(x)) if depth else x, members, self.dropped)
         pooled = global_mean_pool(x, self.tensor(nodes.texts), len(sentences))
         return self.classify(self.norm(pooled))

@@ -55,14 +55,14 @@ class TextINGNetwork(WordNetwork):
     def forward(self, tokens: Tokens) -> Tensor:
         nodes = TextNodes.of(tokens)
         adjacency = text_graphs(tokens, nodes, self.architecture.window)
-        adjacency.data = self.dropped(torch.from_numpy(adjacency.data)).numpy()
+        adjacency.data = self.drop_out(torch.from_numpy(adjacency.data)).numpy()
         propagate = SparseMatrix(adjacency)
 
-        h = self.project(self.dropped(self.vectors(nodes.words))).tanh()
+        h = self.project(self.drop_out(self.vectors(nodes.words))).tanh()
         for _ in range(self.architecture.n_layers):
             h = self.step(propagate @ h, h)
 
         h = self.attend(h).sigmoid() * self.describe(h).tanh()
         texts = self.tensor(nodes.texts)
         pooled = global_mean_pool(h, texts, len(tokens)) + global_max_pool(h, texts, len(tokens))
-        return self.classify(self.dropped(pooled))
+        return self.classify(self.drop_out(pooled))

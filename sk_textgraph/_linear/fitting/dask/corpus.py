@@ -280,7 +280,7 @@ class ShardedCorpus:
         rounds = plan(len(problems), len(texts), problems[-1].prior.n_passes)
         for number, step in enumerate(rounds):
             if step.goes_on:
-                descents[-1] = descents[-1].continued(descents[0], problems[0], problems[-1])
+                descents[-1] = descents[-1].continue_from(descents[0], problems[0], problems[-1])
             for i in step.problems:
                 options = (classes, step.n_passes, [seed, number])
                 descents[i] = persist(descents[i].after_round(problems[i], texts, *options))

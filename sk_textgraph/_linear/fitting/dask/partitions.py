@@ -14,7 +14,7 @@ import pandas as pd
 from dask.delayed import Delayed
 
 from sk_textgraph._data.classes import Classes
-from sk_textgraph._data.tag_forms import materialize
+from sk_textgraph._data.labels import materialize
 from sk_textgraph._data.target import Target
 from sk_textgraph._data.training_data import read_target
 from sk_textgraph._data.weights import as_weights

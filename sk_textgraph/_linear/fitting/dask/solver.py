@@ -80,7 +80,7 @@ class Descent(NamedTuple):
         variances = call(_variances, *inputs, classes=classes, n_chains=n_chains_for(n_shards))
         return cls(variances, None, [None] * n_shards)
 
-    def continued(self, earlier: "Descent", old: Problem, new: Problem) -> "Descent":
+    def continue_from(self, earlier: "Descent", old: Problem, new: Problem) -> "Descent":
         """Start from where the descent of a problem with fewer texts ended."""
         weights = call(_move_to_columns, earlier.weights, old.columns, new.columns)
         return Descent(self.variances, weights, earlier.duals)
@@ -158,8 +158,8 @@ def _divide(total: np.ndarray, by: int) -> np.ndarray:
 
 def _move_to_columns(weights: np.ndarray, old: Columns, new: Columns) -> np.ndarray:
     """Move weights to other columns."""
-    was_column = np.append(new.joined(old.kept), True)  # the intercept comes last
-    is_column = np.append(old.joined(new.kept), True)
+    was_column = np.append(new.join_kinds(old.kept), True)  # the intercept comes last
+    is_column = np.append(old.join_kinds(new.kept), True)
     carried = table(len(was_column) - 1, weights.shape[1])
     carried[was_column] = weights[is_column]
     return carried
