@@ -11,7 +11,7 @@ from sk_textgraph._rgcn_bert.estimator import RGCNBertClassifier
 from sk_textgraph._saved.format import _restore  # noqa: F401
 from sk_textgraph._vectorizer.estimator import GraphOfWordsVectorizer
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "DGoWClassifier",

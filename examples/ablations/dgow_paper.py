@@ -31,7 +31,7 @@ def ablate(name, corpus, hidden_size=256, max_epochs=5):
         {"clf__gnn": ["gat"]},  # table 10
         {"clf__aggregator": ["mlp", "prod"]},  # table 11
         {"clf__sequence_model": [None]},  # table 2
-        {"clf__gnn": [None], "clf__n_layers": [2]},  # any depth but from_paper's own would warn
+        {"clf__gnn": [None], "clf__n_layers": [2]},  # any depth but from_paper's own is refused
     ]
     builder = DiscriminativeGraphBuilder(stop_words=None if name == "mr" else STOP_WORDS)
     classifier = DGoWClassifier.from_paper(
