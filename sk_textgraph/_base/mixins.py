@@ -62,6 +62,8 @@ class ExplainMixin(BaseTextClassifier):
     def top_words(self, n: int = 10) -> dict[Any, list[tuple[str, float]]]:
         """List the words of each class's graph that count most towards it.
 
+        With 200 texts or more, a word that only one of them held is hidden, and is never listed.
+
         Parameters
         ----------
         n : int, default=10
@@ -108,10 +110,11 @@ class ExplainMixin(BaseTextClassifier):
 
     def _strongest(self, rankings: Iterator[Ranking], n: int) -> dict[Any, Any]:
         rules.check_value("n", n, rules.integer(1))
-        words = self._fitted().model.vocabulary.words
+        words = self._fitted().model.vocabulary.readable
         strongest = {}
         for label, (terms, weights) in zip(self.classes_.tolist(), rankings, strict=True):
-            best = np.argsort(-weights, kind="stable")[:n]
+            readable = np.flatnonzero((terms < len(words)).all(axis=1))
+            best = readable[np.argsort(-weights[readable], kind="stable")[:n]]
             strongest[label] = [(*(words[i] for i in terms[at]), float(weights[at])) for at in best]
         return strongest
 
@@ -154,6 +157,6 @@ class WordVectorsMixin(BaseTextClassifier):
         state = super().__getstate__()
         if "_state" in state and rules.LOOKUP.accepts(self.word_vectors):
             state["word_vectors"] = rows_for(
-                self.word_vectors, self._fitted().model.vocabulary.words
+                self.word_vectors, self._fitted().model.vocabulary.readable
             )
         return state

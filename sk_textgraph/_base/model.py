@@ -31,9 +31,7 @@ _LEAST_RANGE = 0.01  # of a log-odds over the texts; with less, any right answer
 class Model(ABC):
     """What one kind of classifier learns. It knows nothing of labels' names or of repeats."""
 
-    @property
-    @abstractmethod
-    def vocabulary(self) -> Vocabulary: ...
+    vocabulary: Vocabulary
 
     @abstractmethod
     def logits(self, texts: TokenizedTexts) -> np.ndarray: ...

@@ -15,6 +15,7 @@ from sk_textgraph._data.target import Target
 from sk_textgraph._data.weights import as_weights, combine_weights, mean_weight
 from sk_textgraph._saved.format import reduce_by_public_name
 from sk_textgraph._text.copies import CopyIndex
+from sk_textgraph._text.hiding import Holders, select_and_hide
 from sk_textgraph._text.reading import rows_as_texts, tokenize_texts
 from sk_textgraph._text.texts import TextSettings, TokenizedTexts
 from sk_textgraph._text.tokens import Tokens
@@ -96,6 +97,7 @@ class TrainingData:
     unlabeled: TokenizedTexts | None
     copy_index: CopyIndex  # of train
     vocabulary: Vocabulary
+    holders: Holders  # of its words
     log_prior: np.ndarray  # the logits of a text about which nothing is known
     weight_unit: float  # the sample weight that counts as one text
     n_jobs: int | None
@@ -108,6 +110,11 @@ class TrainingData:
     @property
     def target(self) -> Target:
         return self.train.target
+
+    def vocabulary_of(self, tokens: Tokens, min_count: int = 1) -> Vocabulary:
+        """Return the vocabulary of more texts than the training ones."""
+        n_texts = len(self.texts) + len(self.unlabeled or [])
+        return select_and_hide(tokens, self.settings, n_texts, min_count=min_count)[0]
 
     def validator(
         self, score: Callable[[TokenizedTexts], np.ndarray]
@@ -141,7 +148,8 @@ class Corpus(Protocol):
 
     def weigh(self, target: Target, sample_weight: np.ndarray, class_weight: Any) -> Weights: ...
 
-    def select_vocabulary(self, tokens: Tokens, settings: TextSettings) -> Vocabulary: ...
+    def select_vocabulary(self, train: LabeledTexts, n_texts: int) -> tuple[Vocabulary, Holders]:
+        """``n_texts`` counts all of ``X``."""
 
 
 @dataclass(frozen=True)
@@ -162,8 +170,8 @@ class WholeCorpus:
         log_prior = target.log_prior(weights @ target.members, len(weights))
         return Weights(weights, log_prior, mean_weight(sample_weight, target))
 
-    def select_vocabulary(self, tokens: Tokens, settings: TextSettings) -> Vocabulary:
-        return Vocabulary.select(tokens, settings.min_df, settings.max_features)
+    def select_vocabulary(self, train: LabeledTexts, n_texts: int) -> tuple[Vocabulary, Holders]:
+        return select_and_hide(train.tokens, train.texts.settings, n_texts, train.copies)
 
 
 def prepare(
@@ -205,13 +213,15 @@ def prepare(
             train = train.take(kept)
             copy_index = copy_index.take(kept)
 
+    vocabulary, holders = corpus.select_vocabulary(train, len(texts))
     return TrainingData(
         texts=texts,
         train=train,
         valid=valid,
         unlabeled=_read_unlabeled(X_unlabeled, len(texts), options),
         copy_index=copy_index,
-        vocabulary=corpus.select_vocabulary(train.tokens, settings),
+        vocabulary=vocabulary,
+        holders=holders,
         log_prior=weights.log_prior,
         weight_unit=weights.unit,
         n_jobs=options.n_jobs,

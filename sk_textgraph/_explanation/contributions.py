@@ -135,7 +135,7 @@ def as_explanations(
     edge_scores = edge_leads[targets, back]
     edge_rows = parts.rows[targets]
     ends = parts.steps[np.column_stack([targets - gaps[back], targets])]
-    word_ids = tokens.lookup(model.vocabulary.index)[tokens.ids[ends]]
+    word_ids = model.vocabulary.find(tokens.words)[tokens.ids[ends]]
     in_graph = model.joins(word_ids[:, 0], word_ids[:, 1], parts.classes[:, edge_rows]).T
     in_graph[:, 1] &= not question.is_of_absence
     edge_offsets = np.searchsorted(edge_rows, np.arange(len(tokens) + 1))

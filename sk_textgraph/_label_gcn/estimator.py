@@ -271,7 +271,7 @@ class LabelGCNClassifier(BaseTextClassifier):
 
     @property
     def words_(self) -> np.ndarray:
-        return np.array(self._model.words, dtype=object)
+        return np.array(self._model.vocabulary.words, dtype=object)
 
     def embed_texts(self, X: ArrayLike, layer: int = 1) -> np.ndarray:
         """Give texts' vectors, in one space with those of the words and the labels.
@@ -347,8 +347,8 @@ class LabelGCNClassifier(BaseTextClassifier):
         """
         rules.check_value("n", n, rules.integer(1))
         label_vectors = self.embed_labels(layer)
-        word_vectors = self.embed_words(layer)
-        words = self.words_
+        words = np.array(self._model.vocabulary.readable, dtype=object)
+        word_vectors = self.embed_words(layer)[: len(words)]
         # What all the labels share says nothing about any one of them.
         directions = label_vectors - label_vectors.mean(axis=0)
         nearest = {}

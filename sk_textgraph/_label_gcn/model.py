@@ -16,17 +16,13 @@ from sk_textgraph._text.vocabulary import Vocabulary
 class LabelGCNModel(Model):
     """Messages pass from words to a new text, and not back."""
 
-    words: list[str]
+    vocabulary: Vocabulary
     log_prior: np.ndarray
     text_edges: TextEdges
     table: np.ndarray  # the words' rows of the first layer's weights
     matrices: list[np.ndarray]  # the later layers' weights
     word_vectors: list[np.ndarray]  # after each layer
     label_vectors: list[np.ndarray]
-
-    @cached_property
-    def vocabulary(self) -> Vocabulary:
-        return Vocabulary(self.words)
 
     @cached_property
     def _messages(self) -> list[np.ndarray]:

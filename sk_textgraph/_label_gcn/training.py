@@ -171,7 +171,7 @@ def fit_label_gcn(
         """Return the model as it stands, and the logits of the text nodes that have no label."""
         layers, weights = network.as_arrays()
         model = LabelGCNModel(
-            words=vocabulary.words,
+            vocabulary=vocabulary,
             log_prior=data.log_prior,
             text_edges=graph.text_edges,
             table=weights[0][: graph.n_words],
@@ -216,8 +216,8 @@ def _connected_vocabulary(data: TrainingData, tokens: Tokens) -> Vocabulary:
 
     The others would keep their random vectors, and give noise in place of the priors.
     """
-    vocabulary = Vocabulary.select(tokens, data.settings.min_df, data.settings.max_features)
+    vocabulary = data.vocabulary_of(tokens)
     _, is_connected = find_connected(vocabulary.encode(tokens), len(data.train))
     if not is_connected.any():
         return data.vocabulary
-    return Vocabulary([vocabulary.words[i] for i in np.flatnonzero(is_connected)])
+    return vocabulary.take(np.flatnonzero(is_connected))

@@ -62,19 +62,19 @@ def pack_graphs(
     idfs = [_round_idf(idf) for idf in svm.idfs]
     weighed = [_weigh(svm, kind, idfs[kind], tolerance) for kind in (NODES, EDGES, SUBWORDS)]
 
-    n_words = len(extractor.words)
+    n_words = len(extractor.vocabulary)
     edges = np.flatnonzero(weighed[EDGES].is_worthwhile)
     sources, targets = extractor.edge_ends()[edges].T
     is_kept = np.append(weighed[NODES].is_worthwhile, True)  # the last is a text's start
     is_kept[sources] = is_kept[targets] = is_kept[svm.nodes.totals.argmax()] = True
     nodes = np.flatnonzero(is_kept[:n_words])
-    words = [extractor.words[i] for i in nodes.tolist()]
+    vocabulary = extractor.vocabulary.take(nodes)
     new_ids = np.cumsum(is_kept) - 1
     ends = (new_ids[sources], new_ids[targets])
-    edge_matrix = sp.csr_array((np.zeros(len(edges)), ends), (len(words) + 1, len(words)))
+    edge_matrix = sp.csr_array((np.zeros(len(edges)), ends), (len(nodes) + 1, len(nodes)))
 
     # A hash would take eight bytes, and a mark on one of the kept words' subwords takes a bit.
-    spelled = locate(extractor.subword_keys, _subwords_of(extractor, words))
+    spelled = locate(extractor.subword_keys, _subwords_of(extractor, vocabulary.readable))
     is_marked = np.append(weighed[SUBWORDS].is_worthwhile, False)[spelled]
     kept = [nodes, edges, spelled[is_marked]]
 
@@ -83,7 +83,8 @@ def pack_graphs(
     sources = np.where(sources < n_words, sources, -1)
     is_joined = graphs.joins(sources[rows], targets[rows], classes[None])[0]
     streams = {
-        "words": packing.pack_words(words),
+        "words": packing.pack_words(vocabulary.readable),
+        "digests": packing.pack(np.diff(vocabulary.digests, prepend=0)),
         "edge_ends": packing.pack_matrix(edge_matrix),
         "subword_marks": packing.pack(np.packbits(is_marked)),
         "joined": packing.pack(np.packbits(is_joined)),
@@ -106,7 +107,8 @@ def pack_graphs(
         subword_idf=NOTHING,
         gains=(svm.gains * np.power(shares, 0.25)).astype(np.float32),
     )
-    bare = replace(extractor, words=NOTHING, edges=NOTHING, subword_keys=NOTHING)
+    no_words = replace(vocabulary, readable=NOTHING, digests=NOTHING)
+    bare = replace(extractor, vocabulary=no_words, edges=NOTHING, subword_keys=NOTHING)
     return bare, replace(graphs, svm=bare_svm, pmi=NOTHING), streams, nodes
 
 
@@ -117,11 +119,12 @@ def unpack_graphs(
     svm = graphs.svm
     n_classes = len(svm.intercepts)
     words = packing.unpack_words(streams["words"])
-    ends = packing.unpack_matrix(streams["edge_ends"], len(words))
+    digests = np.cumsum(packing.unpack(streams["digests"]))
+    ends = packing.unpack_matrix(streams["edge_ends"], len(words) + len(digests))
     candidates = _subwords_of(extractor, words)
     extractor = replace(
         extractor,
-        words=words,
+        vocabulary=replace(extractor.vocabulary, readable=words, digests=digests),
         edges=sparse.with_data(ends, np.ones(ends.nnz, bool)),
         subword_keys=candidates[_unpack_marks(streams["subword_marks"], len(candidates))],
     )

@@ -67,14 +67,16 @@ def _share_damped_counts(rows: np.ndarray, features: np.ndarray, amounts: np.nda
 
 def rank_words(svm: LinearSVM, extractor: FeatureExtractor) -> Iterator[Ranking]:
     """A word's weight includes that of its subwords, in the classes whose graphs hold it."""
-    spelled = svm.weigh_spellings(extractor.spell(extractor.words))
+    spelled = svm.weigh_spellings(extractor.spell(extractor.vocabulary.spellings([])))
     weights = (svm.nodes.weights + spelled) * svm.nodes.counts.sign()
-    return _by_class(np.arange(len(extractor.words))[:, None], weights)
+    return _by_class(np.arange(len(extractor.vocabulary))[:, None], weights)
 
 
 def rank_edges(svm: LinearSVM, extractor: FeatureExtractor) -> Iterator[Ranking]:
     ends = extractor.edge_ends()
-    between_words = np.flatnonzero(ends[:, 0] < len(extractor.words))  # not from a text's start
+    between_words = np.flatnonzero(
+        ends[:, 0] < len(extractor.vocabulary)
+    )  # not from a text's start
     return _by_class(ends[between_words], svm.edges.weights[between_words])
 
 
@@ -85,17 +87,19 @@ def coefficients(svm: LinearSVM) -> sp.csr_array:
 
 def feature_names(extractor: FeatureExtractor) -> list[str]:
     """Name the words, then the edges, then the subwords."""
-    sources = [*(f"{word} " for word in extractor.words), ""]
-    edges = [f"{sources[a]}→ {extractor.words[b]}" for a, b in extractor.edge_ends().tolist()]
+    words = extractor.vocabulary.words
+    sources = [*(f"{word} " for word in words), ""]
+    edges = [f"{sources[a]}→ {words[b]}" for a, b in extractor.edge_ends().tolist()]
 
     # Only the subwords' hashes are saved, so their spellings are found again in the vocabulary.
-    spellings = extractor.layout.spellings(extractor.words)
+    spellings = extractor.layout.spellings(extractor.vocabulary.readable)
     _, keys = extractor.subword_rule.hashes(spellings)
     runs = np.array(extractor.subword_rule.runs(spellings), dtype=object)
     columns = locate(extractor.subword_keys, keys)
-    kept = np.empty(len(extractor.subword_keys), dtype=object)
+    # One that only hidden words have is known by its column.
+    kept = np.array([f"#{column}" for column in range(len(extractor.subword_keys))], dtype=object)
     kept[columns[columns >= 0]] = runs[columns >= 0]
-    return [*extractor.words, *edges, *map(_subword_name, kept)]
+    return [*words, *edges, *map(_subword_name, kept)]
 
 
 def _subword_name(run: str) -> str:

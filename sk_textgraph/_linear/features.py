@@ -11,13 +11,10 @@ import scipy.sparse as sp
 from sk_textgraph._linear.prior import PLENTIFUL, Prior
 from sk_textgraph._text.tables.layout import PLAIN_TEXT, Layout
 from sk_textgraph._text.tokens import Tokens
-from sk_textgraph._text.vocabulary import Vocabulary
+from sk_textgraph._text.vocabulary import Vocabulary, characters_of, extend_hash
 from sk_textgraph._utils.lookup import compact, find, locate
 from sk_textgraph._utils.ragged import ranges
 from sk_textgraph._utils.sparse import RowWriter, add_up, count_entries
-
-HASH_BASE = np.uint64(0x9E3779B97F4A7C15)
-HASH_SHIFT = np.uint64(29)
 
 # For each gap in the window. Past this, the edges that were seen once are dropped: they get no
 # weight, and they would be most of the memory.
@@ -35,17 +32,15 @@ class SubwordRule:
 
     def hashes(self, words: list[str]) -> tuple[np.ndarray, np.ndarray]:
         """Return the word that each subword is in, and its hash. Shorter subwords come first."""
-        padded = self._pad_words(words)
-        codes = np.frombuffer("".join(padded).encode("utf-32-le", "surrogatepass"), np.uint32)
-        word_at = np.repeat(np.arange(len(words)), np.fromiter(map(len, padded), int, len(words)))
+        codes, sizes = characters_of(self._pad_words(words))
+        word_at = np.repeat(np.arange(len(words)), sizes)
         owners = []
         keys = []
         # A run's hash extends that of the run one shorter, for all the words at once.
         hashes = np.ones(len(codes), np.uint64)
         for size in range(1, max(self.sizes) + 1):
             last_codes = codes[size - 1 :]
-            hashes = (hashes[: len(last_codes)] + last_codes) * HASH_BASE
-            hashes ^= hashes >> HASH_SHIFT
+            hashes = extend_hash(hashes[: len(last_codes)], last_codes)
             if size in self.sizes:
                 last_words = word_at[size - 1 :]
                 in_one_word = word_at[: len(hashes)] == last_words
@@ -96,7 +91,7 @@ class Features:
 
     @property
     def n_nodes(self) -> int:
-        return len(self.extractor.words)
+        return len(self.extractor.vocabulary)
 
     @property
     def nodes(self) -> sp.csr_array:
@@ -104,7 +99,7 @@ class Features:
         known = np.flatnonzero(self.word_ids >= 0)
         words = self.words[:, known] if len(known) < len(self.word_ids) else self.words
         columns = self.word_ids[known][words.indices]
-        shape = (words.shape[0], len(self.extractor.words))
+        shape = (words.shape[0], len(self.extractor.vocabulary))
         return sp.csr_array((words.data, columns, words.indptr), shape)
 
     def take(self, rows: np.ndarray) -> "Features":
@@ -126,7 +121,7 @@ class FeatureExtractor:
     """The words, edges and subwords of the training texts, each of which is a column."""
 
     window: int
-    words: list[str]
+    vocabulary: Vocabulary
     # Entry i is edge i, from its row's word to its column's. The last row is a text's start.
     edges: sp.csr_array
     subword_keys: np.ndarray  # sorted
@@ -148,13 +143,10 @@ class FeatureExtractor:
         counts = count_edges(tokens, vocabulary, window if use_edges else 1, layout)
         least = prior.least_count if counts.nnz > MOST_WITH_SINGLES * (window - 1) else 1
         rule = SubwordRule(power=prior.subword_power)
-        keys, _ = shared_subwords(vocabulary.words if use_subwords else [], rule, layout, prior)
+        spellings = vocabulary.spellings(tokens.words) if use_subwords else []
+        keys, _ = shared_subwords(spellings, rule, layout, prior)
         edges = (counts >= least).copy()  # which frees the room of those dropped
-        return cls(window, vocabulary.words, edges, keys, rule, layout, least)
-
-    @cached_property
-    def vocabulary(self) -> Vocabulary:
-        return Vocabulary(self.words)
+        return cls(window, vocabulary, edges, keys, rule, layout, least)
 
     @cached_property
     def pairs(self) -> sp.csr_array:
@@ -162,13 +154,22 @@ class FeatureExtractor:
         between_words = self.edges[:-1]
         return sp.triu(between_words + between_words.T, 1, "csr")
 
-    def transform(self, tokens: Tokens, spell_all: bool = False) -> Features:
-        """With ``spell_all``, the words include those of the vocabulary that no text has."""
-        # Sorted, so that sums run in one order whatever the texts were tokenised along with.
+    def transform(self, tokens: Tokens, spellings: list[str] | None = None) -> Features:
+        """Given the vocabulary's ``spellings``, the words include those that no text has."""
+        # In one order, so that sums do not depend on what the texts were tokenised along with:
+        # the known words by their ids, and then the others by their spelling.
         tokens = tokens.in_spelling_order()
-        if spell_all:
-            tokens = self.vocabulary.with_words(tokens.words).encode(tokens)
-        word_ids = tokens.lookup(self.vocabulary.index)
+        ids = self.vocabulary.find(tokens.words)
+        unknown = np.flatnonzero(ids < 0)
+        if spellings is None:
+            known, firsts = np.unique(ids[ids >= 0], return_index=True)
+            spellings = [tokens.words[i] for i in np.flatnonzero(ids >= 0)[firsts].tolist()]
+        else:
+            known = np.arange(len(spellings))
+        new_ids = np.searchsorted(known, ids).astype(np.int32)
+        new_ids[unknown] = len(known) + np.arange(len(unknown))
+        tokens = tokens.renumber(new_ids, spellings + [tokens.words[i] for i in unknown.tolist()])
+        word_ids = np.append(known, ids[unknown]).astype(np.int32)
         step_edges, words, edges = self._count_in_pieces(tokens, word_ids)
         return Features(self, tokens, word_ids, step_edges, words, edges, self.spell(tokens.words))
 
@@ -223,7 +224,9 @@ class FeatureExtractor:
 
     def _step_edges(self, ids: np.ndarray, positions: np.ndarray) -> np.ndarray:
         step_edges = np.empty((len(ids), self.n_gaps), np.int32)
-        for back, sources in enumerate(_sources(ids, positions, len(self.words), self.n_gaps + 1)):
+        for back, sources in enumerate(
+            _sources(ids, positions, len(self.vocabulary), self.n_gaps + 1)
+        ):
             step_edges[:, back] = find(self.edges, sources, ids)
         return step_edges
 
@@ -234,7 +237,7 @@ def count_edges(
     """Count how often each edge is taken, in the form of an extractor's ``edges``."""
     n_words = len(vocabulary)
     shape = (n_words + 1, n_words)
-    word_ids = tokens.lookup(vocabulary.index)
+    word_ids = vocabulary.find(tokens.words)
 
     def parts() -> Iterator[sp.csr_array]:
         yield sp.csr_array(shape, dtype=np.int32)

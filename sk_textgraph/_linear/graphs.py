@@ -11,6 +11,7 @@ from sk_textgraph._graph.windows import WindowCounts, count_windows
 from sk_textgraph._linear.features import FeatureExtractor
 from sk_textgraph._linear.svm import LinearSVM
 from sk_textgraph._text.tokens import Tokens
+from sk_textgraph._utils import sparse
 from sk_textgraph._utils.lookup import compact, find
 from sk_textgraph._utils.sparse import add_up, move_entries
 
@@ -51,7 +52,7 @@ def count_class_windows(
     n_classes = members.shape[1]
     is_counted = np.zeros(len(tokens), dtype=bool)
     is_counted[rows] = True
-    word_ids = tokens.lookup(extractor.vocabulary.index)
+    word_ids = extractor.vocabulary.find(tokens.words)
     singles = np.zeros(nodes.nnz, np.int64)
     windows = np.zeros(n_classes, np.int64)
 
@@ -61,7 +62,7 @@ def count_class_windows(
             owners = owners + texts.start
             in_rows = np.flatnonzero(is_counted[owners])
             counted, classes = members[owners[in_rows]].nonzero()
-            known = cells.take(in_rows[counted]).renumber(word_ids, extractor.words)
+            known = cells.take(in_rows[counted]).renumber(word_ids, extractor.vocabulary.words)
             part = count_windows(known, classes, n_classes, extractor.window, by_word=True)
             places = find(nodes, part.word, part.graph)
             singles[places] += part.singles
@@ -81,6 +82,8 @@ def renumber_nodes(counts: WindowCounts, nodes: sp.csr_array) -> WindowCounts:
     singles = np.zeros(nodes.nnz, np.int64)
     singles[places[kept]] = counts.singles[kept]
     pairs = move_entries(pairs, places[kept], places[kept], (nodes.nnz, nodes.nnz))
+    if not sparse.rises(places[kept]):  # a word that is hidden or revealed changes its place
+        pairs = sp.triu(pairs + pairs.T, 1, "csr")
     return WindowCounts(nodes.indices, node_words(nodes), singles, pairs, counts.windows)
 
 

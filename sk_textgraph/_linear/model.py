@@ -17,6 +17,7 @@ from sk_textgraph._explanation.contributions import (
     of_classes,
 )
 from sk_textgraph._linear.compression import Streams, pack_graphs, unpack_graphs
+from sk_textgraph._linear.counts import NODES, SUBWORDS, Counts
 from sk_textgraph._linear.encoder import EncoderHead
 from sk_textgraph._linear.explain import (
     class_lengths,
@@ -25,12 +26,17 @@ from sk_textgraph._linear.explain import (
     split_scores,
     typicality,
 )
-from sk_textgraph._linear.features import FeatureExtractor
+from sk_textgraph._linear.features import FeatureExtractor, Features
 from sk_textgraph._linear.graphs import ClassGraphs, WindowTotals
 from sk_textgraph._linear.scoring import LinearScorer, Scored, runs_that_fit
 from sk_textgraph._linear.svm import LinearSVM
+from sk_textgraph._text.hiding import Holders
 from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.vocabulary import Vocabulary
+from sk_textgraph._utils import sparse
+from sk_textgraph._utils.lookup import compact
+
+_LEAST_READABLE = 0.9  # of a subword's count, above which the rest is not worth saving
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +48,31 @@ class LinearModel:
 
 
 @dataclass(frozen=True, eq=False)
+class SubwordCounts:
+    """The counts of the subwords that come largely from hidden words, and zeros for the others.
+
+    A batch works out the others from the readable words' spellings.
+    """
+
+    by_class: sp.csr_array
+    totals: np.ndarray
+
+    @classmethod
+    def of(cls, counts: Counts, features: Features) -> Self | None:
+        """``features`` spell the vocabulary, in its order."""
+        vocabulary = features.extractor.vocabulary
+        if not len(vocabulary.digests):
+            return None
+        n_readable = len(vocabulary.readable)
+        of_readable = counts.totals[NODES][:n_readable] @ sparse.ones_like(
+            features.spelling[:n_readable]
+        )
+        is_kept = of_readable < _LEAST_READABLE * counts.totals[SUBWORDS]
+        by_class = sparse.spread_rows(compact(counts.by_class[SUBWORDS][is_kept]), is_kept)
+        return cls(by_class, counts.totals[SUBWORDS] * is_kept)
+
+
+@dataclass(frozen=True, eq=False)
 class IncrementalState:
     """What ``partial_fit`` needs, beyond what the model predicts with."""
 
@@ -49,6 +80,8 @@ class IncrementalState:
     params: dict[str, Any]  # those that no later batch may change
     weight_unit: float  # the sample weight that counts as one text
     n_held_out: float  # the cross-fitted texts that a network has had to learn from
+    holders: Holders | None = None  # of the vocabulary's words; format 2 lacks them
+    hidden_subwords: SubwordCounts | None = None
 
 
 class Network(Protocol):
@@ -83,7 +116,7 @@ class EvidenceModel(Model):
     streams: Streams | None = None  # the large arrays of a model that ``pack`` gave
 
     @property
-    def vocabulary(self) -> Vocabulary:
+    def vocabulary(self) -> Vocabulary:  # type: ignore[override]
         return self.linear.extractor.vocabulary
 
     @property
@@ -153,11 +186,11 @@ class EvidenceModel(Model):
         """Spell the sources of those words that have any, strongest first."""
         vocabulary = self.vocabulary
         named = {}
-        for word in filter(vocabulary.index.__contains__, words):
-            row = slice(*sources.indptr[vocabulary.index[word] :][:2])
+        for word, word_id in zip(words, vocabulary.find(words).tolist(), strict=True):
+            row = slice(*sources.indptr[word_id : word_id + 2]) if word_id >= 0 else slice(0)
             ids = sources.indices[row][np.argsort(-sources.data[row], kind="stable")]
             if len(ids):
-                named[word] = [vocabulary.words[i] for i in ids]
+                named[word] = [vocabulary.readable[i] for i in ids]
         return named
 
     def joins(self, sources: np.ndarray, targets: np.ndarray, classes: np.ndarray) -> np.ndarray:

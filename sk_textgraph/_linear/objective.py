@@ -86,14 +86,16 @@ class Objective:
     odds_offsets: np.ndarray  # (n_classes,)
 
     @classmethod
-    def of(cls, counts: Counts, features: TextCounts, prior: Prior) -> "Objective":
-        """``features`` must spell every word that was counted."""
+    def of(
+        cls, counts: Counts, features: TextCounts, prior: Prior, trusted: np.ndarray | bool = False
+    ) -> "Objective":
+        """A subword is used if enough of the words that ``features`` spell have it, or on trust."""
         is_counted = pick(counts.totals[NODES], features.word_ids) > 0
         n_spellers = is_counted.astype(np.float32) @ sparse.ones_like(features.spelling)
         usable = [
             counts.totals[NODES] >= 1,
             counts.totals[EDGES] >= prior.least_count,
-            n_spellers >= prior.least_count,
+            (n_spellers >= prior.least_count) | trusted,
         ]
         idfs = [
             smoothed_idf(np.minimum(total, counts.n_texts), counts.n_texts) * mask

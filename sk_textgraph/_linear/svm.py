@@ -145,3 +145,14 @@ def assemble(counts: Counts, objective: Objective, blocks: list[Block]) -> Linea
         gains=columns.gains,
         smoothing=SMOOTHING,
     )
+
+
+def counts_of(svm: LinearSVM, features: Features) -> Counts:
+    """Return the counts that an SVM was fitted from. Those of subwords follow from the nodes'."""
+    spellers = sparse.ones_like(features.spelling[features.word_ids >= 0]).T.tocsr()
+    return Counts(
+        by_class=[svm.nodes.counts, svm.edges.counts, compact(spellers @ svm.nodes.counts)],
+        totals=[svm.nodes.totals, svm.edges.totals, spellers @ svm.nodes.totals],
+        class_sizes=svm.class_sizes,
+        n_texts=svm.n_texts,
+    )

@@ -4,13 +4,13 @@ Waiting for memory would be most of their time, so they prefetch.
 """
 
 import math
-from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
 
-from sk_textgraph._linear.features import HASH_BASE, HASH_SHIFT, FeatureExtractor
+from sk_textgraph._linear.features import FeatureExtractor
 from sk_textgraph._linear.svm import LinearSVM
+from sk_textgraph._text.vocabulary import DIGEST_SHIFT, LONGEST_DIGESTED, characters_of, extend_hash
 from sk_textgraph._utils.compiled import compiled_when_busy, inlined
 from sk_textgraph._utils.intrinsics import CACHE_LINE, prefetch
 from sk_textgraph._utils.lookup import KernelMatrix, add_row, one_type, prefetch_row
@@ -19,6 +19,7 @@ from sk_textgraph._utils.ragged import offsets_of
 MOST_WORD_WEIGHTS = 2**24  # words × classes, which are held in a dense array
 BY_NODE, BY_SUBWORDS, COUNTS = range(3)  # a word's rows
 _SEARCHES_AT_ONCE = 64
+_WEIGHED = -1  # takes the place of a word's hash once its weights have been copied
 
 
 class _Keys(NamedTuple):
@@ -29,9 +30,9 @@ class _Keys(NamedTuple):
     shift: int  # leaves those bits
 
     @classmethod
-    def of(cls, keys: np.ndarray) -> "_Keys":
-        shift = 63 - len(keys).bit_length()
-        firsts = offsets_of(np.bincount(keys >> shift, minlength=1 << 63 - shift))
+    def of(cls, keys: np.ndarray, n_bits: int = 63) -> "_Keys":
+        shift = n_bits - len(keys).bit_length()
+        firsts = offsets_of(np.bincount(keys >> shift, minlength=1 << n_bits - shift))
         return cls(one_type(keys, np.int64), firsts.astype(np.int32), shift)
 
 
@@ -39,8 +40,12 @@ class _Known(NamedTuple):
     """The vocabulary's words. A dictionary would wait for memory several times for each."""
 
     hashes: _Keys
-    word_ids: np.ndarray  # of each hash
-    word_weights: np.ndarray  # of each id
+    rows: np.ndarray  # for each hash, its row in the next two
+    word_ids: np.ndarray
+    word_weights: np.ndarray
+    digests: _Keys  # of the hidden words
+    salt: int
+    n_readable: int
 
 
 class _Words(NamedTuple):
@@ -62,7 +67,7 @@ class WordWeigher:
     def __init__(self, extractor: FeatureExtractor, svm: LinearSVM, with_counts: bool) -> None:
         self.n_rows = COUNTS + with_counts
         self.layout = extractor.layout
-        self.index = extractor.vocabulary.index
+        self.vocabulary = extractor.vocabulary
         self.n_classes = len(svm.intercepts)
         self.known: _Known | None = None
         rule = extractor.subword_rule
@@ -80,17 +85,24 @@ class WordWeigher:
         )
 
     def weigh_vocabulary(self) -> None:
-        """Weigh the known words once and for all, if there is room. It changes no result."""
-        words = list(self.index)
+        """Weigh the readable words once and for all, if there is room. It changes no result."""
+        vocabulary = self.vocabulary
+        words = [*vocabulary.readable, *vocabulary.unaccented]
         if len(words) * self.n_classes > MOST_WORD_WEIGHTS:
             return
         word_ids, weights = self.weigh(words)
+        no_keys = _Keys.of(np.empty(0, np.int64))
+        digests = _Keys.of(vocabulary.digests, 64 - int(DIGEST_SHIFT))
+        known = _Known(
+            no_keys, word_ids, word_ids, weights, digests, vocabulary.salt, len(vocabulary.readable)
+        )
         # Looking the words up among none leaves their hashes.
-        nothing = _Known(_Keys.of(np.empty(0, np.int64)), word_ids[:0], weights[:0])
         hashes = np.empty(len(words), np.int64)
-        _look_up(nothing, *_characters(words), hashes, word_ids, weights)
+        _look_up(
+            known._replace(digests=no_keys), *characters_of(words), hashes, word_ids.copy(), weights
+        )
         order = np.argsort(hashes)
-        self.known = _Known(_Keys.of(hashes[order]), order.astype(np.int32), weights)
+        self.known = known._replace(hashes=_Keys.of(hashes[order]), rows=order.astype(np.int32))
 
     def weigh(self, words: list[str]) -> tuple[np.ndarray, np.ndarray]:
         """Return each word's id or -1, and two rows: its node's weights, and its subwords'.
@@ -98,25 +110,25 @@ class WordWeigher:
         Each row ends in the square of what the word adds to the length of a text's features. For a
         network, a third row has the word's counts by class, and ends in their total.
         """
-        characters = _characters(words)
+        characters = characters_of(words)
         weights = np.zeros((len(words), self.n_rows, self.n_classes + 1), np.float32)
+        hashes = np.zeros(len(words), np.int64)
         known = self.known
         if known is None:
-            word_ids = np.fromiter(map(self.index.get, words, repeat(-1)), np.int32, len(words))
+            word_ids = self.vocabulary.find(words)
         else:
             word_ids = np.empty(len(words), np.int32)
-            _look_up(known, *characters, np.empty(len(words), np.int64), word_ids, weights)
+            _look_up(known, *characters, hashes, word_ids, weights)
+            if self.vocabulary.folds_accents and not all(map(str.isascii, words)):
+                unseen = [
+                    i for i in np.flatnonzero(word_ids < 0).tolist() if not words[i].isascii()
+                ]
+                word_ids[unseen] = self.vocabulary.find_by_accents([words[i] for i in unseen])
         if self.layout.is_table:
-            characters = _characters(self.layout.spellings(words))
+            characters = characters_of(self.layout.spellings(words))
         room = np.empty((self.words.longest_word + 2) * len(self.words.is_size), np.int64)
-        _weigh(self.words, *characters, word_ids, known is None, room, weights)
+        _weigh(self.words, *characters, word_ids, hashes, room, weights)
         return word_ids, weights
-
-
-def _characters(words: list[str]) -> tuple[np.ndarray, np.ndarray]:
-    """Return the words' characters end to end, and how many each word has."""
-    codes = np.frombuffer("".join(words).encode("utf-32-le", "surrogatepass"), np.uint32)
-    return codes, np.fromiter(map(len, words), np.int64, len(words))
 
 
 @compiled_when_busy
@@ -128,29 +140,41 @@ def _look_up(
     word_ids: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Find each word's hash and its id, and copy the weights of those that are known."""
-    table, ids_by_hash, word_weights = known
+    """Find each word's hash and its id, and copy the weights of those that are readable."""
+    table, rows_by_hash, known_ids, word_weights, digests, salt, n_readable = known
     start = 0
     for first in range(0, len(sizes), _SEARCHES_AT_ONCE):
         stop = first + _SEARCHES_AT_ONCE if first + _SEARCHES_AT_ONCE < len(sizes) else len(sizes)
+        place = start
         for word in range(first, stop):
             key = np.uint64(1)
             for i in range(start, start + sizes[word]):
-                key = _extend_hash(key, np.uint64(codes[i]))
+                key = extend_hash(key, np.uint64(codes[i]))
             start += sizes[word]
             hashes[word] = np.int64(key >> np.uint64(1))
             prefetch(table.firsts, hashes[word] >> table.shift)
         for word in range(first, stop):
             prefetch(table.keys, table.firsts[hashes[word] >> table.shift])
-            prefetch(ids_by_hash, table.firsts[hashes[word] >> table.shift])
+            prefetch(rows_by_hash, table.firsts[hashes[word] >> table.shift])
         for word in range(first, stop):
             at = _find_key(table, hashes[word])
-            word_ids[word] = ids_by_hash[at] if at >= 0 else -1
+            word_ids[word] = rows_by_hash[at] if at >= 0 else -1
             prefetch_word(word_weights, word_ids[word])
         for word in range(first, stop):
-            for kind in range(out.shape[1] if word_ids[word] >= 0 else 0):
-                for c in range(out.shape[2]):
-                    out[word, kind, c] = word_weights[np.uint32(word_ids[word]), kind, c]
+            row = word_ids[word]
+            if row >= 0:
+                word_ids[word] = known_ids[row]
+                hashes[word] = _WEIGHED
+                for kind in range(out.shape[1]):
+                    for c in range(out.shape[2]):
+                        out[word, kind, c] = word_weights[np.uint32(row), kind, c]
+            elif len(digests.keys):
+                key = np.uint64(salt)
+                for i in range(place, place + min(sizes[word], LONGEST_DIGESTED)):
+                    key = extend_hash(key, np.uint64(codes[i]))
+                at = _find_key(digests, np.int64(extend_hash(key, np.uint64(0)) >> DIGEST_SHIFT))
+                word_ids[word] = n_readable + at if at >= 0 else -1
+            place += sizes[word]
 
 
 @compiled_when_busy
@@ -159,11 +183,11 @@ def _weigh(
     codes: np.ndarray,
     sizes: np.ndarray,
     word_ids: np.ndarray,
-    known_too: bool,
+    hashes: np.ndarray,
     found: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Fill ``out`` for the unknown words, or for all."""
+    """Fill ``out`` for the words that ``_look_up`` has not."""
     nodes, node_idf, node_counts, node_totals = model[:4]
     subwords, subword_idf, table, is_size, longest_word, power = model[4:]
     n_classes = out.shape[2] - 1
@@ -172,7 +196,7 @@ def _weigh(
         start = stop
         stop += sizes[row]
         node = word_ids[row]
-        if node >= 0 and not known_too:
+        if hashes[row] == _WEIGHED:
             continue
         if node >= 0:
             add_row(out[row, BY_NODE], 1.0, nodes, node)
@@ -190,7 +214,7 @@ def _weigh(
                 if i > size:
                     break
                 code = np.uint64(codes[start + i]) if 0 <= i < size else np.uint64(32)
-                key = _extend_hash(key, code)
+                key = extend_hash(key, code)
                 if is_size[i - first + 1]:
                     found[n_runs] = np.int64(key >> np.uint64(1))
                     prefetch(table.firsts, found[n_runs] >> table.shift)
@@ -225,14 +249,7 @@ def _weigh(
 
 
 @inlined
-def _extend_hash(key: np.uint64, code: np.uint64) -> np.uint64:
-    """Return the hash of a run with one more character."""
-    key = (key + code) * HASH_BASE
-    return key ^ key >> HASH_SHIFT
-
-
-@inlined
-def _find_key(table: _Keys, key: int) -> int:
+def _find_key(table: _Keys, key: int | np.int64) -> int:
     place = -1
     for at in range(table.firsts[key >> table.shift], table.firsts[(key >> table.shift) + 1]):
         place = at if table.keys[at] == key else place

@@ -54,7 +54,7 @@ class GraphStage:
 
 @dataclass(frozen=True, eq=False)
 class RGCNBertModel(Model):
-    words: list[str]
+    vocabulary: Vocabulary
     log_prior: np.ndarray
     architecture: HeadArchitecture
     weights: dict[str, np.ndarray]
@@ -63,10 +63,6 @@ class RGCNBertModel(Model):
     stage: GraphStage
     device: str = "cpu"
     mixed_precision: bool = False
-
-    @cached_property
-    def vocabulary(self) -> Vocabulary:
-        return Vocabulary(self.words)
 
     @cached_property
     def network(self) -> ByDevice[RGCNBertNetwork]:
@@ -149,5 +145,5 @@ def align_texts(
     strings = [normalize_for_encoder(text, version) for text in texts.texts]
     subwords = Subwords.split(encoder.tokenizer, strings, max_length)
     alignment = align(spans_of(texts, strings), subwords)
-    nodes = texts.tokens.lookup(vocabulary.index)[texts.tokens.ids]
+    nodes = vocabulary.find(texts.tokens.words)[texts.tokens.ids]
     return AlignedTexts(texts.tokens, nodes, subwords, alignment)

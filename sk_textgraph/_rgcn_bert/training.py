@@ -93,7 +93,7 @@ def fit_rgcn_bert(
     history = train(network, SoftmaxLoss(), epochs, validate, training)
 
     model = RGCNBertModel(
-        words=data.vocabulary.words,
+        vocabulary=data.vocabulary,
         log_prior=data.log_prior,
         architecture=architecture,
         weights=weights_of(head),

@@ -30,6 +30,7 @@ RECORDS = {
     "Table": "columns",
     "Column": "name kind edges unit has_strays zones",
     "Layout": "prefixes length_power value_weight",
+    "Vocabulary": "readable digests salt folds_accents",
     "Classes": "",
     "Tags": "form thresholds",
     "TagForm": "container dtype",
@@ -38,7 +39,7 @@ RECORDS = {
     # The linear model, and what is built on it.
     "EvidenceModel": "linear network encoder=head incremental neighbours=word_sources streams",
     "LinearModel": "extractor graphs calibration log_prior",
-    "FeatureExtractor": "window words edges subword_keys subword_rule layout least_edge_count",
+    "FeatureExtractor": "window vocabulary edges subword_keys subword_rule layout least_edge_count",
     "SubwordRule": "sizes longest_word power",
     "ClassGraphs": "svm pmi",
     "LinearSVM": "nodes edges subword_weights subword_idf intercepts odds_offsets class_sizes "
@@ -46,20 +47,22 @@ RECORDS = {
     "Evidence": "counts totals weights idf",
     "Calibration": "scales bias",
     "EncoderHead": "gain weights bias probe",
-    "IncrementalState": "windows params weight_unit n_held_out",
+    "IncrementalState": "windows params weight_unit n_held_out holders hidden_subwords",
+    "Holders": "is_shared fingerprints",
+    "SubwordCounts": "by_class totals",
     "WindowTotals": "singles windows unjoined",
     "DefaultNetwork": "weights loss architecture node_features ranks is_propagated",
     "DefaultArchitecture": f"{_ARCHITECTURE} gated_features context_features n_candidates "
     "largest_correction n_embedded vector_shape",
     # The published DGoW-GNN.
-    "PublishedModel": "weights loss log_prior architecture words graphs",
+    "PublishedModel": "weights loss log_prior architecture vocabulary graphs",
     "PublishedArchitecture": f"{_ARCHITECTURE} n_nodes vector_shape",
     "OneHotGraphs": "n_classes n_words keys adjacency n_layers absent",
     # The Label GCN.
-    "LabelGCNModel": "words log_prior text_edges table matrices word_vectors label_vectors",
+    "LabelGCNModel": "vocabulary log_prior text_edges table matrices word_vectors label_vectors",
     "TextEdges": "factors degrees lead_bonus lead_length",
     # RGCN-BERT.
-    "RGCNBertModel": "words log_prior architecture weights encoder max_length graph_stage=stage",
+    "RGCNBertModel": "vocabulary log_prior architecture weights encoder max_length graph_stage=stage",
     "GraphStage": "graph extractor n_layers",
     "MixedGraph": "edges svm",
     "TypedGraph": "means relations offsets",
@@ -67,7 +70,7 @@ RECORDS = {
     "logit_scale constants",
     "Constants": "lead_lengths lead_scale text_scale node_scale head_share linear_share",
     # The baselines.
-    "BaselineModel": "words log_prior architecture weights",
+    "BaselineModel": "vocabulary log_prior architecture weights",
     "BaselineArchitecture": "n_classes n_words embedding_size is_pretrained hidden_size n_layers "
     "window topics",
     # The transformers.

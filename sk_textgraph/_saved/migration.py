@@ -3,7 +3,9 @@
 import inspect
 from typing import Any
 
-from sk_textgraph._saved import format_1
+import numpy as np
+
+from sk_textgraph._saved import format_1, packing
 from sk_textgraph._saved.format import FORMAT_VERSION
 
 _TRANSFORMERS = ("DiscriminativeGraphBuilder", "GraphOfWordsVectorizer")
@@ -49,6 +51,8 @@ def _migrate_format_2(estimator: str, attributes: dict[str, Any]) -> dict[str, A
     if columns := settings.pop("columns", None):
         settings["table"] = {"columns": columns}
     if estimator in _TRANSFORMERS:
+        if "scorer" in state:
+            state = {**state, "scorer": _with_vocabularies(state["scorer"])}
         return {**attributes, "_state": {**state, "settings": settings}}
 
     target: dict[str, Any] = {"kind": "classes"}
@@ -60,6 +64,7 @@ def _migrate_format_2(estimator: str, attributes: dict[str, Any]) -> dict[str, A
         model = state["model"]
     else:
         model = {name: value for name, value in state.items() if name not in _OF_ANY_CLASSIFIER}
+    model = _with_vocabularies(model)
     state = {"settings": settings, "target": target, "model": model, "repeats": state["repeats"]}
     return {**attributes, "_state": state}
 
@@ -70,8 +75,19 @@ def _evidence_model(state: dict[str, Any]) -> dict[str, Any]:
     model = state["model"]
     if packed := state.get("packed"):
         model = packed["model"]
-        parts["streams"] = packed["streams"]
+        parts["streams"] = {**packed["streams"], "digests": packing.pack(np.empty(0))}
     if "linear" not in model:
         return {**parts, "linear": model, "network": None}
     network = {name: value for name, value in model.items() if name not in ("linear", "log_prior")}
     return {**parts, "linear": model["linear"], "network": network}
+
+
+def _with_vocabularies(record: dict[str, Any]) -> dict[str, Any]:
+    """Format 2 kept a model's words as a list, in which all were readable."""
+    record = dict(record)
+    if "words" in record:
+        record["vocabulary"] = {"readable": record.pop("words")}
+    for name in "linear", "graph_stage", "extractor":
+        if record.get(name) is not None:
+            record[name] = _with_vocabularies(record[name])
+    return record

@@ -70,7 +70,8 @@ def pack_words(words: list[str]) -> dict[str, Packed]:
 def unpack_words(packed: dict[str, Packed]) -> list[str]:
     rests = bz2.decompress(packed["rests"][0]).split(b"\xff")
     words = [""]
-    for n, rest in zip(unpack(packed["shared"]).tolist(), rests, strict=True):
+    # No words and one empty word are the same bytes.
+    for n, rest in zip(unpack(packed["shared"]).tolist(), rests, strict=False):
         words.append(words[-1][:n] + rest.decode("utf-8", "surrogatepass"))
     return words[1:]
 

@@ -25,6 +25,7 @@ _N_BANDS = 16
 _BAND_SIZE = 3
 _N_HASHES = _N_BANDS * _BAND_SIZE
 _MULTIPLIERS = np.array([zlib.crc32(bytes([i])) | 1 for i in range(_N_HASHES)], np.uint32)
+FINGERPRINT_SIZE = 16
 _TEXTS_AT_ONCE = 2**15
 _FEW_TOKENS = 2**15  # which NumPy signs in less time than loading the kernel takes
 _N_BUCKETS = 2**20  # in which words and pairs are counted
@@ -113,14 +114,20 @@ def _shingles(tokens: Tokens) -> Iterator[tuple[Tokens, np.ndarray]]:
         yield piece, np.column_stack([words, before * _MULTIPLIERS[0] + words])
 
 
-def _sign(tokens: Tokens, is_boilerplate: np.ndarray) -> np.ndarray:
+def fingerprints(tokens: Tokens) -> np.ndarray:
+    """Return short signatures that leave nothing out, and so can be compared between corpora."""
+    signatures = _sign(tokens, np.zeros(_N_BUCKETS, bool), FINGERPRINT_SIZE)
+    return (signatures >> 8).astype(np.uint8)
+
+
+def _sign(tokens: Tokens, is_boilerplate: np.ndarray, n_hashes: int = _N_HASHES) -> np.ndarray:
     signatures = []
     for piece, shingles in _shingles(tokens):
-        least = np.full((len(piece), _N_HASHES), 2**32 - 1, np.uint32)
+        least = np.full((len(piece), n_hashes), 2**32 - 1, np.uint32)
         offsets = 2 * piece.offsets.astype(np.int64)
         is_few = len(shingles) < _FEW_TOKENS and not _keep_least.is_loaded
         keep_least = _keep_least_of_few if is_few else _keep_least
-        keep_least(shingles.ravel(), offsets, is_boilerplate, _MULTIPLIERS, least)
+        keep_least(shingles.ravel(), offsets, is_boilerplate, _MULTIPLIERS[:n_hashes], least)
         signatures.append(least.astype(np.uint16))  # a least hash's high bits are mostly zeros
     return np.concatenate(signatures)
 

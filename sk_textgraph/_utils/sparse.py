@@ -73,11 +73,19 @@ def add_up(parts: Iterable[sp.csr_array]) -> sp.csr_array:
 def move_entries(
     matrix: sp.csr_array, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]
 ) -> sp.csr_array:
-    """Move entry ``i, j`` to ``rows[i], columns[j]`` of a larger matrix. Both must rise."""
+    """Move entry ``i, j`` to ``rows[i], columns[j]`` of a larger matrix."""
+    if not (rises(rows) and rises(columns)):
+        entries = matrix.tocoo()
+        ends = rows.astype(np.int32)[entries.row], columns.astype(np.int32)[entries.col]
+        return sp.csr_array((entries.data, ends), shape)
     indptr = np.zeros(shape[0] + 1, np.int32)
     indptr[rows + 1] = np.diff(matrix.indptr)
     indices = columns.astype(np.int32)[matrix.indices]
     return sp.csr_array((matrix.data, indices, np.cumsum(indptr, out=indptr)), shape)
+
+
+def rises(values: np.ndarray) -> bool:
+    return bool(np.all(values[1:] > values[:-1]))
 
 
 class RowWriter:

@@ -141,7 +141,7 @@ def fit_term_weights(
 ) -> "TermWeights":
     tokens = texts.tokens
     vocabulary = Vocabulary.select(tokens, texts.settings.min_df, texts.settings.max_features)
-    word_ids = tokens.lookup(vocabulary.index)
+    word_ids = vocabulary.find(tokens.words)
     known = word_ids >= 0
 
     # Words outside the vocabulary are in the graphs too, and are dropped only afterwards.
@@ -209,7 +209,7 @@ class TermWeights:
         # A fixed order of nodes keeps a text's sums the same in every batch.
         tokens = tokens.in_spelling_order()
         graphs = self.graphs.of_texts(tokens)
-        word_ids = tokens.lookup(self.vocabulary.index)
+        word_ids = self.vocabulary.find(tokens.words)
         matrix = self._word_columns(graphs, word_ids, len(tokens))
         if len(self.edge_keys):
             edge_columns = self._edge_columns(graphs, word_ids, len(tokens))

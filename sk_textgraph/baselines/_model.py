@@ -55,7 +55,7 @@ def fit_baseline(
     vocabulary = data.vocabulary
     vectors = None
     if options.word_vectors is not None:
-        vectors = vector_table(options.word_vectors, vocabulary.words)
+        vectors = vector_table(options.word_vectors, vocabulary.spellings(data.train.tokens.words))
     topics = None
     if options.n_topics is not None:
         topics = find_topics(vocabulary.encode(data.train.tokens), options.n_topics, draw_seed(rng))
@@ -87,23 +87,19 @@ def fit_baseline(
     history = train(network, SoftmaxLoss(), epochs, validate, training)
     weights = weights_of(network)
     model = BaselineModel(
-        vocabulary.words, data.log_prior, architecture, weights, kind, options.training.device
+        vocabulary, data.log_prior, architecture, weights, kind, options.training.device
     )
     return FitResult.of_network(data, model, history_=history)
 
 
 @dataclass(frozen=True, eq=False)
 class BaselineModel(Model):
-    words: list[str]
+    vocabulary: Vocabulary
     log_prior: np.ndarray
     architecture: BaselineArchitecture
     weights: dict[str, np.ndarray]
     kind: type[WordNetwork]
     device: str
-
-    @cached_property
-    def vocabulary(self) -> Vocabulary:
-        return Vocabulary(self.words)
 
     @cached_property
     def network(self) -> ByDevice[WordNetwork]:

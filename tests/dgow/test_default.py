@@ -24,7 +24,7 @@ def test_node_features_are_propagated_within_their_own_class():
     architecture = CLASSIFIERS["dgow"](gnn="gcn").fit(X, y)._fitted().model.network.architecture
     evidence = EvidenceGraphs.build(graphs, features, architecture, ranks=None)
 
-    words = features.extractor.words
+    words = features.extractor.vocabulary.words
     adjacency = np.eye(len(words))
     for (a, b), pmi in slow_pmi([text.split() for text in X[1::3]], 3).items():
         adjacency[words.index(a), words.index(b)] = adjacency[words.index(b), words.index(a)] = pmi

@@ -31,7 +31,7 @@ def test_lookups_equal_dense_indexing(seed):
 def test_edges_are_damped_counts_of_ordered_pairs(texts, window):
     assume(any(texts))
     features = features_of(list(map(" ".join, texts)), window)
-    names = [*features.extractor.words, "^"]
+    names = [*features.extractor.vocabulary.words, "^"]
     edges = features.extractor.edge_ends()
     found = features.edges.toarray()
     for row, tokens in enumerate(texts):

@@ -37,7 +37,7 @@ def in_batches(model, texts, labels, size):
 def assert_same_graphs(ours, theirs):
     assert_array_equal(ours.classes_, theirs.classes_)
     ours, theirs = ours._fitted().model.linear, theirs._fitted().model.linear
-    assert ours.extractor.words == theirs.extractor.words
+    assert ours.extractor.vocabulary.words == theirs.extractor.vocabulary.words
     for read in (
         lambda model: model.extractor.edges.toarray(),
         lambda model: model.graphs.svm.nodes.counts.toarray(),

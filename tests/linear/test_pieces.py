@@ -66,5 +66,5 @@ def test_counts_add_up_and_take_away(rows, data):
         for kind in range(3):
             assert_array_equal(ours.totals[kind], theirs.totals[kind])
             assert_array_equal(ours.by_class[kind].toarray(), theirs.by_class[kind].toarray())
-    holders = [sum(word in row for row in rows) for word in texts.extractor.words]
+    holders = [sum(word in row for row in rows) for word in texts.extractor.vocabulary.words]
     assert both.totals[0].tolist() == holders

@@ -150,8 +150,8 @@ def test_the_size_keeps_to_the_budget(monkeypatch):
     texts = [f"{text} rare{row} barrels" for row, text in enumerate(texts)]
     model = fit(pd.DataFrame({"text": texts, "label": labels}))
     extractor = model._fitted().model.linear.extractor
-    assert len(extractor.words) == 20
-    assert {"the", "barrels"} <= set(extractor.words)
+    assert len(extractor.vocabulary.words) == 20
+    assert {"the", "barrels"} <= set(extractor.vocabulary.words)
     assert 0 < extractor.edges.nnz <= 8
     assert len(extractor.subword_keys) <= 3
     assert model._fitted().model.linear.graphs.pmi.nnz <= 2 * 8 * 3

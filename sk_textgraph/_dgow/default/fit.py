@@ -63,7 +63,8 @@ def train_network(
     ranks = np.argsort(by_frequency).astype(np.int32)
     vectors = None
     if options.word_vectors is not None:
-        vectors = vector_table(options.word_vectors, data.vocabulary.words)[by_frequency]
+        spellings = data.vocabulary.spellings(linear.features.tokens.words)
+        vectors = vector_table(options.word_vectors, spellings)[by_frequency]
     architecture = _architecture(data, linear, options, vectors)
     if earlier is not None:
         ranks = _extend_ranks(earlier, data.vocabulary)
@@ -210,7 +211,7 @@ def _extend_ranks(earlier: EarlierFit, vocabulary: Vocabulary) -> np.ndarray:
     """The old words keep their ranks, and so their vectors. The new ones come after them."""
     old_ranks = cast(DefaultNetwork, earlier.model.network).ranks
     ranks = np.full(len(vocabulary), -1, np.int32)
-    ranks[vocabulary.ids(earlier.model.vocabulary.words)] = old_ranks
+    ranks[vocabulary.ids_of(earlier.model.vocabulary)] = old_ranks
     ranks[ranks < 0] = np.arange(len(old_ranks), len(ranks))
     return ranks
 

@@ -99,13 +99,9 @@ class PublishedModel(Model):
     loss: str
     log_prior: np.ndarray
     architecture: PublishedArchitecture
-    words: list[str]
+    vocabulary: Vocabulary
     graphs: OneHotGraphs
     device: str = "cpu"
-
-    @cached_property
-    def vocabulary(self) -> Vocabulary:
-        return Vocabulary(self.words)
 
     @cached_property
     def module(self) -> ByDevice[DGoWNetwork]:
@@ -134,7 +130,7 @@ class PublishedModel(Model):
             classes=classes,
             logits=of_classes(outputs, classes),
             blank=encoded.blank,
-            steps=np.flatnonzero(tokens.lookup(self.vocabulary.index)[tokens.ids] >= 0),
+            steps=np.flatnonzero(self.vocabulary.find(tokens.words)[tokens.ids] >= 0),
             rows=encoded.tokens.rows,
             positions=encoded.tokens.positions,
             words=shares.words,
@@ -163,5 +159,7 @@ class PublishedModel(Model):
             yield self._rank(terms[best, 0][ends[ends[:, 0] < ends[:, 1]]], label)
 
     def _rank(self, terms: np.ndarray, label: int) -> Ranking:
-        tokens = Tokens(self.words, terms.ravel(), np.arange(len(terms) + 1) * terms.shape[1])
+        tokens = Tokens(
+            self.vocabulary.words, terms.ravel(), np.arange(len(terms) + 1) * terms.shape[1]
+        )
         return Ranking(terms, score_in(self.module("cpu"), OneHotTexts(self.graphs, tokens), label))

@@ -41,7 +41,7 @@ from sk_textgraph._nn.tensors import initialize_module, set_buffer, tensor, weig
 from sk_textgraph._nn.trainer import Batch, Epochs, Training, train
 from sk_textgraph._nn.walks import DGoWNetwork
 from sk_textgraph._text.tokens import Tokens
-from sk_textgraph._text.vocabulary import Vocabulary, vector_table
+from sk_textgraph._text.vocabulary import vector_table
 from sk_textgraph._utils.runtime import check_memory
 
 # Plain Adam moves a rarely read row for many steps after a gradient, and lazy Adam only once.
@@ -56,9 +56,7 @@ def fit_published(data: TrainingData, options: DGoWOptions, rng: np.random.Gener
     settings = data.settings
     # The authors count words before they set the validation texts aside. No label is read.
     counted = Tokens.join([part.tokens for part in (labelled, data.valid) if part is not None])
-    vocabulary = Vocabulary.select(
-        counted, settings.min_df, settings.max_features, options.min_count
-    )
+    vocabulary = data.vocabulary_of(counted, options.min_count)
 
     training = Training.of(options.training, len(y))
     # On long texts the network may need hundreds of steps to start learning.
@@ -67,7 +65,7 @@ def fit_published(data: TrainingData, options: DGoWOptions, rng: np.random.Gener
     if options.word_vectors is None:
         training = replace(training, groups=_one_hot_groups(training.learning_rate))
     else:
-        vectors = vector_table(options.word_vectors, vocabulary.words)
+        vectors = vector_table(options.word_vectors, vocabulary.spellings(counted.words))
 
     tokens = vocabulary.encode(labelled.tokens)
     depth = options.n_layers if options.gnn else 0
@@ -95,7 +93,7 @@ def fit_published(data: TrainingData, options: DGoWOptions, rng: np.random.Gener
             loss=options.loss,
             log_prior=data.log_prior,
             architecture=replace(architecture, gnn=None, vector_shape=None),
-            words=vocabulary.words,
+            vocabulary=vocabulary,
             graphs=replace(graphs, n_layers=0),
             device=options.training.device,
         )

@@ -16,9 +16,9 @@ from sk_textgraph._graph.windows import WindowCounts
 from sk_textgraph._linear.encoder import WeightedRows
 from sk_textgraph._linear.features import Features
 from sk_textgraph._linear.graphs import ClassGraphs, WindowTotals, count_class_windows
-from sk_textgraph._linear.model import IncrementalState, LinearModel
+from sk_textgraph._linear.model import IncrementalState, LinearModel, SubwordCounts
 from sk_textgraph._linear.prior import Prior
-from sk_textgraph._linear.svm import LinearScores, LinearSVM, fit_svm
+from sk_textgraph._linear.svm import LinearScores, LinearSVM, counts_of, fit_svm
 from sk_textgraph._utils.runtime import share_out
 
 
@@ -160,5 +160,8 @@ def keep_for_partial_fit(
     fit: LinearFit, windows: WindowTotals, data: TrainingData, options: LinearOptions
 ) -> LinearFit:
     n_held_out = float(fit.weights.sum())
-    state = IncrementalState(windows, options.fixed_params, data.weight_unit, n_held_out)
+    hidden_subwords = SubwordCounts.of(counts_of(fit.model.graphs.svm, fit.features), fit.features)
+    state = IncrementalState(
+        windows, options.fixed_params, data.weight_unit, n_held_out, data.holders, hidden_subwords
+    )
     return replace(fit, incremental=state)

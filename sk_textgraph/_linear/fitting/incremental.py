@@ -13,14 +13,15 @@ from sk_textgraph._data.folds import splits_among
 from sk_textgraph._data.labels import as_labels, encode_labels, materialize, warn_of_spellings
 from sk_textgraph._data.repeats import Repeats
 from sk_textgraph._data.target import Calibration, Target
-from sk_textgraph._data.training_data import TrainingData, Weights, read_target
+from sk_textgraph._data.training_data import LabeledTexts, TrainingData, Weights, read_target
 from sk_textgraph._data.weights import mean_weight, trim_outliers
+from sk_textgraph._linear.counts import Counts
 from sk_textgraph._linear.fitting.folds import LinearFit, LinearOptions, calibrate_folds
 from sk_textgraph._linear.fitting.update import BatchTrainer, Growth, IndexMap, prior_of
 from sk_textgraph._linear.graphs import ClassGraphs, WindowTotals
-from sk_textgraph._linear.model import EvidenceModel, IncrementalState
-from sk_textgraph._text.texts import TextSettings
-from sk_textgraph._text.tokens import Tokens
+from sk_textgraph._linear.model import EvidenceModel, IncrementalState, SubwordCounts
+from sk_textgraph._text.copies import FINGERPRINT_SIZE
+from sk_textgraph._text.hiding import Holders, hide_unshared, select_and_hide
 from sk_textgraph._text.vocabulary import Vocabulary, document_frequency
 
 RECENCY = 4  # what a new held-out text counts as: it was read in graphs more like the present ones
@@ -40,6 +41,16 @@ class EarlierFit:
     state: IncrementalState
     target: Target
     repeats: Repeats | None
+
+    @property
+    def holders(self) -> Holders:
+        if self.state.holders is not None:
+            return self.state.holders
+        # Format 2 knows only how many texts held a word.
+        is_shared = self.model.svm.nodes.totals > 1
+        return Holders(
+            is_shared, np.zeros((np.count_nonzero(~is_shared), FINGERPRINT_SIZE), np.uint8)
+        )
 
     def class_map(self, target: Target) -> IndexMap:
         return IndexMap(self.target.columns_among(target.names), target.n_classes)
@@ -64,12 +75,17 @@ class EarlierFit:
         growth = Growth.of(
             linear.extractor, self.state, train.tokens, data.vocabulary, classes, prior
         )
+        features = growth.extractor.transform(
+            train.tokens, data.vocabulary.spellings(train.tokens.words)
+        )
+        grown_svm = growth.svm(old_svm)
         trainer = BatchTrainer(
-            growth.extractor.transform(train.tokens, spell_all=True),
+            features,
             target.members,
             train.weights,
             draw_seed(rng),
-            earlier=growth.svm(old_svm),
+            earlier=grown_svm,
+            earlier_counts=growth.counts(grown_svm, features, self.state.hidden_subwords),
             earlier_windows=growth.windows(self.state.windows.counts(linear.graphs)),
             is_exclusive=target.is_exclusive,
         )
@@ -89,8 +105,11 @@ class EarlierFit:
         relevance = _relevance(target, sizes * len(train) / n_texts)
         data = replace(data, train=replace(train, weights=train.weights * relevance))
         fit = calibrate_folds(data, trainer.features, graphs, folds, calibrate, old_sizes)
+        counts = trainer.earlier_counts + Counts.of(features, target.members, np.arange(len(train)))
         state = replace(
             self.state,
+            holders=data.holders,
+            hidden_subwords=SubwordCounts.of(counts, features),
             windows=WindowTotals.of(windows, graphs.pmi),
             n_held_out=self.state.n_held_out + float(fit.weights.sum()),
         )
@@ -170,19 +189,29 @@ class GrowingCorpus:
         log_prior = target.log_prior(old_masses + weights @ target.members, n_old + weights.sum())
         return Weights(weights, log_prior, unit)
 
-    def select_vocabulary(self, tokens: Tokens, settings: TextSettings) -> Vocabulary:
+    def select_vocabulary(self, train: LabeledTexts, n_texts: int) -> tuple[Vocabulary, Holders]:
         """Add the words that pass ``min_df`` in this batch, as far as ``max_features`` allows."""
+        tokens = train.tokens
+        settings = train.texts.settings
         if self.earlier is None:
-            return Vocabulary.select(tokens, settings.min_df, settings.max_features)
+            return select_and_hide(tokens, settings, n_texts, train.copies)
         old = self.earlier.model.vocabulary
         min_df = settings.min_df
         least = min_df if isinstance(min_df, Integral) else min_df * len(tokens)
-        is_new = (tokens.lookup(old.index) < 0) & (document_frequency(tokens) >= max(least, 1))
-        new = np.flatnonzero(is_new)
+        is_new = old.find_exactly(tokens.words) < 0
+        new = np.flatnonzero(is_new & (document_frequency(tokens) >= max(least, 1)))
         if settings.max_features is not None:
             room = max(settings.max_features - len(old), 0)
             new = new[np.argsort(-tokens.counts[new], kind="stable")[:room]]
-        return old.with_words([tokens.words[i] for i in new.tolist()])
+        grown = replace(
+            old, readable=sorted(old.readable + [tokens.words[i] for i in new.tolist()])
+        )
+        parts = [
+            (self.earlier.holders, grown.ids_of(old)),
+            (Holders.of(tokens, train.copies), grown.find_exactly(tokens.words)),
+        ]
+        n_texts += self.earlier.model.svm.n_texts
+        return hide_unshared(grown, Holders.merge(parts, len(grown)), tokens.words, n_texts)
 
 
 def _declare(classes: Any, batch: Target) -> Target:

@@ -31,7 +31,6 @@ from sk_textgraph._linear.prior import Prior, prior_for
 from sk_textgraph._linear.svm import LinearSVM
 from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.tokens import Tokens
-from sk_textgraph._text.vocabulary import Vocabulary
 from sk_textgraph._utils import sparse
 from sk_textgraph._utils.lookup import compact, entries
 
@@ -110,7 +109,7 @@ def select_unlabeled(data: TrainingData, texts: TokenizedTexts) -> TrainingData:
         return replace(data, unlabeled=None)
     kept = texts[rows]
     tokens = Tokens.join([data.train.tokens, kept.tokens])
-    vocabulary = Vocabulary.select(tokens, data.settings.min_df, data.settings.max_features)
+    vocabulary = data.vocabulary_of(tokens)
     return replace(data, unlabeled=kept, vocabulary=vocabulary)
 
 
@@ -289,6 +288,7 @@ def _word_sources(pair: _Pair, svm: LinearSVM, features: Features) -> sp.csr_arr
     # A word that is in most texts stands beside every other, and so explains little.
     evidence /= np.sqrt(np.bincount(nodes.indices))[nodes.indices]
 
+    evidence *= nodes.indices < len(features.extractor.vocabulary.readable)
     learners = sparse.with_data(nodes, is_learner.astype(np.float32)).copy()
     sources = sparse.with_data(nodes, evidence).copy()
     learners.eliminate_zeros()

@@ -19,14 +19,13 @@ from sk_textgraph._linear.counts import EDGES, NODES, SUBWORDS, Counts
 from sk_textgraph._linear.features import FeatureExtractor, Features, count_edges, shared_subwords
 from sk_textgraph._linear.fitting.folds import SVMTrainer
 from sk_textgraph._linear.graphs import renumber_nodes
-from sk_textgraph._linear.model import IncrementalState
+from sk_textgraph._linear.model import IncrementalState, SubwordCounts
 from sk_textgraph._linear.objective import Block, Objective
 from sk_textgraph._linear.prior import Prior, prior_for
 from sk_textgraph._linear.solver import solve, table
-from sk_textgraph._linear.svm import Evidence, LinearSVM, assemble
+from sk_textgraph._linear.svm import Evidence, LinearSVM, assemble, counts_of
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
-from sk_textgraph._utils import sparse
 from sk_textgraph._utils.lookup import compact, find
 from sk_textgraph._utils.sparse import count_entries, move_entries
 
@@ -58,10 +57,7 @@ class IndexMap:
 
 @dataclass(frozen=True, eq=False)
 class Growth:
-    """Room in a fitted model for new words, edges, subwords and classes.
-
-    Every list of them is sorted, so what was there keeps its order, and only moves apart.
-    """
+    """Room in a fitted model for new words, edges, subwords and classes."""
 
     extractor: FeatureExtractor
     features: list[IndexMap]  # for each kind
@@ -79,28 +75,28 @@ class Growth:
     ) -> "Growth":
         """``vocabulary`` has the old words, and those of ``tokens`` that are to be nodes."""
         n_words = len(vocabulary)
-        words = vocabulary.ids(old.words)
-        old_edges = move_entries(
-            old.edges, np.append(words, n_words), words, (n_words + 1, n_words)
-        )
+        words = vocabulary.ids_of(old.vocabulary)
+        with_start = np.append(words, n_words)
+        sources, targets = old.edge_ends().T
+        old_edges = move_entries(old.edges, with_start, words, (n_words + 1, n_words))
         window = old.window if state.params["use_edges"] else 1
         edges = old_edges + count_edges(tokens, vocabulary, window, old.layout).astype(bool)
 
         rule = replace(old.subword_rule, power=prior.subword_power)
         keys = old.subword_keys
         if state.params["use_subwords"]:
-            shared, _ = shared_subwords(vocabulary.words, rule, old.layout, prior)
+            shared, _ = shared_subwords(vocabulary.spellings(tokens.words), rule, old.layout, prior)
             _, in_batch = rule.hashes(old.layout.spellings(tokens.words))
             keys = _union(keys, shared[np.isin(shared, in_batch)])
 
         maps = [
             IndexMap(words, n_words),
-            IndexMap(find(edges, *old_edges.nonzero()), edges.nnz),
+            IndexMap(find(edges, with_start[sources], words[targets]), edges.nnz),
             IndexMap(np.searchsorted(keys, old.subword_keys), len(keys)),
         ]
         extractor = replace(
             old,
-            words=vocabulary.words,
+            vocabulary=vocabulary,
             edges=edges,
             subword_keys=keys,
             subword_rule=rule,
@@ -120,6 +116,18 @@ class Growth:
             odds_offsets=self.classes.expand(old.odds_offsets),
             class_sizes=self.classes.expand(old.class_sizes),
         )
+
+    def counts(self, svm: LinearSVM, features: Features, hidden: SubwordCounts | None) -> Counts:
+        """Return the counts of the old texts, from the SVM that ``svm`` gave."""
+        counts = counts_of(svm, features)
+        if hidden is not None:
+            subwords = self.features[SUBWORDS]
+            by_class = counts.by_class[SUBWORDS].maximum(self._by_class(hidden.by_class, subwords))
+            counts.by_class[SUBWORDS] = compact(by_class)
+            counts.totals[SUBWORDS] = np.maximum(
+                counts.totals[SUBWORDS], subwords.expand(hidden.totals)
+            )
+        return counts
 
     def windows(self, old: WindowCounts) -> WindowCounts:
         return replace(
@@ -228,15 +236,19 @@ class BatchTrainer(SVMTrainer):
     """Every fit starts from the earlier SVMs, with the columns of ``features`` and ``members``."""
 
     earlier: LinearSVM
+    earlier_counts: Counts
     earlier_windows: WindowCounts
     is_exclusive: bool
 
     def svm(self, rows: np.ndarray) -> LinearSVM:
         if not len(rows):
             return self.earlier
-        earlier_counts = _counts_of(self.earlier, self.features)
+        earlier_counts = self.earlier_counts
         counts = earlier_counts + Counts.of(self.features, self.members, rows)
-        objective = Objective.of(counts, self.features, self._prior(counts))
+        # A hidden word has no spelling, so the subwords that it vouched for are taken on trust.
+        has_hidden = len(self.features.extractor.vocabulary.digests) > 0
+        trusted = (self.earlier.subword_idf > 0) & has_hidden
+        objective = Objective.of(counts, self.features, self._prior(counts), trusted)
         columns = objective.columns
         earlier_objective = replace(
             objective,
@@ -289,7 +301,7 @@ class BatchTrainer(SVMTrainer):
 
     def windows(self, svm: LinearSVM, rows: np.ndarray) -> WindowCounts:
         if not len(rows):
-            return self.earlier_windows
+            return renumber_nodes(self.earlier_windows, svm.nodes.counts)
         return renumber_nodes(self.earlier_windows, svm.nodes.counts) + super().windows(svm, rows)
 
     def _prior(self, counts: Counts) -> Prior:
@@ -299,17 +311,6 @@ class BatchTrainer(SVMTrainer):
 def prior_of(n_texts: int, class_sizes: np.ndarray, is_table: bool) -> Prior:
     """A class that has no text yet does not make the others scarcer."""
     return prior_for(n_texts, max(int(np.count_nonzero(class_sizes)), 1), is_table)
-
-
-def _counts_of(svm: LinearSVM, features: Features) -> Counts:
-    """Return the counts that an SVM was fitted from. Those of subwords follow from the nodes'."""
-    spellers = sparse.ones_like(features.spelling[features.word_ids >= 0]).T.tocsr()
-    return Counts(
-        by_class=[svm.nodes.counts, svm.edges.counts, spellers @ svm.nodes.counts],
-        totals=[svm.nodes.totals, svm.edges.totals, spellers @ svm.nodes.totals],
-        class_sizes=svm.class_sizes,
-        n_texts=svm.n_texts,
-    )
 
 
 def _typical_squares(objective: Objective, n_texts: int) -> np.ndarray:

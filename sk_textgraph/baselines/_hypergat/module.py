@@ -124,6 +124,6 @@ class HyperGATNetwork(WordNetwork):
         members = self.tensor(incidence(sentences, nodes, self.architecture.topics))
         x = self.vectors(nodes.words)
         for depth, layer in enumerate(self.layers):
-            x = layer(self.drop_out(nn.functional.elu(x)) if depth else x, members, self.dropped)
+            x = layer(self.drop_out(nn.functional.elu(x)) if depth else x, members, self.drop_out)
         pooled = global_mean_pool(x, self.tensor(nodes.texts), len(sentences))
         return self.classify(self.norm(pooled))

@@ -14,7 +14,7 @@ from sk_textgraph._base.parameters import draw_seed
 from sk_textgraph._data.folds import Split, splits_among
 from sk_textgraph._data.labels import warn_of_spellings
 from sk_textgraph._data.target import Target
-from sk_textgraph._data.training_data import DataOptions, TrainingData, Weights
+from sk_textgraph._data.training_data import DataOptions, LabeledTexts, TrainingData, Weights
 from sk_textgraph._data.weights import trim_outliers
 from sk_textgraph._graph.windows import WindowCounts
 from sk_textgraph._linear.counts import Counts
@@ -45,6 +45,7 @@ from sk_textgraph._linear.objective import Block, Objective, class_blocks
 from sk_textgraph._linear.prior import Prior, prior_for
 from sk_textgraph._linear.svm import LinearSVM, assemble
 from sk_textgraph._text.copies import CopyIndex
+from sk_textgraph._text.hiding import Holders
 from sk_textgraph._text.texts import TextSettings, TokenizedTexts
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
@@ -100,6 +101,8 @@ class ShardedCorpus:
     settings: TextSettings
     n_texts: int
     vocabulary: Delayed
+    holders: Delayed
+    spellings: Delayed
     weighing: Weighing
     weights: Weights  # of the sample
     progress: Progress
@@ -134,7 +137,8 @@ class ShardedCorpus:
         del rows  # so that Dask frees the texts as they are tokenised
         words = each(shard_words, parts, min_df=settings.min_df)
         merged = tree(words, merge_words, max_features=settings.max_features)
-        vocabulary = persist(call(choose_words, merged, n_texts=whole.n_texts, settings=settings))
+        chosen = call(choose_words, merged, n_texts=whole.n_texts, settings=settings)
+        vocabulary, holders, spellings = persist([chosen[0], chosen[1], chosen[2]])
 
         samples: list[Shard] = compute(each(shards.sample_of, parts))
         sizes = [part.n_sampled for part in samples]
@@ -146,7 +150,17 @@ class ShardedCorpus:
         )
         weighing, weights = _weigh(parts, sample, options.class_weight, whole.n_texts)
         return cls(
-            parts, sample, sizes, settings, whole.n_texts, vocabulary, weighing, weights, progress
+            parts,
+            sample,
+            sizes,
+            settings,
+            whole.n_texts,
+            vocabulary,
+            holders,
+            spellings,
+            weighing,
+            weights,
+            progress,
         )
 
     @property
@@ -163,8 +177,8 @@ class ShardedCorpus:
     def weigh(self, target: Target, sample_weight: np.ndarray, class_weight: Any) -> Weights:
         return self.weights
 
-    def select_vocabulary(self, tokens: Tokens, settings: TextSettings) -> Vocabulary:
-        return compute(self.vocabulary)
+    def select_vocabulary(self, train: LabeledTexts, n_texts: int) -> tuple[Vocabulary, Holders]:
+        return compute((self.vocabulary, self.holders))
 
     def fit(
         self, data: TrainingData, options: LinearOptions, rng: np.random.Generator
@@ -186,7 +200,7 @@ class ShardedCorpus:
 
         all_windows = persist(windows(None))
         joined = persist(call(_join_graphs, nodes, all_windows))
-        features = compute(extractor).transform(data.train.tokens, spell_all=True)
+        features = compute(extractor).transform(data.train.tokens, compute(self.spellings))
 
         def graphs_without(fold: int, svm: LinearSVM) -> ClassGraphs:
             rest = call(operator.sub, all_windows, windows(fold))
@@ -210,7 +224,7 @@ class ShardedCorpus:
         edges = each(shard_edges, self.shards, self.vocabulary, **form)
         merged = tree(edges, merge_edges, window=window)
         choose = partial(choose_features, use_subwords=use_subwords, prior=prior)
-        return persist(call(choose, self.vocabulary, merged, **form))
+        return persist(call(choose, self.vocabulary, self.spellings, merged, **form))
 
     def _split(
         self, data: TrainingData, options: LinearOptions, rng: np.random.Generator
@@ -250,7 +264,7 @@ class ShardedCorpus:
         counts = [call(operator.sub, whole, count(fold)) for fold in range(n_folds)] + [whole]
         counts = persist(each(_drop_rare_edges, counts, extractor))
         sizes = compute(each(operator.attrgetter("n_texts"), counts))
-        spelled = call(_spell_vocabulary, extractor)
+        spelled = call(_spell_vocabulary, extractor, self.spellings)
         problems = []
         for fold, each_counts, n_texts in zip([*range(n_folds), None], counts, sizes, strict=True):
             prior = _prior(n_texts, data)
@@ -350,9 +364,9 @@ def _drop_rare_edges(counts: Counts, extractor: FeatureExtractor) -> Counts:
     return counts.without_edges_below(extractor.least_edge_count)
 
 
-def _spell_vocabulary(extractor: FeatureExtractor) -> Features:
+def _spell_vocabulary(extractor: FeatureExtractor, spellings: list[str]) -> Features:
     """Return the features of no texts, which spell the whole vocabulary."""
-    return extractor.transform(Tokens([], np.empty(0, np.int32), np.zeros(1, int)), spell_all=True)
+    return extractor.transform(Tokens([], np.empty(0, np.int32), np.zeros(1, int)), spellings)
 
 
 def _assemble_blocks(counts: Counts, objective: Objective, *blocks: Block) -> LinearSVM:

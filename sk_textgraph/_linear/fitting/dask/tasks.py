@@ -19,7 +19,9 @@ from sk_textgraph._linear.features import FeatureExtractor, Features
 from sk_textgraph._linear.graphs import ClassGraphs
 from sk_textgraph._linear.objective import Columns, Objective
 from sk_textgraph._linear.svm import Evidence, LinearSVM
+from sk_textgraph._text.hiding import Holders
 from sk_textgraph._text.tokens import Tokens
+from sk_textgraph._text.vocabulary import Vocabulary
 
 _FAN_IN = 4
 
@@ -72,7 +74,7 @@ def _nothing(result: Any) -> None:
 
 
 for _kind in (
-    *(Tokens, WindowCounts, FeatureExtractor, Features, Counts),
+    *(Tokens, Vocabulary, Holders, WindowCounts, FeatureExtractor, Features, Counts),
     *(Columns, Objective, Evidence, LinearSVM, ClassGraphs),
 ):
     register_size(_kind)

@@ -16,6 +16,7 @@ from sk_textgraph._linear.features import (
 from sk_textgraph._linear.fitting.dask.shards import Shard
 from sk_textgraph._linear.fitting.dask.tasks import register_size
 from sk_textgraph._linear.prior import Prior
+from sk_textgraph._text.hiding import Holders, hide_unshared
 from sk_textgraph._text.tables.layout import Layout
 from sk_textgraph._text.texts import TextSettings
 from sk_textgraph._text.vocabulary import Vocabulary, document_frequency
@@ -34,6 +35,7 @@ _EDGES_SLACK = 12
 class WordCounts:
     words: list[str]
     counts: np.ndarray  # (2, n_words) of occurrences, and of texts if min_df needs them
+    holders: Holders
 
 
 @register_size
@@ -47,23 +49,36 @@ def shard_words(shard: Shard, min_df: float) -> WordCounts:
     counts = shard.tokens.counts
     is_unset = min_df == 1 and not isinstance(min_df, float)
     frequency = counts if is_unset else document_frequency(shard.tokens)
-    return WordCounts(shard.tokens.words, np.array([counts, frequency]))
+    return WordCounts(shard.tokens.words, np.array([counts, frequency]), Holders.of(shard.tokens))
 
 
 def merge_words(*parts: WordCounts, max_features: int | None) -> WordCounts:
     every = Vocabulary(list(dict.fromkeys(chain.from_iterable(part.words for part in parts))))
     counts = np.zeros((2, len(every)), np.int64)
-    for part in parts:
-        counts[:, every.ids(part.words)] += part.counts
+    ids = [every.find(part.words) for part in parts]
+    for part, its_ids in zip(parts, ids, strict=True):
+        counts[:, its_ids] += part.counts
     room = _WORDS_SLACK * max(max_features or 0, MOST_WORDS)
     kept = np.argsort(-counts[0], kind="stable")[:room]
-    return WordCounts([every.words[i] for i in kept.tolist()], counts[:, kept])
+    new_ids = np.full(len(every), -1)
+    new_ids[kept] = np.arange(len(kept))
+    by_part = [(part.holders, new_ids[its_ids]) for part, its_ids in zip(parts, ids, strict=True)]
+    holders = Holders.merge(by_part, len(kept))
+    return WordCounts([every.readable[i] for i in kept.tolist()], counts[:, kept], holders)
 
 
-def choose_words(words: WordCounts, n_texts: int, settings: TextSettings) -> Vocabulary:
+def choose_words(
+    words: WordCounts, n_texts: int, settings: TextSettings
+) -> tuple[Vocabulary, Holders, list[str]]:
+    """Return the vocabulary, its holders and its spellings."""
     counts, frequency = words.counts
     most = settings.max_features or MOST_WORDS
-    return Vocabulary.choose(words.words, counts, lambda: frequency, n_texts, settings.min_df, most)
+    chosen = Vocabulary.choose(
+        words.words, counts, lambda: frequency, n_texts, settings.min_df, most
+    )
+    holders = Holders.merge([(words.holders, chosen.find(words.words))], len(chosen))
+    vocabulary, holders = hide_unshared(chosen, holders, [], n_texts)
+    return vocabulary, holders, vocabulary.spellings(chosen.readable)
 
 
 def shard_edges(shard: Shard, vocabulary: Vocabulary, window: int, layout: Layout) -> EdgeCounts:
@@ -80,6 +95,7 @@ def merge_edges(*parts: EdgeCounts, window: int) -> EdgeCounts:
 
 def choose_features(
     vocabulary: Vocabulary,
+    spellings: list[str],
     edges: EdgeCounts,
     window: int,
     use_subwords: bool,
@@ -92,10 +108,10 @@ def choose_features(
         least = 1
     least = max(least, edges.least)
     rule = SubwordRule(power=prior.subword_power)
-    keys, n_words = shared_subwords(vocabulary.words if use_subwords else [], rule, layout, prior)
+    keys, n_words = shared_subwords(spellings if use_subwords else [], rule, layout, prior)
     keys = np.sort(keys[np.argsort(-n_words, kind="stable")[:MOST_SUBWORDS]])
     kept = (edges.counts >= least).copy()
-    return FeatureExtractor(window, vocabulary.words, kept, keys, rule, layout, least)
+    return FeatureExtractor(window, vocabulary, kept, keys, rule, layout, least)
 
 
 def without_edges(extractor: FeatureExtractor) -> FeatureExtractor:
