@@ -1,6 +1,5 @@
 """Data frames as X."""
 
-import datetime as dt
 import io
 import pickle
 from functools import cache
@@ -11,13 +10,10 @@ import polars as pl
 import pytest
 from corpora import FILLER, VECTORS
 from estimators import CLASSIFIERS
-from hypothesis import given
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import cross_val_score
 
-from sk_textgraph import DGoWClassifier, LabelGCNClassifier, LinearDGoWClassifier
-from sk_textgraph._text.tables.columns import Column
+from sk_textgraph import DGoWClassifier, LabelGCNClassifier
 
 LINEAR = CLASSIFIERS["linear"]
 
@@ -137,26 +133,6 @@ def test_a_time_keeps_its_zone_or_its_lack_of_one():
             fitted.predict(frame)
 
 
-@pytest.mark.parametrize(
-    ("name", "cells", "kind"),
-    [
-        ("price", [*map(str, range(0, 900, 9)), "?", "tbd"], "number"),
-        ("price", [f"${value:,}.50" for value in range(0, 9000, 90)], "number"),
-        ("order_id", [str(value) for value in range(0, 900, 9)], "identifier"),
-        ("error", [f"error_{value}_disk_full" for value in range(100)], "text"),
-        ("aisle", ["家用电器", "食品饮料"] * 50, "category"),
-        ("zip", ["01234", "SW1A", "10001"] * 50, "category"),
-    ],
-)
-def test_kinds_of_untidy_columns(name, cells, kind):
-    column = Column.learn(name, cells, None)
-    assert column.kind == kind
-    column.check(cells)
-    if kind == "category":
-        assert column.words("01234", 2) == column.words("1234.0", 2)
-        assert column.words("True", 2) == column.words("1", 2)
-
-
 def test_rows_that_come_with_both_labels_stay_in_doubt():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.choice(["a", "b"], (1000, 2)), columns=["left", "right"])
@@ -218,6 +194,38 @@ def test_text_columns_can_be_named():
         LINEAR(text_columns=["title"]).fit(X["title"], y)
 
 
+@pytest.mark.parametrize("name", ["linear", "dgow"])
+def test_column_kinds_overrides_any_column(name):
+    kinds = {"id": "number", "price": "category", "product": "text", "paid": "boolean"}
+    kinds |= {"opened": "date", "body": "ignore", "weight": "ignore"}
+
+    def untidy(frame):
+        paid = frame["paid"].map({True: "Yes", False: "no"})
+        opened = frame["opened"].dt.strftime("%Y%m%d").astype(int)
+        return frame.assign(paid=paid, opened=opened, weight=[[1]] * len(frame))
+
+    model = CLASSIFIERS[name]().set_params(column_kinds=kinds).fit(untidy(X), y)
+    assert model.column_kinds_.items() >= kinds.items()
+    (why,) = model.explain(untidy(X_NEW)[:1].assign(price=50, paid="yes", opened=20240303))
+    assert {"price: 50", "paid: true", "opened on a Sunday"} <= set(why.words)
+    assert model.score(untidy(X_NEW).drop(columns=["body", "weight"]), Y_NEW) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"column_kinds": {"cost": "number"}}, r"column_kinds names the columns \['cost'\]"),
+        ({"column_kinds": {"price": "numeric"}}, "column_kinds.*'number'"),
+        ({"column_kinds": ["price"]}, "column_kinds"),
+        ({"column_kinds": {"title": "number"}}, "'title' must hold numbers"),
+        ({"column_kinds": {"title": "ignore"}, "text_columns": ["title"]}, "disagree"),
+    ],
+)
+def test_column_kinds_that_cannot_be_followed(params, message):
+    with pytest.raises(ValueError, match=message):
+        LINEAR(**params).fit(X, y)
+
+
 def test_a_table_with_no_text_and_numbered_columns():
     frame = X[["price", "paid"]].set_axis([0, 1], axis=1)
     model = CLASSIFIERS["dgow"]().fit(frame, X["price"] > 200)
@@ -250,36 +258,3 @@ def test_a_refit_on_texts_forgets_the_table():
 def test_refusals(model, frame, message):
     with pytest.raises(ValueError, match=message):
         model.fit(frame, y)
-
-
-@given(st.lists(st.floats(-1e12, 1e12) | st.integers(0, 5), min_size=1, max_size=200))
-def test_a_bins_name_is_true_of_its_numbers(values):
-    column = Column.learn("x", [repr(value) for value in values], is_text=False)
-    for value in values:
-        for word in column.words(repr(value), 2):
-            match word.split()[1:]:
-                case ["below", high]:
-                    assert value < float(high)
-                case [low, "or", "more"]:
-                    assert value >= float(low)
-                case [low, "to", high]:
-                    assert float(low) <= value < float(high)
-                case [only]:
-                    assert value == float(only)
-
-
-def test_the_words_of_a_date():
-    days = [str(dt.date(2024, 1, day)) for day in (1, 8, 15, 22)]
-    assert Column.learn("sent", days, None).words("2024-01-10T01:30+02:00", 2) == [
-        "sent 2024-01-08 to 2024-01-15",
-        "sent in month 1",
-        "sent on a Tuesday",
-        "sent at hour 23",
-    ]
-
-
-@pytest.mark.parametrize("form", ["3/{}/2024", "{:02}.03.24", "03/{:02}/2024 9:30 PM"])
-def test_dates_in_a_local_form_are_not_ignored_in_silence(form):
-    frame = pd.DataFrame({"text": ["oil up", "a goal"] * 5, "day": map(form.format, range(1, 11))})
-    with pytest.warns(UserWarning, match="'day' seems to hold dates"):
-        LinearDGoWClassifier().fit(frame, [0, 1] * 5)

@@ -1,131 +1,161 @@
-"""A column's kind, and the words that its cells become."""
+"""What is saved of a column, and the words that its cells become."""
 
 import datetime as dt
 from bisect import bisect_right
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
-from typing import Self
+from itertools import compress, pairwise, repeat
+from typing import Any
 
 import numpy as np
 
 from sk_textgraph._text.tables import cells as read
-from sk_textgraph._text.tables.kinds import kind_of
+
+UNUSED = ("identifier", "empty", "ignore")
+KINDS = ("text", "category", "number", "boolean", "date", "time", *UNUSED)
+# The forms under which one cell can mean two things.
+RIVAL_FORMS = {"number": (".", ","), "date": ("dmy", "mdy")}
+NO_FORM = "?"  # no cell has told one rival form from the other
 
 # Coarse bins learn from few rows, and fine ones add detail where there are many.
 _N_BINS = (4, 16, 64)
 _FEWEST_ROWS = 10  # in a bin, on average, at any but the coarsest resolution
+_FEWEST_REFUSED = 3  # fewer unreadable cells are strays, even if they are all that there is
 _DAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
-_READERS = {"boolean": read.as_boolean, "number": read.as_number, "date": read.as_date}
-_EXPECTED = {"boolean": "true or false", "number": "a number", "date": "a date like 2024-03-31"}
+_READERS = {"boolean": read.as_boolean, "date": read.as_date, "time": read.as_time}
+_EXAMPLES = {".": "1,200.50", ",": "1.200,50", "dmy": "31/12/2024", "mdy": "12/31/2024"}
+_EXPECTED = {"boolean": "true or false", "number": "numbers", "date": "dates", "time": "times"}
 
 
 @dataclass(frozen=True)
 class Column:
-    name: str | int
-    kind: str  # "text", "category", "boolean", "number", "date", "identifier" or "empty"
-    edges: list[list[float]] = field(default_factory=list)  # of its bins, at each resolution
-    unit: str = "number"  # or "integer" or "date"
-    has_strays: bool = False  # whether fit met cells of another kind, which are then categories
-    zones: list[bool] = field(default_factory=list)  # whether its times had zones, or had none
+    """A field's default is what a model means that was saved without that field."""
 
-    @classmethod
-    def learn(
-        cls, name: str | int, cells: list[str], is_text: bool | None, share: float = 1
-    ) -> Self:
-        """``is_text`` is the user's word, if any. The cells are a ``share`` of all."""
-        filled = [cell for cell in cells if not read.is_blank(cell)]
-        kind = "text" if is_text else kind_of(str(name), filled, is_text is None, share)
-        if kind not in ("number", "date"):
-            return cls(name, kind)
-        readable = [cell for cell in filled if read.reads(_READERS[kind], cell)]
-        has_strays = len(readable) < len(filled)
-        if kind == "date":
-            days = np.array([read.as_date(cell).toordinal() for cell in readable], float)
-            zones = sorted(set(map(read.has_zone, readable)))
-            return cls(name, kind, _bin_edges(days), "date", has_strays, zones)
-        values = np.array([read.as_number(cell) for cell in readable])
-        unit = "integer" if np.all(values == np.floor(values)) else "number"
-        return cls(name, kind, _bin_edges(values), unit, has_strays)
+    name: str | int
+    kind: str  # one of KINDS
+    edges: list[list[float]] = field(default_factory=list)  # of its bins, at each resolution
+    unit: str = "number"  # or "integer", "date" or "time"
+    has_strays: bool = False  # whether any number of its cells may be of another kind
+    zones: list[bool] = field(default_factory=list)  # whether its times had zones, or had none
+    form: str = ""  # its decimal mark, or its order of day, month and year
+    measure: str = ""  # the unit of its amounts, such as "kg"
+    placeholders: list[str] = field(default_factory=list)  # its usual strays, such as "unknown"
+    by_value: bool = False  # whether a number is also a word of its own, since it may be a code
+    by_parts: bool = False  # whether a category's parts are also words
+    # For partial_fit: the filled cells that it was judged by, and those that have come since.
+    n_cells: int = 0
+    n_distinct: int | None = None
+    pending: list[str] = field(default_factory=list)
 
     @property
     def is_used(self) -> bool:
-        return self.kind not in ("identifier", "empty")
+        return self.kind not in UNUSED
 
     @cached_property
     def prefix(self) -> str:
         return f"{self._title}: "
 
-    @property
-    def is_read(self) -> bool:
-        """Whether a cell can fail to be of this column's kind."""
-        return self.kind in _READERS
+    def read_in(self, form: str, cells: Collection[str]) -> list[Any]:
+        """Return the cells' values in one form, with None for those that it cannot read."""
+        if self.kind == "number":
+            return read.as_numbers(cells, form.replace(NO_FORM, "."), self.measure)
+        return [_READERS[self.kind](cell, form) for cell in cells]
 
-    def allowing(self, cells: list[str]) -> Self:
-        """Return a column whose ``check`` passes these training cells."""
-        filled = [cell for cell in set(cells) if not read.is_blank(cell)]
-        readable = [cell for cell in filled if read.reads(_READERS[self.kind], cell)]
-        zones = sorted(set(map(read.has_zone, readable))) if self.kind == "date" else []
-        return self.united(replace(self, has_strays=len(readable) < len(filled), zones=zones))
-
-    def united(self, other: Self) -> Self:
-        zones = sorted({*self.zones, *other.zones})
-        return replace(self, has_strays=self.has_strays or other.has_strays, zones=zones)
+    def values(self, cells: Collection[str]) -> list[Any]:
+        """Return each cell's value in the column's form, or else the one value that it can have."""
+        values = self.read_in(self.form, cells)
+        if self.form and self.kind in RIVAL_FORMS and None in values:
+            for i, cell in enumerate(cells):
+                if values[i] is None and not read.is_blank(cell):
+                    rivals = {self.read_in(f, [cell])[0] for f in RIVAL_FORMS[self.kind]} - {None}
+                    values[i] = rivals.pop() if len(rivals) == 1 else None
+        return values
 
     def check(self, cells: list[str]) -> None:
-        """Refuse a cell that is not of this column's kind."""
-        if not self.is_read:
+        """Refuse cells that are mostly not of this column's kind, or are in another form."""
+        if self.kind not in _EXPECTED:
             return
-        for cell in dict.fromkeys(cells):
-            expected = None
-            if not read.reads(_READERS[self.kind], cell):
-                expected = None if self.has_strays or read.is_blank(cell) else _EXPECTED[self.kind]
-            elif self.kind == "date" and read.has_zone(cell) not in self.zones:
-                expected = "a time with a zone" if self.zones[0] else "a time with no zone"
-            if expected:
-                raise ValueError(
-                    f"Column {self.name!r} must hold {expected}, as it did in fit, but row "
-                    f"{cells.index(cell)} is {cell!r:.60}."
-                )
+        filled = [cell for cell in cells if not read.is_blank(cell)]
+        distinct = list(dict.fromkeys(filled))
+        values = self.read_in(self.form, distinct)
+        if None in values:
+            for form in RIVAL_FORMS.get(self.kind, ()) if self.form else ():
+                rival = self.read_in(form, distinct)
+                if rival.count(None) < values.count(None) and (rows := disputed(values, rival)):
+                    expected = f"cells in the form {_EXAMPLES.get(self.form, 'that it had in fit')}"
+                    raise self._refusal(expected, cells, distinct[rows[0]])
+            values = self.values(distinct)
+            strays = {cell for cell, value in zip(distinct, values, strict=True) if value is None}
+            wrong = [cell for cell in filled if cell in strays and cell not in self.placeholders]
+            if not self.has_strays and len(wrong) >= max(_FEWEST_REFUSED, len(filled) // 2 + 1):
+                raise self._refusal(_EXPECTED[self.kind], cells, wrong[0])
+        if self.zones and any(values) and not zones_of(values) & set(self.zones):
+            expected = "times with a zone" if self.zones[0] else "times with no zone"
+            raise self._refusal(expected, cells, next(compress(distinct, values)))
 
-    def words(self, cell: str, version: int) -> list[str]:
-        """Return the words of a cell that is not a text."""
-        if read.is_blank(cell):
+    def _refusal(self, expected: str, cells: list[str], cell: str) -> ValueError:
+        return ValueError(
+            f"Column {self.name!r} must hold {expected}, but row {cells.index(cell)} is "
+            f"{cell!r:.60}. Convert the column, or fit with another kind for it in column_kinds."
+        )
+
+    def words(self, cells: Collection[str], version: int) -> list[list[str]]:
+        """Return the words of each cell of a column that is not a text."""
+        values = repeat(None) if self.kind == "category" else self.values(cells)
+        return list(map(self._words, cells, values, repeat(version)))
+
+    def _words(self, cell: str, value: Any, version: int) -> list[str]:
+        if value is None and read.is_blank(cell):
             return [f"{self._title} missing"]
-        if self.kind != "category":
-            try:
-                return self._words_of_value(cell)
-            except (ValueError, OverflowError):
-                pass  # a stray cell is a category
-        return [self.prefix + read.as_category(cell, version)]
-
-    def _words_of_value(self, cell: str) -> list[str]:
+        if value is None:  # a stray cell is a category too
+            parts = read.parts_of(cell) if self.by_parts else []
+            category = self.prefix + read.as_category(cell, version)
+            return [category, *(f"{self._title} has {part}" for part in parts)]
         if self.kind == "boolean":
-            return [self.prefix + str(read.as_boolean(cell)).lower()]
+            return [self.prefix + str(value).lower()]
         if self.kind == "number":
-            return self._bins(read.as_number(cell))
-        date = read.as_date(cell)
-        cycles = [f"in month {date.month}", f"on a {_DAYS[date.weekday()]}"]
-        if date.hour or date.minute:
-            cycles.append(f"at hour {date.hour}")
-        return self._bins(date.toordinal()) + [f"{self._title} {cycle}" for cycle in cycles]
+            return self._bins(value, [_spell_number(value)] if self.by_value else [])
+        if self.kind == "time":
+            return self._bins(value, [f"at hour {value // 3600}"])
+        cycles = [f"in month {value.month}", f"on a {_DAYS[value.weekday()]}"]
+        if value.hour or value.minute:
+            cycles.append(f"at hour {value.hour}")
+        return self._bins(value.toordinal(), cycles)
 
     @cached_property
     def _title(self) -> str:
         return " ".join(str(self.name).split())
 
     @cached_property
-    def _bin_words(self) -> list[list[str]]:
-        names = (_bin_names(edges, self.unit) for edges in self.edges)
-        return [[f"{self._title} {name}" for name in resolution] for resolution in names]
+    def _resolutions(self) -> list[tuple[list[float], list[str]]]:
+        return [
+            (edges, [f"{self._title} {name}" for name in _bin_names(edges, self.unit)])
+            for edges in self.edges
+        ]
 
-    def _bins(self, value: float) -> list[str]:
-        resolutions = zip(self.edges, self._bin_words, strict=True)
-        # Two resolutions may have a bin in common.
-        return list({words[bisect_right(edges, value)]: None for edges, words in resolutions})
+    def _bins(self, value: float, more: list[str]) -> list[str]:
+        bins = []
+        for edges, words in self._resolutions:
+            word = words[bisect_right(edges, value)]
+            if word not in bins:  # two resolutions may have a bin in common
+                bins.append(word)
+        for name in more:
+            if (word := f"{self._title} {name}") not in bins:
+                bins.append(word)
+        return bins
 
 
-def _bin_edges(values: np.ndarray) -> list[list[float]]:
+def disputed(one: list[Any], other: list[Any]) -> list[int]:
+    """Return the rows to which two forms give different values."""
+    return [i for i, pair in enumerate(zip(one, other, strict=True)) if len({*pair} - {None}) == 2]
+
+
+def zones_of(dates: list[Any]) -> set[bool]:
+    return {date.tzinfo is not None for date in dates if date}
+
+
+def bin_edges(values: np.ndarray) -> list[list[float]]:
     """Return the edges between bins of about equal counts, at each resolution."""
     values = np.sort(values[np.isfinite(values)])
     distinct = np.unique(values)
@@ -147,20 +177,21 @@ def _bin_edges(values: np.ndarray) -> list[list[float]]:
 
 def _bin_names(edges: list[float], unit: str) -> list[str]:
     """Name the bins. Each holds its lower edge and not its upper one."""
-    spell = _spell_date if unit == "date" else _spell_number
+    spell = {"date": _spell_date, "time": _spell_time}.get(unit, _spell_number)
     between = [
         spell(low) if unit != "number" and high == low + 1 else f"{spell(low)} to {spell(high)}"
         for low, high in pairwise(edges)
     ]
-    if unit == "date":
+    if unit in ("date", "time"):
         return [f"before {spell(edges[0])}", *between, f"{spell(edges[-1])} or later"]
     return [f"below {spell(edges[0])}", *between, f"{spell(edges[-1])} or more"]
 
 
 def _rounded(edges: np.ndarray, least: float) -> np.ndarray:
-    """Keep just enough decimals to tell neighbours apart, rounding down so that no value moves."""
+    """Keep just enough digits to tell neighbours apart, rounding down so that no value moves."""
     gaps = np.diff(edges, prepend=least)
-    decimals = np.clip(np.ceil(-np.log10(gaps)) + 1, 0, 300).astype(int).tolist()
+    fewest = np.where(gaps < 1e6, 0, -300)  # or an edge could be a whole card number
+    decimals = np.clip(np.ceil(-np.log10(gaps)) + 1, fewest, 300).astype(int).tolist()
     rounded = [_round_down(*pair) for pair in zip(edges.tolist(), decimals, strict=True)]
     return np.unique(rounded)
 
@@ -176,3 +207,8 @@ def _spell_number(value: float) -> str:
 
 def _spell_date(ordinal: float) -> str:
     return dt.date.fromordinal(int(ordinal)).isoformat()
+
+
+def _spell_time(seconds: float) -> str:
+    minutes, second = divmod(int(seconds), 60)
+    return f"{minutes // 60:02}:{minutes % 60:02}" + (f":{second:02}" if second else "")

@@ -5,20 +5,24 @@ is sliced, streamed and explained as any text is.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from itertools import count
+from itertools import chain, count
 from typing import Any, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
 from sk_textgraph._text.tables.cells import is_blank, spelled
-from sk_textgraph._text.tables.columns import Column
+from sk_textgraph._text.tables.columns import UNUSED, Column
+from sk_textgraph._text.tables.kinds import Cells, learn_column, revise_column
 from sk_textgraph._text.tables.layout import PLAIN_TEXT, Layout
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._utils.ragged import offsets_of
+
+TextColumns = Collection[Any] | str
+ColumnKinds = Mapping[Any, str] | None
 
 
 def is_table(X: Any) -> bool:
@@ -35,22 +39,23 @@ def layout_of(settings: dict[str, Any]) -> Layout:
 class Table:
     columns: list[Column]
 
+    def __post_init__(self) -> None:
+        if not self.used:
+            raise ValueError("Every column of X is ignored, empty or an identifier.")
+
     @classmethod
-    def learn(cls, X: Any, text_columns: Collection[Any] | str, share: float = 1) -> Self:
-        """``X`` may be a random ``share`` of the rows."""
-        if not X.shape[0]:
-            raise ValueError("X holds no texts.")
-        is_auto = isinstance(text_columns, str)
-        named = [] if is_auto else list(text_columns)
-        names = _names(X)
-        _require(names, named, "text_columns names")
-        columns = [
-            Column.learn(name, cells, None if is_auto else name in named, share)
-            for name, cells in _cells(X, names).items()
-        ]
-        if not any(column.is_used for column in columns):
-            raise ValueError("Every column of X is empty or an identifier.")
-        return cls(columns)
+    def learn(cls, X: Any, text_columns: TextColumns, column_kinds: ColumnKinds = None) -> Self:
+        return cls(list(map(learn_column, _to_judge(X, text_columns, column_kinds))))
+
+    @classmethod
+    def learn_batch(
+        cls, X: Any, text_columns: TextColumns, column_kinds: ColumnKinds, old: Self | None
+    ) -> Self:
+        """Return the table for one more batch. A column's kind and bins may change with it."""
+        columns = old.columns if old else [Column(name, "empty") for name in _names(X)]
+        only = [column.name for column in old.columns if column.kind != "ignore"] if old else None
+        batch = {cells.name: cells for cells in _to_judge(X, text_columns, column_kinds, only)}
+        return cls([revise_column(c, batch[c.name]) if c.name in batch else c for c in columns])
 
     @classmethod
     def of(cls, settings: dict[str, Any]) -> Self | None:
@@ -70,22 +75,6 @@ class Table:
     def layout(self) -> Layout:
         return Layout(tuple(column.prefix for column in self.used if column.kind == "text"))
 
-    def allowing(self, X: Any) -> Self:
-        """Allow for cells in more training rows that those learned from did not prepare for."""
-        _require(_names(X), [column.name for column in self.columns], "Other rows have")
-        cells = _cells(X, [column.name for column in self.columns if column.is_read])
-        return type(self)([c.allowing(cells[c.name]) if c.is_read else c for c in self.columns])
-
-    def newly_filled(self, X: Any) -> list[str | int]:
-        """Return the columns that were empty when the table was learned, and are not in ``X``."""
-        names = _names(X)
-        empty = [c.name for c in self.columns if c.kind == "empty" and c.name in names]
-        return [name for name, cells in _cells(X, empty).items() if not all(map(is_blank, cells))]
-
-    def united(self, other: Self) -> Self:
-        """Allow for all that either of two results of ``allowing`` does."""
-        return type(self)(list(map(Column.united, self.columns, other.columns)))
-
     def as_texts(self, X: Any) -> list[str]:
         """Write out a frame's rows. Its columns are matched by name, and others are ignored."""
         names = [column.name for column in self.used]
@@ -96,7 +85,11 @@ class Table:
                 "frame.iloc[[i]]."
             )
         lines = []
-        for column, cells in zip(self.used, _cells(X, names).values(), strict=True):
+        for column, values in zip(self.used, _values(X, names), strict=True):
+            cells = _spell(column.name, values)
+            if column.form == ",":  # or the float 1.234 would be read as 1234
+                pairs = zip(cells, values, strict=True)
+                cells = [c if isinstance(v, str) else c.replace(".", ",") for c, v in pairs]
             column.check(cells)
             lines.append([column.prefix + cell for cell in cells])
         return ["\n".join(row) for row in zip(*lines, strict=True)]
@@ -122,12 +115,10 @@ class Table:
                 text_ids.append(new_ids[tokens.ids])
                 text_lengths.append(tokens.offsets[1:] - tokens.offsets[:-1])
                 continue
-            places = dict.fromkeys(cells, 0)
-            for cell in places:
-                places[cell] = n_text_cells + len(value_lengths)
-                words = column.words(cell, version)
-                value_ids.extend(map(index.__getitem__, words))
-                value_lengths.append(len(words))
+            places = dict(zip(dict.fromkeys(cells), count(n_text_cells + len(value_lengths))))
+            words = column.words(places, version)
+            value_ids.extend(map(index.__getitem__, chain.from_iterable(words)))
+            value_lengths.extend(map(len, words))
             in_pool[:, i] = [places[cell] for cell in cells]
         ids = np.concatenate([*text_ids, np.array(value_ids, np.int32)])
         lengths = np.concatenate([*text_lengths, np.array(value_lengths, np.int64)])
@@ -144,7 +135,7 @@ class Table:
             if column.kind == "text":
                 spans = spans_in(cells)
             else:
-                counts = [len(column.words(cell, version)) for cell in cells]
+                counts = map(len, column.words(cells, version))
                 spans = [np.tile([0, len(c)], (n, 1)) for c, n in zip(cells, counts, strict=True)]
             starts += len(column.prefix)
             by_column.append([span + start for span, start in zip(spans, starts, strict=True)])
@@ -163,17 +154,44 @@ def _names(X: Any) -> list[Any]:
     return nw.from_native(X, eager_only=True).columns
 
 
-def _cells(X: Any, names: list[Any]) -> dict[Any, list[str]]:
-    """Return the spelled cells of the columns with these names."""
-    cells = {}
+def _to_judge(
+    X: Any, text_columns: TextColumns, column_kinds: ColumnKinds, only: list[Any] | None = None
+) -> Iterator[Cells]:
+    """Yield the cells of each column, or of those in ``only`` that ``X`` has."""
+    frame = nw.from_native(X, eager_only=True)
+    if not len(frame):
+        raise ValueError("X holds no texts.")
+    is_auto = isinstance(text_columns, str)
+    texts = dict.fromkeys([] if is_auto else text_columns, "text")
+    given = dict(column_kinds or {})
+    if only is None:
+        _require(frame.columns, texts, "text_columns names")
+        _require(frame.columns, given, "column_kinds names")
+    if both := [name for name in texts if given.get(name, "text") != "text"]:
+        raise ValueError(f"text_columns and column_kinds disagree on the columns {both!r:.200}.")
+    typed = [name for name, dtype in frame.schema.items() if dtype in (nw.Categorical, nw.Enum)]
+    kinds = {**dict.fromkeys(typed, "category"), **texts, **given}
+    # A shuffled split of a pandas frame keeps the rows' first order in its index.
+    index = np.asarray(nw.maybe_get_index(frame))
+    order = index.argsort().tolist() if index.dtype.kind in "iu" else []
+    names = [name for name in frame.columns if only is None or name in only]
     for name, values in zip(names, _values(X, names), strict=True):
-        try:
-            cells[name] = list(map(spelled, values))
-        except TypeError as error:
-            raise TypeError(
-                f"Column {name!r} cannot be read: {error}. Convert or drop it."
-            ) from None
-    return cells
+        kind = kinds.get(name)
+        if kind in UNUSED:  # its cells may be anything
+            yield Cells(name, [], kind)
+            continue
+        cells = _spell(name, values)
+        filled = [cell for cell in cells if not is_blank(cell)]
+        pairs = zip(cells, values, strict=True)
+        has_floats = any(not isinstance(value, str) and "." in cell for cell, value in pairs)
+        yield Cells(name, filled, kind, is_auto, has_floats, [cells[row] for row in order])
+
+
+def _spell(name: Any, values: list[Any]) -> list[str]:
+    try:
+        return list(map(spelled, values))
+    except TypeError as error:
+        raise TypeError(f"Column {name!r} cannot be read: {error}. Convert or drop it.") from None
 
 
 def _values(X: Any, names: list[Any]) -> Iterator[list[Any]]:
