@@ -1,6 +1,7 @@
-"""RGCN-BERT: each word's node vector joined to its encoder vector, under a classifier."""
+"""RGCN-BERT: a classifier on each word's node vector and its encoder vector."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -8,22 +9,25 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.utils import softmax
 
+from sk_textgraph._base.batches import scoring_batches
+from sk_textgraph._nn.devices import default_modes
 from sk_textgraph._nn.gnn import SparseMatrix
 from sk_textgraph._nn.tensors import dropout, tensor
 from sk_textgraph._rgcn_bert.encoder import Encoder
-from sk_textgraph._rgcn_bert.features import GraphInput, NetworkInput
+from sk_textgraph._rgcn_bert.features import GraphInput, NetworkInput, TextsInGraph
 from sk_textgraph._rgcn_bert.graph import TypedHop
 from sk_textgraph._utils.ragged import offsets_of, ranges
 
 _HEAD_ALONE_RATE = 0.5  # the share of a step's texts that are trained without the linear score
+_NORM_EPSILON = 1e-5  # the default of torch's layer_norm
 
 
 @dataclass(frozen=True)
 class Constants:
-    """The numbers that the head's weights are trained against. A model saves its own."""
+    """Fixed scales in the head. Its weights depend on them, so they are saved with the model."""
 
-    # Attention learns how much a text's opening counts, from one feature for each length. It is
-    # lead_scale at the first word, and half of that after so many words.
+    # Attention has one position feature for each of these lengths. The feature is lead_scale at a
+    # text's first word, and falls to half of that after that many words.
     lead_lengths: tuple[float, ...] = (4.0, 16.0, 64.0)
     lead_scale: float = 4.0
     # These let one learning rate suit every part.
@@ -35,7 +39,7 @@ class Constants:
 
 
 @dataclass(frozen=True)
-class Architecture:
+class HeadArchitecture:
     """All that is needed to build the head again."""
 
     n_classes: int
@@ -51,7 +55,7 @@ class Architecture:
 class RelationalGCN(nn.Module):
     """A projection of each word's features, then the relational layers."""
 
-    def __init__(self, architecture: Architecture) -> None:
+    def __init__(self, architecture: HeadArchitecture) -> None:
         super().__init__()
         width = architecture.hidden_size
         self.scale = architecture.constants.node_scale
@@ -76,7 +80,7 @@ class Head(nn.Module):
 
     def __init__(
         self,
-        architecture: Architecture,
+        architecture: HeadArchitecture,
         dropout_rate: float = 0,
         rng: np.random.Generator | None = None,
     ) -> None:
@@ -96,7 +100,7 @@ class Head(nn.Module):
         self.log_gain = nn.Parameter(torch.zeros(()))
 
     def start(self) -> None:
-        """Begin with no logits of our own, so that training starts from the linear score."""
+        """Zero the output weights, so that training starts from the linear score."""
         self.classify.weight.zero_()
 
     def forward(self, vectors: Tensor, batch: NetworkInput) -> Tensor:
@@ -128,7 +132,7 @@ class Head(nn.Module):
         return torch.where(tensor(is_alone, logits.device) > 0, logits, combined)
 
     def attended_words(self, vectors: Tensor, batch: NetworkInput) -> Tensor:
-        """Join each word's encoder vector to its node's, and weigh it by its text's attention."""
+        """Return each word's combined encoder and node vector, times its attention weight."""
         device = vectors.device
         n_texts = len(batch.n_tokens)
         words = SparseMatrix(batch.alignment) @ self.project_subwords(vectors) + self.word_bias
@@ -149,7 +153,7 @@ class Head(nn.Module):
         return pooled.index_add(0, tensor(text_of_word, words.device), words)
 
     def _lead_features(self, n_tokens: np.ndarray) -> np.ndarray:
-        """Say how near each token is to the start of its text."""
+        """Return position features, which decay with a token's distance from its text's start."""
         positions = ranges(np.zeros_like(n_tokens), n_tokens)[:, None]
         lead_lengths = np.array(self.constants.lead_lengths)
         return self.constants.lead_scale * lead_lengths / (lead_lengths + positions)
@@ -196,7 +200,7 @@ class RelationalLayer(nn.Module):
         self.bases = nn.Parameter(torch.empty(n_bases * width, width))
 
     def start(self) -> None:
-        """Begin with no messages: a sum over many relations would drown a word's own vector."""
+        """Zero the messages, whose sum over many relations would outweigh a word's own vector."""
         self.mixtures.zero_()
 
     def forward(self, x: Tensor, typed: TypedHop) -> Tensor:
@@ -211,3 +215,49 @@ class RelationalLayer(nn.Module):
         propagated = x.new_zeros(len(own), len(self.bases))
         propagated = propagated.index_add(0, tensor(typed.receivers, x.device), messages)
         return self.root(own) + propagated @ self.bases
+
+
+class HeadShares(NamedTuple):
+    words: np.ndarray  # (2, n_tokens)
+    bias: np.ndarray  # (2, n_texts) with the share of the subwords that are in no word
+
+
+@default_modes()
+@torch.inference_mode()
+def split_head(network: RGCNBertNetwork, texts: TextsInGraph, classes: np.ndarray) -> HeadShares:
+    """Return each word's contribution to the head's logits of ``classes``, of shape (2, n_texts).
+
+    With the attention weights and the layer norm's scale held fixed, the head is a sum over words
+    and subwords, so the contributions add up exactly. The linear score is not included.
+    """
+    offsets = texts.texts.tokens.offsets
+    shares = HeadShares(np.zeros((2, offsets[-1])), np.zeros(classes.shape))
+    for rows in scoring_batches(network.width, texts.lengths):
+        tokens = ranges(offsets[rows], texts.n_tokens[rows])
+        of_batch = _split_batch(network, texts.read(rows), classes[:, rows])
+        shares.words[:, tokens] = of_batch.words
+        shares.bias[:, rows] = of_batch.bias
+    return shares
+
+
+def _split_batch(network: RGCNBertNetwork, batch: NetworkInput, classes: np.ndarray) -> HeadShares:
+    head = network.head
+    vectors = network.encoder(batch.subword_ids, batch.n_subwords, batch.mixed_precision)
+    weights = head.classify.weight.numpy()[classes]  # (2, n_texts, n_inputs)
+    of_subwords, of_words = np.split(weights, [network.width], axis=2)
+    words = head.attended_words(vectors, batch).numpy()
+    word_shares = np.einsum("cwi,wi->cw", of_words.repeat(batch.n_tokens, axis=1), words)
+
+    # The layer norm centres the subwords' mean, which is the same as centring each subword.
+    centred = (vectors - vectors.mean(dim=1, keepdim=True)).numpy()
+    averaging = averaging_matrix(batch.n_subwords)
+    scales = head.constants.text_scale / np.sqrt((averaging @ centred).var(axis=1) + _NORM_EPSILON)
+    terms = np.einsum("csi,si->cs", of_subwords.repeat(batch.n_subwords, axis=1), centred)
+    terms = terms * (scales @ averaging)
+
+    # A subword that overlaps several words is divided among them.
+    overlaps = batch.alignment.sign()
+    n_words = overlaps.sum(axis=0)
+    word_shares = word_shares + (terms / np.maximum(n_words, 1)) @ overlaps.T
+    unclaimed = (terms * (n_words == 0)) @ averaging.sign().T
+    return HeadShares(word_shares, head.classify.bias.numpy()[classes] + unclaimed)

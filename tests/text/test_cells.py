@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from sk_textgraph._saved.format import from_plain, to_plain
 from sk_textgraph._text.tables.columns import Column
 from sk_textgraph._text.tables.table import Table
 from sk_textgraph._text.tokenizer import tokenize
@@ -17,7 +18,8 @@ def frame_of(cells, name="x"):
 
 def learn(cells, name="x", kind=None):
     """Return the table as a saved model gives it back."""
-    return Table.of(Table.learn(frame_of(cells, name), "auto", kind and {name: kind}).settings)
+    table = Table.learn(frame_of(cells, name), "auto", kind and {name: kind})
+    return from_plain(Table, to_plain(table))
 
 
 def words(table, cells):
@@ -243,4 +245,4 @@ def test_a_saved_column_shows_no_password_and_no_card_number():
     cards = (np.random.default_rng(0).integers(10**14, size=30) + 4 * 10**15).tolist()
     frame = pd.DataFrame({"card": cards, "note": [f"hunter{i} rules" for i in range(30)]})
     for table in Table.learn(frame, "auto"), Table.learn_batch(frame, "auto", None, None):
-        assert not any(str(secret) in str(table.settings) for secret in ["hunter", *cards])
+        assert not any(str(secret) in str(to_plain(table)) for secret in ["hunter", *cards])

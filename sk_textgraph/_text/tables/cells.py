@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 import regex
 
-from sk_textgraph._text.texts import is_missing
 from sk_textgraph._text.tokenizer import normalize
 
 # pandas reads these as missing and polars does not, so the library must make no difference.
@@ -98,6 +97,12 @@ def spelled(cell: Any) -> str:
     if isinstance(cell, dt.timedelta):
         return spelled(cell / dt.timedelta(hours=1))
     return " ".join(str(cell).split())
+
+
+def is_missing(value: Any) -> bool:
+    """Whether a value is None, NaN, NaT or pandas' NA, the last three of which equal nothing."""
+    same = value == value
+    return value is None or not (isinstance(same, bool | np.bool_ | np.ndarray) and np.all(same))
 
 
 def is_blank(cell: str) -> bool:

@@ -6,7 +6,7 @@ is sliced, streamed and explained as any text is.
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, count
 from typing import Any, Self
@@ -17,7 +17,7 @@ import numpy as np
 from sk_textgraph._text.tables.cells import is_blank, spelled
 from sk_textgraph._text.tables.columns import UNUSED, Column
 from sk_textgraph._text.tables.kinds import Cells, learn_column, revise_column
-from sk_textgraph._text.tables.layout import PLAIN_TEXT, Layout
+from sk_textgraph._text.tables.layout import Layout
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._utils.ragged import offsets_of
 
@@ -28,11 +28,6 @@ ColumnKinds = Mapping[Any, str] | None
 def is_table(X: Any) -> bool:
     """A frame of one column is just texts."""
     return nw.dependencies.is_into_dataframe(X) and X.shape[1] > 1
-
-
-def layout_of(settings: dict[str, Any]) -> Layout:
-    table = Table.of(settings)
-    return PLAIN_TEXT if table is None else table.layout
 
 
 @dataclass(frozen=True)
@@ -56,16 +51,6 @@ class Table:
         only = [column.name for column in old.columns if column.kind != "ignore"] if old else None
         batch = {cells.name: cells for cells in _to_judge(X, text_columns, column_kinds, only)}
         return cls([revise_column(c, batch[c.name]) if c.name in batch else c for c in columns])
-
-    @classmethod
-    def of(cls, settings: dict[str, Any]) -> Self | None:
-        """Return the table that text settings describe, if they do."""
-        saved = settings.get("columns")
-        return None if saved is None else cls([Column(**column) for column in saved])
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return {"columns": [asdict(column) for column in self.columns]}
 
     @cached_property
     def used(self) -> list[Column]:
