@@ -30,7 +30,7 @@ class Rows(BaseModel):
         import pandas
 
         kinds = model.column_kinds_
-        needed = [name for name in kinds if kinds[name] not in ("empty", "identifier")]
+        needed = [name for name in kinds if kinds[name] not in ("empty", "identifier", "ignore")]
         # A frame would take a mistyped name for an empty cell.
         for number, row in enumerate(self.rows):
             if missing := [name for name in needed if name not in row]:

@@ -225,7 +225,10 @@ class DGoWClassifier(BaseEvidenceClassifier, WordVectorsMixin):
         Each class's weight in the loss, as in scikit-learn.
     text_columns : "auto" or list, default="auto"
         When ``X`` is a data frame, the columns that hold texts. The others are read as categories,
-        numbers, Booleans or dates. "auto" judges each column by its cells.
+        numbers, Booleans, dates or times. "auto" judges each column by its cells.
+    column_kinds : dict, default=None
+        When ``X`` is a data frame, the kind of any column that is not to be judged by its cells:
+        "text", "category", "number", "boolean", "date", "time" or "ignore".
     tokenizer : callable, default=None
         Splits a normalised text into tokens. The default keeps words, numbers and symbols, and
         splits scripts that have no spaces into characters.
@@ -261,8 +264,8 @@ class DGoWClassifier(BaseEvidenceClassifier, WordVectorsMixin):
     classes_ : ndarray of shape (n_classes,)
         The labels, sorted. With a matrix of tags, its columns' indices or names.
     column_kinds_ : dict
-        With a table, what each column was read as: "text", "category", "number", "boolean" or
-        "date". An "identifier" or an "empty" column is ignored.
+        With a table, what each column was read as: "text", "category", "number", "boolean",
+        "date" or "time". One that is "identifier", "empty" or "ignore" is not used.
     feature_names_in_ : ndarray of shape (n_columns,)
         With a table, its columns.
     n_features_in_ : int
@@ -348,6 +351,7 @@ class DGoWClassifier(BaseEvidenceClassifier, WordVectorsMixin):
         memory: Any = None,
         class_weight: dict[Any, float] | str | None = None,
         text_columns: Collection[Any] | str = "auto",
+        column_kinds: dict[Any, str] | None = None,
         tokenizer: Tokenizer | None = None,
         lowercase: bool = True,
         stop_words: Collection[str] | str | None = None,
@@ -390,6 +394,7 @@ class DGoWClassifier(BaseEvidenceClassifier, WordVectorsMixin):
         self.memory = memory
         self.class_weight = class_weight
         self.text_columns = text_columns
+        self.column_kinds = column_kinds
         self.tokenizer = tokenizer
         self.lowercase = lowercase
         self.stop_words = stop_words

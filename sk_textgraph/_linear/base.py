@@ -35,6 +35,7 @@ from sk_textgraph._linear.fitting.unlabeled import fit_with_unlabeled, select_un
 from sk_textgraph._linear.model import EvidenceModel
 from sk_textgraph._saved.format import from_plain, to_plain
 from sk_textgraph._text.reading import tokenize_texts
+from sk_textgraph._text.tables.columns import KINDS
 from sk_textgraph._text.tables.table import Table, is_table
 from sk_textgraph._text.texts import UNSET, TextSettings, TokenizedTexts, same_setting
 from sk_textgraph._utils.runtime import warn
@@ -42,6 +43,10 @@ from sk_textgraph._utils.runtime import warn
 _NAMES = rules.Rule(
     "a list of column names",
     lambda value: not isinstance(value, str | dict) and hasattr(value, "__len__"),
+)
+_KINDS = rules.Rule(
+    f"a dict from column names to kinds, which are {KINDS}",
+    lambda value: isinstance(value, dict) and all(kind in KINDS for kind in value.values()),
 )
 _FIXED_PARAMS = ("use_edges", "use_subwords", *UNSET)  # which no later batch may change
 _REPEATS_SHARE = 0.1  # of compress's bytes, past which the repeats' signatures are dropped
@@ -55,6 +60,7 @@ class BaseEvidenceClassifier(ExplainMixin):
         **BaseTextClassifier._rules,
         **ENCODER_RULES,
         "text_columns": rules.one_of("auto") | _NAMES,
+        "column_kinds": _KINDS | rules.NONE,
         "use_edges": rules.BOOLEAN,
         "use_subwords": rules.BOOLEAN,
     }
@@ -73,6 +79,7 @@ class BaseEvidenceClassifier(ExplainMixin):
     encoder: Any
     memory: Any
     text_columns: Any
+    column_kinds: dict[Any, str] | None
     verbose: int
     device = "auto"
     word_vectors: Any = None
@@ -189,7 +196,7 @@ class BaseEvidenceClassifier(ExplainMixin):
         Parameters
         ----------
         X : iterable of str, data frame, or the output of a DiscriminativeGraphBuilder
-            The new texts. A table's columns are judged, and binned, by the first batch.
+            The new texts. A table's column is judged again when a batch shows much more of it.
         y : array-like of shape (n_texts,), or (n_texts, n_classes)
             Their labels or tags, in the form of the earlier ones. One class is enough.
         classes : array-like of shape (n_classes,), default=None
@@ -214,14 +221,12 @@ class BaseEvidenceClassifier(ExplainMixin):
         rng = rules.generator(self.random_state)
         earlier = self._earlier_fit() if self.__sklearn_is_fitted__() else None
         settings = self._settings_for(X) if earlier is None else self._fitted().settings
+        if is_table(X) and (earlier is None or settings.table):
+            table = Table.learn_batch(X, self.text_columns, self.column_kinds, settings.table)
+            settings = replace(settings, table=table)
         corpus = GrowingCorpus(earlier, classes)
         data = prepare(X, y, sample_weight, None, None, corpus, self._data_options(settings), rng)
         self._require(data.target.kind)
-        if settings.table and (ignored := settings.table.newly_filled(X)):
-            warn(
-                f"The columns {ignored!r:.200} are ignored, since they were empty in the first "
-                "batch. To use them, start again from a batch in which they have values."
-            )
         if earlier is None:
             result = self._fit_model(data, rng)
             return self._store(FittedClassifier.of(data, result), result.attributes)
@@ -342,7 +347,10 @@ class BaseEvidenceClassifier(ExplainMixin):
         X_unlabeled: Any,
         rng: np.random.Generator,
     ) -> tuple[TrainingData, FitResult]:
-        options = self._data_options(self._settings_for(X))
+        settings = self._settings_for(X)
+        if is_table(X):
+            settings = replace(settings, table=self._learn_table(X))
+        options = self._data_options(settings)
         corpus = WholeCorpus(TARGET_KINDS)
         data = prepare(X, y, sample_weight, groups, X_unlabeled, corpus, options, rng)
         self._require(data.target.kind)
@@ -385,7 +393,7 @@ class BaseEvidenceClassifier(ExplainMixin):
         options = replace(self._data_options(self._own_settings()), n_jobs=1)
         with closing(Progress(self.verbose)) as progress:
             corpus = ShardedCorpus.read(
-                X, y, sample_weight, options, self.text_columns, progress, rng
+                X, y, sample_weight, options, self._learn_table, progress, rng
             )
             options = replace(options, settings=corpus.settings)
             data = prepare(corpus.sample_texts, None, None, None, None, corpus, options, rng)
@@ -410,9 +418,10 @@ class BaseEvidenceClassifier(ExplainMixin):
                 "has graph='mixed'. Use graph='discriminative'."
             )
         self._check_table(X, is_table(X))
-        return (
-            replace(settings, table=Table.learn(X, self.text_columns)) if is_table(X) else settings
-        )
+        return settings
+
+    def _learn_table(self, X: Any) -> Table:
+        return Table.learn(X, self.text_columns, self.column_kinds)
 
     def _check_table(self, X: Any, has_several_columns: bool) -> None:
         if has_several_columns:
@@ -421,6 +430,8 @@ class BaseEvidenceClassifier(ExplainMixin):
         columns = list(getattr(X, "columns", []))
         if not isinstance(self.text_columns, str) and list(self.text_columns) != columns:
             warn("text_columns has no effect, since X is not a data frame of several columns.")
+        if self.column_kinds and self.column_kinds != dict.fromkeys(columns, "text"):
+            raise ValueError("column_kinds needs X to be a data frame of several columns.")
 
     def _make_encoder(self) -> Encoder | None:
         return (

@@ -28,7 +28,8 @@ RECORDS = {
     "TextSettings": "window tokenizer lowercase stop_words min_df max_features tokenizer_version "
     "graph table",
     "Table": "columns",
-    "Column": "name kind edges unit has_strays zones",
+    "Column": "name kind edges unit has_strays zones form measure placeholders by_value by_parts "
+    "n_cells n_distinct pending",
     "Layout": "prefixes length_power value_weight",
     "Classes": "",
     "Tags": "form thresholds",

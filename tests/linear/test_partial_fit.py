@@ -154,13 +154,6 @@ def test_a_table_gains_categories():
     assert model.score(table[9:], y[9:]) > 0.95
 
 
-def test_a_column_that_was_empty_at_first_is_not_ignored_in_silence():
-    table = pd.DataFrame({"text": X, "desk": None})
-    model = linear().partial_fit(table[:30], y[:30]).partial_fit(table[30:60], y[30:60])
-    with pytest.warns(UserWarning, match=r"\['desk'\] are ignored, since they were empty"):
-        model.partial_fit(table[60:].assign(desk="a"), y[60:])
-
-
 def test_classes_may_be_listed_before_they_come():
     model = linear().partial_fit(X[:60:3], y[:60:3], classes=list(TOPICS))
     assert model.predict_proba(["", *X_NEW]).shape == (31, 3)

@@ -160,8 +160,11 @@ def test_a_table_is_judged_by_a_sample_and_allows_for_the_other_rows(monkeypatch
     sizes = np.random.default_rng(0).integers(100, size=400)
     cells = [*map(str, sizes[:-1]), "tbd"]
     table = pd.DataFrame({"serial": range(400), "text": topical(400)[0], "size": cells})
-    model = LinearDGoWClassifier(random_state=0).fit(split(table), split(pd.Series(sizes > 50)))
-    assert model.column_kinds_ == {"serial": "identifier", "text": "text", "size": "number"}
+    table = table.assign(shop=pd.Categorical(np.arange(400) % 3), team=sizes)
+    model = LinearDGoWClassifier(column_kinds={"team": "ignore"}, random_state=0)
+    model.fit(split(table), split(pd.Series(sizes > 50)))
+    kinds = ["identifier", "text", "number", "category", "ignore"]
+    assert list(model.column_kinds_.values()) == kinds
     assert model.score(table, sizes > 50) > 0.85
     assert model.predict(split(table)).compute().tolist() == model.predict(table).tolist()
 

@@ -58,6 +58,7 @@ AMOUNTS = [
     ("{} %", "-{} %"),
     ("{}kg", "-{}kg"),
     ("{} km/h", "-{} km/h"),
+    ("{} µg/m3", "-{} µg/m3"),
     ("{} °C", "-{} °C"),
     ("{} sq. ft.", "-{} sq. ft."),
 ]
@@ -92,6 +93,7 @@ def test_whole_numbers_in_any_convention(write):
 
 DAYS = ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%y", "%m-%d-%y", "%y/%m/%d", "%Y/%m/%d", "%Y-%m-%d"]
 DAYS += ["%d-%b-%y", "%B %d, %Y", "%a, %d %b %Y", "%A %dth of %B %Y", "%d%b%Y", "%Y. %m. %d."]
+DAYS += ["%Y年%m月%d日"]
 TIMES = ["", " %H:%M", " %H:%M:%S.%f", ", %I:%M %p", " at %I:%M:%S%p", " %H:%M UTC", "T%H:%M%z"]
 
 

@@ -63,9 +63,9 @@ class EarlierFit:
         sizes = old_sizes + target.sizes
         n_texts = old_svm.n_texts + len(train)
         prior = prior_of(n_texts, sizes, is_table)
-        growth = Growth.of(
-            linear.extractor, self.state, train.tokens, data.vocabulary, classes, prior
-        )
+        # A table's column may have become a text since the last batch.
+        extractor = replace(linear.extractor, layout=data.settings.layout)
+        growth = Growth.of(extractor, self.state, train.tokens, data.vocabulary, classes, prior)
         trainer = BatchTrainer(
             growth.extractor.transform(train.tokens, spell_all=True),
             target.members,

@@ -21,12 +21,15 @@ _BLANKS = {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none"}
 _TRUTHS = {"true": "1", "false": "0"}
 _ANSWERS = {"yes": "1", "y": "1", "t": "1", "no": "0", "n": "0", "f": "0"}
 
-_CURRENCY = r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|(?:Rs|Rp|RM|[Kk]r|Fr|zł)\.?"
+_CURRENCY = (
+    r"[A-Z]{0,2}\p{Sc}|(?:Rs|Rp|RM|[Kk]r|Fr|zł)\.?|(?i:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK"
+    r"|NOK|DKK|PLN|CZK|HUF|RUB|BRL|MXN|ZAR|SGD|HKD|KRW|AED)"
+)
 _AMOUNT = (
-    r"(?P<sign>(?:[-−–+(~ ]|{currency}|[A-Z]{{3}} |R ){{0,6}})(?=[{mark}]?\d)"
+    r"(?P<sign>(?:[-−–+(~<> ]|{currency}|[A-Z]{{3}} |R ){{0,6}})(?=[{mark}]?\d)"
     r"(?P<whole>\d*|[1-9]\d?\d?(?:[{group} '’]\d\d\d)+|[1-9]\d?(?:{group}\d\d)+{group}\d\d\d)"
     r"(?:[{mark}](?:(?P<fraction>\d+)|-))?(?P<power>[eE][+-]?\d+|(?: ?[kKM]|B| ?bn)\b)?"
-    r"(?:[) ]*(?P<unit>[\p{{L}}°/][\p{{L}}²³°/. ]{{0,15}}?))??"
+    r"(?:[) ]*(?P<unit>[\p{{L}}°/″\"][\p{{L}}²³°/. ]{{0,15}}?(?:(?<=m)[23])?))??"
     r"(?P<end>(?:[-+) %]|{currency}){{0,4}})"
 )
 _AMOUNTS = {
@@ -68,8 +71,8 @@ _MONTHS = {
     for name in names.split()
     for length in range(3, len(name) + 1)
 }
-_BESIDE_A_DATE = regex.compile(r"(?:mon|tue|wed|thu|fri|sat|sun)\w*|st|nd|rd|th|at|of|de|t|utc")
-_FIELDS = regex.compile(r"\d+|[^\d ,./:-]+")
+_BESIDE_A_DATE = regex.compile(r"(?:mon|tue|wed|thu|fri|sat|sun)\w*|st|nd|rd|th|at|of|de|t|utc|uhr")
+_FIELDS = regex.compile(r"\d+|[^\d ,./:年月日-]+")
 _LONGEST_DATE = 60  # characters
 
 # Hashes, random keys and serial numbers.

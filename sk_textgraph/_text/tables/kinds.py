@@ -181,7 +181,7 @@ def _is_mostly(kind: str, sample: list[str], counts: Counter[str]) -> bool:
 
 def _measure(cells: list[str]) -> str:
     """Return the unit that amounts name most often."""
-    units = Counter(read.unit_of(cell) for cell in cells if not cell[-1].isdecimal())
+    units = Counter(read.unit_of(cell) for cell in cells if cell[-2:].strip("0123456789.,"))
     return max(sorted(units.keys() - {""}), key=units.__getitem__, default="")
 
 

@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -45,6 +46,7 @@ from sk_textgraph._linear.objective import Block, Objective, class_blocks
 from sk_textgraph._linear.prior import Prior, prior_for
 from sk_textgraph._linear.svm import LinearSVM, assemble
 from sk_textgraph._text.copies import CopyIndex
+from sk_textgraph._text.tables.table import Table
 from sk_textgraph._text.texts import TextSettings, TokenizedTexts
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
@@ -111,20 +113,20 @@ class ShardedCorpus:
         y: Any,
         sample_weight: Any,
         options: DataOptions,
-        text_columns: Any,
+        judge_table: Callable[[Any], Table],
         progress: Progress,
         rng: np.random.Generator,
     ) -> Self:
         """Check the partitions, shuffle them into tokenised shards, and fetch a sample."""
         seed = draw_seed(rng)
         progress.start("Reading")
-        rows, summaries = _read_partitions(X, y, sample_weight, text_columns, seed)
+        rows, summaries, table = _read_partitions(X, y, sample_weight, judge_table, seed)
         whole = partitions.unite(summaries)
         if whole.target is None:
             raise ValueError("X holds no texts, or sample_weight is zero for all of them.")
         whole.target.check_learnable()
         warn_of_spellings(whole.target.names)
-        settings = replace(options.settings, table=whole.table)
+        settings = replace(options.settings, table=table)
 
         progress.start("Tokenising")
         share = min(_TEXTS_IN_THE_SAMPLE / whole.n_texts, _BYTES_IN_THE_SAMPLE / whole.n_bytes, 1)
@@ -291,18 +293,18 @@ class ShardedCorpus:
 
 
 def _read_partitions(
-    X: Any, y: Any, sample_weight: Any, text_columns: Any, seed: int
-) -> tuple[list[Delayed], list[Summary]]:
+    X: Any, y: Any, sample_weight: Any, judge_table: Callable[[Any], Table], seed: int
+) -> tuple[list[Delayed], list[Summary], Table | None]:
     # In one go, so that the collections are computed once, and stay in step even if at random.
     raw = persist(partitions.zip_partitions(X, y=y, sample_weight=sample_weight))
     table = None
     if len(getattr(X, "columns", ())) > 1:
-        table = partitions.learn_table([frame for frame, *_ in raw], text_columns, seed)
+        table = partitions.learn_table([frame for frame, *_ in raw], judge_table, seed)
     rows = persist(
         [call(partitions.read, *each, number=i, table=table) for i, each in enumerate(raw)]
     )
     del raw
-    return rows, compute(each(partitions.summary_of, rows))
+    return rows, compute(each(partitions.summary_of, rows)), table
 
 
 def _n_shards(whole: Summary, window: int) -> int:

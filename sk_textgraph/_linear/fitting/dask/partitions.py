@@ -2,10 +2,9 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import reduce
 from itertools import chain
 from typing import Any
 
@@ -45,7 +44,6 @@ class Summary:
     n_texts: int
     n_bytes: int
     target: Target | None  # its classes alone, or None if it has no texts
-    table: Table | None  # which allows for the partition's odd cells
 
 
 def partitions_of(collection: Any, name: str = "X") -> list[Delayed]:
@@ -87,7 +85,7 @@ def name_partition_in_errors(number: int, partition: Any) -> Iterator[None]:
         raise kind(f"{place}: {error}") from error
 
 
-def learn_table(frames: list[Delayed], text_columns: Any, seed: int) -> Table:
+def learn_table(frames: list[Delayed], judge: Callable[[Any], Table], seed: int) -> Table:
     """Judge the columns, and find their bins, by rows from all the partitions."""
     share = min(_ROWS_TO_JUDGE_BY / max(sum(compute(each(len, frames))), 1), 1)
     parts = [
@@ -95,13 +93,13 @@ def learn_table(frames: list[Delayed], text_columns: Any, seed: int) -> Table:
     ]
     samples = compute(parts)
     filled = [sample for sample in samples if len(sample)] or samples
-    return Table.learn(pd.concat(filled, ignore_index=True), text_columns, share)
+    # Partitions with different categories lose their type when they are joined.
+    categorical = dict.fromkeys(filled[0].select_dtypes("category"), "category")
+    return judge(pd.concat(filled, ignore_index=True).astype(categorical))
 
 
 def read(X: Any, y: Any, sample_weight: Any, number: int, table: Table | None) -> Rows:
     with name_partition_in_errors(number, X):
-        if table is not None:
-            table = table.allowing(X)
         texts = as_texts(X if table is None else table.as_texts(X))
         # A whole partition may have no weight, which a whole corpus may not.
         has_weight = len(texts) and (
@@ -112,15 +110,13 @@ def read(X: Any, y: Any, sample_weight: Any, number: int, table: Table | None) -
                 raise ValueError(
                     f"X and y differ in length: {len(texts)} texts and {len(y)} labels."
                 )
-            return Rows([], Classes(np.empty(0)), np.empty(0), Summary(0, 0, None, table))
+            return Rows([], Classes(np.empty(0)), np.empty(0), Summary(0, 0, None))
         weights = as_weights(sample_weight, len(texts))
         rows = np.flatnonzero(weights)
         target = read_target(materialize(y), len(texts), rows)
     texts = [texts[row] for row in rows.tolist()]
     n_bytes = sum(len(text.encode("utf-8", "replace")) + _BYTES_IN_ANY_TEXT for text in texts)
-    return Rows(
-        texts, target, weights[rows], Summary(len(texts), n_bytes, target.without_texts(), table)
-    )
+    return Rows(texts, target, weights[rows], Summary(len(texts), n_bytes, target.without_texts()))
 
 
 def summary_of(rows: Rows) -> Summary:
@@ -134,12 +130,10 @@ def unite(summaries: list[Summary]) -> Summary:
             with name_partition_in_errors(number, None):
                 target = target or summary.target
                 target = target.with_names(target.united_names(summary.target))
-    tables = [summary.table for summary in summaries if summary.table is not None]
     return Summary(
         n_texts=sum(summary.n_texts for summary in summaries),
         n_bytes=sum(summary.n_bytes for summary in summaries),
         target=target,
-        table=reduce(Table.united, tables) if tables else None,
     )
 
 
@@ -170,7 +164,7 @@ def _slice(rows: Rows, which: slice, classes: Target, seed: list[int]) -> Rows:
     taken = np.random.default_rng(seed).permutation(len(rows.texts))[which]
     target = rows.target.take(taken).with_names(classes.names)
     texts = [rows.texts[row] for row in taken.tolist()]
-    return Rows(texts, target, rows.weights[taken], Summary(len(texts), 0, classes, None))
+    return Rows(texts, target, rows.weights[taken], Summary(len(texts), 0, classes))
 
 
 def _concatenate(*slices: Rows, seed: list[int]) -> Rows:
