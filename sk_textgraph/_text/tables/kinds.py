@@ -60,26 +60,29 @@ def learn_column(cells: Cells) -> Column:
 
 def revise_column(old: Column, cells: Cells) -> Column:
     """Return the column for a new batch. It is judged again if the cells now show much more."""
-    if old.kind == "empty" and cells.kind:
-        old = Column(old.name, cells.kind, form=NO_FORM, n_distinct=0)
-    is_open = old.n_distinct is not None or old.kind == "empty"
-    if not cells.filled or not is_open or (old.kind == "text" and (old.n_distinct or 0) >= _MANY):
+    if old.kind == "empty":
+        old = replace(old, kind=cells.kind or "empty", form=NO_FORM, n_distinct=0)
+    if old.n_distinct is None or (old.kind == "text" and old.n_distinct >= _MANY):
         return old
     # Small batches are pooled, or a stream of single rows would never show anything.
     pooled = old.pending + cells.filled
-    pending = old.pending + list(map(_disguise, cells.filled)) if len(pooled) < _PLENTY else []
-    shows_more = len(set(pending or pooled)) >= 2 * (old.n_distinct or 0)
+    pending = []
+    if len(pooled) < _PLENTY and (old.n_cells < _PLENTY or old.n_distinct < _MANY):
+        disguised = {cell: _disguise(cell) for cell in set(cells.filled)}
+        pending = old.pending + [disguised[cell] for cell in cells.filled]
+    shows_more = len(set(pending or pooled)) >= 2 * old.n_distinct
     if old.kind == "identifier":
         shows_more = len(set(cells.filled)) < 0.9 * len(cells.filled)
     elif old.edges:
-        shows_more = (shows_more or _is_outgrown(old, pooled)) and len(
-            old.edges
-        ) < _MOST_RESOLUTIONS
+        shows_more |= old.n_cells < _PLENTY <= len(pooled) or _is_outgrown(old, pooled)
+        shows_more &= len(old.edges) < _MOST_RESOLUTIONS
     column = old
-    if shows_more and len(pooled) >= min(old.n_cells, _MANY):
+    if cells.filled and shows_more and len(pooled) >= min(old.n_cells, _MANY):
         try:
-            enough = cells if len(cells.filled) >= _PLENTY // 2 else replace(cells, filled=pooled)
-            column = _with_old_bins(learn_column(enough), old)
+            # Pooled numbers make finer bins, but pooled codes no longer look like codes.
+            is_enough = len(cells.filled) >= (_PLENTY if old.edges else _MANY)
+            new = learn_column(cells if is_enough else replace(cells, filled=pooled))
+            column = _with_old_bins(new, old)
         except UnsettledError:
             if len(pooled) >= _MANY and old.form in ("", NO_FORM):
                 raise
@@ -99,7 +102,8 @@ def _is_outgrown(column: Column, cells: list[str]) -> bool:
     """Whether most of many distinct values lie beyond the column's bins."""
     values = _on_one_axis(column, column.values(set(cells)))
     edges = np.concatenate(column.edges)
-    return len(values) >= _MANY and np.mean((values < edges.min()) | (values > edges.max())) > 0.75
+    n_beyond = int(np.sum((values < edges.min()) | (values > edges.max())))
+    return n_beyond >= max(_MANY, 0.75 * len(values))
 
 
 def _with_old_bins(new: Column, old: Column) -> Column:
@@ -109,8 +113,8 @@ def _with_old_bins(new: Column, old: Column) -> Column:
     finer = new.edges[len(old.edges) :] or new.edges[-1:]
     form = new.form if old.form == NO_FORM else old.form
     edges = old.edges + [edges for edges in finer if edges not in old.edges]
-    by_value = old.by_value or new.by_value
-    return replace(old, edges=edges, form=form, by_value=by_value, n_distinct=new.n_distinct)
+    old = replace(old, n_cells=max(old.n_cells, new.n_cells), n_distinct=new.n_distinct)
+    return replace(old, edges=edges, form=form, by_value=old.by_value or new.by_value)
 
 
 def _judge(cells: Cells, counts: Counter[str]) -> Column:
