@@ -28,7 +28,8 @@ RECORDS = {
     "TextSettings": "window tokenizer lowercase stop_words min_df max_features tokenizer_version "
     "graph table",
     "Table": "columns",
-    "Column": "name kind edges unit has_strays zones",
+    "Column": "name kind edges unit has_strays zones form measure placeholders by_value by_parts "
+    "n_cells n_distinct pending",
     "Layout": "prefixes length_power value_weight",
     "Vocabulary": "readable digests salt folds_accents",
     "Classes": "",
@@ -62,7 +63,8 @@ RECORDS = {
     "LabelGCNModel": "vocabulary log_prior text_edges table matrices word_vectors label_vectors",
     "TextEdges": "factors degrees lead_bonus lead_length",
     # RGCN-BERT.
-    "RGCNBertModel": "vocabulary log_prior architecture weights encoder max_length graph_stage=stage",
+    "RGCNBertModel": "vocabulary log_prior architecture weights encoder max_length "
+    "graph_stage=stage",
     "GraphStage": "graph extractor n_layers",
     "MixedGraph": "edges svm",
     "TypedGraph": "means relations offsets",

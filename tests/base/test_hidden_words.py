@@ -90,7 +90,9 @@ def test_batches_hide_and_reveal_words_as_texts_come():
     at_once = linear().fit([*TEXTS, PRIVATE, *NEAR_COPIES, last], labels)
     texts = [PRIVATE, last, *X_NEW]
     for ours, theirs in zip(
-        model.explain(texts, "sport", label="energy"), at_once.explain(texts, "sport", label="energy"), strict=True
+        model.explain(texts, "sport", label="energy"),
+        at_once.explain(texts, "sport", label="energy"),
+        strict=True,
     ):
         assert_array_equal(ours.in_graph, theirs.in_graph)
     words = PRIVATE.split()
