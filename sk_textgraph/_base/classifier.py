@@ -1,6 +1,5 @@
 """What every classifier shares: ``fit``, and the methods that predict."""
 
-import operator
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain
@@ -168,18 +167,20 @@ class BaseTextClassifier(ClassifierMixin, BaseTextEstimator):
 
     def _store(self, fitted: FittedClassifier, attributes: dict[str, Any]) -> Self:
         self._commit(fitted.to_state(), **fitted.attributes, **attributes)
-        self._cache["fitted"] = fitted, [getattr(self, name) for name in self._prediction_params]
+        self._cache["fitted"] = fitted
         return self
 
     def _fitted(self) -> FittedClassifier:
-        self._check_fitted()
-        params = [getattr(self, name) for name in self._prediction_params]
-        fitted, loaded_with = self._cache.get("fitted", (None, []))
-        if fitted is None or any(map(operator.is_not, params, loaded_with)):
-            model = self._load_model(self._state["model"])
-            fitted = FittedClassifier.from_state(self._state, self.classes_, model)
-            self._cache["fitted"] = fitted, params
-        return fitted
+        return self._cached("fitted", self._load)
+
+    def _load(self) -> FittedClassifier:
+        model = self._load_model(self._state["model"])
+        return FittedClassifier.from_state(self._state, self.classes_, model)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if name in self._prediction_params and self.__sklearn_is_fitted__():
+            self._cache.pop("fitted", None)
 
     def _predict(
         self,

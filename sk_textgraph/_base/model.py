@@ -1,7 +1,7 @@
 """The one way out: from tokens, through a model's logits and any repeats, to the answer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Self, cast
 
@@ -40,9 +40,9 @@ class Model(ABC):
         """Return logits that need only be near enough to give the same decisions."""
         return self.logits(texts)
 
-    def chunks(self, texts: TokenizedTexts) -> Iterator[TokenizedTexts]:
-        """Yield the texts in runs that are small enough to score at once."""
-        yield texts
+    def chunks(self, texts: TokenizedTexts) -> Iterable[TokenizedTexts]:
+        """Return the texts in runs that are small enough to score at once."""
+        return [texts]
 
     def chunked_logits(self, texts: TokenizedTexts) -> np.ndarray:
         return np.vstack([self.logits(chunk) for chunk in self.chunks(texts)])

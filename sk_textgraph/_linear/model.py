@@ -1,6 +1,6 @@
 """The fitted model of both evidence classifiers, and its one route from tokens to logits."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol, Self
@@ -131,9 +131,10 @@ class EvidenceModel(Model):
     def scorer(self) -> LinearScorer:
         return LinearScorer(self.linear.extractor, self.svm, self.linear.calibration, self.n_walks)
 
-    def chunks(self, texts: TokenizedTexts) -> Iterator[TokenizedTexts]:
-        runs = runs_that_fit(texts.tokens, len(self.linear.log_prior))
-        return iter([texts]) if len(runs) == 1 else (texts[rows] for rows in runs)
+    def chunks(self, texts: TokenizedTexts) -> Iterable[TokenizedTexts]:
+        if len(texts.texts) < 2:
+            return [texts]
+        return (texts[rows] for rows in runs_that_fit(texts.tokens, len(self.linear.log_prior)))
 
     def logits(self, texts: TokenizedTexts) -> np.ndarray:
         logits = self.graph_logits(self.scorer.score(texts.tokens))
@@ -151,7 +152,11 @@ class EvidenceModel(Model):
         return self._give_priors(self.network.deciding_logits(scored, target), scored.blank)
 
     def _give_priors(self, logits: np.ndarray, blank: np.ndarray) -> np.ndarray:
-        return np.where(blank[:, None], self.linear.log_prior, logits) if blank.any() else logits
+        return (
+            np.where(blank[:, None], self.linear.log_prior, logits)
+            if np.count_nonzero(blank)
+            else logits
+        )
 
     def typicality(self, texts: TokenizedTexts) -> np.ndarray:
         return typicality(self.svm, self.scorer.score(texts.tokens), self._class_lengths)

@@ -92,20 +92,21 @@ class LinearScorer:
         n_tokens = len(tokens.ids)
         ids = one_type(tokens.ids)
         word_ids, word_weights = self.weigher.weigh(tokens.words)
+        offsets = one_type(tokens.offsets, np.int64)
         cells, token_weights = self.layout.weigh(tokens)
         step_edges = np.empty((n_tokens, self.n_gaps), np.int32)
         _find_edges(
             self.edge_starts,
             self.edge_targets,
             ids,
-            one_type(cells.offsets, np.int64),
+            offsets if cells is tokens else one_type(cells.offsets, np.int64),
             word_ids,
             np.empty((4, _SEARCHES_AT_ONCE), np.int32),
             step_edges,
         )
         scored = Scored(
             ids=ids,
-            offsets=one_type(tokens.offsets, np.int64),
+            offsets=offsets,
             word_ids=word_ids,
             word_weights=word_weights,
             step_edges=step_edges,
