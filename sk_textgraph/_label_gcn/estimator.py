@@ -256,11 +256,11 @@ class LabelGCNClassifier(BaseTextClassifier):
         sample_weight : array-like of shape (n_texts,), default=None
             Each text's weight in the loss; only the ratios matter. Weights do not change the
             graph, except that a text of weight zero is left out altogether.
+        groups : array-like of shape (n_texts,), default=None
+            Texts of one group are kept for validation together. None groups near-copies.
         X_unlabeled : iterable of str, or Unlabeled, default=None
             More texts, which become nodes with no label edge. Their predictions are kept in
             ``transduction_`` and ``label_distributions_``.
-        groups : array-like of shape (n_texts,), default=None
-            Texts of one group are kept for validation together. None groups near-copies.
 
         Returns
         -------

@@ -179,7 +179,8 @@ class LinearDGoWClassifier(BaseEvidenceClassifier):
         names : ndarray of shape (n_features,)
             An edge is ``"oil → rose"``, or ``"→ oil"`` from a text's start. A subword has an
             ellipsis at each end where its word goes on, as in ``"wal…"`` and ``"…alke…"``,
-            or is a whole short word, ``"‹oil›"``.
+            or is a whole short word, ``"‹oil›"``. From 200 texts, a word that only one of them
+            held is named by its hash, as in ``"#3fa09c11d2"``.
 
         Examples
         --------

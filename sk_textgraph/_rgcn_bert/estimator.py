@@ -57,7 +57,7 @@ class RGCNBertClassifier(ExplainMixin):
         at once are encoded in chunks. The graph sees every word regardless.
     use_graph : bool, default=True
         False leaves the encoder and the classifier alone, which is the paper's BERT baseline.
-        The next five parameters, ``min_df`` and ``max_features`` then have no effect, and warn.
+        The next five parameters, ``min_df`` and ``max_features`` must then be left alone.
     node_features : {"evidence", "one_hot"}, default="evidence"
         Evidence is a word's weight in each class by a linear fit, as in ``DGoWClassifier``, and
         that fit's score is added to the network's. One-hot nodes each learn a vector.
