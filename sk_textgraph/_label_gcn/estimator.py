@@ -127,7 +127,7 @@ class LabelGCNClassifier(BaseTextClassifier):
     classes_ : ndarray of shape (n_classes,)
         The labels, sorted.
     words_ : ndarray of shape (n_words,)
-        The words that are nodes, sorted.
+        The words that are nodes: the readable ones, sorted, and then the hidden ones' digests.
     history_ : list of dict
         One row for each epoch, with ``epoch``, ``train_loss`` and ``dur`` in seconds. With
         validation, it also has ``valid_acc`` and ``valid_loss``.

@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from sk_textgraph._linear.prior import PLENTIFUL, Prior
+from sk_textgraph._text.hiding import hidden_holders
 from sk_textgraph._text.tables.layout import PLAIN_TEXT, Layout
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary, characters_of, extend_hash
@@ -144,7 +145,9 @@ class FeatureExtractor:
         least = prior.least_count if counts.nnz > MOST_WITH_SINGLES * (window - 1) else 1
         rule = SubwordRule(power=prior.subword_power)
         spellings = vocabulary.spellings(tokens.words) if use_subwords else []
-        keys, _ = shared_subwords(spellings, rule, layout, prior)
+        keys, _ = shared_subwords(
+            spellings, hidden_holders(vocabulary, tokens), rule, layout, prior
+        )
         edges = (counts >= least).copy()  # which frees the room of those dropped
         return cls(window, vocabulary, edges, keys, rule, layout, least)
 
@@ -251,12 +254,21 @@ def count_edges(
 
 
 def shared_subwords(
-    words: list[str], rule: SubwordRule, layout: Layout, prior: Prior
+    words: list[str], holders: np.ndarray, rule: SubwordRule, layout: Layout, prior: Prior
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the sorted keys of the subwords that enough words have, and how many have each."""
-    _, keys = rule.hashes(layout.spellings(words))
-    keys, counts = np.unique(keys, return_counts=True)
-    is_shared = counts >= prior.least_count
+    """Return the sorted keys of the subwords that enough words have, and how many have each.
+
+    The last words are hidden, and ``holders`` numbers the text of each. A subword of just one
+    text's hidden words is left out: overlapping subwords would spell such a word again.
+    """
+    owners, keys = rule.hashes(layout.spellings(words))
+    keys, columns, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    n_readable = max(len(words) - len(holders), 0)
+    texts = np.append(np.full(n_readable, -1), holders)[owners]
+    one_text = np.zeros(len(keys), texts.dtype)
+    one_text[columns] = texts
+    is_public = np.bincount(columns, (texts < 0) | (texts != one_text[columns]), len(keys)) > 0
+    is_shared = is_public & (counts >= prior.least_count)
     return keys[is_shared], counts[is_shared]
 
 

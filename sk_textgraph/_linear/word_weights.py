@@ -172,7 +172,10 @@ def _look_up(
                 key = np.uint64(salt)
                 for i in range(place, place + min(sizes[word], LONGEST_DIGESTED)):
                     key = extend_hash(key, np.uint64(codes[i]))
-                at = _find_key(digests, np.int64(extend_hash(key, np.uint64(0)) >> DIGEST_SHIFT))
+                tail = 0
+                for i in range(LONGEST_DIGESTED, sizes[word]):
+                    tail += int(codes[place + i]) * i
+                at = _find_key(digests, np.int64(extend_hash(key, np.uint64(tail)) >> DIGEST_SHIFT))
                 word_ids[word] = n_readable + at if at >= 0 else -1
             place += sizes[word]
 

@@ -35,9 +35,7 @@ class Holders:
         copies = CopyIndex.build(tokens).groups() if copies is None else copies
         by_text = fingerprints(tokens)
         is_common = tokens.counts > _COMMON
-        one_holder = np.zeros(len(tokens.words), np.int64)
-        for rows, piece in tokens.pieces():
-            one_holder[piece.ids] = piece.rows + rows.start
+        one_holder = _last_holders(tokens)
         group = copies[one_holder] if len(tokens) else one_holder
         is_shared = np.zeros(len(tokens.words), bool)
         for rows, piece in tokens.pieces():
@@ -70,6 +68,22 @@ class Holders:
         return cls(is_shared, by_word[~is_shared])
 
 
+def _last_holders(tokens: Tokens) -> np.ndarray:
+    """Return the last text that holds each word, or zero."""
+    holders = np.zeros(len(tokens.words), np.int64)
+    for rows, piece in tokens.pieces():
+        holders[piece.ids] = piece.rows + rows.start
+    return holders
+
+
+def hidden_holders(vocabulary: Vocabulary, tokens: Tokens) -> np.ndarray:
+    """Return a text of ``tokens`` that holds each hidden word, or zero."""
+    holders = np.zeros(len(vocabulary) + 1, np.int64)  # the last is for unknown words
+    if len(vocabulary.digests):
+        holders[vocabulary.find_exactly(tokens.words)] = _last_holders(tokens)
+    return holders[len(vocabulary.readable) : -1]
+
+
 def hide_unshared(
     vocabulary: Vocabulary, holders: Holders, seen: list[str], n_texts: int
 ) -> tuple[Vocabulary, Holders]:
@@ -77,7 +91,7 @@ def hide_unshared(
 
     A word that was hidden and is now shared must be among ``seen``.
     """
-    if n_texts < FEWEST_TO_HIDE:
+    if n_texts < FEWEST_TO_HIDE and not vocabulary.salt:
         return replace(vocabulary, folds_accents=True), holders
     n_readable = len(vocabulary.readable)
     is_shared = holders.is_shared

@@ -16,7 +16,7 @@ from sk_textgraph._utils.compiled import inlined
 from sk_textgraph._utils.lookup import locate
 from sk_textgraph._utils.ragged import offsets_of
 
-LONGEST_DIGESTED = 200  # characters of a word
+LONGEST_DIGESTED = 200  # characters; the rest of a word is only summed, each times its place
 DIGEST_SHIFT = np.uint64(24)
 _HASH_BASE = np.uint64(0x9E3779B97F4A7C15)
 _HASH_SHIFT = np.uint64(29)
@@ -178,8 +178,12 @@ def digests_of(words: list[str], salt: int) -> np.ndarray:
     keys = np.full(len(words), salt, np.uint64)
     for place, n in enumerate(n_longer.tolist()):
         keys[:n] = extend_hash(keys[:n], codes[firsts[:n] + place])
+    tails = np.zeros(len(words), np.uint64)
+    for i in np.flatnonzero(sizes == LONGEST_DIGESTED).tolist():
+        rest, _ = characters_of([words[i][LONGEST_DIGESTED:]])
+        tails[i] = rest @ np.arange(LONGEST_DIGESTED, len(words[i]), dtype=np.uint64)
     digests = np.empty(len(words), np.int64)
-    digests[order] = extend_hash(keys, np.uint64(0)) >> DIGEST_SHIFT
+    digests[order] = extend_hash(keys, tails[order]) >> DIGEST_SHIFT
     return digests
 
 

@@ -126,6 +126,42 @@ def test_hiding_costs_no_accuracy_where_only_rare_words_tell(n_batches, monkeypa
     assert hidden[-2:].argmax(axis=1).tolist() == [0, 1]
 
 
+@pytest.mark.parametrize("how", ["fit", "partial_fit", "Dask"])
+@pytest.mark.parametrize("n_classes", [2, 20])
+def test_subwords_do_not_spell_them_again(how, n_classes):
+    texts = [*TEXTS, f"{PRIVATE} card{SECRETS[1]}"]
+    labels = np.arange(len(texts)) % n_classes
+    if how == "Dask":
+        frame = dd.from_pandas(pd.DataFrame({"text": texts, "label": labels}), npartitions=2)
+        with dask.config.set(scheduler="synchronous"):
+            model = linear().fit(frame["text"], frame["label"])
+    elif how == "fit":
+        model = linear().fit(texts, labels)
+    else:
+        model = linear().fit(texts[:-1], labels[:-1]).partial_fit(texts[-1:], labels[-1:])
+    extractor = model._fitted().model.linear.extractor
+    assert extractor.spell(SECRETS).nnz == 0
+    assert extractor.spell(WORDS).nnz > 0
+
+
+def test_hiding_goes_on_after_a_fit_whose_weights_left_few_texts():
+    model = linear().fit(TEXTS, LABELS, np.arange(len(TEXTS)) < 100)
+    assert readable_secrets(model.partial_fit([PRIVATE], ["energy"])) == []
+
+
+def test_long_words_that_begin_alike_stay_apart():
+    texts = ["ab" * 110 + "x", "ab" * 110 + "y", *TEXTS[:100]]
+    model = linear().fit(texts, ["food", "sport", *LABELS[:100]])
+    model.partial_fit(TEXTS[100:], LABELS[100:])
+    assert len(set(model._fitted().model.vocabulary.find(texts[:2]))) == 2
+
+
+def test_nor_a_stray_cell_of_a_row_that_came_twice():
+    amounts = [*(str(7 * row % 113) for row in range(len(TEXTS))), *[SECRETS[0]] * 4]
+    table = pd.DataFrame({"text": ALL, "amount": amounts})
+    assert readable_secrets(linear().fit(table, ALL_LABELS)) == []
+
+
 def test_a_small_fit_and_the_transformers_keep_their_words():
     assert readable_secrets(linear().fit([*X, PRIVATE], [*y, "energy"])) == SECRETS
     for make in TRANSFORMERS.values():
@@ -136,7 +172,7 @@ def test_a_small_fit_and_the_transformers_keep_their_words():
 def test_digests_are_those_of_one_word_at_a_time(words):
     def slow(word):
         key = 12345
-        for code in [*map(ord, word[:200]), 0]:
+        for code in [*map(ord, word[:200]), sum(i * ord(word[i]) for i in range(200, len(word)))]:
             key = (key + code) * 0x9E3779B97F4A7C15 % 2**64
             key ^= key >> 29
         return key >> 24

@@ -203,6 +203,7 @@ def test_min_df_and_max_features_bound_the_new_words():
         ((X, y), {"window": 3}, "window has changed"),
         ((X, y), {"use_edges": False}, "use_edges has changed"),
         ((X, y), {"hidden_size": 4}, "hidden_size has changed"),
+        ((X, y), {"loss": "negative_sampling"}, "loss has changed"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -212,6 +213,13 @@ def test_a_refused_batch_changes_nothing(saved, batch, params, message):
     with pytest.raises((ValueError, TypeError), match=message):
         model.partial_fit(*batch)
     assert pickle.dumps(model) == before
+
+
+def test_a_batch_cannot_change_a_columns_kind():
+    table = pd.DataFrame({"text": X, "team": np.resize(["north", "south"], len(X))})
+    model = linear().fit(table, y).set_params(column_kinds={"team": "ignore"})
+    with pytest.raises(ValueError, match="'team' was fitted as 'category'"):
+        model.partial_fit(table, y)
 
 
 @pytest.fixture(scope="module")

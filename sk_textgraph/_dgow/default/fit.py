@@ -69,6 +69,8 @@ def train_network(
     if earlier is not None:
         ranks = _extend_ranks(earlier, data.vocabulary)
         architecture = _keep_architecture(earlier, architecture)
+        if options.loss != cast(DefaultNetwork, earlier.model.network).loss:
+            raise changed_parameter("loss")
 
     evidence = EvidenceGraphs.build(linear.model.graphs, linear.features, architecture, ranks)
     network = DefaultNetwork(

@@ -17,7 +17,7 @@ from sk_textgraph._data.training_data import LabeledTexts, TrainingData, Weights
 from sk_textgraph._data.weights import mean_weight, trim_outliers
 from sk_textgraph._linear.counts import Counts
 from sk_textgraph._linear.fitting.folds import LinearFit, LinearOptions, calibrate_folds
-from sk_textgraph._linear.fitting.update import BatchTrainer, Growth, IndexMap, prior_of
+from sk_textgraph._linear.fitting.update import BatchTrainer, Growth, IndexMap, prior_for_sizes
 from sk_textgraph._linear.graphs import ClassGraphs, WindowTotals
 from sk_textgraph._linear.model import EvidenceModel, IncrementalState, SubwordCounts
 from sk_textgraph._text.copies import FINGERPRINT_SIZE
@@ -71,7 +71,7 @@ class EarlierFit:
         old_sizes = self.class_sizes(target)
         sizes = old_sizes + target.sizes
         n_texts = old_svm.n_texts + len(train)
-        prior = prior_of(n_texts, sizes, is_table)
+        prior = prior_for_sizes(n_texts, sizes, is_table)
         # A table's column may have become a text since the last batch.
         extractor = replace(linear.extractor, layout=data.settings.layout)
         growth = Growth.of(extractor, self.state, train.tokens, data.vocabulary, classes, prior)
@@ -100,7 +100,7 @@ class EarlierFit:
         graphs = ClassGraphs.of(svm, windows)
 
         # Margins widen as texts are added, so the old scale is first moved as the prior's is.
-        old_prior = prior_of(old_svm.n_texts, old_svm.class_sizes, is_table)
+        old_prior = prior_for_sizes(old_svm.n_texts, old_svm.class_sizes, is_table)
         calibrate = partial(self._recalibrate, target, prior.logit_scale / old_prior.logit_scale)
         relevance = _relevance(target, sizes * len(train) / n_texts)
         data = replace(data, train=replace(train, weights=train.weights * relevance))

@@ -24,6 +24,7 @@ from sk_textgraph._linear.objective import Block, Objective
 from sk_textgraph._linear.prior import Prior, prior_for
 from sk_textgraph._linear.solver import solve, table
 from sk_textgraph._linear.svm import Evidence, LinearSVM, assemble, counts_of
+from sk_textgraph._text.hiding import hidden_holders
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 from sk_textgraph._utils.lookup import compact, find
@@ -85,7 +86,9 @@ class Growth:
         rule = replace(old.subword_rule, power=prior.subword_power)
         keys = old.subword_keys
         if state.params["use_subwords"]:
-            shared, _ = shared_subwords(vocabulary.spellings(tokens.words), rule, old.layout, prior)
+            spellings = vocabulary.spellings(tokens.words)
+            holders = hidden_holders(vocabulary, tokens)
+            shared, _ = shared_subwords(spellings, holders, rule, old.layout, prior)
             _, in_batch = rule.hashes(old.layout.spellings(tokens.words))
             keys = _union(keys, shared[np.isin(shared, in_batch)])
 
@@ -305,10 +308,12 @@ class BatchTrainer(SVMTrainer):
         return renumber_nodes(self.earlier_windows, svm.nodes.counts) + super().windows(svm, rows)
 
     def _prior(self, counts: Counts) -> Prior:
-        return prior_of(counts.n_texts, counts.class_sizes, self.features.extractor.layout.is_table)
+        return prior_for_sizes(
+            counts.n_texts, counts.class_sizes, self.features.extractor.layout.is_table
+        )
 
 
-def prior_of(n_texts: int, class_sizes: np.ndarray, is_table: bool) -> Prior:
+def prior_for_sizes(n_texts: int, class_sizes: np.ndarray, is_table: bool) -> Prior:
     """A class that has no text yet does not make the others scarcer."""
     return prior_for(n_texts, max(int(np.count_nonzero(class_sizes)), 1), is_table)
 

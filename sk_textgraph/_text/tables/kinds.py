@@ -14,6 +14,7 @@ from sk_textgraph._text.tables.columns import (
     RIVAL_FORMS,
     Column,
     bin_edges,
+    digest_of,
     disputed,
     zones_of,
 )
@@ -199,7 +200,7 @@ def _learn_values(cells: Cells, counts: Counter[str], kind: str) -> Column:
         column,
         edges=bin_edges(values),
         unit=kind,
-        placeholders=[cell for cell, _ in strays.most_common(_MOST_PLACEHOLDERS)],
+        placeholders=[digest_of(cell) for cell, _ in strays.most_common(_MOST_PLACEHOLDERS)],
     )
     if kind == "date":
         return replace(column, zones=sorted(zones_of(list(by_cell.values()))))

@@ -48,6 +48,12 @@ class Table:
     ) -> Self:
         """Return the table for one more batch. A column's kind and bins may change with it."""
         columns = old.columns if old else [Column(name, "empty") for name in _names(X)]
+        for column in columns:
+            if column.kind not in ("empty", (column_kinds or {}).get(column.name, column.kind)):
+                raise ValueError(
+                    f"Column {column.name!r} was fitted as {column.kind!r}, and partial_fit cannot "
+                    "follow a change of column_kinds. Set it back, or refit with fit."
+                )
         only = [column.name for column in old.columns if column.kind != "ignore"] if old else None
         batch = {cells.name: cells for cells in _to_judge(X, text_columns, column_kinds, only)}
         return cls([revise_column(c, batch[c.name]) if c.name in batch else c for c in columns])

@@ -226,7 +226,7 @@ class ShardedCorpus:
         edges = each(shard_edges, self.shards, self.vocabulary, **form)
         merged = tree(edges, merge_edges, window=window)
         choose = partial(choose_features, use_subwords=use_subwords, prior=prior)
-        return persist(call(choose, self.vocabulary, self.spellings, merged, **form))
+        return persist(call(choose, self.vocabulary, self.spellings, self.holders, merged, **form))
 
     def _split(
         self, data: TrainingData, options: LinearOptions, rng: np.random.Generator

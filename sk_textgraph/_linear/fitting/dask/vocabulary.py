@@ -96,6 +96,7 @@ def merge_edges(*parts: EdgeCounts, window: int) -> EdgeCounts:
 def choose_features(
     vocabulary: Vocabulary,
     spellings: list[str],
+    holders: Holders,
     edges: EdgeCounts,
     window: int,
     use_subwords: bool,
@@ -108,7 +109,10 @@ def choose_features(
         least = 1
     least = max(least, edges.least)
     rule = SubwordRule(power=prior.subword_power)
-    keys, n_words = shared_subwords(spellings if use_subwords else [], rule, layout, prior)
+    _, texts = np.unique(
+        holders.fingerprints[: len(vocabulary.digests)], axis=0, return_inverse=True
+    )
+    keys, n_words = shared_subwords(spellings if use_subwords else [], texts, rule, layout, prior)
     keys = np.sort(keys[np.argsort(-n_words, kind="stable")[:MOST_SUBWORDS]])
     kept = (edges.counts >= least).copy()
     return FeatureExtractor(window, vocabulary, kept, keys, rule, layout, least)
