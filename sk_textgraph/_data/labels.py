@@ -1,5 +1,6 @@
 """Reading labels and tags in the forms that users hold them in, and answering in the same form."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
@@ -20,6 +21,11 @@ _FOR_SEVERAL = (
     "DGoWClassifier() and LinearDGoWClassifier take several. Any other classifier can be wrapped "
     "in sklearn.multiclass.OneVsRestClassifier, with y from MultiLabelBinarizer."
 )
+# A CSV file holds a tag's flag, or a list of tags, as a string.
+_FLAGS = {"0": False, "0.0": False, "false": False, "1": True, "1.0": True, "true": True}
+_BRACKETED = re.compile(r"\[.*\]|\(.*\)|\{.*\}", re.DOTALL)
+_LIST_OF_STRINGS = re.compile(r"""[\[({](np\.str_\()?['"].*['"][,)]?[\])}]""", re.DOTALL)
+_SEVERAL_ITEMS = re.compile(r",|\d\.?\s+\d")
 
 CONTAINERS = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
 _SPARSE = {"csr_array": sp.csr_array, "csr_matrix": sp.csr_matrix}
@@ -44,16 +50,21 @@ def as_labels(y: Any, n_texts: int, rows: np.ndarray | None = None) -> np.ndarra
             f"y is a label matrix of shape {y.shape}, but each text must have one label. "
             + _FOR_SEVERAL
         )
-    y = column_or_1d(y, warn=True)
+    # NumPy's StringDType can hold a missing value, and scikit-learn's metrics refuse it.
+    y = column_or_1d(y.astype(object) if y.dtype.kind == "T" else y, warn=True)
     if len(y) != n_texts:
         raise ValueError(f"X and y differ in length: {n_texts} texts and {len(y)} labels.")
-    if y.dtype.kind in "Ubiu":  # every one is a label, and of one type
+    if y.dtype.kind in "biu":  # every one is a label, and of one type
         return y
     values = y.tolist()
+    if values and all(isinstance(label, str) and label.strip() for label in values):
+        _refuse_written_lists(list(dict.fromkeys(values)))
+        return y  # as it is, since a fixed-width array would cut a label that ends in NUL
     for row, label in zip(range(len(y)) if rows is None else rows, values, strict=True):
         if isinstance(label, list | tuple | set):
             raise ValueError(f"Row {row} of y holds several labels: {label!r:.60}. {_FOR_SEVERAL}")
-        if not isinstance(label, str | Real | np.bool_) or label != label:
+        is_blank = isinstance(label, str) and not label.strip()
+        if is_blank or not isinstance(label, str | Real | np.bool_) or label != label:
             raise ValueError(
                 f"The label in row {row} is missing, or is neither a string nor a number: "
                 f"{label!r:.60}. Label that text or drop it."
@@ -68,10 +79,22 @@ def as_labels(y: Any, n_texts: int, rows: np.ndarray | None = None) -> np.ndarra
                 f"Unknown label type: y is continuous (row {row} is {label}), but a classifier "
                 "needs class labels."
             )
-    if y.dtype != object:
-        return y
-    # A fixed-width array would cut a label that ends in NUL; scikit-learn refuses boxed numbers.
-    return y if values and isinstance(values[0], str) else np.array(values)
+    return np.array(values) if y.dtype == object else y  # scikit-learn refuses boxed numbers
+
+
+def _refuse_written_lists(labels: list[str]) -> None:
+    """Refuse lists of tags that have become strings, each of which would be a class."""
+    labels = [label.strip() for label in labels]
+    written = list(filter(_LIST_OF_STRINGS.fullmatch, labels))
+    # Without quotes, one label could be a range such as "[0, 10]" or a name such as "(none)".
+    if all(map(_BRACKETED.fullmatch, labels)):
+        written += filter(_SEVERAL_ITEMS.search, labels)
+    if written:
+        raise ValueError(
+            f"The label {written[0]!r:.60} is a list that was written as a string. Parse the "
+            "labels, as with y.map(ast.literal_eval), or take off the brackets if each is one "
+            "class. Dask keeps lists after dask.config.set({'dataframe.convert-string': False})."
+        )
 
 
 def encode_labels(labels: np.ndarray, allow_one: bool = False) -> tuple[np.ndarray, np.ndarray]:
@@ -166,21 +189,31 @@ def materialize(y: Any, holds_lists: bool = False) -> Any:
 
     With ``holds_lists``, a few lists that happen to look like a matrix are still lists.
     """
-    if holds_lists and isinstance(y, list):
-        return np.fromiter(y, object)
-    if sp.issparse(y) or nw.dependencies.is_into_dataframe(y) or isinstance(y, str | Mapping | Set):
+    if sp.issparse(y) or isinstance(y, str | Mapping | Set):
+        return y
+    if nw.dependencies.is_into_dataframe(y) and not _is_one_column(y):
         return y
     if hasattr(y, "__array__"):
-        return np.asarray(y)
-    if not isinstance(y, Iterable):
+        y = np.asarray(y)
+    elif isinstance(y, Iterable):
+        y = np.fromiter(y, object)
+        if not holds_lists and _width(y) == 1:  # a column vector, as scikit-learn reads it
+            return np.array(y.tolist(), dtype=object)
+    else:
         return y
-    values = list(y)
-    # Rows of one label are a column vector, and rows of zeros and ones an indicator matrix.
-    widths = {len(row) if isinstance(row, list | tuple | np.ndarray) else 0 for row in values}
-    is_matrix = len(widths) == 1 and widths != {0}
-    if is_matrix and (widths == {1} or all(map(_is_flag, chain.from_iterable(values)))):
-        return np.array(values, dtype=object if widths == {1} else None)
-    return np.fromiter(values, object, len(values))
+    if holds_lists or y.dtype != object or not _is_one_column(y):
+        return y
+    # Rows of zeros and ones are an indicator matrix, whatever holds them.
+    rows = _column(y)
+    if _width(rows) > 1 and all(map(_is_flag, chain.from_iterable(rows))):
+        return np.array(rows.tolist())
+    return y
+
+
+def _width(rows: np.ndarray) -> int:
+    """Return the length of the rows if all are sequences of one length, and otherwise zero."""
+    widths = {len(row) if isinstance(row, list | tuple | np.ndarray) else 0 for row in rows}
+    return widths.pop() if len(widths) == 1 else 0
 
 
 def holds_tags(y: Any) -> bool:
@@ -221,8 +254,9 @@ def encode_tags(y: Any, n_texts: int) -> tuple[np.ndarray, np.ndarray, TagForm]:
             dtype=object if any(isinstance(name, str) for name in frame.columns) else None,
         )
         container = frame.implementation.value
-    dtype = matrix.dtype.name if is_numeric else "int64"
-    return classes, matrix.astype(bool), TagForm(container, dtype)
+    if is_numeric:
+        return classes, matrix.astype(bool), TagForm(container, matrix.dtype.name)
+    return classes, np.vectorize(_parse_flag, [bool])(matrix), TagForm(container)
 
 
 def _from_collections(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, TagForm]:
@@ -237,6 +271,12 @@ def _from_collections(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, TagForm
     classes, columns = encode_labels(as_labels(flat, len(flat), owners), allow_one=True)
     matrix = np.zeros((len(rows), len(classes)), bool)
     matrix[owners, columns] = True
+    if matrix.sum() < len(flat) and all(map(_is_flag, classes.tolist())):
+        raise ValueError(
+            "y looks like rows of zeros and ones, but they are not read as a matrix: they differ "
+            "in length, or earlier tags came as lists of labels. Give every row a flag for each "
+            "tag, or list each text's labels once."
+        )
     kind = type(rows[0]).__name__
     return classes, matrix, TagForm(kind if kind in CONTAINERS else "list")
 
@@ -253,5 +293,11 @@ def _is_collection(value: Any) -> bool:
     return isinstance(value, list | tuple | Set | np.ndarray)
 
 
+def _parse_flag(value: Any) -> Any:
+    """Return the Boolean that a string spells, or None. Any other value is left as it is."""
+    return _FLAGS.get(value.strip().lower()) if isinstance(value, str) else value
+
+
 def _is_flag(value: Any) -> bool:
+    value = _parse_flag(value)
     return isinstance(value, Real | np.bool_) and value in (0, 1)
