@@ -13,10 +13,12 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils.class_weight import compute_class_weight
 
 from sk_textgraph._data.labels import as_labels, encode_labels
-from sk_textgraph._data.target import BIAS_SPREAD, SCALE_SPREAD, Calibration, Target
+from sk_textgraph._data.target import BIAS_SPREAD, SCALE_SPREAD, Calibration, Target, fit_mix
 
 _ABSENT = 0.1  # what a class that has no text counts as, in the priors
 _FEWEST_SHARERS = 5  # a smaller class cannot tell its own weight from an outlier's
+_LEAST_TILT = 0.2  # between the logs of two classes' weights; less is chance, or rounding
+_TILT_SPREADS = np.array([0.2, 0.5])  # of the priors on the shares of the logits and the tilts
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,6 +121,24 @@ class Classes(Target):
             return (log_ratio / SCALE_SPREAD) ** 2 / 2 - fit
 
         return at(_minimize_between(cost, -4, 2))
+
+    def calibrate_with_tilts(
+        self,
+        calibrate: Callable[[np.ndarray, np.ndarray], Calibration],
+        scores: np.ndarray,
+        weights: np.ndarray,
+        tilts: np.ndarray,
+    ) -> Calibration:
+        """An SVM that can part its texts barely minds their weights, so a bias has to."""
+        if np.ptp(tilts) < _LEAST_TILT:
+            return calibrate(scores, weights)
+        plain = calibrate(scores, weights / np.exp(tilts)[self.y])
+        # By Bayes' rule the whole tilt is added. Held-out texts say how much the SVM has taken.
+        parts = plain.logits(scores), tilts
+        of_logits, of_tilts = fit_mix(parts, self, weights, np.ones(2), _TILT_SPREADS)
+        bias = of_logits * plain.bias + of_tilts * tilts
+        scales = max(of_logits, 0.01) * plain.scales  # zero would lose the scores' order
+        return Calibration(scales.astype(np.float32), bias.astype(np.float32))
 
     def allow_for_singletons(
         self,

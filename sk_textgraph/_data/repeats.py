@@ -43,20 +43,23 @@ def find_repeats(
     ``target`` has the model's thresholds, and ``logits_of`` scores rows of the training texts.
     """
     train = data.train
-    repeated = np.flatnonzero(np.bincount(train.copies)[train.copies] > 1)
-    if len(repeated) < FEWEST_TEXTS:
+    repeated = np.flatnonzero(np.bincount(train.copies, train.counts)[train.copies] > 1)
+    n_repeated = train.counts[repeated].sum()
+    if n_repeated < FEWEST_TEXTS:
         return None
     # Evenly spaced in the order of the groups, so that each has its share of the trials.
     by_group = repeated[np.argsort(train.copies[repeated], kind="stable")]
-    trials = by_group[:: -(-len(repeated) // _MOST_TRIALS)]
+    places = np.arange(0, n_repeated, -(-n_repeated // _MOST_TRIALS))
+    trials = by_group[np.searchsorted(np.cumsum(train.counts[by_group]), places, side="right")]
     logits = logits_of(trials)
     truths = target.take(trials)
     separating = truths.with_separating_thresholds(logits, _TOLERANCE)
     decided = truths.with_y(separating.decide(logits))
-    agreement = _agreement(train.copies[repeated], target.y[repeated])
+    agreement = _agreement(train.copies[repeated], target.y[repeated], train.counts[repeated])
     # The copies' agreement misses what tells near-copies apart, and the model has seen these very
     # labels. So a confidence between the two is left alone.
-    accuracy = np.average(truths.are_right(decided.y), weights=train.weights[trials])
+    weights = train.weights[trials] / train.counts[trials]
+    accuracy = np.average(truths.are_right(decided.y), weights=weights)
     low, high = sorted([agreement, accuracy])
 
     def offsets(factor: float) -> np.ndarray:
@@ -83,9 +86,10 @@ def _factor_for(wanted: float, confidence: Callable[[float], float]) -> float:
     return brentq(lambda factor: confidence(factor) - wanted, 1, limit)
 
 
-def _agreement(copies: np.ndarray, y: np.ndarray) -> float:
+def _agreement(copies: np.ndarray, y: np.ndarray, n_texts: np.ndarray) -> float:
     """Estimate how often a text has the commonest label among its other copies."""
-    labelled, counts = np.unique(np.column_stack([copies, y]), axis=0, return_counts=True)
+    labelled, pairs = np.unique(np.column_stack([copies, y]), axis=0, return_inverse=True)
+    counts = np.bincount(pairs.ravel(), n_texts)
     groups = labelled[:, 0]
     # Each group's labels, commonest first, and the count of the label that comes second.
     order = np.lexsort((-counts, groups))
@@ -96,4 +100,4 @@ def _agreement(copies: np.ndarray, y: np.ndarray) -> float:
     seconds = np.where(has_second, np.roll(counts, -1)[firsts], 0)
     # Without the text itself, its label must still win. A tie is right half the time.
     chances = np.heaviside(counts[firsts] - 1 - seconds, 0.5)
-    return float(((counts[firsts] * chances).sum() + 1) / (len(y) + 2))
+    return float(((counts[firsts] * chances).sum() + 1) / (counts.sum() + 2))

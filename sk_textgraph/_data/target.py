@@ -188,6 +188,16 @@ class Target(ABC):
     def calibrate(self, scores: np.ndarray, weights: np.ndarray, usual: float) -> Calibration:
         """Return the likeliest calibration, under a prior that keeps its scale near ``usual``."""
 
+    def calibrate_with_tilts(
+        self,
+        calibrate: Callable[[np.ndarray, np.ndarray], Calibration],
+        scores: np.ndarray,
+        weights: np.ndarray,
+        tilts: np.ndarray,
+    ) -> Calibration:
+        """Return what ``calibrate`` gives, allowing for the logs of the classes' weights."""
+        return calibrate(scores, weights)
+
     def allow_for_singletons(
         self,
         calibration: Calibration,

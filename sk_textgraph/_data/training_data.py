@@ -12,7 +12,7 @@ from sk_textgraph._data.folds import as_groups, hold_out
 from sk_textgraph._data.labels import materialize, warn_of_spellings
 from sk_textgraph._data.tags import Tags
 from sk_textgraph._data.target import Target
-from sk_textgraph._data.weights import as_weights, combine_weights, mean_weight
+from sk_textgraph._data.weights import as_weights, combine_weights, counts_of, mean_weight
 from sk_textgraph._saved.format import reduce_by_public_name
 from sk_textgraph._text.copies import CopyIndex
 from sk_textgraph._text.reading import rows_as_texts, tokenize_texts
@@ -59,6 +59,7 @@ class LabeledTexts:
     texts: TokenizedTexts
     target: Target
     weights: np.ndarray
+    counts: np.ndarray  # how many texts each stands for, by its sample weight
     rows: np.ndarray  # in the user's X
     copies: np.ndarray  # a number that near-copies share
     groups: np.ndarray  # what no split may part: the user's groups, or else the copies
@@ -70,11 +71,18 @@ class LabeledTexts:
     def tokens(self) -> Tokens:
         return self.texts.tokens
 
+    @property
+    def trials(self) -> np.ndarray:
+        """What makes copies, which are held out together, weigh as one text in a trial."""
+        has_copies = np.bincount(self.copies)[self.copies] > 1
+        return np.where(has_copies, 1 / np.bincount(self.copies, self.counts)[self.copies], 1)
+
     def take(self, rows: np.ndarray) -> "LabeledTexts":
         return LabeledTexts(
             self.texts[rows],
             self.target.take(rows),
             self.weights[rows],
+            self.counts[rows],
             self.rows[rows],
             self.copies[rows],
             self.groups[rows],
@@ -139,7 +147,9 @@ class Corpus(Protocol):
     def read_target(self, y: Any, n_texts: int, rows: np.ndarray) -> Target:
         """Return the labels of ``rows``, with a column for each class of the corpus."""
 
-    def weigh(self, target: Target, sample_weight: np.ndarray, class_weight: Any) -> Weights: ...
+    def weigh(
+        self, target: Target, sample_weight: np.ndarray, class_weight: Any, copies: np.ndarray
+    ) -> Weights: ...
 
     def select_vocabulary(self, tokens: Tokens, settings: TextSettings) -> Vocabulary: ...
 
@@ -157,10 +167,12 @@ class WholeCorpus:
         warn_of_spellings(target.names)
         return target
 
-    def weigh(self, target: Target, sample_weight: np.ndarray, class_weight: Any) -> Weights:
-        weights = combine_weights(sample_weight, class_weight, target)
+    def weigh(
+        self, target: Target, sample_weight: np.ndarray, class_weight: Any, copies: np.ndarray
+    ) -> Weights:
+        weights = combine_weights(sample_weight, class_weight, target, copies)
         log_prior = target.log_prior(weights @ target.members, len(weights))
-        return Weights(weights, log_prior, mean_weight(sample_weight, target))
+        return Weights(weights, log_prior, mean_weight(sample_weight, target, copies))
 
     def select_vocabulary(self, tokens: Tokens, settings: TextSettings) -> Vocabulary:
         return Vocabulary.select(tokens, settings.min_df, settings.max_features)
@@ -189,13 +201,14 @@ def prepare(
     sample_weight = as_weights(sample_weight, len(texts))
     rows = np.flatnonzero(sample_weight)
     target = corpus.read_target(y, len(texts), rows)
-    weights = corpus.weigh(target, sample_weight[rows], options.class_weight)
     used = texts[rows]
 
     copy_index = CopyIndex.build(used.tokens)
     copies = copy_index.groups()
+    weights = corpus.weigh(target, sample_weight[rows], options.class_weight, copies)
+    counts = counts_of(sample_weight[rows], target)
     groups = copies if groups is None else as_groups(groups, len(texts))[rows]
-    train = LabeledTexts(used, target, weights.by_text, rows, copies, groups)
+    train = LabeledTexts(used, target, weights.by_text, counts, rows, copies, groups)
     valid = None
     if corpus.is_whole:
         is_held = hold_out(groups, target.strata, options.validation_fraction or 0, rng)
@@ -223,6 +236,15 @@ def read_target(
 ) -> Target:
     """Return the labels of ``rows``, from a ``y`` that ``materialize`` gave."""
     return next(kind for kind in kinds if kind.recognizes(y)).read(y, n_texts, rows)
+
+
+def class_tilts(data: TrainingData, other_sizes: np.ndarray | int) -> np.ndarray:
+    """Return how far weights have moved each class's log prior from that of its texts' number.
+
+    ``other_sizes`` counts by class the labelled texts that ``data`` does not hold.
+    """
+    sizes = data.target.sizes + other_sizes + (0 if data.valid is None else data.valid.target.sizes)
+    return np.where(sizes > 0, data.log_prior - data.target.log_prior(sizes, sizes.sum()), 0)
 
 
 def is_dask(value: Any) -> bool:

@@ -13,6 +13,7 @@ from sk_textgraph._utils.sparse import squared
 
 _TOLERANCE = 0.01  # of a margin
 _AHEAD = 24  # how many features early a row of weights is asked for
+_FEW_VISITS = 1000  # so many more a pass are affordable however few the texts
 
 Csr = tuple[np.ndarray, np.ndarray, np.ndarray]  # indptr, indices and data
 
@@ -63,6 +64,7 @@ def solve(
     weights: np.ndarray | None = None,
     duals: np.ndarray | None = None,
     margins: np.ndarray | None = None,
+    visits: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Fit squared-hinge SVMs by dual coordinate descent (Hsieh et al., 2008).
 
@@ -70,9 +72,13 @@ def solve(
     Its weight for column ``f`` is penalised by ``1 / variances[f, c]``, which is the same as
     scaling that column by the root. Weights and variances are in the form of a ``table``.
     Returns the weights and the dual variables. Both start from a copy of those given, or from zero.
+    ``visits`` are the first rows' sample weights, where a usual text has one.
     """
     rng = np.random.default_rng(seed)
-    order = np.concatenate([rng.permutation(len(costs)) for _ in range(n_passes)])
+    again = _further_visits(np.ones(0) if visits is None else visits)
+    order = np.concatenate(
+        [rng.permutation(rows) for _ in range(n_passes) for rows in (len(costs), again)]
+    )
     fitted = table(len(variances) - 1, variances.shape[1])
     if weights is not None:
         fitted[:] = weights
@@ -94,6 +100,17 @@ def solve(
         _scratch(design, *fitted.shape),
     )
     return fitted, duals
+
+
+def _further_visits(weights: np.ndarray) -> np.ndarray:
+    """Return the heavy rows, each as often as its copies would come if it were repeated.
+
+    Heavy rows that contradict each other converge slowly, and the last one visited would win.
+    """
+    further = np.maximum(weights - 1, 0)
+    affordable = max(len(weights), _FEW_VISITS)
+    further *= affordable / max(further.sum(), affordable)
+    return np.repeat(np.arange(len(weights)), further.astype(np.int64))
 
 
 def _scratch(design: Design, n_features: int, width: int) -> tuple[np.ndarray, ...]:

@@ -97,10 +97,12 @@ def fit_svm(
     seed: int,
     rows: np.ndarray | None = None,
     prior: Prior | None = None,
+    visits: np.ndarray | None = None,
 ) -> LinearSVM:
     """Count the features by class, and weigh them. ``members`` is (n_texts, n_classes).
 
     Only ``rows`` are used, if they are given. The usual prior is that for so many texts.
+    The solver returns to a text as often as ``visits`` says, or else as its weight does.
     """
     rows = np.arange(len(weights)) if rows is None else rows
     prior = prior or prior_for(len(rows), members.shape[1], features.extractor.layout.is_table)
@@ -110,11 +112,12 @@ def fit_svm(
     design = objective.columns.design(features, rows)
     mean_squares = design.squares() / len(rows)
     costs = prior.cost * weights[rows] / weights[rows].mean()
+    visits = (weights if visits is None else visits)[rows]
 
     def weigh(classes: slice) -> Block:
         variances = objective.variances(mean_squares, classes)
         positive = members[rows][:, classes].toarray()
-        fitted, _ = solve(design, positive, costs, variances, seed, prior.n_passes)
+        fitted, _ = solve(design, positive, costs, variances, seed, prior.n_passes, visits=visits)
         del variances  # as large as the weights, which are about to be copied
         return objective.block(fitted, classes)
 

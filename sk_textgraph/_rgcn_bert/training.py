@@ -9,7 +9,7 @@ import numpy as np
 from sk_textgraph._base.model import FitResult
 from sk_textgraph._base.networks import BYTES_PER_WEIGHT, TrainingOptions, TrainingSet
 from sk_textgraph._base.parameters import draw_seed
-from sk_textgraph._data.folds import assign_folds, cross_fit, shares_of_one, splits_of
+from sk_textgraph._data.folds import assign_folds, cross_fit, splits_of
 from sk_textgraph._data.training_data import LabeledTexts, TrainingData
 from sk_textgraph._linear.features import FeatureExtractor
 from sk_textgraph._linear.prior import PLENTIFUL
@@ -172,7 +172,7 @@ def _logit_scale(data: TrainingData, folds: list[TextsInGraph]) -> float:
             # An SVM that never saw a text's class is bound to be wrong about that text.
             is_usable[fold.rows] = np.isin(y[fold.rows], np.delete(y, fold.rows))
     # Copies of a text are one observation, so they share one text's weight.
-    weights = data.train.weights * shares_of_one(data.train.copies) * is_usable
+    weights = data.train.weights * data.train.trials * is_usable
     return data.target.calibrate(scores, weights, PLENTIFUL.logit_scale).logit_scale
 
 

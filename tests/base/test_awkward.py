@@ -123,7 +123,7 @@ def test_agreement_by_hand():
     # All three of the first group are right. In the second, the two 0s each meet a tie.
     copies = np.array([0, 0, 0, 1, 1, 1, 2, 2])
     labels = np.array([1, 1, 1, 0, 1, 0, 0, 1])
-    assert _agreement(copies, labels) == pytest.approx((3 + 1 + 0 + 1) / (8 + 2))
+    assert _agreement(copies, labels, np.ones(8)) == pytest.approx((3 + 1 + 0 + 1) / (8 + 2))
 
 
 def drawn(corpus, sizes, seed):
@@ -176,12 +176,43 @@ def test_a_heavy_class_of_one_text_does_not_take_the_others(weight, class_weight
     assert np.mean(model.predict(NEW_NOISE) == 2) < (0.5 if class_weight else 0.05)
 
 
+@CALIBRATED
+@pytest.mark.parametrize("counts", [[70, 30], [30, 70], [7000, 3000]])
+def test_weights_may_stand_for_counts(name, counts):
+    texts, labels = [*NOISE, "a canned reply", "a canned reply"], [*COINS, 0, 1]
+    model = CLASSIFIERS[name]().fit(texts, labels, [1] * 200 + counts)
+    assert model.predict_proba(texts[-1:])[0] == pytest.approx(counts / np.sum(counts), abs=0.06)
+
+
+def test_a_batchs_weights_may_stand_for_counts():
+    texts, labels = [*NEW_NOISE, "a canned reply", "a canned reply"], [*NEW_COINS, 0, 1]
+    model = LINEAR().fit(NOISE, COINS).partial_fit(texts, labels, None, [1] * 200 + [70, 30])
+    assert model.predict_proba(texts[-1:])[0, 0] == pytest.approx(0.7, abs=0.06)
+
+
+@CALIBRATED
+def test_balanced_weights_find_a_class_of_one_in_a_hundred(name):
+    rng = np.random.default_rng(0)
+
+    def texts_of(labels):
+        """A quarter of the rare class's words are among the first fifty."""
+        highs = np.where(rng.random((len(labels), 20)) < 0.25 * labels[:, None], 50, 1000)
+        return [" ".join(f"w{i}" for i in row) for row in rng.integers(highs)]
+
+    labels, new = np.arange(1500) % 100 == 0, np.arange(400) % 2 == 0
+    model = CLASSIFIERS[name](class_weight="balanced").fit(texts_of(labels), labels)
+    is_right = model.predict(texts_of(new)) == new
+    assert min(is_right[new].mean(), is_right[~new].mean()) > 0.5
+
+
 def test_weights_are_trimmed_only_when_a_few_would_take_all():
     codes = np.arange(100) // 95
     target = Classes(np.arange(2), codes)
     for weights in np.where(codes, 1e3, 1), np.linspace(0.01, 5, 100):
-        assert_allclose(combine_weights(weights, None, target), weights / weights.mean())
-    trimmed = combine_weights(np.append(1e6, np.ones(99)), None, target)
+        assert_allclose(
+            combine_weights(weights, None, target, np.arange(100)), weights / weights.mean()
+        )
+    trimmed = combine_weights(np.append(1e6, np.ones(99)), None, target, np.arange(100))
     # (99 + c)² = 25 (99 + c²)
     assert trimmed[0] / trimmed[1] == pytest.approx(max(np.roots([24, -198, 25 * 99 - 99**2])))
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
-from corpora import FILLER, features_of, noise
+from corpora import FILLER, features_of, noise, topical
 from estimators import CLASSIFIERS
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -93,6 +93,17 @@ def test_texts_that_can_teach_nothing_change_nothing(more):
 def test_only_the_texts_of_a_kind_with_the_labelled_are_used():
     model = linear().fit(X, y, X_unlabeled=[*MORE, *noise(600)[0]])
     assert 200 < model.n_unlabeled_ <= 300
+
+
+def test_class_names_take_the_texts_of_their_domain_and_no_others():
+    names, classes = ["crude oil", "garlic soup", "league match"], ["energy", "food", "sport"]
+    texts, labels = topical(300)
+    texts = [f"please tell me why {text}" for text in texts]
+    model = linear().fit(names, classes, X_unlabeled=texts)
+    assert model.n_unlabeled_ > 290
+    assert model.score(texts, labels) > linear().fit(names, classes).score(texts, labels) + 0.05
+    others = [*noise(300)[0], "w1 w2 w3 oil"]
+    assert linear().fit(names, classes, X_unlabeled=others).n_unlabeled_ == 0
 
 
 def test_copies_of_a_labelled_text_do_not_sway_the_selection():

@@ -9,9 +9,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from sk_textgraph._data.classes import indicator
-from sk_textgraph._data.folds import FEWEST_TEXTS, Split, cross_fit, shares_of_one
+from sk_textgraph._data.folds import FEWEST_TEXTS, Split, cross_fit
 from sk_textgraph._data.target import Calibration
-from sk_textgraph._data.training_data import TrainingData
+from sk_textgraph._data.training_data import TrainingData, class_tilts
 from sk_textgraph._graph.windows import WindowCounts
 from sk_textgraph._linear.encoder import WeightedRows
 from sk_textgraph._linear.features import Features
@@ -62,9 +62,12 @@ class SVMTrainer:
     weights: np.ndarray
     seed: int
     prior: Prior | None = None  # otherwise each SVM has that for its number of texts
+    visits: np.ndarray | None = None  # the solver's to each text, where those are not its weight
 
     def svm(self, rows: np.ndarray) -> LinearSVM:
-        return fit_svm(self.features, self.members, self.weights, self.seed, rows, self.prior)
+        return fit_svm(
+            self.features, self.members, self.weights, self.seed, rows, self.prior, self.visits
+        )
 
     def windows(self, svm: LinearSVM, rows: np.ndarray) -> WindowCounts:
         extractor, tokens = self.features.extractor, self.features.tokens
@@ -137,10 +140,11 @@ def calibrate_folds(
     if target.is_exclusive and np.count_nonzero(graphs.svm.class_sizes) < 2:
         is_judged[:] = False
     # Copies are held out together, so together they are one trial.
-    trials = shares_of_one(train.copies) * is_scored
+    trials = train.trials * is_scored
     usable = trials * is_judged
     weights = train.weights * usable
-    calibration = calibrate(scores, weights)
+    tilts = class_tilts(data, other_sizes)
+    calibration = target.calibrate_with_tilts(calibrate, scores, weights, tilts)
 
     # A product of Booleans counts each group of copies once.
     has_class = indicator(train.copies, train.copies.max() + 1).T @ target.members

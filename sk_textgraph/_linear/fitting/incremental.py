@@ -145,13 +145,15 @@ class GrowingCorpus:
         # The answers keep the form of the first batch's labels.
         return whole.with_members(whole.names, batch.with_names(whole.names).members)
 
-    def weigh(self, target: Target, sample_weight: np.ndarray, class_weight: Any) -> Weights:
+    def weigh(
+        self, target: Target, sample_weight: np.ndarray, class_weight: Any, copies: np.ndarray
+    ) -> Weights:
         """The weights are on the scale of the first batch's, and the priors count every batch."""
         sizes = target.sizes
         old_masses: np.ndarray | float = 0.0
         n_old = 0
         if self.earlier is None:
-            unit = mean_weight(sample_weight, target)
+            unit = mean_weight(sample_weight, target, copies)
         else:
             model = self.earlier.model
             unit = self.earlier.state.weight_unit
@@ -160,7 +162,7 @@ class GrowingCorpus:
             old_prior = self.earlier.class_map(target).expand(model.linear.log_prior, -np.inf)
             old_masses = target.prior_masses(old_prior, n_old)
 
-        weights = trim_outliers(sample_weight, target) / unit
+        weights = trim_outliers(sample_weight, target, copies) / unit
         if class_weight is not None:
             if isinstance(class_weight, dict):  # it may name classes that are yet to come
                 names = set(target.names.tolist())

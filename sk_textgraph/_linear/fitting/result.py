@@ -9,7 +9,6 @@ import numpy as np
 
 from sk_textgraph._base.model import FitResult
 from sk_textgraph._base.networks import History
-from sk_textgraph._data.folds import shares_of_one
 from sk_textgraph._data.target import fit_mix
 from sk_textgraph._data.training_data import TrainingData
 from sk_textgraph._linear.encoder import Blend, Encoder, EncoderHead, WeightedRows, fit_head
@@ -115,7 +114,7 @@ def _cross_fitted_logits(
     if target.is_exclusive:
         # An SVM bends to each wrong label, and counts barely notice one. So naive Bayes is mixed
         # in, as far as the labels bear it out.
-        weights = train.weights * shares_of_one(train.copies) * is_judged
+        weights = train.weights * train.trials * is_judged
         mix = fit_mix((logits, bayes), target, weights, usual=np.array([1.0, 0.0]), spread=0.5)
         logits = mix[0] * logits + mix[1] * bayes
     return logits if blend is None else blend.apply(logits)

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from sk_textgraph._base.parameters import draw_seed
 from sk_textgraph._data.classes import indicator
-from sk_textgraph._data.folds import assign_folds, cross_fit, shares_of_one, splits_of
+from sk_textgraph._data.folds import assign_folds, cross_fit, splits_of
 from sk_textgraph._data.target import Target
 from sk_textgraph._data.training_data import LabeledTexts, TrainingData
 from sk_textgraph._graph.adjacency import strongest
@@ -36,10 +36,9 @@ from sk_textgraph._utils import sparse
 from sk_textgraph._utils.lookup import compact, entries
 
 _ODDEST = 0.01  # the share of the labelled texts that would fail their own test of resemblance
-
-
 _CHANCE = 0.05  # the share of quite other texts that may pass it
-
+_KEYWORDS_LENGTH = 5  # the most tokens that class names or keywords have, on average
+_KEYWORD_RATE = 1e-4  # the least share of a domain's tokens that one of its keywords has
 
 _GUESS_WEIGHT = 0.3  # of a typical guessed label, where a given one has one
 _N_PASSES = 3  # of the solver; guesses are too noisy to be worth fitting closely
@@ -105,13 +104,29 @@ def select_unlabeled(data: TrainingData, texts: TokenizedTexts) -> TrainingData:
     # A guess about a text that no chain of words ties to a label would be a coin toss.
     is_connected = find_connected(tokens, len(labelled))[0][len(labelled) :]
     scores, of_unlabeled = np.split(resemblance(tokens, len(labelled)), [len(labelled)])
-    rows = rows[_alike(scores, np.where(is_connected, of_unlabeled, -np.inf))]
+    alike = _alike(scores, np.where(is_connected, of_unlabeled, -np.inf))
+    rows = rows[is_connected if _are_keywords(tokens, len(labelled)) else alike]
     if not len(rows):
         return replace(data, unlabeled=None)
     kept = texts[rows]
     tokens = Tokens.join([data.train.tokens, kept.tokens])
     vocabulary = Vocabulary.select(tokens, data.settings.min_df, data.settings.max_features)
     return replace(data, unlabeled=kept, vocabulary=vocabulary)
+
+
+def _are_keywords(tokens: Tokens, n_labelled: int) -> bool:
+    """Whether the first texts are names or keywords, most of whose words the others often use.
+
+    No sentence resembles a keyword, so the others can then only be judged as a whole.
+    """
+    lengths, other_lengths = np.split(tokens.lengths, [n_labelled])
+    longest = min(_KEYWORDS_LENGTH, other_lengths.sum() / max(len(other_lengths), 1) / 2)
+    if lengths.mean() > longest:
+        return False
+    words, other_words = np.split(tokens.ids, [lengths.sum()])
+    counts = np.bincount(other_words, minlength=len(tokens.words))[np.unique(words)]
+    is_common = counts >= max(_KEYWORD_RATE * len(other_words), 2)
+    return 2 * is_common.sum() > len(is_common)
 
 
 def _alike(labelled: np.ndarray, unlabeled: np.ndarray) -> np.ndarray:
@@ -210,7 +225,8 @@ def _fit_pair(
     prior = prior_for(len(guesses.rows), n_classes, features.extractor.layout.is_table)
     # The solver takes weights to average one, and a guess must not borrow a label's weight.
     prior = prior._replace(cost=prior.cost * all_weights[guesses.rows].mean(), n_passes=_N_PASSES)
-    trainer = SVMTrainer(features, indicator(all_y, n_classes), all_weights, seed, prior)
+    visits = np.pad(weights, (0, len(unlabeled)))  # a guess is not worth coming back to
+    trainer = SVMTrainer(features, indicator(all_y, n_classes), all_weights, seed, prior, visits)
     student = trainer.svm(guesses.rows)
 
     sample = unlabeled[:: len(unlabeled) // 500 + 1]
@@ -239,7 +255,7 @@ def _choose_weight(
         train.target.take(each).can_be_judged(pair.supervised.class_sizes)
         for pair, each in zip(pairs, held_out, strict=True)
     ]
-    trials = (train.weights * shares_of_one(train.copies))[rows] * np.concatenate([[], *is_judged])
+    trials = (train.weights * train.trials)[rows] * np.concatenate([[], *is_judged])
     if not trials.any():
         return max(_WEIGHTS, key=_WEIGHTS.__getitem__)
 

@@ -282,6 +282,7 @@ class BatchTrainer(SVMTrainer):
                 prior.n_passes,
                 start,
                 margins=texts.margins[:, classes],
+                visits=self.weights[rows],
             )
             return objective.block(fitted, classes)
 

@@ -160,7 +160,9 @@ class ShardedCorpus:
     def read_target(self, y: Any, n_texts: int, rows: np.ndarray) -> Target:
         return self.sample.target
 
-    def weigh(self, target: Target, sample_weight: np.ndarray, class_weight: Any) -> Weights:
+    def weigh(
+        self, target: Target, sample_weight: np.ndarray, class_weight: Any, copies: np.ndarray
+    ) -> Weights:
         return self.weights
 
     def select_vocabulary(self, tokens: Tokens, settings: TextSettings) -> Vocabulary:
@@ -330,7 +332,9 @@ def _weigh(
         sums = compute(tree(each(shards.masses, parts, weighing=weighing)))
         return sums[:-1], sums[-1]
 
-    cap = _cap(sample.weights, trim_outliers(sample.weights, target))
+    cap = _cap(
+        sample.weights, trim_outliers(sample.weights, target, np.arange(len(sample.weights)))
+    )
     masses, total = add_up(Weighing(cap, np.ones(target.n_classes)))
     unit = float(cap * (total / n_texts))
     factors = target.class_factors(class_weight, masses)

@@ -145,9 +145,17 @@ def _descend(
     positive = shard.members[:, classes].toarray()
     duals = np.zeros(positive.shape, np.float32) if duals is None else duals.copy()
     design = columns.design(shard, rows)
-    costs = cost * shard.weights[rows]
+    visits = shard.weights[rows]
     weights, duals[rows] = solve(
-        design, positive[rows], costs, variances, seed, n_passes, weights, duals[rows]
+        design,
+        positive[rows],
+        cost * visits,
+        variances,
+        seed,
+        n_passes,
+        weights,
+        duals[rows],
+        visits=visits,
     )
     return weights, duals
 
