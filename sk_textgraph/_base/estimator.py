@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from sk_textgraph._base.parameters import Need, Rule, check_parameters, unmet_need
 from sk_textgraph._saved.format import FORMAT_VERSION, from_plain, reduce_by_public_name
 from sk_textgraph._saved.migration import upgrade
-from sk_textgraph._text.texts import UNSET, TextSettings, TokenizedTexts, same_setting
+from sk_textgraph._text.texts import UNSET, TextSettings, TokenizedTexts, column_name, same_setting
 
 T = TypeVar("T")
 
@@ -62,15 +62,15 @@ class BaseTextEstimator(BaseEstimator):
         if reason := unmet_need(self, subject, self._needs):
             raise ValueError(reason)
 
-    def _own_settings(self) -> TextSettings:
+    def _own_settings(self, X: Any) -> TextSettings:
         params: dict[str, Any] = {name: getattr(self, name) for name in UNSET}
         params["window"] = int(params["window"] or self._default_window)
-        return TextSettings(**params)
+        return TextSettings(**params, column=column_name(X))
 
     def _settings_for(self, X: Any) -> TextSettings:
         """Return the builder's settings if ``X`` came from one, and otherwise our own."""
         if not isinstance(X, TokenizedTexts):
-            return self._own_settings()
+            return self._own_settings(X)
         for name, unset in UNSET.items():
             ours, builders = getattr(self, name), getattr(X.settings, name)
             if not same_setting(name, ours, unset) and not same_setting(name, ours, builders):

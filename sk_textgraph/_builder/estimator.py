@@ -17,6 +17,7 @@ from sk_textgraph._base.parameters import Need
 from sk_textgraph._builder.scorer import Scorer, fit_scorer, score_names
 from sk_textgraph._data.folds import as_groups
 from sk_textgraph._data.labels import as_labels, class_index, encode_labels, warn_of_spellings
+from sk_textgraph._data.training_data import refuse_dask
 from sk_textgraph._graph.adjacency import positive_pmi, to_networkx
 from sk_textgraph._graph.windows import WindowCounts, count_windows
 from sk_textgraph._saved.format import from_plain, to_plain
@@ -197,7 +198,9 @@ class DiscriminativeGraphBuilder(TransformerMixin, BaseTextEstimator):
 
     def _fit(self, X: Any, y: Any, cross_fit: bool, groups: Any = None) -> Any:
         self._check_params()
-        texts = tokenize_texts(X, replace(self._own_settings(), graph=self.graph), self.n_jobs)
+        if self.graph != "mixed":
+            refuse_dask("This fit runs in one process.", X=X, y=y, groups=groups)
+        texts = tokenize_texts(X, replace(self._own_settings(X), graph=self.graph), self.n_jobs)
         vocabulary = Vocabulary.select(texts.tokens, self.min_df, self.max_features)
         attributes = {}
         graphs = np.zeros(len(texts), np.int64)

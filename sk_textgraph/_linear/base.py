@@ -381,13 +381,14 @@ class BaseEvidenceClassifier(ExplainMixin):
             refuse_dask(obstacle, X=X)
         self._check_table(X, len(getattr(X, "columns", [])) > 1)
         # The client's share of the work is small, and so is its memory.
-        options = replace(self._data_options(self._own_settings()), n_jobs=1)
+        options = replace(self._data_options(self._own_settings(X)), n_jobs=1)
         with closing(Progress(self.verbose)) as progress:
             corpus = ShardedCorpus.read(
                 X, y, sample_weight, options, self.text_columns, progress, rng
             )
             options = replace(options, settings=corpus.settings)
-            data = prepare(corpus.sample_texts, None, None, None, None, corpus, options, rng)
+            weights = corpus.sample.weights
+            data = prepare(corpus.sample_texts, None, weights, None, None, corpus, options, rng)
             self._require(data.target.kind)
             return data, self._fit_model(data, rng, corpus.fit)
 

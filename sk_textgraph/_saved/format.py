@@ -26,7 +26,7 @@ _ARCHITECTURE = (
 RECORDS = {
     # Texts and labels.
     "TextSettings": "window tokenizer lowercase stop_words min_df max_features tokenizer_version "
-    "graph table",
+    "graph table column",
     "Table": "columns",
     "Column": "name kind edges unit has_strays zones",
     "Layout": "prefixes length_power value_weight",

@@ -8,7 +8,13 @@ from typing import Any, TypeVar
 import numpy as np
 
 from sk_textgraph._text.spans import find_spans
-from sk_textgraph._text.texts import TextSettings, TokenizedTexts, as_texts, stop_list
+from sk_textgraph._text.texts import (
+    TextSettings,
+    TokenizedTexts,
+    as_texts,
+    select_column,
+    stop_list,
+)
 from sk_textgraph._text.tokenizer import tokenize
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._utils.ragged import chunks
@@ -31,7 +37,7 @@ def tokenize_texts(X: Any, settings: TextSettings, n_jobs: int | None = 1) -> To
     """Tokenise raw texts, or texts that were tokenised in another way."""
     if _is_tokenised(X, settings):
         return TokenizedTexts(X.texts, X.tokens, settings)
-    texts = texts_of(X)
+    texts = texts_of(select_column(X, settings.column))
     table = settings.table
     if table is None:
         tokens = _tokenize(texts, settings, n_jobs)
@@ -65,7 +71,7 @@ def stream(
 
     ``work`` holds ``width`` numbers for a text however short it is. No texts make one chunk.
     """
-    texts = texts_of(X)
+    texts = texts_of(select_column(X, settings.column))
     parts = _split(X if _is_tokenised(X, settings) else texts, texts, _CHARACTERS_IN_A_CHUNK, width)
     tasks = [(work, part, settings) for part in parts]
     return len(texts), share_out(_tokenize_then, tasks, n_jobs)

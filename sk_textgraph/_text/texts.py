@@ -7,6 +7,7 @@ from pickle import PicklingError
 from typing import Any, NoReturn
 
 import joblib
+import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
@@ -41,6 +42,7 @@ class TextSettings:
     tokenizer_version: int = TOKENIZER_VERSION
     graph: str | None = None  # a builder's
     table: Table | None = None
+    column: str | int | None = None  # the name of the texts, if they came as a frame of one column
 
     @property
     def layout(self) -> Layout:
@@ -70,6 +72,25 @@ def stop_list(stop_words: Any) -> frozenset[str]:
     return frozenset(() if stop_words is None else stop_words)
 
 
+def column_name(X: Any) -> str | int | None:
+    """Return the name of a frame's only column, or None for any other ``X``."""
+    names = list(getattr(X, "column_names", getattr(X, "columns", [])))  # the first is Arrow's
+    return names[0] if len(names) == 1 and isinstance(names[0], str | int) else None
+
+
+def select_column(X: Any, name: str | int | None) -> Any:
+    """Return the column that a model was fitted to, or ``X`` if either has no names."""
+    if name is None or not nw.dependencies.is_into_dataframe(X):
+        return X
+    frame = nw.from_native(X, eager_only=True)
+    if name not in frame.columns:
+        raise ValueError(
+            f"The model was fitted to the column {name!r}, which is missing from X. It has "
+            f"{frame.columns!r:.200}. Rename the texts' column, or pass it as a series or a list."
+        )
+    return frame.get_column(name).to_native()
+
+
 def as_texts(X: Any) -> list[str]:
     """Return ``X`` as a list of strings, or say why it is not one."""
     kind = type(X).__name__
@@ -86,7 +107,8 @@ def as_texts(X: Any) -> list[str]:
         mend = " Call its collect() first." if hasattr(X, "collect") else ""
         raise TypeError(f"A list of texts is expected, but X is a {kind}.{mend}")
     # As objects, or polars would pad every text to the longest.
-    texts = np.asarray(X, dtype=object).ravel().tolist() if shape else list(X)
+    is_array = shape or hasattr(X, "to_pylist")  # Arrow's have no shape, and yield no strings
+    texts = np.asarray(X, dtype=object).ravel().tolist() if is_array else list(X)
     if set(map(type, texts)) == {str} and max(map(len, texts)) <= _MOST_CHARACTERS:
         return texts
     for row, text in enumerate(texts):

@@ -16,6 +16,7 @@ from sk_textgraph._base import parameters as rules
 from sk_textgraph._base.estimator import BaseTextEstimator
 from sk_textgraph._base.parameters import Need
 from sk_textgraph._data.labels import as_labels, encode_labels
+from sk_textgraph._data.training_data import refuse_dask
 from sk_textgraph._graph.adjacency import to_networkx
 from sk_textgraph._graph.centrality import CENTRALITIES, WordGraphs
 from sk_textgraph._saved.format import from_plain, to_plain
@@ -319,6 +320,8 @@ class GraphOfWordsVectorizer(TransformerMixin, BaseTextEstimator, auto_wrap_outp
         return [to_networkx(matrix, words, self.directed) for matrix, words in self._blocks(X)]
 
     def _fit(self, X: Any, y: Any) -> TokenizedTexts:
+        if self.weighting == "icw_lw":
+            refuse_dask("This fit runs in one process.", X=X, y=y)
         texts, term_graphs = self._prepare(X)
         classes = None
         if self.weighting == "icw_lw":

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from sk_textgraph._text.reading import texts_of
+from sk_textgraph._text.texts import select_column
 from sk_textgraph._utils.runtime import require
 
 # Okabe and Ito's colours, which stay apart under every common colour blindness.
@@ -82,7 +83,8 @@ def texts_for(estimator: Any, X: Any) -> list[str]:
         for _, step in estimator.steps[:-1]:
             if step not in (None, "passthrough"):
                 X = step.transform(X)
-    return texts_of(X)
+        estimator = estimator[-1]
+    return texts_of(select_column(X, estimator._settings.column))
 
 
 def short(name: Any) -> str:

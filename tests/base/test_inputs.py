@@ -1,5 +1,6 @@
 """Inputs as users hold them, for every estimator: the same result as clean data, or the cause."""
 
+import pickle
 import tracemalloc
 import unicodedata
 from functools import partial
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import psutil
+import pyarrow as pa
 import pytest
 import scipy.sparse as sp
 from corpora import X_NEW, X, noise, y
@@ -42,6 +44,8 @@ def fitted_on_few(make_any):
         lambda texts: pd.DataFrame({"text": texts}),
         pl.Series,
         lambda texts: pl.DataFrame({"text": texts}),
+        pa.array,
+        lambda texts: pa.table({"text": texts})["text"],
     ],
 )
 def test_any_container_of_texts(fitted_on_few, make_any, hold):
@@ -176,7 +180,7 @@ def test_a_long_text_may_be_read_one_class_at_a_time(monkeypatch):
 ANY_TEXT = st.text(st.characters(), max_size=30)
 ANY_CLASSES = st.one_of(
     st.lists(kind, min_size=2, max_size=4, unique=True)
-    for kind in (ANY_TEXT, st.integers(-(2**63), 2**63 - 1), st.booleans())
+    for kind in (ANY_TEXT.filter(str.strip), st.integers(-(2**63), 2**63 - 1), st.booleans())
 )
 
 
@@ -223,6 +227,9 @@ def test_what_is_not_text_is_refused(fitted_any, make_any, texts, message):
         (None, "requires y"),
         (["a", np.nan, "b"], "row 1 is missing"),
         (pd.Series([1, 2, None], dtype="Int64"), "row 2 is missing"),
+        (["a", "", "b"], "row 1 is missing"),
+        (np.array(["a", "b", " "]), "row 2 is missing"),
+        (["['bill', 'ship']", "bill", "[]"], "written as a string.*literal_eval"),
         ([0.5, 1, 2], "continuous"),
         (["a", 1, "b"], "mixes strings and numbers"),
         (["a"] * 3, "at least two classes"),
@@ -242,6 +249,27 @@ def test_tables_and_tags_are_refused_where_they_are_not_taken(name):
             model.fit(X[:3], labels)
     with pytest.raises(ValueError, match=r"one column of raw texts|tables: that needs node_"):
         model.fit(pd.DataFrame({"a": X, "b": X}), y)
+
+
+def test_a_model_of_one_column_knows_its_name(fitted_on_few, make_any):
+    model = quick(make_any)().fit(pd.DataFrame({"body": FEW}), FEW_LABELS)
+    model = pickle.loads(pickle.dumps(model))
+    expected = outputs(fitted_on_few, X_NEW)
+    assert_array_equal(outputs(model, X_NEW), expected)
+    for hold in pd.DataFrame, pl.DataFrame, pa.table:
+        assert_array_equal(outputs(model, hold({"author": X[:30], "body": X_NEW})), expected)
+        with pytest.raises(ValueError, match=r"fitted to the column 'body'.*\['author'\]"):
+            outputs(model, hold({"author": X_NEW}))
+
+
+def test_labels_may_be_of_numpys_string_type(fitted_on_few, make_any):
+    if not hasattr(np.dtypes, "StringDType"):
+        pytest.skip("needs NumPy 2")
+    labels = FEW_LABELS.astype(np.dtypes.StringDType())
+    model = quick(make_any)().fit(FEW, labels)
+    assert_array_equal(outputs(model, X_NEW), outputs(fitted_on_few, X_NEW))
+    if is_classifier(model):
+        assert model.score(FEW, labels) == fitted_on_few.score(FEW, FEW_LABELS)
 
 
 def test_a_model_of_texts_refuses_a_table(fitted_any):
