@@ -13,6 +13,7 @@ import scipy.sparse as sp
 from dask.delayed import Delayed, delayed
 
 from sk_textgraph._linear.fitting.dask.partitions import (
+    check_indexes,
     name_partition_in_errors,
     partitions_of,
     zip_partitions,
@@ -89,4 +90,5 @@ def _grade(model: Any, X: Any, y: Any, sample_weight: Any, number: int) -> tuple
     """Return the weight of the texts that are right, and of all."""
     total = len(X) if sample_weight is None else np.sum(sample_weight)
     with name_partition_in_errors(number, X):
+        check_indexes(X, y=y, sample_weight=sample_weight)
         return (total * model.score(X, y, sample_weight) if total else 0), total

@@ -13,7 +13,13 @@ import pytest
 from corpora import X_NEW, Y_NEW, X, noise, topical, y
 from numpy.testing import assert_allclose, assert_array_equal
 
-from sk_textgraph import DGoWClassifier, LabelGCNClassifier, LinearDGoWClassifier
+from sk_textgraph import (
+    DGoWClassifier,
+    DiscriminativeGraphBuilder,
+    GraphOfWordsVectorizer,
+    LabelGCNClassifier,
+    LinearDGoWClassifier,
+)
 from sk_textgraph._linear import estimator, objective, prior, svm
 from sk_textgraph._linear.fitting.dask import corpus, partitions
 from sk_textgraph._linear.fitting.dask import solver as rounds
@@ -246,6 +252,52 @@ def test_partitions_must_match():
         LinearDGoWClassifier().fit(split(TEXTS), split(LABELS, (0, 9)))
 
 
+SHUFFLED = FRAME.sample(frac=1, random_state=0)
+
+
+def from_pandas(values, **options):
+    return dd.from_pandas(values, npartitions=3, **options)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        lambda: da.from_array(SHUFFLED["label"].to_numpy(str), chunks=30),
+        lambda: db.from_sequence(SHUFFLED["label"].tolist(), npartitions=3),
+        lambda: from_pandas(SHUFFLED["label"].reset_index(drop=True)),
+        lambda: from_pandas(SHUFFLED["label"], sort=False),
+        lambda: from_pandas(SHUFFLED)["label"].sample(frac=1, random_state=0),
+    ],
+    ids=["array", "bag", "new index", "unsorted", "reordered"],
+)
+def test_rows_that_may_not_be_paired_are_refused(labels):
+    model = LinearDGoWClassifier().fit(X, y)
+    for call in model.fit, model.score:
+        with pytest.raises(ValueError, match=r"may not be paired.*one pandas or Dask frame"):
+            call(from_pandas(SHUFFLED["text"]), labels())
+
+
+def test_rows_that_dask_sorted_alike_are_paired():
+    frame = from_pandas(SHUFFLED)
+    for texts, labels in [
+        (frame["text"], frame["label"]),
+        (from_pandas(SHUFFLED["text"]), from_pandas(SHUFFLED["label"])),
+        (frame[["text"]], frame["label"]),
+    ]:
+        model = LinearDGoWClassifier(random_state=0).fit(texts, labels)
+        assert model.score(texts, labels) > 0.95
+    assert model.score(frame, frame["label"]) > 0.95
+    with pytest.raises(ValueError, match="fitted to the column 'text'"):
+        model.predict(frame[["label"]]).compute()
+
+
+def test_lists_that_dask_made_strings_are_refused():
+    with dask.config.set({"dataframe.convert-string": True}):
+        frame = from_pandas(FRAME.assign(label=TAGS))
+        with pytest.raises(ValueError, match=r"written as a string.*convert-string"):
+            LinearDGoWClassifier().fit(frame["text"], frame["label"])
+
+
 @pytest.mark.parametrize(
     "call",
     [
@@ -261,6 +313,8 @@ def test_partitions_must_match():
         lambda X, y: DGoWClassifier(validation_fraction=0.1).fit(X, y),
         lambda X, y: DGoWClassifier.from_paper().fit(X, y),
         lambda X, y: LabelGCNClassifier().fit(X, y),
+        lambda X, y: DiscriminativeGraphBuilder().fit(X, y),
+        lambda X, y: GraphOfWordsVectorizer(weighting="icw_lw").fit(X, y),
     ],
 )
 def test_what_cannot_run_on_the_workers_is_refused_with_the_mend(call):

@@ -9,8 +9,10 @@ from functools import reduce
 from itertools import chain
 from typing import Any
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+from dask.base import tokenize
 from dask.delayed import Delayed
 
 from sk_textgraph._data.classes import Classes
@@ -25,6 +27,10 @@ from sk_textgraph._text.texts import as_texts
 _ROWS_TO_JUDGE_BY = 50_000  # a table's columns
 _BYTES_IN_ANY_TEXT = 64  # what a text costs the solver however short it is
 _FEWEST_SLICES = 32  # of a partition, if there are that many shards
+_ONE_FRAME = (
+    "Their rows may not be paired, since Dask reorders a frame's. Put them in one pandas or Dask "
+    "frame first, and pass its columns: frame['text'], frame['label']."
+)
 
 
 @register_size
@@ -68,8 +74,41 @@ def zip_partitions(X: Any, **others: Any) -> list[list[Any]]:
                 f"X has {len(columns[0])} partitions and {name} has {len(parts)}. Take both from "
                 "one Dask frame."
             )
+        if collection is not None:
+            _check_sources(X, collection, name)
         columns.append(parts)
     return [list(row) for row in zip(*columns, strict=True)]
+
+
+def _check_sources(X: Any, other: Any, name: str) -> None:
+    """Refuse collections whose rows Dask may have put in different orders."""
+    have_indexes = [isinstance(each, dd.Series | dd.DataFrame) for each in (X, other)]
+    if not any(have_indexes):  # bags and arrays keep the order that they were given
+        return
+    if not all(have_indexes):
+        raise ValueError(f"Only one of X and {name} has an index to pair the rows by. {_ONE_FRAME}")
+    # Once sorted, a shuffled index equals a new one, so the partitions would not show this.
+    ours, theirs = _unsorted_indexes(X), _unsorted_indexes(other)
+    if ours != theirs and not ours & theirs:
+        raise ValueError(
+            f"X and {name} had different indexes, and from_pandas sorted each by its own. "
+            + _ONE_FRAME
+        )
+
+
+def _unsorted_indexes(collection: Any) -> set[str]:
+    """Return a hash of each index that ``from_pandas`` sorted on the way to a collection."""
+    sources = (step for step in collection.expr.walk() if type(step).__name__ == "FromPandas")
+    indexes = (source.operand("frame").index for source in sources if source.operand("sort"))
+    return {tokenize(index) for index in indexes if not index.is_monotonic_increasing}
+
+
+def check_indexes(X: Any, **others: Any) -> None:
+    """Refuse partitions that hold other rows than that of ``X``, or the same in another order."""
+    for name, other in others.items():
+        is_indexed = isinstance(other, pd.Series | pd.DataFrame)
+        if is_indexed and len(other) == len(X) and not other.index.equals(X.index):
+            raise ValueError(f"X and {name} have different indexes. {_ONE_FRAME}")
 
 
 @contextmanager
@@ -100,6 +139,7 @@ def learn_table(frames: list[Delayed], text_columns: Any, seed: int) -> Table:
 
 def read(X: Any, y: Any, sample_weight: Any, number: int, table: Table | None) -> Rows:
     with name_partition_in_errors(number, X):
+        check_indexes(X, y=y, sample_weight=sample_weight)
         if table is not None:
             table = table.allowing(X)
         texts = as_texts(X if table is None else table.as_texts(X))
