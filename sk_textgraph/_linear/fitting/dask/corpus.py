@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -14,7 +15,7 @@ from sk_textgraph._base.parameters import draw_seed
 from sk_textgraph._data.folds import Split, splits_among
 from sk_textgraph._data.labels import warn_of_spellings
 from sk_textgraph._data.target import Target
-from sk_textgraph._data.training_data import DataOptions, TrainingData, Weights
+from sk_textgraph._data.training_data import DataOptions, LabeledTexts, TrainingData, Weights
 from sk_textgraph._data.weights import trim_outliers
 from sk_textgraph._graph.windows import WindowCounts
 from sk_textgraph._linear.counts import Counts
@@ -45,6 +46,8 @@ from sk_textgraph._linear.objective import Block, Objective, class_blocks
 from sk_textgraph._linear.prior import Prior, prior_for
 from sk_textgraph._linear.svm import LinearSVM, assemble
 from sk_textgraph._text.copies import CopyIndex
+from sk_textgraph._text.hiding import Holders
+from sk_textgraph._text.tables.table import Table
 from sk_textgraph._text.texts import TextSettings, TokenizedTexts
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
@@ -100,6 +103,8 @@ class ShardedCorpus:
     settings: TextSettings
     n_texts: int
     vocabulary: Delayed
+    holders: Delayed
+    spellings: Delayed
     weighing: Weighing
     weights: Weights  # of the sample
     progress: Progress
@@ -111,20 +116,20 @@ class ShardedCorpus:
         y: Any,
         sample_weight: Any,
         options: DataOptions,
-        text_columns: Any,
+        judge_table: Callable[[Any], Table],
         progress: Progress,
         rng: np.random.Generator,
     ) -> Self:
         """Check the partitions, shuffle them into tokenised shards, and fetch a sample."""
         seed = draw_seed(rng)
         progress.start("Reading")
-        rows, summaries = _read_partitions(X, y, sample_weight, text_columns, seed)
+        rows, summaries, table = _read_partitions(X, y, sample_weight, judge_table, seed)
         whole = partitions.unite(summaries)
         if whole.target is None:
             raise ValueError("X holds no texts, or sample_weight is zero for all of them.")
         whole.target.check_learnable()
         warn_of_spellings(whole.target.names)
-        settings = replace(options.settings, table=whole.table)
+        settings = replace(options.settings, table=table)
 
         progress.start("Tokenising")
         share = min(_TEXTS_IN_THE_SAMPLE / whole.n_texts, _BYTES_IN_THE_SAMPLE / whole.n_bytes, 1)
@@ -134,7 +139,8 @@ class ShardedCorpus:
         del rows  # so that Dask frees the texts as they are tokenised
         words = each(shard_words, parts, min_df=settings.min_df)
         merged = tree(words, merge_words, max_features=settings.max_features)
-        vocabulary = persist(call(choose_words, merged, n_texts=whole.n_texts, settings=settings))
+        chosen = call(choose_words, merged, n_texts=whole.n_texts, settings=settings)
+        vocabulary, holders, spellings = persist([chosen[0], chosen[1], chosen[2]])
 
         samples: list[Shard] = compute(each(shards.sample_of, parts))
         sizes = [part.n_sampled for part in samples]
@@ -146,7 +152,17 @@ class ShardedCorpus:
         )
         weighing, weights = _weigh(parts, sample, options.class_weight, whole.n_texts)
         return cls(
-            parts, sample, sizes, settings, whole.n_texts, vocabulary, weighing, weights, progress
+            parts,
+            sample,
+            sizes,
+            settings,
+            whole.n_texts,
+            vocabulary,
+            holders,
+            spellings,
+            weighing,
+            weights,
+            progress,
         )
 
     @property
@@ -165,8 +181,8 @@ class ShardedCorpus:
     ) -> Weights:
         return self.weights
 
-    def select_vocabulary(self, tokens: Tokens, settings: TextSettings) -> Vocabulary:
-        return compute(self.vocabulary)
+    def select_vocabulary(self, train: LabeledTexts, n_texts: int) -> tuple[Vocabulary, Holders]:
+        return compute((self.vocabulary, self.holders))
 
     def fit(
         self, data: TrainingData, options: LinearOptions, rng: np.random.Generator
@@ -188,7 +204,7 @@ class ShardedCorpus:
 
         all_windows = persist(windows(None))
         joined = persist(call(_join_graphs, nodes, all_windows))
-        features = compute(extractor).transform(data.train.tokens, spell_all=True)
+        features = compute(extractor).transform(data.train.tokens, compute(self.spellings))
 
         def graphs_without(fold: int, svm: LinearSVM) -> ClassGraphs:
             rest = call(operator.sub, all_windows, windows(fold))
@@ -212,7 +228,7 @@ class ShardedCorpus:
         edges = each(shard_edges, self.shards, self.vocabulary, **form)
         merged = tree(edges, merge_edges, window=window)
         choose = partial(choose_features, use_subwords=use_subwords, prior=prior)
-        return persist(call(choose, self.vocabulary, merged, **form))
+        return persist(call(choose, self.vocabulary, self.spellings, merged, **form))
 
     def _split(
         self, data: TrainingData, options: LinearOptions, rng: np.random.Generator
@@ -252,7 +268,7 @@ class ShardedCorpus:
         counts = [call(operator.sub, whole, count(fold)) for fold in range(n_folds)] + [whole]
         counts = persist(each(_drop_rare_edges, counts, extractor))
         sizes = compute(each(operator.attrgetter("n_texts"), counts))
-        spelled = call(_spell_vocabulary, extractor)
+        spelled = call(_spell_vocabulary, extractor, self.spellings)
         problems = []
         for fold, each_counts, n_texts in zip([*range(n_folds), None], counts, sizes, strict=True):
             prior = _prior(n_texts, data)
@@ -293,18 +309,18 @@ class ShardedCorpus:
 
 
 def _read_partitions(
-    X: Any, y: Any, sample_weight: Any, text_columns: Any, seed: int
-) -> tuple[list[Delayed], list[Summary]]:
+    X: Any, y: Any, sample_weight: Any, judge_table: Callable[[Any], Table], seed: int
+) -> tuple[list[Delayed], list[Summary], Table | None]:
     # In one go, so that the collections are computed once, and stay in step even if at random.
     raw = persist(partitions.zip_partitions(X, y=y, sample_weight=sample_weight))
     table = None
     if len(getattr(X, "columns", ())) > 1:
-        table = partitions.learn_table([frame for frame, *_ in raw], text_columns, seed)
+        table = partitions.learn_table([frame for frame, *_ in raw], judge_table, seed)
     rows = persist(
         [call(partitions.read, *each, number=i, table=table) for i, each in enumerate(raw)]
     )
     del raw
-    return rows, compute(each(partitions.summary_of, rows))
+    return rows, compute(each(partitions.summary_of, rows)), table
 
 
 def _n_shards(whole: Summary, window: int) -> int:
@@ -354,9 +370,9 @@ def _drop_rare_edges(counts: Counts, extractor: FeatureExtractor) -> Counts:
     return counts.without_edges_below(extractor.least_edge_count)
 
 
-def _spell_vocabulary(extractor: FeatureExtractor) -> Features:
+def _spell_vocabulary(extractor: FeatureExtractor, spellings: list[str]) -> Features:
     """Return the features of no texts, which spell the whole vocabulary."""
-    return extractor.transform(Tokens([], np.empty(0, np.int32), np.zeros(1, int)), spell_all=True)
+    return extractor.transform(Tokens([], np.empty(0, np.int32), np.zeros(1, int)), spellings)
 
 
 def _assemble_blocks(counts: Counts, objective: Objective, *blocks: Block) -> LinearSVM:
