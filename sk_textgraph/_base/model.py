@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self, cast
 
 import numpy as np
@@ -19,6 +19,7 @@ from sk_textgraph._explanation.contributions import (
 )
 from sk_textgraph._explanation.explanation import Explanation
 from sk_textgraph._saved.format import from_plain, to_plain
+from sk_textgraph._text.markup import rare_markup
 from sk_textgraph._text.texts import TextSettings, TokenizedTexts
 from sk_textgraph._text.vocabulary import Vocabulary
 from sk_textgraph._utils.runtime import warn
@@ -84,7 +85,11 @@ class FittedClassifier:
     def of(cls, data: TrainingData, result: FitResult) -> Self:
         # Only the finished model can say how sure it is of repeats.
         repeats = find_repeats(data, result.target, result.training_logits)
-        return cls(data.settings, result.target.without_texts(), result.model, repeats)
+        settings = data.settings
+        if settings.tokenizer is None:  # a user's own decides what a word is
+            rare = rare_markup(data.train.texts.texts, data.target.members)
+            settings = replace(settings, skipped_markup=rare)
+        return cls(settings, result.target.without_texts(), result.model, repeats)
 
     @property
     def attributes(self) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax, logsumexp
+from scipy.special import log_softmax, logsumexp, softmax
 from sklearn.metrics import accuracy_score
 from sklearn.utils.class_weight import compute_class_weight
 
@@ -19,6 +19,8 @@ _ABSENT = 0.1  # what a class that has no text counts as, in the priors
 _FEWEST_SHARERS = 5  # a smaller class cannot tell its own weight from an outlier's
 _LEAST_TILT = 0.2  # between the logs of two classes' weights; less is chance, or rounding
 _TILT_SPREADS = np.array([0.2, 0.5])  # of the priors on the shares of the logits and the tilts
+# The shares that scores may have in the logits, beside the priors. The least keeps their order.
+_TRUSTS = np.array([0.02, 0.25, 0.5, 1], np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -206,6 +208,27 @@ class Classes(Target):
 def indicator(y: np.ndarray, n_classes: int) -> sp.csr_array:
     """Return a row a text, which is true in the column of its class."""
     return sp.csr_array((np.ones(len(y), bool), y, np.arange(len(y) + 1)), (len(y), n_classes))
+
+
+def support_for_trusts(
+    target: Target, logits: np.ndarray, log_prior: np.ndarray | float, weights: np.ndarray
+) -> np.ndarray:
+    """Return the log-likelihood of held-out labels at each share that their logits may have."""
+    rows = np.flatnonzero(weights)
+    target = target.take(rows)
+    gains = logits[rows] - np.float32(log_prior)
+    mixes = (np.float32(log_prior) + trust * gains for trust in _TRUSTS)
+    return np.array([weights[rows] @ target.log_likelihoods(mix) for mix in mixes])
+
+
+def trust_in_scores(support: np.ndarray | None, class_sizes: np.ndarray) -> float:
+    """Return the posterior mean of that share, or one for a model that keeps no support."""
+    if support is None:
+        return 1.0
+    # The more classes there are, the likelier it is that words tell some of them apart.
+    n_rivals = max(int(np.count_nonzero(class_sizes)) - 1, 1)
+    log_odds = np.array([0, -4, -4, 0.7 * np.log(n_rivals / 2.5)])
+    return float(softmax(support + log_odds) @ _TRUSTS)
 
 
 def _minimize_between(cost: Callable[[float], float], low: float, high: float) -> float:

@@ -34,6 +34,11 @@ class Calibration:
     def logits(self, scores: np.ndarray) -> np.ndarray:
         return self.scales * scores + self.bias
 
+    def mixed(self, log_prior: np.ndarray | float, share: float) -> "Calibration":
+        """Return one whose logits are a ``share`` of these, and otherwise the priors'."""
+        bias = share * self.bias + (1 - share) * log_prior
+        return Calibration(share * self.scales, bias.astype(np.float32))
+
 
 class Target(ABC):
     """The labels of some texts. A fitted classifier keeps one with no texts, to give its answers.

@@ -189,7 +189,7 @@ class BaseEvidenceClassifier(ExplainMixin):
     ) -> Self:
         """Add a batch of texts to the model, or start one. New words and classes are welcome.
 
-        Give each text once: the graphs count it each time. A batch that fails, or is interrupted,
+        The graphs count a text each time that it is given. A batch that fails, or is interrupted,
         leaves the model as it was.
 
         Parameters
@@ -220,6 +220,7 @@ class BaseEvidenceClassifier(ExplainMixin):
         rng = rules.generator(self.random_state)
         earlier = self._earlier_fit() if self.__sklearn_is_fitted__() else None
         settings = self._settings_for(X) if earlier is None else self._fitted().settings
+        settings = replace(settings, skipped_markup=())  # this batch may give it a meaning
         if is_table(X) and (earlier is None or settings.table):
             table = Table.learn_batch(X, self.text_columns, self.column_kinds, settings.table)
             settings = replace(settings, table=table)
@@ -463,7 +464,8 @@ class BaseEvidenceClassifier(ExplainMixin):
         for name, value in model.incremental.params.items():
             if not same_setting(name, getattr(self, name), value):
                 raise changed_parameter(name)
-        return EarlierFit(model, model.incremental, fitted.target, fitted.repeats)
+        skipped = fitted.settings.skipped_markup
+        return EarlierFit(model, model.incremental, fitted.target, fitted.repeats, skipped)
 
     def _predict(
         self,

@@ -82,6 +82,7 @@ class IncrementalState:
     n_held_out: float  # the cross-fitted texts that a network has had to learn from
     holders: Holders | None = None  # of the vocabulary's words; format 2 lacks them
     hidden_subwords: SubwordCounts | None = None
+    support: np.ndarray | None = None  # see LinearFit; None trusts the scores fully
 
 
 class Network(Protocol):

@@ -5,7 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sk_textgraph._data.training_data import TrainingData
+
 _PLENTY = 50  # texts a class, from which counts can be taken at their word
+_SHORT, _LONG = 12, 400  # tokens a text, between which the usual scale was measured
 
 
 class Prior(NamedTuple):
@@ -21,7 +24,7 @@ class Prior(NamedTuple):
 
 def prior_for(n_texts: int, n_classes: int, is_table: bool = False) -> Prior:
     """Move from a plain SVM that leans on spelling, at one text a class, to NB-SVM with edges."""
-    plenty = float(np.clip(math.log(n_texts / n_classes, _PLENTY), 0, 1))
+    plenty = _plenty(n_texts, n_classes)
 
     def between(scarce: float, plentiful: float, power: int = 1) -> float:
         return scarce * (1 - plenty**power) + plentiful * plenty**power
@@ -44,6 +47,24 @@ def prior_for(n_texts: int, n_classes: int, is_table: bool = False) -> Prior:
         # A new text shares few words with a few texts, so its margins are small.
         logit_scale=between(6, 3),
     )
+
+
+def usual_scale(data: TrainingData, prior: Prior) -> float:
+    """Return the logits per unit of margin to expect of texts and classes like these."""
+    if not data.target.is_exclusive or data.settings.layout.is_table:
+        return prior.logit_scale
+    lengths = data.train.tokens.lengths
+    n_classes = max(int(np.count_nonzero(data.target.sizes)), 2)
+    scarcity = math.sqrt(1 - _plenty(len(lengths), n_classes))
+    # The chance overlaps of long texts average out, so their margins are smaller and mean more.
+    by_length = math.log(np.clip(lengths.mean(), _SHORT, _LONG) / _SHORT) / 3
+    # Two or three classes tend to be moods or verdicts, which a few words seldom give away.
+    by_classes = 0.1 - 0.7 / (n_classes - 1)
+    return prior.logit_scale * math.exp(scarcity * (by_length + by_classes))
+
+
+def _plenty(n_texts: int, n_classes: int) -> float:
+    return float(np.clip(math.log(n_texts / n_classes, _PLENTY), 0, 1))
 
 
 PLENTIFUL = prior_for(_PLENTY, 1)

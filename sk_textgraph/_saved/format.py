@@ -26,7 +26,7 @@ _ARCHITECTURE = (
 RECORDS = {
     # Texts and labels.
     "TextSettings": "window tokenizer lowercase stop_words min_df max_features tokenizer_version "
-    "graph table column",
+    "graph table column skipped_markup",
     "Table": "columns",
     "Column": "name kind edges unit has_strays zones form measure placeholders by_value by_parts "
     "n_cells n_distinct pending",
@@ -48,13 +48,13 @@ RECORDS = {
     "Evidence": "counts totals weights idf",
     "Calibration": "scales bias",
     "EncoderHead": "gain weights bias probe",
-    "IncrementalState": "windows params weight_unit n_held_out holders hidden_subwords",
+    "IncrementalState": "windows params weight_unit n_held_out holders hidden_subwords support",
     "Holders": "is_shared fingerprints",
     "SubwordCounts": "by_class totals",
     "WindowTotals": "singles windows unjoined",
     "DefaultNetwork": "weights loss architecture node_features ranks is_propagated",
     "DefaultArchitecture": f"{_ARCHITECTURE} gated_features context_features n_candidates "
-    "largest_correction n_embedded vector_shape",
+    "largest_correction n_embedded vector_shape longest_unknown_run",
     # The published DGoW-GNN.
     "PublishedModel": "weights loss log_prior architecture vocabulary graphs",
     "PublishedArchitecture": f"{_ARCHITECTURE} n_nodes vector_shape",

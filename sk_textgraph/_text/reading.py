@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from sk_textgraph._text.markup import blank_markup
 from sk_textgraph._text.spans import find_spans
 from sk_textgraph._text.texts import (
     TextSettings,
@@ -35,9 +36,9 @@ def rows_as_texts(X: Any, settings: TextSettings) -> Any:
 
 def tokenize_texts(X: Any, settings: TextSettings, n_jobs: int | None = 1) -> TokenizedTexts:
     """Tokenise raw texts, or texts that were tokenised in another way."""
-    if _is_tokenised(X, settings):
-        return TokenizedTexts(X.texts, X.tokens, settings)
     texts = texts_of(select_column(X, settings.column))
+    if _is_tokenised(X, settings) and blank_markup(texts, settings.skipped_markup) == texts:
+        return TokenizedTexts(X.texts, X.tokens, settings)
     table = settings.table
     if table is None:
         tokens = _tokenize(texts, settings, n_jobs)
@@ -55,6 +56,7 @@ def _tokenize(texts: list[str], settings: TextSettings, n_jobs: int | None) -> T
         stop_words=stop_list(settings.stop_words),
         version=settings.tokenizer_version,
     )
+    texts = blank_markup(texts, settings.skipped_markup)
     shards = [(shard,) for shard in _split(texts, texts, _CHARACTERS_IN_A_SHARD)]
     prefer = "processes" if settings.tokenizer is None else "threads"  # it may not pickle
     return Tokens.join(list(share_out(work, shards, n_jobs, prefer)))
@@ -104,7 +106,7 @@ def spans_of(tokenized: TokenizedTexts, texts: Iterable[str]) -> list[np.ndarray
     version = settings.tokenizer_version
     return [
         find_spans(text, everything.spell(row), settings.lowercase, version)[masks[row]]
-        for row, text in enumerate(texts)
+        for row, text in enumerate(blank_markup(list(texts), settings.skipped_markup))
     ]
 
 

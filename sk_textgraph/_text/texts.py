@@ -1,6 +1,6 @@
 """Texts as users hold them, the settings that say how to read them, and the result."""
 
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
 from pickle import PicklingError
@@ -43,6 +43,7 @@ class TextSettings:
     graph: str | None = None  # a builder's
     table: Table | None = None
     column: str | int | None = None  # the name of the texts, if they came as a frame of one column
+    skipped_markup: Sequence[str] = ()  # the kinds that a fitted classifier does not read
 
     @property
     def layout(self) -> Layout:

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 
 from sk_textgraph._base.networks import History, TrainingSet
 from sk_textgraph._base.parameters import draw_seed
+from sk_textgraph._data.classes import trust_in_scores
 from sk_textgraph._data.training_data import TrainingData
 from sk_textgraph._dgow.default.inputs import DefaultArchitecture, EvidenceGraphs, EvidenceTexts
 from sk_textgraph._dgow.default.layers import forward_kernel
@@ -30,6 +31,7 @@ from sk_textgraph._utils.runtime import share_out
 
 N_TO_HOLD_OUT = 30_000  # for a network this small; further folds would only cost time and memory
 _COMMON_WORDS = 300  # function words and negations, which get a learned vector each
+_LONGEST_UNKNOWN_RUN = 3  # steps; a name or a code is seldom longer
 _TABLE_RATE = 3 / 8  # of learning_rate; at the whole of it, tables' held-out log loss is higher
 # In SVM margins. The network trains on held-out texts alone, so it can only guess about texts
 # that the graphs know well. Bounded, it cannot overturn a linear lead of twice this.
@@ -86,6 +88,7 @@ def train_network(
     sets = _training_sets(data, linear, architecture, ranks) if linear.weights.any() else []
     if earlier is None:
         network, history = _train(network, sets, data, linear, options, vectors, rng)
+        network = _shrink_biases(network, linear)
     else:
         network, history = _resume(earlier, network, sets, data, linear, options, rng)
     return TrainedNetwork(network, partial(_held_out_logits, linear, network, sets), history)
@@ -109,6 +112,7 @@ def _architecture(
         n_candidates=options.n_candidates,
         largest_correction=float(_LARGEST_CORRECTION * shrinkage * linear.calibration.logit_scale),
         n_embedded=_COMMON_WORDS,
+        longest_unknown_run=_LONGEST_UNKNOWN_RUN,
         vector_shape=None if vectors is None else vectors.shape,
     )
 
@@ -192,6 +196,13 @@ def _train(
     return as_network(trained), history
 
 
+def _shrink_biases(network: DefaultNetwork, linear: LinearFit) -> DefaultNetwork:
+    """The biases shrink as the scores did, or beside weak scores they would decide every text."""
+    trust = trust_in_scores(linear.support, linear.model.graphs.svm.class_sizes)
+    bias = trust * network.weights["nodes.bias"]
+    return replace(network, weights={**network.weights, "nodes.bias": bias})
+
+
 def _held_out_logits(
     linear: LinearFit, network: DefaultNetwork, sets: list[TrainingSet]
 ) -> np.ndarray:
@@ -252,6 +263,7 @@ def _resume(
     trained, history = _train(
         network, sets, data, linear, replace(options, training=training), None, rng
     )
+    trained = _shrink_biases(trained, linear)
     share = np.float32(RECENCY * n_new / (RECENCY * n_new + n_old))
     weights = {
         name: np.asarray(old + share * (trained.weights[name] - old)) for name, old in start.items()

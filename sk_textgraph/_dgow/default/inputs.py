@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -22,7 +22,7 @@ from sk_textgraph._linear.fitting.folds import Fold
 from sk_textgraph._linear.graphs import ClassGraphs
 from sk_textgraph._linear.scoring import Scored, scored_from
 from sk_textgraph._linear.svm import LinearSVM
-from sk_textgraph._linear.word_weights import MOST_WORD_WEIGHTS
+from sk_textgraph._linear.word_weights import COUNTS, MOST_WORD_WEIGHTS
 from sk_textgraph._utils.lookup import entries
 from sk_textgraph._utils.ragged import ranges
 
@@ -38,6 +38,7 @@ class DefaultArchitecture(Architecture):
     largest_correction: float  # in logits
     n_embedded: int  # how many of the commonest words have a learned vector
     vector_shape: tuple[int, int] | None = None  # of the pretrained vectors, a row a word
+    longest_unknown_run: int | None = None  # a walk skips the rest of a run of unknown words
 
     @property
     def step_features(self) -> list[str]:
@@ -62,6 +63,28 @@ class DefaultArchitecture(Architecture):
         """Whether ``Layers`` has all of its parts. Any other network needs torch."""
         has_parts = self.sequence_model != "bilstm" and self.aggregator == "gated"
         return has_parts and not self.n_hops and self.vector_shape is None
+
+    def walked_part(self, scored: Scored) -> tuple[Scored, np.ndarray | slice]:
+        """Return the texts with only the tokens that are steps, and which tokens those are.
+
+        The network has met no long run of unknown words, and would take its length for evidence.
+        """
+        longest = self.longest_unknown_run
+        is_unknown = (scored.word_weights[:, COUNTS, -1] == 0)[scored.ids]
+        if longest is None or np.count_nonzero(is_unknown) <= longest:
+            return scored, slice(None)
+        unknown = np.flatnonzero(is_unknown)
+        texts = np.searchsorted(scored.offsets, unknown, side="right")
+        is_in_a_run = unknown[longest:] - unknown[:-longest] == longest
+        skipped = unknown[longest:][is_in_a_run & (texts[longest:] == texts[:-longest])]
+        steps = np.delete(np.arange(len(scored.ids)), skipped)
+        walked = scored._replace(
+            ids=scored.ids[steps],
+            offsets=scored.offsets - np.searchsorted(skipped, scored.offsets),
+            step_edges=scored.step_edges[steps],
+            counts=scored.counts[steps],
+        )
+        return walked, steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,9 +187,11 @@ class EvidenceTexts:
     def of_fold(cls, evidence: EvidenceGraphs, fold: Fold, calibration: Calibration) -> Self:
         """A fold is scored once, unless its table of words by classes is too large to keep."""
         architecture = evidence.architecture
-        score = partial(
-            scored_from, svm=fold.svm, calibration=calibration, n_best=architecture.n_walks
-        )
+
+        def score(features: Features) -> Scored:
+            scored = scored_from(features, fold.svm, calibration, architecture.n_walks)
+            return architecture.walked_part(scored)[0]
+
         features = fold.features
         if len(features.tokens.words) * architecture.n_classes <= MOST_WORD_WEIGHTS:
             return cls.of(evidence, score(features))

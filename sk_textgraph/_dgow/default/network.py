@@ -82,16 +82,22 @@ class DefaultNetwork:
         return TorchRunner(self.architecture, self.weights, self.device)
 
     def logits(self, scored: Scored) -> np.ndarray:
-        logits = self.runner.logits(self.evidence, scored)
+        walked, _ = self.architecture.walked_part(scored)
+        logits = self.runner.logits(self.evidence, walked)
         # Under negative sampling each class has its own sigmoid.
         return log_expit(logits) if self.loss == "negative_sampling" else logits
 
     def deciding_logits(self, scored: Scored, target: Target) -> np.ndarray:
-        return self.runner.deciding_logits(self.evidence, scored, target)
+        walked, _ = self.architecture.walked_part(scored)
+        return self.runner.deciding_logits(self.evidence, walked, target)
 
     def add_contributions(self, linear: Contributions, scored: Scored) -> Contributions:
         classes = linear.classes
-        shares = self.runner.shares(EvidenceTexts.of(self.evidence, scored), classes)
+        walked, steps = self.architecture.walked_part(scored)
+        shares = self.runner.shares(EvidenceTexts.of(self.evidence, walked), classes)
+        words, edges = np.zeros((2, *linear.words.shape))
+        words[:, steps] = shares.words
+        edges[:, steps] = shares.edges
         gain = float(np.exp(self.weights["nodes.log_gain"]))
         linear = linear.rescale(gain, self.weights["nodes.bias"][classes])
         # The network sees the edges into a step as one sum, in which the nearer count for more.
@@ -101,13 +107,13 @@ class DefaultNetwork:
         portions /= portions.sum(axis=1, keepdims=True)
         parts = replace(
             linear,
-            words=linear.words + shares.words,
-            edges=linear.edges + shares.edges[..., None] * portions,
+            words=linear.words + words,
+            edges=linear.edges + edges[..., None] * portions,
             bias=linear.bias + shares.constants,
         )
         if self.loss != "negative_sampling":
             return parts
-        logits = of_classes(self.runner.logits(self.evidence, scored), classes)
+        logits = of_classes(self.runner.logits(self.evidence, walked), classes)
         return replace(parts, logits=logits).through_log_sigmoid()
 
     def pack(self, words: np.ndarray, tolerance: float) -> tuple[Self, Streams]:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from sk_textgraph._data.classes import indicator
-from sk_textgraph._data.folds import FEWEST_TEXTS, Split, cross_fit
+from sk_textgraph._data.classes import indicator, support_for_trusts, trust_in_scores
+from sk_textgraph._data.folds import FEWEST_TEXTS, Split, cross_fit, shares_of_one
 from sk_textgraph._data.target import Calibration
 from sk_textgraph._data.training_data import TrainingData, class_tilts
 from sk_textgraph._graph.windows import WindowCounts
@@ -20,6 +20,10 @@ from sk_textgraph._linear.model import IncrementalState, LinearModel, SubwordCou
 from sk_textgraph._linear.prior import Prior
 from sk_textgraph._linear.svm import LinearScores, LinearSVM, counts_of, fit_svm
 from sk_textgraph._utils.runtime import share_out
+
+_TEXTS_FOR_PRIORS = 50  # with fewer, the sizes of the classes are an accident
+_CANNED = 0.1  # the distinct share of the texts, below which nearly all are repeats
+_LEAST_DISTINCT = 0.75  # of the texts; with fewer, a new text is likely to repeat one of them
 
 
 @dataclass(frozen=True)
@@ -101,6 +105,7 @@ class LinearFit:
     scores: np.ndarray  # (n_texts, n_classes) cross-fitted; zero for a text in none of the folds
     weights: np.ndarray  # (n_texts,) how much each row of scores has to teach; all zero if too few
     calibration: Calibration  # for those rows, which are never of a class of one text
+    support: np.ndarray | None  # what support_for_trusts gives, summed over any batches
     spare_folds: Callable[[], Iterable[Fold]] = tuple  # fits those that the model did not need
     incremental: IncrementalState | None = None
     # After a fit with unlabelled texts: what the whole fit and each fold's learnt from.
@@ -121,10 +126,12 @@ def calibrate_folds(
     folds: list[Fold],
     calibrate: Calibrate,
     other_sizes: np.ndarray | int = 0,
+    earlier_support: np.ndarray | float | None = 0.0,
 ) -> LinearFit:
     """Return the fit of these graphs, with the calibration that their folds give.
 
-    ``other_sizes`` counts by class the labelled texts that the graphs hold and ``data`` does not.
+    ``other_sizes`` counts by class the labelled texts that the graphs hold and ``data`` does not,
+    and ``earlier_support`` is what those gave.
     """
     train = data.train
     target = data.target
@@ -145,6 +152,16 @@ def calibrate_folds(
     weights = train.weights * usable
     tilts = class_tilts(data, other_sizes)
     calibration = target.calibrate_with_tilts(calibrate, scores, weights, tilts)
+    support = None
+    # Folds that hold out a few canned texts say little of texts that will repeat them.
+    is_canned = not np.any(other_sizes) and shares_of_one(train.copies).mean() < _CANNED
+    if target.is_exclusive and earlier_support is not None and not is_canned:
+        # The scores may be no better than chance, and then the priors should answer.
+        priors = _telling_priors(data, len(train) + int(np.sum(other_sizes)))
+        support = earlier_support + support_for_trusts(
+            target, calibration.logits(scores), priors, weights
+        )
+        calibration = calibration.mixed(priors, trust_in_scores(support, graphs.svm.class_sizes))
 
     # A product of Booleans counts each group of copies once.
     has_class = indicator(train.copies, train.copies.max() + 1).T @ target.members
@@ -157,7 +174,18 @@ def calibrate_folds(
         scores=scores,
         weights=weights * (round(usable.sum()) >= FEWEST_TEXTS),
         calibration=calibration,
+        support=support,
     )
+
+
+def _telling_priors(data: TrainingData, n_labelled: int) -> np.ndarray | float:
+    """Return the log priors if they may outvote weak scores, or else zero for equal ones."""
+    n_classes = data.target.n_classes
+    nats_over_equal = n_labelled * np.exp(data.log_prior) @ (data.log_prior + np.log(n_classes))
+    is_uneven = n_labelled >= _TEXTS_FOR_PRIORS and nats_over_equal > n_classes
+    # They would also outvote the label of a text that the model has seen.
+    is_distinct = shares_of_one(data.train.copies).mean() >= _LEAST_DISTINCT
+    return data.log_prior if is_uneven and is_distinct else 0.0
 
 
 def keep_for_partial_fit(
@@ -166,6 +194,12 @@ def keep_for_partial_fit(
     n_held_out = float(fit.weights.sum())
     hidden_subwords = SubwordCounts.of(counts_of(fit.model.graphs.svm, fit.features), fit.features)
     state = IncrementalState(
-        windows, options.fixed_params, data.weight_unit, n_held_out, data.holders, hidden_subwords
+        windows,
+        options.fixed_params,
+        data.weight_unit,
+        n_held_out,
+        data.holders,
+        hidden_subwords,
+        fit.support,
     )
     return replace(fit, incremental=state)

@@ -17,7 +17,7 @@ from sk_textgraph._linear.fitting.folds import (
     keep_for_partial_fit,
 )
 from sk_textgraph._linear.graphs import ClassGraphs, WindowTotals
-from sk_textgraph._linear.prior import Prior, prior_for
+from sk_textgraph._linear.prior import Prior, prior_for, usual_scale
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._utils.runtime import check_memory
 
@@ -40,7 +40,7 @@ def fit_in_memory(
     svm, folds = trainer.cross_fit(splits, data.n_jobs)
     windows = trainer.windows(svm, rows)
     graphs = ClassGraphs.of(svm, windows)
-    calibrate = partial(data.target.calibrate, usual=prior.logit_scale)
+    calibrate = partial(data.target.calibrate, usual=usual_scale(data, prior))
     fit = calibrate_folds(data, features, graphs, folds, calibrate)
     fit = replace(fit, spare_folds=partial(trainer.folds, spare_splits, data.n_jobs))
     return keep_for_partial_fit(fit, WindowTotals.of(windows, graphs.pmi), data, options)

@@ -1,25 +1,31 @@
 """The linear fitter of ``partial_fit``, which adds a batch to a model that keeps no old texts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, cast
 
 import numpy as np
+from scipy.special import logit
 
 from sk_textgraph._base.model import FitResult, FittedClassifier
 from sk_textgraph._base.parameters import draw_seed
-from sk_textgraph._data.folds import splits_among
+from sk_textgraph._data.classes import trust_in_scores
+from sk_textgraph._data.folds import FEWEST_TEXTS, splits_among
 from sk_textgraph._data.labels import as_labels, encode_labels, materialize, warn_of_spellings
 from sk_textgraph._data.repeats import Repeats
 from sk_textgraph._data.target import Calibration, Target
 from sk_textgraph._data.training_data import LabeledTexts, TrainingData, Weights, read_target
 from sk_textgraph._data.weights import mean_weight, trim_outliers
 from sk_textgraph._linear.counts import Counts
+from sk_textgraph._linear.features import Features
 from sk_textgraph._linear.fitting.folds import LinearFit, LinearOptions, calibrate_folds
+from sk_textgraph._linear.fitting.result import logits_of_features
 from sk_textgraph._linear.fitting.update import BatchTrainer, Growth, IndexMap, prior_for_sizes
 from sk_textgraph._linear.graphs import ClassGraphs, WindowTotals
 from sk_textgraph._linear.model import EvidenceModel, IncrementalState, SubwordCounts
+from sk_textgraph._linear.svm import LinearSVM
 from sk_textgraph._text.copies import FINGERPRINT_SIZE
 from sk_textgraph._text.hiding import Holders, hide_unshared, select_and_hide
 from sk_textgraph._text.vocabulary import Vocabulary, document_frequency
@@ -31,6 +37,11 @@ _MOST_REMEMBERED = 3000
 _TEXTS_IN_A_PRIOR = 40  # three times what the calibration's own prior counts as
 _SURELY_PRESENT = 5  # a fair batch does not lack a class of which it should have this many texts
 _LARGEST_ABSENCE = 0.05  # the share of all the texts that such classes may have
+_SETTLED = 100  # held-out texts, after which a calibration can tell an unfair batch
+_USUAL_SURPRISE = 0.4  # in the log-odds of a mistake, between a batch and what was expected of it
+_MOST_TRIALS = 300
+_NEVER = -100.0  # the logit of a class that the model has not met
+_RARE = 10  # texts that hold a word or an edge
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +52,7 @@ class EarlierFit:
     state: IncrementalState
     target: Target
     repeats: Repeats | None
+    skipped_markup: Sequence[str]
 
     @property
     def holders(self) -> Holders:
@@ -102,9 +114,14 @@ class EarlierFit:
         # Margins widen as texts are added, so the old scale is first moved as the prior's is.
         old_prior = prior_for_sizes(old_svm.n_texts, old_svm.class_sizes, is_table)
         calibrate = partial(self._recalibrate, target, prior.logit_scale / old_prior.logit_scale)
-        relevance = _relevance(target, sizes * len(train) / n_texts)
+        is_new = ~_are_seen(trainer.earlier, trainer.features)
+        fairness = self._fairness(train.take(np.flatnonzero(is_new)))
+        relevance = fairness * is_new * _relevance(target, sizes * len(train) / n_texts)
         data = replace(data, train=replace(train, weights=train.weights * relevance))
-        fit = calibrate_folds(data, trainer.features, graphs, folds, calibrate, old_sizes)
+        support = self.state.support
+        fit = calibrate_folds(data, trainer.features, graphs, folds, calibrate, old_sizes, support)
+        # The scale follows a lasting drift by degrees, but a network would learn the picking.
+        fit = replace(fit, weights=fit.weights * (fairness == 1))
         counts = trainer.earlier_counts + Counts.of(features, target.members, np.arange(len(train)))
         state = replace(
             self.state,
@@ -112,8 +129,32 @@ class EarlierFit:
             hidden_subwords=SubwordCounts.of(counts, features),
             windows=WindowTotals.of(windows, graphs.pmi),
             n_held_out=self.state.n_held_out + float(fit.weights.sum()),
+            support=fit.support,
         )
         return replace(fit, incremental=state)
+
+    def _fairness(self, batch: LabeledTexts) -> float:
+        """Return a weight that falls from one to zero as a batch's mistakes surprise the model.
+
+        Users send corrections, or the answers that they accepted. Texts that were picked for how
+        the model did on them say nothing of how often it is right.
+        """
+        if self.state.n_held_out < _SETTLED or len(batch) > self.model.svm.n_texts:
+            return 1.0
+        rows = np.flatnonzero(batch.target.can_be_judged(self.class_sizes(batch.target)))
+        if len(rows) < FEWEST_TEXTS:  # too few to show how they were picked
+            return 0.0
+        sample = batch.take(rows[:: len(rows) // _MOST_TRIALS + 1])
+        target = sample.target
+        logits = np.full((len(sample), target.n_classes), _NEVER)
+        features = self.model.linear.extractor.transform(sample.tokens)
+        logits[:, self.class_map(target).of_old] = logits_of_features(self.model, features)
+        decided = target.with_y(target.decide(logits))
+        chances = target.are_right(decided.y), np.exp(decided.log_likelihoods(logits))
+        found, expected = (np.sum(chances, axis=1) + 0.5) / (len(sample) + 1)
+        noise = 1.5 / np.sqrt(len(sample) * expected * (1 - expected))
+        excess = abs(logit(found) - logit(expected)) - max(_USUAL_SURPRISE, noise)
+        return float(np.clip(1 - excess, 0, 1) ** 2)
 
     def _recalibrate(
         self, target: Target, trend: float, scores: np.ndarray, weights: np.ndarray
@@ -121,8 +162,9 @@ class EarlierFit:
         """Correct the old calibration, as far as a batch of this size can."""
         old = self.model.linear.calibration
         classes = self.class_map(target)
-        scales = trend * classes.expand(old.scales, new=old.logit_scale)
-        # Between classes, a bias only raises those of one text, and is found again.
+        # Between classes, the trust in the scores and the bias are found again.
+        trust = trust_in_scores(self.state.support, self.model.svm.class_sizes)
+        scales = trend / trust * classes.expand(old.scales, new=old.logit_scale)
         start = Calibration(scales, classes.expand(old.bias) * (not target.is_exclusive))
         remembered = min(self.model.svm.n_texts, _MOST_REMEMBERED)
         weights = weights * min(_TEXTS_IN_A_PRIOR / remembered, 1)
@@ -136,6 +178,8 @@ class EarlierFit:
         sizes = self.class_sizes(result.target)
         target = result.target.continue_thresholds(self.target, sizes, RECENCY * has_taught)
         fitted = FittedClassifier.of(data, replace(result, target=target))
+        skipped = [kind for kind in fitted.settings.skipped_markup if kind in self.skipped_markup]
+        fitted = replace(fitted, settings=replace(fitted.settings, skipped_markup=skipped))
         # Two indexes of repeats cannot be merged, so the one that knows more of them stays. Its
         # offsets must still have a value for each threshold.
         if len(self.target.thresholds) != len(target.thresholds):
@@ -240,6 +284,17 @@ def _relevance(batch: Target, fair: np.ndarray) -> np.ndarray | float:
     if fair[is_missed].sum() > _LARGEST_ABSENCE * fair.sum():
         return 0.0
     return batch.text_factors((fair + _SURELY_PRESENT) / (batch.sizes + _SURELY_PRESENT))
+
+
+def _are_seen(earlier: LinearSVM, features: Features) -> np.ndarray:
+    """Whether each text has come before, so that no fold can hold it out.
+
+    No text is kept, but the graphs hold all the words and edges of such a text, even its rare ones.
+    """
+    kinds = (features.nodes, earlier.nodes.totals), (features.edges, earlier.edges.totals)
+    unknown = sum(counts @ (totals == 0) for counts, totals in kinds)
+    rare = sum(counts @ (totals <= _RARE) for counts, totals in kinds)
+    return np.logical_and(unknown == 0, rare > 0)
 
 
 def _n_repeats(repeats: Repeats | None) -> int:

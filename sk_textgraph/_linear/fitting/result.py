@@ -76,16 +76,21 @@ def _fit_head(
     return fit_head(encoder, data.vectors, training_sets, folds, graph_logits, held_out)
 
 
+def logits_of_features(model: EvidenceModel, features: Features) -> np.ndarray:
+    """Return the graphs' logits, without the tables that a first prediction would prepare."""
+    parts = []
+    for run in runs_that_fit(features.tokens, len(model.linear.log_prior)):
+        scored = scored_from(features.take(run), model.svm, model.linear.calibration, model.n_walks)
+        parts.append(model.graph_logits(scored))
+    return np.vstack(parts)
+
+
 def _training_logits(
     data: TrainingData, features: Features, model: EvidenceModel, rows: np.ndarray
 ) -> np.ndarray:
     """Return the model's logits for some training texts, from the features that they have."""
     features = features.take(rows)
-    parts = []
-    for run in runs_that_fit(features.tokens, data.target.n_classes):
-        scored = scored_from(features.take(run), model.svm, model.linear.calibration, model.n_walks)
-        parts.append(model.graph_logits(scored))
-    logits = np.vstack(parts)
+    logits = logits_of_features(model, features)
     if model.head is None or data.vectors is None:
         return logits
     return model.head.blend_vectors(data.vectors[rows], features.tokens.lengths == 0).apply(logits)

@@ -27,7 +27,7 @@ from sk_textgraph._linear.fitting.folds import (
 from sk_textgraph._linear.fitting.guessing import TextGraph, guess
 from sk_textgraph._linear.fitting.in_memory import extract_features
 from sk_textgraph._linear.graphs import ClassGraphs
-from sk_textgraph._linear.prior import Prior, prior_for
+from sk_textgraph._linear.prior import Prior, prior_for, usual_scale
 from sk_textgraph._linear.svm import LinearSVM
 from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.tokens import Tokens
@@ -74,7 +74,7 @@ def fit_with_unlabeled(
         svm = pair.svm(weight)
         folds.append(Fold.of(features, rows, svm, partial(pair.graphs, svm)))
     graphs = whole.graphs(whole.svm(weight))
-    calibrate = partial(data.target.calibrate, usual=prior.logit_scale)
+    calibrate = partial(data.target.calibrate, usual=usual_scale(data, prior))
     fit = calibrate_folds(data, features, graphs, folds, calibrate)
     fit = replace(fit, attributes={"unlabeled_weight_": weight})
     if not weight:
