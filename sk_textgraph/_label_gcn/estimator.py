@@ -78,7 +78,7 @@ class LabelGCNClassifier(BaseTextClassifier):
     dropout : float, default=0.5
         The share of hidden units that each step of training drops.
     label_smoothing : float, default=0.05
-        The share of each target that is spread over all the classes. It lowers the confidence.
+        The share of each target that is spread over all the classes.
     learning_rate : float, default=0.05
         Adam's learning rate, at its peak.
     alpha : float, default=1.0

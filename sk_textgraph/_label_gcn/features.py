@@ -75,6 +75,7 @@ class LabelGraph:
     n_words: int
     n_labels: int
     text_edges: TextEdges
+    word_word: sp.csr_array  # the PMI edges, which no label affects
 
     @classmethod
     def build(
@@ -86,11 +87,22 @@ class LabelGraph:
         n_jobs: int | None = 1,
     ) -> "LabelGraph":
         """Build the graph. ``y`` labels the first texts, and the others get no label edge."""
+        word_word = _word_edges(tokens, settings, n_jobs)
+        return cls.around(word_word, tokens, np.arange(len(y)), y, n_classes, settings)
+
+    @staticmethod
+    def around(
+        word_word: sp.csr_array,
+        tokens: Tokens,
+        rows: np.ndarray,
+        y: np.ndarray,
+        n_classes: int,
+        settings: GraphSettings,
+    ) -> "LabelGraph":
+        """Add the texts and the labels to the words' edges. Only ``rows`` show their labels."""
         n_texts = len(tokens)
         counts = _term_counts(tokens)
-        word_word = _word_edges(tokens, settings, n_jobs)
-
-        membership = sp.csr_array((np.ones(len(y)), (y, np.arange(len(y)))), (n_classes, n_texts))
+        membership = sp.csr_array((np.ones(len(rows)), (y[rows], rows)), (n_classes, n_texts))
         texts_by_class = (membership @ counts.sign()).T.tocsr()
         gains, divergence = _compare_with_prior(texts_by_class, membership.sum(axis=1))
 
@@ -146,7 +158,8 @@ def _symmetric(
     word_degrees = whole.sum(axis=1)[:n_words] + 1
     adjacency = compact(gcn_normalize(whole))
     # One-hot features are the identity, so propagating them gives the adjacency itself.
-    return LabelGraph(adjacency, adjacency, n_words, n_labels, replace(edges, degrees=word_degrees))
+    edges = replace(edges, degrees=word_degrees)
+    return LabelGraph(adjacency, adjacency, n_words, n_labels, edges, word_word)
 
 
 def _directed(
@@ -181,9 +194,8 @@ def _directed(
         [labels_from_words + labels_from_texts @ texts_from_words, label_loops],
         [texts_from_words, None],
     ]
-    return LabelGraph(
-        _join_blocks(adjacency), _join_blocks(propagated_features), n_words, n_labels, edges
-    )
+    matrices = _join_blocks(adjacency), _join_blocks(propagated_features)
+    return LabelGraph(*matrices, n_words, n_labels, edges, word_word)
 
 
 def _join_blocks(blocks: list[list[sp.sparray | None]]) -> sp.csr_array:

@@ -14,7 +14,9 @@ from torch import Tensor, nn
 from sk_textgraph._base.model import FitResult
 from sk_textgraph._base.networks import TrainingOptions
 from sk_textgraph._base.parameters import draw_seed
-from sk_textgraph._data.training_data import TrainingData
+from sk_textgraph._data.classes import support_for_trusts, trust_in_scores
+from sk_textgraph._data.folds import hold_out, shares_of_one
+from sk_textgraph._data.training_data import LabeledTexts, TrainingData
 from sk_textgraph._graph.nearest import find_connected
 from sk_textgraph._label_gcn.features import GraphSettings, LabelGraph
 from sk_textgraph._label_gcn.model import LabelGCNModel
@@ -29,6 +31,10 @@ from sk_textgraph._text.vocabulary import Vocabulary
 from sk_textgraph._utils.runtime import check_memory
 
 _BYTES_PER_UNIT = 24  # what training holds for one unit of one node
+_HELD_SHARE = 1 / 3
+_MOST_HELD = 500
+_FEWEST_EPOCHS = 20  # with fewer, the network halfway is too unlike the finished one
+_TRIAL_WEIGHT = 4  # against the prior on the scale, which varies more than an SVM's
 
 
 class _FirstLayer(NamedTuple):
@@ -45,14 +51,17 @@ class LabelGCN(nn.Module):
         super().__init__()
         self.dropout_rate = dropout_rate
         self.rng = rng
+        self.use_graph(graph)
+        n_features = graph.propagated_features.shape[1]
+        shapes = pairwise([n_features, *widths])
+        self.weights = nn.ParameterList(torch.empty(shape) for shape in shapes)
+
+    def use_graph(self, graph: LabelGraph) -> None:
         self.adjacency = SparseMatrix(graph.adjacency)
         if graph.propagated_features is graph.adjacency:
             self.propagated_features = self.adjacency
         else:
             self.propagated_features = SparseMatrix(graph.propagated_features)
-        n_features = graph.propagated_features.shape[1]
-        shapes = pairwise([n_features, *widths])
-        self.weights = nn.ParameterList(torch.empty(shape) for shape in shapes)
         self.cached: _FirstLayer | None = None
 
     def embeddings(self) -> list[Tensor]:
@@ -96,6 +105,30 @@ class LabelGCN(nn.Module):
         return logits.index_select(0, nodes)
 
 
+@dataclass(eq=False)
+class Probe:
+    """Texts whose labels stay out of the graph and the loss at first, to calibrate the network.
+
+    They join in time to be learnt, so calibrating costs neither texts nor a second training.
+    """
+
+    network: LabelGCN
+    graph: LabelGraph  # with every label
+    is_held: np.ndarray
+    n_epochs_left: int
+    logits: np.ndarray | None = None  # theirs, just before they join
+
+    def begin_epoch(self) -> np.ndarray | float:
+        """Return what multiplies each text's weight in this epoch."""
+        if self.n_epochs_left == 0:
+            self.network.eval()
+            layers, _ = self.network.as_arrays()
+            self.logits = layers[-1][self.graph.first_text + np.flatnonzero(self.is_held)]
+            self.network.use_graph(self.graph)
+        self.n_epochs_left -= 1
+        return 1.0 if self.n_epochs_left < 0 else ~self.is_held / np.mean(~self.is_held)
+
+
 def training_epochs(
     graph: LabelGraph,
     y: np.ndarray,
@@ -105,6 +138,7 @@ def training_epochs(
     batch_size: int | None,
     rng: np.random.Generator,
     device: torch.device,
+    probe: Probe | None = None,
 ) -> Epochs:
     """Return batches of texts. Each also holds every label node, whose target is its own class."""
     n_texts = len(y)
@@ -115,10 +149,11 @@ def training_epochs(
     label_shares = label_loss_weight * mean_weights[labels] / n_texts
 
     def draw() -> Iterator[Batch]:
+        by_text = weights if probe is None else weights * probe.begin_epoch()
         for rows in np.array_split(rng.permutation(n_texts), n_steps):
             nodes = np.append(graph.first_text + rows, graph.n_words + labels)
             classes = np.append(y[rows], labels)[:, None]
-            shares = np.append(weights[rows] / len(rows), label_shares)
+            shares = np.append(by_text[rows] / len(rows), label_shares)
             targets = Targets(tensor(classes, device), tensor(shares, device))
             yield Batch([(tensor(nodes, device), targets)], len(rows))
 
@@ -166,6 +201,16 @@ def fit_label_gcn(
     network = initialize_module(
         lambda: LabelGCN(graph, widths, options.dropout, rng), draw_seed(rng)
     )
+    # The symmetric graph is the published model's, which is not calibrated.
+    is_calibrated = options.graph.propagation == "directed"
+    probe = None
+    if is_calibrated and not valid and training.max_epochs >= _FEWEST_EPOCHS:
+        is_held = hold_out(data.train.groups, y, min(_HELD_SHARE, _MOST_HELD / len(y)), rng)
+        if is_held.any():
+            probe = Probe(network, graph, is_held, training.max_epochs // 2)
+            shown = np.flatnonzero(~is_held)
+            first = graph.around(graph.word_word, tokens, shown, y, n_classes, options.graph)
+            network.use_graph(first)
 
     def snapshot() -> tuple[LabelGCNModel, np.ndarray]:
         """Return the model as it stands, and the logits of the text nodes that have no label."""
@@ -193,10 +238,15 @@ def fit_label_gcn(
         batch_size=options.training.batch_size,
         rng=rng,
         device=training.device,
+        probe=probe,
     )
     loss = SoftmaxLoss(options.label_smoothing)
     history = train(network, loss, epochs, data.validator(validation_logits), training)
 
+    if probe is not None and probe.logits is not None:
+        _calibrate(network, data.train.take(np.flatnonzero(probe.is_held)), probe.logits)
+    elif is_calibrated and valid:
+        _calibrate(network, valid, validation_logits(valid.texts))
     model, logits = snapshot()
     unlabeled_logits = logits[n_valid_nodes:].astype(np.float64)
     # A text with no known word has no edge, so its logits say nothing.
@@ -209,6 +259,16 @@ def fit_label_gcn(
         label_distributions_=softmax(unlabeled_logits, axis=1),
         transduction_=data.target.names[unlabeled_logits.argmax(axis=1)],
     )
+
+
+@torch.no_grad()
+def _calibrate(network: LabelGCN, held_out: LabeledTexts, logits: np.ndarray) -> None:
+    """Scale the last layer, so that the network is as sure of such texts as it should be."""
+    target = held_out.target
+    trials = held_out.weights * shares_of_one(held_out.copies)
+    scale = target.calibrate(logits, _TRIAL_WEIGHT * trials, usual=1).logit_scale
+    support = support_for_trusts(target, scale * logits, 0.0, trials)
+    network.weights[-1].mul_(scale * trust_in_scores(support, target.sizes))
 
 
 def _connected_vocabulary(data: TrainingData, tokens: Tokens) -> Vocabulary:
