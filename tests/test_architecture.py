@@ -29,6 +29,7 @@ FOLDERS = [
     "analysis",
     "plotting",
     "datasets",
+    "_report",
 ]
 MODULES = {
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path

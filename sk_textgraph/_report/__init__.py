@@ -1,0 +1,1 @@
+"""``evaluate`` and its ``Report``. They use only what is public of an estimator."""
