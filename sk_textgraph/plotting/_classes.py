@@ -15,6 +15,10 @@ from sk_textgraph.analysis import class_similarity, fastgae_embedding, spectral_
 from sk_textgraph.plotting._display import AS_TYPED, BLUE, Display, name_points, short
 
 _MOST_NUMBERED = 10  # classes, beyond which a heat map's cells are too small for their values
+_MOST_NAMED = 12  # points of a scatter plot, beyond which their names and lines tangle
+_N_WORST = 5  # points that are named in a larger one
+_MOST_ROWS = 100
+_ROW_HEIGHT = 0.12  # inches, the least that a name needs
 
 
 class ClassSimilarityDisplay(Display):
@@ -111,11 +115,13 @@ class ClassSimilarityDisplay(Display):
 class ClassAccuracyDisplay(Display):
     """Each class's accuracy on test texts, against its number of training texts.
 
+    Up to 12 classes are named points. More get a row each, from the largest down. If the axes are
+    too low for that, as by default beyond 100 classes, they are points with the five worst named.
+
     Parameters
     ----------
     sizes, accuracies, labels : array-like of shape (n_classes,)
         Each class's training texts, the share of its test texts that were right, and its name.
-        Where the plot is too crowded, the smallest classes go unnamed.
 
     Examples
     --------
@@ -182,19 +188,42 @@ class ClassAccuracyDisplay(Display):
         return cls(sizes, accuracies, labels).plot(ax)
 
     def _size(self) -> tuple[float, float]:
-        return (7, 4.5) if len(self.labels) < 25 else (11, 7)
+        n_classes = len(self.labels)
+        return (7, 1 + 0.17 * n_classes) if _MOST_NAMED < n_classes <= _MOST_ROWS else (7, 4.5)
 
     def _draw(self, *axes: Any) -> None:
         (ax,) = axes
         # The largest classes come first, and so have the first choice of a place for their name.
         order = np.argsort(self.sizes, kind="stable")[::-1]
         points = np.stack([self.sizes, 100 * np.asarray(self.accuracies)], axis=1)[order]
-        ax.scatter(*points.T, s=22, color=BLUE, zorder=3)
-        ax.set_xscale("symlog", linthresh=1, linscale=0.3)  # a class may have no training text
-        ax.xaxis.set_major_formatter("{x:,.0f}")
-        # The margins leave room for the names.
-        sizes = points[:, 0]
-        ax.set(xlim=(sizes.min() / 2 - 0.2, 2 * sizes.max() + 1), ylim=(-12, 120))
-        ax.set(xlabel="Training texts", ylabel="Test accuracy, %", yticks=range(0, 101, 20))
-        ax.grid(alpha=0.2)
-        name_points(ax, points, [self.labels[i] for i in order])
+        labels = np.asarray(self.labels, dtype=object)[order]
+        room = ax.get_window_extent().height / ax.figure.dpi / _ROW_HEIGHT
+        if _MOST_NAMED < len(labels) <= room:
+            _draw_rows(ax, points, labels)
+        else:
+            _draw_points(ax, points, labels)
+
+
+def _draw_rows(ax: Any, points: np.ndarray, labels: np.ndarray) -> None:
+    sizes, accuracies = points.T
+    rows = np.arange(len(labels))
+    names = [f"{short(label)} ({size:,.0f})" for label, size in zip(labels, sizes, strict=True)]
+    ax.scatter(accuracies, rows, s=22, color=BLUE, zorder=3)
+    ax.set_yticks(rows, names, fontsize=8, **AS_TYPED)
+    ax.set(xlim=(-2, 102), ylim=(len(rows) - 0.3, -0.7))
+    ax.set(xlabel="Test accuracy, %", ylabel="Class (training texts)")
+    ax.grid(alpha=0.2)
+
+
+def _draw_points(ax: Any, points: np.ndarray, labels: np.ndarray) -> None:
+    sizes, accuracies = points.T
+    ax.scatter(sizes, accuracies, s=22, color=BLUE, zorder=3)
+    ax.set_xscale("symlog", linthresh=1, linscale=0.3)  # a class may have no training text
+    ax.xaxis.set_major_formatter("{x:,.0f}")
+    # The margins leave room for the names.
+    ax.set(xlim=(sizes.min() / 2 - 0.2, 2 * sizes.max() + 1), ylim=(-12, 120))
+    ax.set(xlabel="Training texts", ylabel="Test accuracy, %", yticks=range(0, 101, 20))
+    ax.grid(alpha=0.2)
+    is_crowded = len(labels) > _MOST_NAMED
+    named = np.argsort(accuracies, kind="stable")[:_N_WORST] if is_crowded else slice(None)
+    name_points(ax, points[named], labels[named].tolist())

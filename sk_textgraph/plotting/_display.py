@@ -5,10 +5,10 @@ from itertools import product
 from typing import Any, Self
 
 import numpy as np
-from sklearn.pipeline import Pipeline
 
 from sk_textgraph._text.reading import texts_of
 from sk_textgraph._utils.runtime import require
+from sk_textgraph._utils.wrappers import transform_for, unwrap
 
 # Okabe and Ito's colours, which stay apart under every common colour blindness.
 BLUE = "#0072B2"
@@ -69,8 +69,8 @@ def _divide(ax: Any, n_panels: int) -> list[Any]:
 
 
 def last_step(estimator: Any, method: str, expected: str) -> Any:
-    """Return the estimator, or a pipeline's last step. It must have ``method``."""
-    estimator = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+    """Return the estimator, out of any pipeline or search. It must have ``method``."""
+    _, estimator = unwrap(estimator)
     if not hasattr(estimator, method):
         raise TypeError(f"This display needs a fitted {expected}; got {estimator!r:.80}.")
     return estimator
@@ -78,11 +78,7 @@ def last_step(estimator: Any, method: str, expected: str) -> Any:
 
 def texts_for(estimator: Any, X: Any) -> list[str]:
     """Return the texts that reach a pipeline's last step, which tokenises as its builder did."""
-    if isinstance(estimator, Pipeline):
-        for _, step in estimator.steps[:-1]:
-            if step not in (None, "passthrough"):
-                X = step.transform(X)
-    return texts_of(X)
+    return texts_of(transform_for(estimator, X))
 
 
 def short(name: Any) -> str:

@@ -57,7 +57,7 @@ class EmbeddingDisplay(Display):
 
         Parameters
         ----------
-        estimator : LabelGCNClassifier, or a pipeline that ends in one
+        estimator : LabelGCNClassifier, or a pipeline or a search that holds one
             A fitted classifier that has label nodes.
         X, y : array-like
             The texts and their labels.

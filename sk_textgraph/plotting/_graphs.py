@@ -57,7 +57,7 @@ class ClassGraphDisplay(Display):
 
         Parameters
         ----------
-        estimator : DGoWClassifier, or a pipeline that ends in one
+        estimator : DGoWClassifier, or a pipeline or a search that holds one
             A fitted classifier.
         label : object
             One of its classes.
@@ -156,7 +156,7 @@ class WalkDisplay(Display):
 
         Parameters
         ----------
-        estimator : DGoWClassifier, or a pipeline that ends in one
+        estimator : DGoWClassifier, or a pipeline or a search that holds one
             A fitted classifier.
         text : str
             The text.

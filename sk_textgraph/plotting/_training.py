@@ -33,7 +33,7 @@ class TrainingCurveDisplay(Display):
 
         Parameters
         ----------
-        estimator : classifier, or a pipeline that ends in one
+        estimator : classifier, or a pipeline or a search that holds one
             Any of this package's that trains a network, fitted.
         ax : matplotlib Axes, or one for each panel, default=None
             Where to draw. None makes a new figure.

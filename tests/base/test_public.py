@@ -10,7 +10,10 @@ import sk_textgraph
 from sk_textgraph import baselines
 
 CLASSES = {
-    name: getattr(module, name) for module in (sk_textgraph, baselines) for name in module.__all__
+    name: getattr(module, name)
+    for module in (sk_textgraph, baselines)
+    for name in module.__all__
+    if inspect.isclass(getattr(module, name))
 }
 pytestmark = pytest.mark.parametrize("name", CLASSES)
 

@@ -11,6 +11,7 @@ from matplotlib import pyplot
 from matplotlib.text import Text
 from numpy.testing import assert_allclose
 from sklearn.manifold import TSNE
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
@@ -94,16 +95,52 @@ def test_a_pipelines_earlier_steps_are_applied():
     assert display.explanation.label == "energy"
 
 
-def test_the_names_of_52_classes_do_not_overlap():
+def test_displays_look_inside_searches_and_pipelines():
+    body = FunctionTransformer(lambda texts: [text.split("|")[-1] for text in texts])
+    inner = GridSearchCV(DGoWClassifier(max_epochs=1, cv=2, random_state=0), {}, cv=2)
+    search = GridSearchCV(make_pipeline(body, inner), {}, cv=2)
+    with pytest.raises(ValueError, match="has no best_estimator_"):
+        plotting.TrainingCurveDisplay.from_estimator(search)
+    search.fit(X, y)
+    walk = plotting.WalkDisplay.from_estimator(search, "coach league goal|oil")
+    assert walk.explanation.text == "oil"
+    assert plotting.ClassGraphDisplay.from_estimator(search, "food").edges
+    assert plotting.TrainingCurveDisplay.from_estimator(search).history
+
+
+def accuracy_display(n_classes, ax=None):
     rng = np.random.default_rng(0)
-    sizes, names = (2 ** rng.uniform(0, 11, 52)).astype(int), [f"class-{i}" for i in range(52)]
-    accuracies = np.minimum(rng.uniform(0.3, 1.4, 52), 1)
-    display = plotting.ClassAccuracyDisplay(sizes, accuracies, names).plot()
+    sizes = (2 ** rng.uniform(0, 11, n_classes)).astype(int)
+    accuracies = np.minimum(rng.uniform(0.3, 1.4, n_classes), 1)
+    names = [f"class-{i}" for i in range(n_classes)]
+    display = plotting.ClassAccuracyDisplay(sizes, accuracies, names).plot(ax)
     display.figure_.canvas.draw()
-    placed = {text.get_text(): text for text in display.ax_.texts}
-    assert_allclose([placed[name].xy for name in names], np.transpose([sizes, 100 * accuracies]))
-    boxes = [Text.get_window_extent(text) for text in placed.values()]
-    assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
+    return display
+
+
+def overlap(texts):
+    boxes = [Text.get_window_extent(text) for text in texts]
+    return any(a.overlaps(b) for a, b in combinations(boxes, 2))
+
+
+@pytest.mark.parametrize(("n_classes", "n_named"), [(12, 12), (52, 5)])
+def test_points_are_named_while_the_names_can_be_read(n_classes, n_named):
+    display = accuracy_display(n_classes, pyplot.subplots(figsize=(7, 4.5))[1])
+    worst = np.argsort(display.accuracies)[:n_named]
+    placed = {text.get_text(): tuple(text.xy) for text in display.ax_.texts}
+    assert placed == {f"class-{i}": (display.sizes[i], 100 * display.accuracies[i]) for i in worst}
+    assert not overlap(display.ax_.texts)
+
+
+@pytest.mark.parametrize("n_classes", [13, 30, 100])
+def test_many_classes_get_a_row_each(n_classes):
+    display = accuracy_display(n_classes)
+    ticks = display.ax_.get_yticklabels()
+    order = [int(tick.get_text().split()[0].removeprefix("class-")) for tick in ticks]
+    assert display.sizes[order].tolist() == sorted(display.sizes, reverse=True)
+    expected = np.transpose([100 * display.accuracies[order], range(n_classes)])
+    assert_allclose(display.ax_.collections[0].get_offsets(), expected)
+    assert not overlap(ticks)
 
 
 def test_the_curves_are_the_history():
