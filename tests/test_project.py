@@ -130,5 +130,7 @@ def test_the_ablation_examples(script, n_candidates, monkeypatch):
 
 
 def test_the_reference_has_every_public_name():
-    listed = re.findall(r"auto(?:class|function):: sk_textgraph\.(\w+)", (ROOT / "docs" / "api.md").read_text())
+    listed = re.findall(
+        r"auto(?:class|function):: sk_textgraph\.(\w+)", (ROOT / "docs" / "api.md").read_text()
+    )
     assert sorted(listed) == sk_textgraph.__all__

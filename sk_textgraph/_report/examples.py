@@ -16,8 +16,7 @@ _N_ROWS = 20  # of doubtful labels, and of differences
 _LARGEST_MATRIX = 12  # classes
 _LEAST_DOUBT = 0.5
 _TEXT_LENGTH = 400  # characters
-_CELL_LENGTH = 200
-_N_CELLS = 12
+_N_CELLS = 8
 _FAINTEST = 0.15  # of the strongest word's weight
 
 
@@ -63,10 +62,12 @@ def find_doubtful_labels(subject: Subject, predictions: Predictions) -> list[dic
     missed = predictions.missed[:, : predictions.n_known]
     probabilities = predictions.probabilities
     if predictions.has_tags:
-        rows, favoured = (missed + predictions.mistaken[:, : predictions.n_known]).nonzero()
-        has_tag = predictions.truth.toarray()[rows, favoured]
-        doubts = np.abs(has_tag - probabilities[rows, favoured])
-        labels = [None] * len(rows)
+        errors = (missed.astype(int) - predictions.mistaken[:, : predictions.n_known]).tocoo()
+        rows, favoured, labels = errors.row, errors.col, [None] * errors.nnz
+        of_tag = probabilities[rows, favoured]
+        # Missing a tag says little against the label if the model seldom finds that tag.
+        recalls = 1 - missed.sum(axis=0)[favoured] / predictions.truth.sum(axis=0)[favoured].clip(1)
+        doubts = np.where(errors.data > 0, (1 - of_tag) * recalls, of_tag)
     else:
         rows, labels = missed.nonzero()
         favoured = predictions.predicted.indices[rows]
@@ -137,7 +138,7 @@ def _best_cells(text: str, weights: np.ndarray) -> list[tuple[int, int]]:
     starts = np.cumsum([0, *(len(line) + 1 for line in text.split("\n"))]).tolist()
     cells = [(start, following - 1) for start, following in pairwise(starts)]
     cells.sort(key=lambda cell: -np.abs(weights[slice(*cell)]).max(initial=0))
-    return [(start, min(end, start + _CELL_LENGTH)) for start, end in sorted(cells[:_N_CELLS])]
+    return [(start, min(end, start + _TEXT_LENGTH)) for start, end in sorted(cells[:_N_CELLS])]
 
 
 def _explain_rows(

@@ -92,6 +92,7 @@ def _of_scores(data: dict[str, Any]) -> Findings:
 def _of_classes(data: dict[str, Any]) -> Findings:
     noun = label_noun(data)
     if unseen := [each for each in data["classes"] if not each["in_training"]]:
+        unseen.sort(key=lambda each: -each["n_texts"])
         n_texts = sum(each["n_texts"] for each in unseen)
         text = (
             f"Training lacked {count(len(unseen), noun)}, which the model can therefore never "

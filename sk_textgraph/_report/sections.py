@@ -77,6 +77,11 @@ def _findings(data: Data) -> Blocks:
         )
     elif not data["findings"]:
         yield Block("None of the checks found anything amiss.")
+    if not data["drift"]:
+        yield Block(
+            "Repeats and drift were not checked, since this model keeps no summary of its "
+            "training texts."
+        )
 
 
 def _scores(data: Data) -> Blocks:
