@@ -1,6 +1,7 @@
 """``evaluate``, which gathers a report's data."""
 
 import math
+from collections.abc import Sized
 from contextlib import suppress
 from typing import Any
 
@@ -77,6 +78,8 @@ def evaluate(
     if against is not None and not hasattr(against, "predict"):
         raise TypeError(f"against must be a fitted classifier; got {against!r:.80}.")
     X = as_rereadable(X)
+    if isinstance(X, Sized) and not len(X):
+        raise ValueError("X holds no texts.")
     subject = Subject.of(model, X)
     data: dict[str, Any] = dict.fromkeys(_PARTS)
 

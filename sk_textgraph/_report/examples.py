@@ -1,12 +1,12 @@
 """The rows worth reading: confusions, doubtful labels, and where two models differ."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from sk_textgraph._explanation.explanation import Explanation
 from sk_textgraph._report.predictions import Predictions, rows_agree
 from sk_textgraph._report.subject import Subject
 
@@ -86,8 +86,11 @@ def find_differences(subject: Subject, predictions: Predictions, has_y: bool) ->
     """Return every row on which the two models differ, and a sample of them as examples."""
     rows = np.flatnonzero(~rows_agree(predictions.predicted, predictions.rival))
     shown = np.sort(np.random.default_rng(0).permutation(rows)[:_N_ROWS])
+    # An explanation's text holds just the columns that the model reads.
+    whys = subject.explain(shown, None, None) if len(shown) else None
+    texts = [why.text for why in whys] if whys else subject.texts(shown)
     examples = []
-    for row, text in zip(shown, subject.texts(shown), strict=True):
+    for row, text in zip(shown, texts, strict=True):
         example = {"row": row, **excerpt(text, np.zeros(len(text)), bool(subject.column_kinds))}
         if has_y:
             example["label"] = predictions.spell(predictions.truth, row)
@@ -147,15 +150,13 @@ def _explain_rows(
     """Return rows with the words that speak for one column, against any other, highlighted."""
     names = predictions.names
     rows = list(rows)
-    texts = subject.texts(rows)
-    weights = [np.zeros(len(text)) for text in texts]
     against = names[other] if other is not None and other < predictions.n_known else None
-    if hasattr(subject.classifier, "explain"):
-        # A few rows of a table are refused if their stray cells, rare in the whole, are most.
-        with suppress(ValueError):
-            whys = subject.classifier.explain(subject.take(rows), against, label=names[favoured])
-            texts = [why.text for why in whys]
-            weights = [_weigh_characters(why) for why in whys]
+    if whys := subject.explain(rows, names[favoured], against):
+        texts = [why.text for why in whys]
+        weights = [_weigh_characters(why) for why in whys]
+    else:
+        texts = subject.texts(rows)
+        weights = [np.zeros(len(text)) for text in texts]
     return [
         {
             "row": row,
@@ -169,7 +170,7 @@ def _explain_rows(
     ]
 
 
-def _weigh_characters(why: Any) -> np.ndarray:
+def _weigh_characters(why: Explanation) -> np.ndarray:
     weights = np.zeros(len(why.text))
     # They add up, since a table's cell can make several tokens.
     for (start, end), total in zip(why.spans.tolist(), why.totals.tolist(), strict=True):

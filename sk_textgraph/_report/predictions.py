@@ -40,8 +40,6 @@ class Predictions:
         classes = subject.classifier.classes_.tolist()
         has_tags = subject.thresholds is not None
         probabilities = subject.classifier.predict_proba(subject.inputs)
-        if not len(probabilities):
-            raise ValueError("X holds no texts.")
 
         truth = rival = Members(np.arange(0), [])
         if y is not None:

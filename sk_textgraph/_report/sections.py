@@ -72,9 +72,7 @@ def _findings(data: Data) -> Blocks:
     if data["findings"]:
         yield blocks.Bullets(items=[each["text"] for each in data["findings"]])
     if not data["scores"] and not data["drift"]["has_drifted"]:
-        yield Block(
-            "No drift was found: these texts do not differ clearly from the training texts."
-        )
+        yield Block("No drift was found: these texts are much like the training texts.")
     elif not data["findings"]:
         yield Block("None of the checks found anything amiss.")
     if not data["drift"]:

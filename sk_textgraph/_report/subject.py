@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
+from sk_textgraph._explanation.explanation import Explanation
 from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._utils.wrappers import transform_for, unwrap
 
@@ -77,6 +78,15 @@ class Subject:
             for record in records
         ]
 
+    def explain(self, rows: Iterable[int], label: Any, against: Any) -> list[Explanation] | None:
+        """Return the rows' explanations, if the classifier can give them."""
+        if not hasattr(self.classifier, "explain"):
+            return None
+        try:
+            return self.classifier.explain(self.take(rows), against, label=label)
+        except ValueError:  # a few rows of a table are refused if most hold a stray cell
+            return None
+
     def sample(self, most: int) -> np.ndarray:
         """Return at most so many rows, and fewer of long texts. Each call draws the same ones."""
         order = np.random.default_rng(0).permutation(self.n_rows)
@@ -89,6 +99,8 @@ def as_rereadable(values: Any) -> Any:
     """Return an iterator as a list. What is no sequence is left for its reader to refuse."""
     if hasattr(values, "shape") or isinstance(values, str | bytes | Mapping | Set):
         return values
+    if hasattr(values, "to_pylist"):  # an Arrow column, which yields no plain values
+        return values.to_pylist()
     return list(values) if isinstance(values, Iterable) else values
 
 

@@ -83,6 +83,6 @@ def _wrap(text: str, first: str = "", later: str = "") -> str:
 
 
 def _width(cell: str) -> int:
-    """Return the columns that a terminal gives a cell: two for a wide character, none for a mark."""
+    """Return a cell's width in a terminal, where a wide character takes two and a mark none."""
     visible = (each for each in cell if unicodedata.category(each) not in ("Mn", "Me", "Cf"))
     return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in visible)

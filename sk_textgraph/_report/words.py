@@ -11,7 +11,7 @@ SCORE_TITLES = {
     "macro_f1": "Macro F1",
     "micro_f1": "Micro F1",
 }
-ISOLATES = "\u2068\u2069"  # what lies between them keeps its own direction
+_ISOLATES = "\u2068\u2069"  # what lies between them keeps its own direction
 _LONGEST_NAME = 60
 _N_LISTED = 5
 # Controls steer a terminal, overrides reverse what follows, and UTF-8 has no lone surrogates.
@@ -30,7 +30,7 @@ def show_name(name: Any) -> str:
         line = line[: _LONGEST_NAME - 1] + "…"
     # A right-to-left name would drag the numbers and names beside it out of order.
     if any(unicodedata.bidirectional(character) in ("R", "AL") for character in line):
-        return line.join(ISOLATES)
+        return line.join(_ISOLATES)
     return line
 
 

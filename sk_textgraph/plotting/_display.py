@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from sk_textgraph._text.reading import texts_of
+from sk_textgraph._text.texts import select_column
 from sk_textgraph._utils.runtime import require
 from sk_textgraph._utils.wrappers import transform_for, unwrap
 
@@ -78,7 +79,8 @@ def last_step(estimator: Any, method: str, expected: str) -> Any:
 
 def texts_for(estimator: Any, X: Any) -> list[str]:
     """Return the texts that reach a pipeline's last step, which tokenises as its builder did."""
-    return texts_of(transform_for(estimator, X))
+    _, last = unwrap(estimator)
+    return texts_of(select_column(transform_for(estimator, X), last._settings.column))
 
 
 def short(name: Any) -> str:

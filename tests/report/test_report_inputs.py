@@ -104,6 +104,15 @@ def test_a_classifier_of_vectors_is_shown_with_its_texts():
         evaluate(model, TEXTS)
 
 
+def test_columns_that_the_model_does_not_read_are_not_quoted():
+    model = linear().fit(pd.DataFrame({"text": X}), y)
+    other = linear().fit(pd.DataFrame({"text": X}), np.roll(y, 1))
+    rows = pd.DataFrame({"email": "private", "text": TEXTS})
+    report = evaluate(model, rows, LABELS, against=other)
+    assert report.to_dict()["comparison"]["examples"]
+    assert "private" not in report.to_json()
+
+
 def as_matrix(labels):
     return np.equal.outer(labels, list(TOPICS)).astype(int)
 
@@ -175,6 +184,16 @@ def test_what_each_column_adds(frame):
     assert "leaking_column" not in findings_of(data)
     assert "\nshop: " in data["comparison"]["examples"][0]["text"]
     assert "note: " not in report.to_json()
+
+
+def test_rows_that_cannot_be_explained_alone_are_still_quoted():
+    model = linear(column_kinds={"note": "ignore"}).fit(*table(90, 0, pd.DataFrame))
+    rows, labels = table(90, 1, pd.DataFrame)
+    rows = rows.astype({"price": object})
+    rows.loc[:2, ["text", "price"]] = "crude oil barrel gas", "ask us"
+    labels[:3] = "new"
+    (confusion,) = evaluate(model, rows, labels).to_dict()["confusions"]
+    assert all("price: ask us" in each["text"] for each in confusion["examples"])
 
 
 @pytest.mark.filterwarnings("ignore:.*alone")

@@ -176,7 +176,9 @@ class ShardedCorpus:
     def read_target(self, y: Any, n_texts: int, rows: np.ndarray) -> Target:
         return self.sample.target
 
-    def weigh(self, target: Target, sample_weight: np.ndarray, class_weight: Any) -> Weights:
+    def weigh(
+        self, target: Target, sample_weight: np.ndarray, class_weight: Any, copies: np.ndarray
+    ) -> Weights:
         return self.weights
 
     def select_vocabulary(self, train: LabeledTexts, n_texts: int) -> tuple[Vocabulary, Holders]:
@@ -226,7 +228,7 @@ class ShardedCorpus:
         edges = each(shard_edges, self.shards, self.vocabulary, **form)
         merged = tree(edges, merge_edges, window=window)
         choose = partial(choose_features, use_subwords=use_subwords, prior=prior)
-        return persist(call(choose, self.vocabulary, self.spellings, merged, **form))
+        return persist(call(choose, self.vocabulary, self.spellings, self.holders, merged, **form))
 
     def _split(
         self, data: TrainingData, options: LinearOptions, rng: np.random.Generator
@@ -346,7 +348,9 @@ def _weigh(
         sums = compute(tree(each(shards.masses, parts, weighing=weighing)))
         return sums[:-1], sums[-1]
 
-    cap = _cap(sample.weights, trim_outliers(sample.weights, target))
+    cap = _cap(
+        sample.weights, trim_outliers(sample.weights, target, np.arange(len(sample.weights)))
+    )
     masses, total = add_up(Weighing(cap, np.ones(target.n_classes)))
     unit = float(cap * (total / n_texts))
     factors = target.class_factors(class_weight, masses)
