@@ -16,6 +16,7 @@ FOLDERS = [
     "_text",
     "_graph",
     "_data",
+    "_trust",
     "_explanation",
     "_base",
     "_nn",

@@ -20,8 +20,11 @@ from sk_textgraph._data.training_data import (
     refuse_dask,
 )
 from sk_textgraph._data.weights import as_weights
-from sk_textgraph._text.reading import rows_as_texts, stack_rows, stream
+from sk_textgraph._text.reading import rows_as_texts, stack_rows, stream, texts_of, tokenize_texts
 from sk_textgraph._text.texts import TextSettings, TokenizedTexts
+from sk_textgraph._trust.drift import MOST_COMPARED, NewTexts, compare, count_repeats
+from sk_textgraph._trust.summary import sample_rows
+from sk_textgraph._trust.trials import decide_with_confidence
 
 T = TypeVar("T")
 
@@ -146,6 +149,52 @@ class BaseTextClassifier(ClassifierMixin, BaseTextEstimator):
         is_right = self._fitted().target.matches(self.predict(X), y)
         return float(np.average(is_right, weights=as_weights(sample_weight, len(is_right))))
 
+    def compare_with_training(self, X: ArrayLike) -> dict[str, Any]:
+        """Measure drift: how texts, and the answers to them, differ from the training texts.
+
+        It needs no labels. ``evaluate(model, X)`` presents the result as a report.
+
+        Parameters
+        ----------
+        X : iterable of str, data frame, or the output of a DiscriminativeGraphBuilder
+            The new texts. Of more than 20,000, a sample is read.
+
+        Returns
+        -------
+        drift : dict
+            ``has_drifted``, ``n_texts``, ``n_training_texts``, and ``n_repeats``: the copies of
+            training texts in ``X``, or None after a fit on Dask. ``measures``, ``classes``,
+            ``new_words``, ``rising_words``, ``falling_words`` and ``new_categories`` are lists
+            of dicts, each with its value in ``training`` and ``now``, and its own ``has_drifted``.
+
+        Examples
+        --------
+        >>> from sk_textgraph import LinearDGoWClassifier
+        >>> texts = [f"{word} {day}" for word in ("crude oil", "late goal") for day in range(50)]
+        >>> model = LinearDGoWClassifier().fit(texts, ["energy"] * 50 + ["sport"] * 50)
+        >>> drift = model.compare_with_training([f"solar {day}" for day in range(50)])
+        >>> drift["has_drifted"], drift["new_words"][0]["word"]
+        (True, 'solar')
+        """
+        fitted = self._fitted()
+        if fitted.summary is None:
+            raise missing_record("a summary of its training texts")
+        refuse_dask("The comparison runs in one process.", X=X)
+        texts = texts_of(rows_as_texts(X, fitted.settings))
+        if not texts:
+            raise ValueError("X holds no texts.")
+        rows = sample_rows(len(texts), MOST_COMPARED)
+        sample = tokenize_texts([texts[row] for row in rows], fitted.settings, self.n_jobs)
+        logits = np.vstack(self._apply(FittedClassifier.logits, sample))
+        new = NewTexts(sample.tokens, *decide_with_confidence(fitted.target, logits))
+        vocabulary = fitted.model.vocabulary
+        return {
+            "n_texts": len(texts),
+            "n_training_texts": fitted.summary.n_texts,
+            "n_repeats": count_repeats(texts, fitted.summary),
+            **compare(new, fitted.summary, fitted.trials, vocabulary, fitted.settings.table),
+        }
+
     def _fit_model(self, data: TrainingData, rng: np.random.Generator) -> FitResult:
         raise NotImplementedError
 
@@ -207,3 +256,10 @@ class BaseTextClassifier(ClassifierMixin, BaseTextEstimator):
     ) -> list[T]:
         fitted = self._fitted()
         return [method(fitted, chunk) for chunk in fitted.model.chunks(texts)]
+
+
+def missing_record(what: str) -> ValueError:
+    return ValueError(
+        f"This model lacks {what}: it was saved by an earlier release, or compressed. Refit it "
+        "with fit, or use the model that it was compressed from."
+    )

@@ -21,6 +21,8 @@ from sk_textgraph._explanation.explanation import Explanation
 from sk_textgraph._saved.format import from_plain, to_plain
 from sk_textgraph._text.texts import TextSettings, TokenizedTexts
 from sk_textgraph._text.vocabulary import Vocabulary
+from sk_textgraph._trust.summary import TrainingSummary
+from sk_textgraph._trust.trials import Trials
 from sk_textgraph._utils.runtime import warn
 
 _MOST_CLASSES = 4
@@ -55,11 +57,11 @@ class FitResult:
     model: Model
     target: Target  # the training texts', with any thresholds
     attributes: dict[str, Any]  # public ones, such as history_
-    training_logits: Callable[
-        [np.ndarray], np.ndarray
-    ]  # the model's, for rows of the training texts
+    # The model's, for rows of the training texts.
+    training_logits: Callable[[np.ndarray], np.ndarray]
     # For fit_predict_proba: every training text's logits, from a fit without its fold.
     cross_fitted_logits: Callable[[], np.ndarray] | None = None
+    trials: Trials | None = None
 
     @classmethod
     def of_network(cls, data: TrainingData, model: Model, **attributes: Any) -> Self:
@@ -79,12 +81,23 @@ class FittedClassifier:
     target: Target
     model: Model
     repeats: Repeats | None
+    # Formats 1 and 2 lack these two, and only a cross-fitted model has trials.
+    summary: TrainingSummary | None
+    trials: Trials | None
 
     @classmethod
     def of(cls, data: TrainingData, result: FitResult) -> Self:
         # Only the finished model can say how sure it is of repeats.
         repeats = find_repeats(data, result.target, result.training_logits)
-        return cls(data.settings, result.target.without_texts(), result.model, repeats)
+        summary = TrainingSummary.of(data, result.model.vocabulary)
+        if summary.leaking_columns:
+            warn(
+                f"The label can be told from each of the columns {summary.leaking_columns!r:.200} "
+                "alone. If such a column is filled in only once the label is known, the model will "
+                "fail in use: leave it out, or set column_kinds={name: 'ignore'}."
+            )
+        target = result.target.without_texts()
+        return cls(data.settings, target, result.model, repeats, summary, result.trials)
 
     @property
     def attributes(self) -> dict[str, Any]:
@@ -95,6 +108,8 @@ class FittedClassifier:
             attributes |= {"column_kinds_": kinds, "n_features_in_": len(kinds)}
             if all(isinstance(name, str) for name in kinds):
                 attributes["feature_names_in_"] = np.array(list(kinds), dtype=object)
+            if self.summary is not None:
+                attributes["leaking_columns_"] = list(self.summary.leaking_columns)
         return attributes
 
     def to_state(self) -> dict[str, Any]:
@@ -103,6 +118,8 @@ class FittedClassifier:
             "target": {"kind": self.target.kind, **to_plain(self.target)},
             "model": to_plain(self.model),
             "repeats": to_plain(self.repeats),
+            "summary": to_plain(self.summary),
+            "trials": to_plain(self.trials),
         }
 
     @classmethod
@@ -113,6 +130,8 @@ class FittedClassifier:
             target=from_plain(kind, state["target"], names=classes),
             model=model,
             repeats=from_plain(Repeats, state["repeats"]),
+            summary=from_plain(TrainingSummary, state.get("summary")),
+            trials=from_plain(Trials, state.get("trials")),
         )
 
     def logits(self, texts: TokenizedTexts) -> np.ndarray:

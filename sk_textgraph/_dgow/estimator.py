@@ -67,7 +67,7 @@ _NEEDS = [
     # The two models.
     Need(
         "use_edges use_subwords cv n_candidates encoder "
-        "tables X_unlabeled Dask partial_fit fit_predict_proba score_samples compress",
+        "tables X_unlabeled Dask partial_fit fit_predict_proba score_samples is_confident compress",
         "node_features='evidence'",
         _has_evidence,
     ),

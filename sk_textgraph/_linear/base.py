@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from numbers import Real
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
@@ -13,7 +14,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from sk_textgraph._base import parameters as rules
-from sk_textgraph._base.classifier import BaseTextClassifier
+from sk_textgraph._base.classifier import BaseTextClassifier, missing_record
 from sk_textgraph._base.mixins import ExplainMixin
 from sk_textgraph._base.model import FitResult, FittedClassifier
 from sk_textgraph._base.parameters import Need, unmet_need
@@ -37,6 +38,7 @@ from sk_textgraph._text.reading import tokenize_texts
 from sk_textgraph._text.tables.columns import KINDS
 from sk_textgraph._text.tables.table import Table, is_table
 from sk_textgraph._text.texts import UNSET, TextSettings, TokenizedTexts, same_setting
+from sk_textgraph._trust.trials import decide_with_confidence
 from sk_textgraph._utils.runtime import warn
 
 _NAMES = rules.Rule(
@@ -47,8 +49,12 @@ _KINDS = rules.Rule(
     f"a dict from column names to kinds, which are {KINDS}",
     lambda value: isinstance(value, dict) and all(kind in KINDS for kind in value.values()),
 )
+_PRECISION = rules.Rule(
+    "a share above 0 and below 1, such as 0.95",
+    lambda value: isinstance(value, Real) and 0 < float(value) < 1,
+)
 _FIXED_PARAMS = ("use_edges", "use_subwords", *UNSET)  # which no later batch may change
-_REPEATS_SHARE = 0.1  # of compress's bytes, past which the repeats' signatures are dropped
+_RECORD_SHARE = 0.1  # of compress's bytes, past which the repeats or the trials are dropped
 
 
 class BaseEvidenceClassifier(ExplainMixin):
@@ -269,6 +275,46 @@ class BaseEvidenceClassifier(ExplainMixin):
         return self._predict(_typicality, X)
 
     @rules.available_if_supported
+    def is_confident(self, X: ArrayLike, precision: ArrayLike = 0.95) -> np.ndarray:
+        """Mark the predictions that can be taken unchecked at a precision.
+
+        The cut-offs come from training texts that were held out in the fit, and so hold for texts
+        like those. Nothing is marked if they were too few to show the precision. A text that is
+        less typical than 99% of them, by ``score_samples``, is never marked.
+
+        Parameters
+        ----------
+        X : iterable of str, data frame, or the output of a DiscriminativeGraphBuilder
+            The texts.
+        precision : float or list of float, default=0.95
+            The share of the marked predictions that should be right, above 0 and below 1. With
+            tags, a prediction is right if all of its tags are.
+
+        Returns
+        -------
+        is_confident : ndarray of shape (n_texts,), or (n_texts, n_precisions)
+            Booleans.
+
+        Examples
+        --------
+        >>> from sk_textgraph import LinearDGoWClassifier
+        >>> from sk_textgraph.datasets import load_docstrings
+        >>> corpus = load_docstrings()
+        >>> model = LinearDGoWClassifier(random_state=0).fit(corpus.X_train, corpus.y_train)
+        >>> model.is_confident([corpus.X_train[0], "Where is my parcel?"], precision=0.9).tolist()
+        [True, False]
+        """
+        self._evidence_model()
+        trials = self._fitted().trials
+        if trials is None:
+            raise missing_record("the held-out scores that is_confident needs")
+        precisions = np.asarray(precision, dtype=object)
+        for each in precisions.ravel():
+            rules.check_value("precision", each, _PRECISION)
+        cut_offs = np.vectorize(trials.least_confidence, [float])(precisions)
+        return self._predict(partial(_are_confident, cut_offs, trials.least_typicality), X)
+
+    @rules.available_if_supported
     def compress(self, max_bytes: int) -> Self:
         """Return a copy that takes at most so many bytes when saved.
 
@@ -309,8 +355,10 @@ class BaseEvidenceClassifier(ExplainMixin):
         lean._state = {**self._state, "model": saved_model}
         if saved_size(lean) <= max_bytes:
             return copy.deepcopy(lean)
-        if saved_size(lean._state["repeats"]) > _REPEATS_SHARE * max_bytes:
-            lean._state["repeats"] = None
+        lean._state["summary"] = None  # it counts words that are about to be dropped
+        for name in "repeats", "trials":
+            if saved_size(lean._state.get(name)) > _RECORD_SHARE * max_bytes:
+                lean._state[name] = None
 
         def packed(tolerance: float) -> Any:
             lean._state["model"] = to_plain(model.pack(tolerance))
@@ -463,7 +511,7 @@ class BaseEvidenceClassifier(ExplainMixin):
         for name, value in model.incremental.params.items():
             if not same_setting(name, getattr(self, name), value):
                 raise changed_parameter(name)
-        return EarlierFit(model, model.incremental, fitted.target, fitted.repeats)
+        return EarlierFit(model, model.incremental, fitted)
 
     def _predict(
         self,
@@ -486,6 +534,15 @@ def _predict_partition(method: Any, convert: Any, model: BaseEvidenceClassifier,
 
 def _typicality(fitted: FittedClassifier, texts: TokenizedTexts) -> np.ndarray:
     return cast(EvidenceModel, fitted.model).typicality(texts)
+
+
+def _are_confident(
+    cut_offs: np.ndarray, least_typicality: float, fitted: FittedClassifier, texts: TokenizedTexts
+) -> np.ndarray:
+    model = cast(EvidenceModel, fitted.model)
+    _, confidence = decide_with_confidence(fitted.target, fitted.logits(texts))
+    is_typical = model.is_typical(texts, least_typicality)
+    return np.greater_equal.outer(np.where(is_typical, confidence, -1), cut_offs)
 
 
 def _too_large(least: int, max_bytes: float, encoder: Any) -> ValueError:

@@ -161,6 +161,10 @@ class EvidenceModel(Model):
     def typicality(self, texts: TokenizedTexts) -> np.ndarray:
         return typicality(self.svm, self.scorer.score(texts.tokens), self._class_lengths)
 
+    def is_typical(self, texts: TokenizedTexts, least: float) -> np.ndarray:
+        scored = self.scorer.score(texts.tokens)
+        return ~scored.blank & (typicality(self.svm, scored, self._class_lengths) >= least)
+
     @cached_property
     def _class_lengths(self) -> np.ndarray:
         return class_lengths(self.svm)

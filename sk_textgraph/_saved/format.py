@@ -37,6 +37,9 @@ RECORDS = {
     "TagForm": "container dtype",
     "Repeats": "index factor offsets",
     "CopyIndex": "signatures boilerplate",
+    "Trials": "by_confidence right_by_confidence right_by_typicality by_prediction",
+    "TrainingSummary": "n_texts class_sizes hashes leaking_columns frequencies log_lengths "
+    "unknown_shares has_every_word",
     # The linear model, and what is built on it.
     "EvidenceModel": "linear network encoder=head incremental neighbours=word_sources streams",
     "LinearModel": "extractor graphs calibration log_prior",

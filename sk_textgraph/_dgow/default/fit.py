@@ -193,11 +193,11 @@ def _train(
 
 
 def _held_out_logits(
-    linear: LinearFit, network: DefaultNetwork, sets: list[TrainingSet]
+    linear: LinearFit, network: DefaultNetwork, sets: list[TrainingSet], n_folds: int
 ) -> np.ndarray:
-    """Return the folds' logits, as the trained network corrects them."""
+    """Return the folds' logits, with the trained network's corrections to the first ones."""
     logits = linear.calibration.logits(linear.scores)
-    for fold, training_set in zip(linear.folds, sets, strict=False):  # untrained, it has no sets
+    for fold, training_set in zip(linear.folds, sets[:n_folds], strict=False):
         texts = cast(EvidenceTexts, training_set.texts)
         for run in runs_that_fit(fold.features.tokens, network.architecture.n_classes):
             scored, _ = texts.score(run)

@@ -101,6 +101,7 @@ class LinearFit:
     scores: np.ndarray  # (n_texts, n_classes) cross-fitted; zero for a text in none of the folds
     weights: np.ndarray  # (n_texts,) how much each row of scores has to teach; all zero if too few
     calibration: Calibration  # for those rows, which are never of a class of one text
+    is_trial: np.ndarray  # (n_texts,) whether a row of scores is a fair test of the model
     spare_folds: Callable[[], Iterable[Fold]] = tuple  # fits those that the model did not need
     incremental: IncrementalState | None = None
     # After a fit with unlabelled texts: what the whole fit and each fold's learnt from.
@@ -157,6 +158,7 @@ def calibrate_folds(
         scores=scores,
         weights=weights * (round(usable.sum()) >= FEWEST_TEXTS),
         calibration=calibration,
+        is_trial=is_scored & (train.weights > 0) & is_judged.any(),
     )
 
 

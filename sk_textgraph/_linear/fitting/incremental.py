@@ -28,6 +28,7 @@ RECENCY = 4  # what a new held-out text counts as: it was read in graphs more li
 _FEW_TEXTS = 20  # of a class: so few more do not call for folds of their own
 # In the calibration, the old one counts as a third of the texts seen, or of this many at most.
 _MOST_REMEMBERED = 3000
+_LEAST_TRIED = 0.8  # the share of the texts whose classes the earlier trials must have had
 _TEXTS_IN_A_PRIOR = 40  # three times what the calibration's own prior counts as
 _SURELY_PRESENT = 5  # a fair batch does not lack a class of which it should have this many texts
 _LARGEST_ABSENCE = 0.05  # the share of all the texts that such classes may have
@@ -39,8 +40,11 @@ class EarlierFit:
 
     model: EvidenceModel
     state: IncrementalState
-    target: Target
-    repeats: Repeats | None
+    classifier: FittedClassifier
+
+    @property
+    def target(self) -> Target:
+        return self.classifier.target
 
     @property
     def holders(self) -> Holders:
@@ -136,11 +140,30 @@ class EarlierFit:
         sizes = self.class_sizes(result.target)
         target = result.target.continue_thresholds(self.target, sizes, RECENCY * has_taught)
         fitted = FittedClassifier.of(data, replace(result, target=target))
+        fitted = self._with_earlier_records(fitted)
         # Two indexes of repeats cannot be merged, so the one that knows more of them stays. Its
         # offsets must still have a value for each threshold.
         if len(self.target.thresholds) != len(target.thresholds):
             return fitted
-        return replace(fitted, repeats=max(fitted.repeats, self.repeats, key=_n_repeats))
+        return replace(fitted, repeats=max(fitted.repeats, self.classifier.repeats, key=_n_repeats))
+
+    def _with_earlier_records(self, batch: FittedClassifier) -> FittedClassifier:
+        """Add the earlier texts to a batch's summary and trials."""
+        old_summary, old_trials = self.classifier.summary, self.classifier.trials
+        if not (old_summary and old_trials and batch.summary and batch.trials):
+            return replace(batch, summary=None, trials=None)
+        columns = self.class_map(batch.target).of_old
+        word_ids = batch.model.vocabulary.ids_of(self.model.vocabulary)
+        summary = batch.summary.after(old_summary, columns, word_ids)
+        # Early trials were of a weaker model, so they count for less as others come.
+        weight = old_summary.n_texts / summary.n_texts if batch.trials.by_confidence.any() else 1
+        if np.count_nonzero(summary.class_sizes) > np.count_nonzero(old_summary.class_sizes):
+            # Trials among some of the classes say little about a choice among many more.
+            n_tried = summary.class_sizes[columns[old_trials.by_prediction > 0]].sum()
+            weight *= n_tried >= _LEAST_TRIED * summary.class_sizes.sum()
+        return replace(
+            batch, summary=summary, trials=batch.trials.after(old_trials, float(weight), columns)
+        )
 
 
 @dataclass(frozen=True, eq=False)

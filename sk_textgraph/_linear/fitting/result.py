@@ -9,21 +9,27 @@ import numpy as np
 
 from sk_textgraph._base.model import FitResult
 from sk_textgraph._base.networks import History
-from sk_textgraph._data.target import fit_mix
+from sk_textgraph._data.target import Target, fit_mix
 from sk_textgraph._data.training_data import TrainingData
 from sk_textgraph._linear.encoder import Blend, Encoder, EncoderHead, WeightedRows, fit_head
+from sk_textgraph._linear.explain import class_lengths, typicality
 from sk_textgraph._linear.features import Features
 from sk_textgraph._linear.fitting.folds import Fold, LinearFit
 from sk_textgraph._linear.model import EvidenceModel, Network
 from sk_textgraph._linear.scoring import runs_that_fit, scored_from
+from sk_textgraph._trust.summary import sample_rows
+from sk_textgraph._trust.trials import Trials
 from sk_textgraph._utils import sparse
 from sk_textgraph._utils.lookup import dense_product
 from sk_textgraph._utils.runtime import warn
 
+_TEXTS_FOR_TYPICALITY = 400
+
 
 class TrainedNetwork(NamedTuple):
     network: Network
-    held_out_logits: Callable[[], np.ndarray]  # the folds' logits, as it corrects them
+    # The folds' logits, with its corrections to the first so many folds.
+    held_out_logits: Callable[[int], np.ndarray]
     history: History
 
 
@@ -35,11 +41,16 @@ def assemble_model(
 ) -> FitResult:
     """Learn what is left from the held-out logits, and put the parts together."""
     attributes = dict(fit.attributes)
-    # Scoring the folds again takes time, and a fit to classes with no encoder does not need it.
     held_out: Callable[[], np.ndarray] = partial(fit.model.calibration.logits, fit.scores)
+    trial_logits = held_out()
     network = None
     if trained is not None:
-        network, held_out, attributes["history_"] = trained
+        network, corrected, attributes["history_"] = trained
+        # Scoring all the folds again takes time, and only tags and an encoder need it.
+        held_out = partial(corrected, len(fit.folds))
+        # The network has trained on these texts, so with it they flatter the model, and without
+        # it they undersell it. Half of each comes near to what new texts show.
+        trial_logits = corrected(max(len(fit.folds) // 2, 1))
     cross_fitted = partial(_cross_fitted_logits, data, fit)
 
     head = None
@@ -47,18 +58,35 @@ def assemble_model(
         graph_logits = held_out()
         head, blend = _fit_head(data, fit, encoder, graph_logits)
         held_out = partial(blend.apply, graph_logits)
+        trial_logits = blend.apply(trial_logits)
         cross_fitted = partial(_cross_fitted_logits, data, fit, blend)
 
     # An encoder's head is fitted to all the texts at once, so no batch can be added to it.
     incremental = fit.incremental if head is None else None
     model = EvidenceModel(fit.model, network, head, incremental, fit.word_sources)
+    target = data.target.learn_thresholds(held_out, fit.weights)
     return FitResult(
         model=model,
-        target=data.target.learn_thresholds(held_out, fit.weights),
+        target=target,
         attributes=attributes,
         training_logits=partial(_training_logits, data, fit.features, model),
         cross_fitted_logits=cross_fitted,
+        trials=_count_trials(data, fit, target, trial_logits),
     )
+
+
+def _count_trials(data: TrainingData, fit: LinearFit, target: Target, logits: np.ndarray) -> Trials:
+    scores = np.full(len(logits), np.nan)
+    n_wanted = _TEXTS_FOR_TYPICALITY
+    for fold in fit.folds:
+        if n_wanted > 0:
+            rows = sample_rows(len(fold.rows), n_wanted)
+            scored = scored_from(fold.features.take(rows), fold.svm, fit.calibration, 0)
+            scores[fold.rows[rows]] = typicality(fold.svm, scored, class_lengths(fold.svm))
+            n_wanted -= len(rows)
+    # Copies are held out together, so together they are one trial.
+    copies = data.train.copies
+    return Trials.of(target, logits, fit.is_trial / np.bincount(copies)[copies], scores)
 
 
 def _fit_head(

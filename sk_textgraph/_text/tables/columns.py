@@ -56,7 +56,7 @@ class Column:
 
     @cached_property
     def prefix(self) -> str:
-        return f"{self._title}: "
+        return f"{self.title}: "
 
     def read_in(self, form: str, cells: Collection[str]) -> list[Any]:
         """Return the cells' values in one form, with None for those that it cannot read."""
@@ -110,11 +110,11 @@ class Column:
 
     def _words(self, cell: str, value: Any, version: int) -> list[str]:
         if value is None and read.is_blank(cell):
-            return [f"{self._title} missing"]
+            return [f"{self.title} missing"]
         if value is None:  # a stray cell is a category too
             parts = read.parts_of(cell) if self.by_parts else []
             category = self.prefix + read.as_category(cell, version)
-            return [category, *(f"{self._title} has {part}" for part in parts)]
+            return [category, *(f"{self.title} has {part}" for part in parts)]
         if self.kind == "boolean":
             return [self.prefix + str(value).lower()]
         if self.kind == "number":
@@ -127,13 +127,13 @@ class Column:
         return self._bins(value.toordinal(), cycles)
 
     @cached_property
-    def _title(self) -> str:
+    def title(self) -> str:
         return " ".join(str(self.name).split())
 
     @cached_property
     def _resolutions(self) -> list[tuple[list[float], list[str]]]:
         return [
-            (edges, [f"{self._title} {name}" for name in _bin_names(edges, self.unit)])
+            (edges, [f"{self.title} {name}" for name in _bin_names(edges, self.unit)])
             for edges in self.edges
         ]
 
@@ -144,7 +144,7 @@ class Column:
             if word not in bins:  # two resolutions may have a bin in common
                 bins.append(word)
         for name in more:
-            if (word := f"{self._title} {name}") not in bins:
+            if (word := f"{self.title} {name}") not in bins:
                 bins.append(word)
         return bins
 

@@ -4,6 +4,7 @@ A row becomes a text with a line a column, such as ``"title: Love it\\nprice: 16
 is sliced, streamed and explained as any text is.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
@@ -132,6 +133,30 @@ class Table:
             by_column.append([span + start for span, start in zip(spans, starts, strict=True)])
             starts += np.array([len(cell) + 1 for cell in cells], np.int64)
         return [np.concatenate(row) for row in zip(*by_column, strict=True)]
+
+    def value_words(self, words: list[str]) -> dict[Any, list[int]]:
+        """Return the indices of the words that each column made, but for the text columns."""
+        by_column = defaultdict(list)
+        for i, word in enumerate(words):
+            if (column := self._column_of(word)) and column.kind != "text":
+                by_column[column.name].append(i)
+        return {c.name: by_column[c.name] for c in self.used if c.name in by_column}
+
+    def category_of(self, word: str) -> tuple[Any, str] | None:
+        """Return the column and the category that a word stands for, if it stands for one."""
+        column = self._column_of(word)
+        if column and column.kind == "category" and word.startswith(column.prefix):
+            return column.name, word.removeprefix(column.prefix)
+        return None
+
+    def _column_of(self, word: str) -> Column | None:
+        """A word begins with its column's title, and then a colon or a space."""
+        ends = reversed([found.start() for found in re.finditer("[: ]", word)])
+        return next(filter(None, (self._by_title.get(word[:end]) for end in ends)), None)
+
+    @cached_property
+    def _by_title(self) -> dict[str, Column]:
+        return {column.title: column for column in self.used}
 
     def _split(self, texts: list[str]) -> list[list[str]]:
         """Return each used column's cells."""

@@ -1,0 +1,77 @@
+"""How often held-out predictions were right at each confidence, and the cut-offs that follow."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import expit
+
+from sk_textgraph._data.target import Target
+
+# The lower edges of the bins. They are even in the log-odds, so that 0.99 and 0.999 stay apart.
+CONFIDENCE_EDGES = np.append(0, expit(np.arange(-4, 12, 1 / 16)))
+_TYPICALITY_EDGES = np.append(-np.inf, np.arange(-4, 8, 1 / 16))
+_ATYPICAL_SHARE = 0.01  # of the right answers, which is given up to refuse texts of no class
+_FEWEST_TRIALS = 50  # above a cut-off
+_FEWEST_MISTAKES = 2  # that so many trials would hold, at the precision that is asked
+
+
+@dataclass(frozen=True, eq=False)
+class Trials:
+    """Counts of the training texts that were predicted by a fit without them."""
+
+    by_confidence: np.ndarray
+    right_by_confidence: np.ndarray
+    right_by_typicality: np.ndarray  # of a sample
+    by_prediction: np.ndarray  # (n_classes,)
+
+    @classmethod
+    def of(
+        cls, target: Target, logits: np.ndarray, weights: np.ndarray, typicality: np.ndarray
+    ) -> Self:
+        """``target`` has the true labels, and ``typicality`` is NaN outside its sample."""
+        decided, confidence = decide_with_confidence(target, logits)
+        right = weights * target.are_right(decided.y)
+        return cls(
+            _histogram(confidence, weights, CONFIDENCE_EDGES),
+            _histogram(confidence, right, CONFIDENCE_EDGES),
+            _histogram(typicality, right * ~np.isnan(typicality), _TYPICALITY_EDGES),
+            (weights @ decided.members).astype(np.float32),
+        )
+
+    def after(self, earlier: Self, weight: float, columns: np.ndarray) -> Self:
+        """Return these trials with earlier ones, whose classes are now at ``columns``."""
+        by_prediction = self.by_prediction.copy()
+        by_prediction[columns] += weight * earlier.by_prediction
+        return type(self)(
+            self.by_confidence + weight * earlier.by_confidence,
+            self.right_by_confidence + weight * earlier.right_by_confidence,
+            self.right_by_typicality + weight * earlier.right_by_typicality,
+            by_prediction,
+        )
+
+    def least_confidence(self, precision: float) -> float:
+        """Return the lowest cut-off whose trials reached a precision, or infinity if none did."""
+        n_above = np.cumsum(self.by_confidence[::-1], dtype=float)[::-1]
+        n_right = np.cumsum(self.right_by_confidence[::-1], dtype=float)[::-1]
+        # The median of the precision's posterior, under a flat prior.
+        reached = (n_right + 2 / 3) / (n_above + 4 / 3)
+        is_known = n_above >= max(_FEWEST_TRIALS, _FEWEST_MISTAKES / (1 - precision))
+        is_enough = is_known & (reached >= precision) & (self.by_confidence > 0)
+        return float(CONFIDENCE_EDGES[is_enough].min(initial=np.inf))
+
+    @property
+    def least_typicality(self) -> float:
+        n_below = np.cumsum(self.right_by_typicality)
+        return float(_TYPICALITY_EDGES[np.argmax(n_below > _ATYPICAL_SHARE * n_below[-1])])
+
+
+def decide_with_confidence(target: Target, logits: np.ndarray) -> tuple[Target, np.ndarray]:
+    """Return the predictions, and the probability that each text's is right in every label."""
+    decided = target.with_y(target.decide(logits))
+    return decided, np.exp(decided.log_likelihoods(logits))
+
+
+def _histogram(values: np.ndarray, weights: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    bins = np.searchsorted(edges, values, side="right") - 1
+    return np.bincount(bins, weights, len(edges)).astype(np.float32)
