@@ -14,6 +14,7 @@ from sk_textgraph._report.words import (
 )
 
 _LEAST_GAP = 0.05  # between confidence and precision, that is worth a finding
+_LEAST_REPEATS = 0.005  # of the texts; fewer cannot move a score by half a point
 _DRIFTS = {
     "length": ("they are shorter", "they are longer"),
     "unknown_words": ("fewer of their words are unknown", "more of their words are unknown"),
@@ -46,7 +47,7 @@ def _of_leaks(columns: list[Any]) -> Findings:
 
 
 def _of_repeats(drift: dict[str, Any], has_scores: bool) -> Findings:
-    if not drift["n_repeats"]:
+    if (drift["n_repeats"] or 0) < _LEAST_REPEATS * drift["n_texts"]:
         return
     text = (
         f"About {drift['n_repeats']:,} of the {count(drift['n_texts'], 'text')} checked "

@@ -185,6 +185,13 @@ def test_drift_is_told_in_words():
     assert "typical text" not in str(labelled)
 
 
+@pytest.mark.parametrize("n_repeats", [None, 0, 4, 5])
+def test_a_few_repeats_are_no_finding(n_repeats):
+    drift = drift_summary() | {"n_texts": 1000, "n_repeats": n_repeats}
+    data = Scripted.answering("a", ["a"], compare_with_training=lambda X: drift).data()
+    assert ("repeats" in findings_of(data)) == (n_repeats == 5)
+
+
 def test_a_long_text_is_cut_around_its_strongest_words():
     text = "filler " * 200 + "oil and bread" + " filler" * 200
     weights = np.full(len(text), 0.0)
