@@ -185,7 +185,7 @@ class BaseTextClassifier(ClassifierMixin, BaseTextEstimator):
             raise ValueError("X holds no texts.")
         rows = sample_rows(len(texts), MOST_COMPARED)
         sample = tokenize_texts([texts[row] for row in rows], fitted.settings, self.n_jobs)
-        logits = np.vstack(self._apply(FittedClassifier.logits, sample))
+        logits = self._predict(FittedClassifier.logits, sample)
         new = NewTexts(sample.tokens, *decide_with_confidence(fitted.target, logits))
         vocabulary = fitted.model.vocabulary
         return {

@@ -55,7 +55,7 @@ def compare(
     """Return how the new texts differ from the training texts, in built-in values."""
     if trials is not None and trials.by_confidence.sum() < _FEWEST_TEXTS:
         trials = None
-    word_ids = vocabulary.find(new.tokens.words)
+    word_ids = vocabulary.find_exactly(new.tokens.words)
     measures = _compare_measures(new, word_ids < 0, summary, trials)
     classes = _compare_classes(new.decided, summary, trials)
     words = _compare_words(new.tokens, word_ids, summary, vocabulary, table)

@@ -42,7 +42,9 @@ class TrainingSummary:
         ids = vocabulary.find_exactly(sample.words)
         frequencies = np.zeros(len(vocabulary), np.uint32)
         frequencies[ids[ids >= 0]] = document_frequency(sample)[ids >= 0]
-        own_ids = ids if vocabulary is data.vocabulary else data.vocabulary.find(sample.words)
+        own_ids = (
+            ids if vocabulary is data.vocabulary else data.vocabulary.find_exactly(sample.words)
+        )
         is_unknown = (ids < 0) | ~data.holders.is_shared[own_ids]
         return cls(
             n_texts=len(train),

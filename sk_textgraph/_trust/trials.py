@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import betaincinv, expit
 
 from sk_textgraph._data.target import Target
 
@@ -13,7 +13,8 @@ CONFIDENCE_EDGES = np.append(0, expit(np.arange(-4, 12, 1 / 16)))
 _TYPICALITY_EDGES = np.append(-np.inf, np.arange(-4, 8, 1 / 16))
 _ATYPICAL_SHARE = 0.01  # of the right answers, which is given up to refuse texts of no class
 _FEWEST_TRIALS = 50  # above a cut-off
-_FEWEST_MISTAKES = 2  # that so many trials would hold, at the precision that is asked
+_TOLERANCE = 0.02  # a precision may fall short by more than this only with a chance of _RISK
+_RISK = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,14 +52,14 @@ class Trials:
         )
 
     def least_confidence(self, precision: float) -> float:
-        """Return the lowest cut-off whose trials reached a precision, or infinity if none did."""
+        """Return the lowest cut-off whose trials show a precision, or infinity if none does."""
         n_above = np.cumsum(self.by_confidence[::-1], dtype=float)[::-1]
         n_right = np.cumsum(self.right_by_confidence[::-1], dtype=float)[::-1]
-        # The median of the precision's posterior, under a flat prior.
-        reached = (n_right + 2 / 3) / (n_above + 4 / 3)
-        is_known = n_above >= max(_FEWEST_TRIALS, _FEWEST_MISTAKES / (1 - precision))
-        is_enough = is_known & (reached >= precision) & (self.by_confidence > 0)
-        return float(CONFIDENCE_EDGES[is_enough].min(initial=np.inf))
+        # Quantiles of the precision's posterior, under a flat prior.
+        low, median = betaincinv(n_right + 1, n_above - n_right + 1, [[_RISK], [0.5]])
+        is_shown = (median >= precision) & (low >= precision - min(_TOLERANCE, 1 - precision))
+        is_usable = is_shown & (n_above >= _FEWEST_TRIALS) & (self.by_confidence > 0)
+        return float(CONFIDENCE_EDGES[is_usable].min(initial=np.inf))
 
     @property
     def least_typicality(self) -> float:

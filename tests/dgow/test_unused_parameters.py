@@ -108,7 +108,7 @@ def test_the_edge_ablation_changes_one_thing():
     [
         (
             DGoWClassifier.from_paper(),
-            "partial_fit fit_predict_proba score_samples compress",
+            "partial_fit fit_predict_proba score_samples is_confident compress",
             "node_features='evidence'",
         ),
         (DGoWClassifier(cv=None), "partial_fit fit_predict_proba", "cv=None"),
