@@ -112,7 +112,7 @@ _NEEDS = [
         _PAPER,
     ),
     Need(
-        "encoder tags X_unlabeled Dask partial_fit fit_predict_proba",
+        "encoder tags X_unlabeled Dask partial_fit fit_predict_proba is_confident",
         "held-out scores, of which cv=None makes none",
         lambda m: m.cv is not None,
     ),
@@ -267,6 +267,8 @@ class DGoWClassifier(BaseEvidenceClassifier, WordVectorsMixin):
     column_kinds_ : dict
         With a table, what each column was read as: "text", "category", "number", "boolean",
         "date" or "time". One that is "identifier", "empty" or "ignore" is not used.
+    leaking_columns_ : list
+        With a table, the columns from which the label could be told alone.
     feature_names_in_ : ndarray of shape (n_columns,)
         With a table, its columns.
     n_features_in_ : int

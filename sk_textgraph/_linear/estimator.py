@@ -89,6 +89,8 @@ class LinearDGoWClassifier(BaseEvidenceClassifier):
     column_kinds_ : dict
         With a table, what each column was read as: "text", "category", "number", "boolean",
         "date" or "time". One that is "identifier", "empty" or "ignore" is not used.
+    leaking_columns_ : list
+        With a table, the columns from which the label could be told alone.
     feature_names_in_ : ndarray of shape (n_columns,)
         With a table, its columns.
     n_features_in_ : int

@@ -5,6 +5,7 @@ from collections import UserDict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
+from hashlib import blake2b
 from itertools import chain, compress, filterfalse, repeat
 from numbers import Integral
 from typing import Any
@@ -185,6 +186,11 @@ def digests_of(words: list[str], salt: int) -> np.ndarray:
     digests = np.empty(len(words), np.int64)
     digests[order] = extend_hash(keys, tails[order]) >> DIGEST_SHIFT
     return digests
+
+
+def hash_text(text: str) -> int:
+    """Return 32 bits that models save. A CRC could be solved for the secret part of a text."""
+    return int.from_bytes(blake2b(text.encode("utf-8", "surrogatepass"), digest_size=4).digest())
 
 
 def characters_of(words: list[str]) -> tuple[np.ndarray, np.ndarray]:

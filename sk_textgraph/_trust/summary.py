@@ -1,6 +1,5 @@
 """What a classifier keeps of its training texts, so that later ones can be compared with them."""
 
-import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
@@ -9,7 +8,7 @@ import numpy as np
 
 from sk_textgraph._data.training_data import TrainingData
 from sk_textgraph._text.tokens import Tokens
-from sk_textgraph._text.vocabulary import Vocabulary, document_frequency
+from sk_textgraph._text.vocabulary import Vocabulary, document_frequency, hash_text
 from sk_textgraph._trust.leaks import find_leaking_columns
 
 _TOKENS_IN_THE_SAMPLE = 2**17
@@ -99,5 +98,4 @@ def shares_of_words(tokens: Tokens, is_counted: np.ndarray) -> np.ndarray:
 
 def text_hashes(texts: Iterable[str]) -> np.ndarray:
     """Return a hash of each text that ignores case, and white space at its ends."""
-    encoded = (text.strip().lower().encode("utf-8", "surrogatepass") for text in texts)
-    return np.fromiter(map(zlib.crc32, encoded), np.uint32)
+    return np.fromiter((hash_text(text.strip().lower()) for text in texts), np.uint32)

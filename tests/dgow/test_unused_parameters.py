@@ -111,7 +111,7 @@ def test_the_edge_ablation_changes_one_thing():
             "partial_fit fit_predict_proba score_samples is_confident compress",
             "node_features='evidence'",
         ),
-        (DGoWClassifier(cv=None), "partial_fit fit_predict_proba", "cv=None"),
+        (DGoWClassifier(cv=None), "partial_fit fit_predict_proba is_confident", "cv=None"),
         (DGoWClassifier(encoder="a name"), "partial_fit", "encoder=None"),
         (DGoWClassifier(validation_fraction=0.1), "partial_fit", "validation_fraction=None"),
         (DGoWClassifier(word_vectors={}), "partial_fit", "word_vectors=None"),

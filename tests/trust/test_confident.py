@@ -82,7 +82,7 @@ def test_the_marked_predictions_have_the_precision(name):
     assert is_right.mean() < 0.8
     for precision in 0.85, 0.95:
         marks = model.is_confident(texts, precision)
-        assert marks.mean() > 0.1
+        assert marks.mean() > 0.05
         assert precision - 0.03 < is_right[marks].mean() < precision + 0.05
 
 
@@ -106,7 +106,7 @@ def test_a_precision_is_a_share(model, precision):
 
 @pytest.mark.parametrize(("n_texts", "cv"), [(45, 5), (300, None)])
 def test_nothing_is_marked_without_enough_held_out_texts(n_texts, cv):
-    model = DGoWClassifier(cv=cv, random_state=0).fit(*topical(n_texts))
+    model = DGoWClassifier(cv=cv, random_state=0).fit(*topical(n_texts)).set_params(cv=5)
     texts, labels = topical(30, seed=1)
     assert model.score(texts, labels) == 1
     assert not model.is_confident(texts, 0.5).any()

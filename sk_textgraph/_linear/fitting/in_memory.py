@@ -43,6 +43,8 @@ def fit_in_memory(
     calibrate = partial(data.target.calibrate, usual=prior.logit_scale)
     fit = calibrate_folds(data, features, graphs, folds, calibrate)
     fit = replace(fit, spare_folds=partial(trainer.folds, spare_splits, data.n_jobs))
+    if options.cv is None:  # the one fold has seen its own texts
+        fit = replace(fit, is_trial=np.zeros(len(train), bool))
     return keep_for_partial_fit(fit, WindowTotals.of(windows, graphs.pmi), data, options)
 
 

@@ -1,7 +1,6 @@
 """What is saved of a column, and the words that its cells become."""
 
 import datetime as dt
-import zlib
 from bisect import bisect_right
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from sk_textgraph._text.tables import cells as read
+from sk_textgraph._text.vocabulary import hash_text
 
 UNUSED = ("identifier", "empty", "ignore")
 KINDS = ("text", "category", "number", "boolean", "date", "time", *UNUSED)
@@ -41,7 +41,7 @@ class Column:
     zones: list[bool] = field(default_factory=list)  # whether its times had zones, or had none
     form: str = ""  # its decimal mark, or its order of day, month and year
     measure: str = ""  # the unit of its amounts, such as "kg"
-    # Its usual strays, such as "unknown". They are digests, since one text may have come twice.
+    # Its usual strays, such as "unknown". They are hashed, since one text may have come twice.
     placeholders: list[int] = field(default_factory=list)
     by_value: bool = False  # whether a number is also a word of its own, since it may be a code
     by_parts: bool = False  # whether a category's parts are also words
@@ -89,7 +89,7 @@ class Column:
                     raise self._refusal(expected, cells, distinct[rows[0]])
             values = self.values(distinct)
             strays = {cell for cell, value in zip(distinct, values, strict=True) if value is None}
-            strays -= {cell for cell in strays if digest_of(cell) in self.placeholders}
+            strays -= {cell for cell in strays if hash_text(cell) in self.placeholders}
             wrong = [cell for cell in filled if cell in strays]
             if not self.has_strays and len(wrong) >= max(_FEWEST_REFUSED, len(filled) // 2 + 1):
                 raise self._refusal(_EXPECTED[self.kind], cells, wrong[0])
@@ -152,10 +152,6 @@ class Column:
 def disputed(one: list[Any], other: list[Any]) -> list[int]:
     """Return the rows to which two forms give different values."""
     return [i for i, pair in enumerate(zip(one, other, strict=True)) if len({*pair} - {None}) == 2]
-
-
-def digest_of(cell: str) -> int:
-    return zlib.crc32(cell.encode("utf-8", "surrogatepass"))
 
 
 def zones_of(dates: list[Any]) -> set[bool]:

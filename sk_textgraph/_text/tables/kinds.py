@@ -14,12 +14,11 @@ from sk_textgraph._text.tables.columns import (
     RIVAL_FORMS,
     Column,
     bin_edges,
-    digest_of,
     disputed,
     zones_of,
 )
 from sk_textgraph._text.tokenizer import tokenize
-from sk_textgraph._text.vocabulary import document_frequency
+from sk_textgraph._text.vocabulary import document_frequency, hash_text
 
 _ORDERED = ("time", "number", "date")  # the kinds that have bins
 _LEAST_READABLE = 0.9  # of the cells, placeholders aside
@@ -200,7 +199,7 @@ def _learn_values(cells: Cells, counts: Counter[str], kind: str) -> Column:
         column,
         edges=bin_edges(values),
         unit=kind,
-        placeholders=[digest_of(cell) for cell, _ in strays.most_common(_MOST_PLACEHOLDERS)],
+        placeholders=[hash_text(cell) for cell, _ in strays.most_common(_MOST_PLACEHOLDERS)],
     )
     if kind == "date":
         return replace(column, zones=sorted(zones_of(list(by_cell.values()))))
