@@ -57,7 +57,7 @@ def as_labels(y: Any, n_texts: int, rows: np.ndarray | None = None) -> np.ndarra
     if y.dtype.kind in "biu":  # every one is a label, and of one type
         return y
     values = y.tolist()
-    if values and all(isinstance(label, str) and label.strip() for label in values):
+    if set(map(type, values)) == {str} and all(map(str.strip, set(values))):
         _refuse_written_lists(list(dict.fromkeys(values)))
         return y  # as it is, since a fixed-width array would cut a label that ends in NUL
     for row, label in zip(range(len(y)) if rows is None else rows, values, strict=True):
@@ -212,7 +212,9 @@ def materialize(y: Any, holds_lists: bool = False) -> Any:
 
 def _width(rows: np.ndarray) -> int:
     """Return the length of the rows if all are sequences of one length, and otherwise zero."""
-    widths = {len(row) if isinstance(row, list | tuple | np.ndarray) else 0 for row in rows}
+    if not all(issubclass(kind, list | tuple | np.ndarray) for kind in set(map(type, rows))):
+        return 0
+    widths = set(map(len, rows))
     return widths.pop() if len(widths) == 1 else 0
 
 
@@ -223,7 +225,8 @@ def holds_tags(y: Any) -> bool:
     n_dimensions = len(getattr(y, "shape", ()))
     if n_dimensions == 0 or not _is_one_column(y):
         return n_dimensions == 2
-    return any(map(_is_collection, _column(y)))
+    one_of_each_type = {type(value): value for value in _column(y)}.values()
+    return any(map(_is_collection, one_of_each_type))
 
 
 def encode_tags(y: Any, n_texts: int) -> tuple[np.ndarray, np.ndarray, TagForm]:

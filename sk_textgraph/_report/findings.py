@@ -51,8 +51,7 @@ def _of_repeats(drift: dict[str, Any], has_scores: bool) -> Findings:
         return
     text = (
         f"About {drift['n_repeats']:,} of the {count(drift['n_texts'], 'text')} checked "
-        f"({percent(drift['n_repeats'] / drift['n_texts'])}) are copies or near-copies of "
-        "training texts."
+        f"({percent(drift['n_repeats'] / drift['n_texts'])}) are copies of training texts."
     )
     if has_scores:
         text += " They flatter the scores, unless texts will repeat as often in use."

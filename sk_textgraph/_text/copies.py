@@ -105,10 +105,8 @@ class CopyIndex:
 
 def _shingles(tokens: Tokens) -> Iterator[tuple[Tokens, np.ndarray]]:
     """Yield pieces with two hashes a token: of its word, and of that and the word before it."""
-    spellings = (word.encode("utf-8", "surrogatepass") for word in tokens.words)
-    hashes = np.fromiter(map(zlib.crc32, spellings), np.uint32, len(tokens.words))
     for _, piece in tokens.pieces():
-        words = hashes[piece.ids]
+        words = tokens.word_hashes[piece.ids]
         before = np.roll(words, 1)
         before[piece.offsets[:-1][piece.lengths > 0]] = 1
         yield piece, np.column_stack([words, before * _MULTIPLIERS[0] + words])

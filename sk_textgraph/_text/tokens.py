@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import repeat
 
 import numpy as np
@@ -46,6 +47,11 @@ class Tokens:
         """How often each word occurs."""
         parts = (np.bincount(piece.ids, minlength=len(self.words)) for _, piece in self.pieces())
         return reduce(np.add, parts)
+
+    @cached_property
+    def word_hashes(self) -> np.ndarray:
+        spellings = (word.encode("utf-8", "surrogatepass") for word in self.words)
+        return np.fromiter(map(zlib.crc32, spellings), np.uint32, len(self.words))
 
     @property
     def rows(self) -> np.ndarray:
