@@ -16,6 +16,7 @@ FOLDERS = [
     "_text",
     "_graph",
     "_data",
+    "_trust",
     "_explanation",
     "_base",
     "_nn",
@@ -29,6 +30,7 @@ FOLDERS = [
     "analysis",
     "plotting",
     "datasets",
+    "_report",
 ]
 MODULES = {
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path

@@ -5,11 +5,11 @@ from itertools import product
 from typing import Any, Self
 
 import numpy as np
-from sklearn.pipeline import Pipeline
 
 from sk_textgraph._text.reading import texts_of
 from sk_textgraph._text.texts import select_column
 from sk_textgraph._utils.runtime import require
+from sk_textgraph._utils.wrappers import transform_for, unwrap
 
 # Okabe and Ito's colours, which stay apart under every common colour blindness.
 BLUE = "#0072B2"
@@ -70,8 +70,8 @@ def _divide(ax: Any, n_panels: int) -> list[Any]:
 
 
 def last_step(estimator: Any, method: str, expected: str) -> Any:
-    """Return the estimator, or a pipeline's last step. It must have ``method``."""
-    estimator = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+    """Return the estimator, out of any pipeline or search. It must have ``method``."""
+    _, estimator = unwrap(estimator)
     if not hasattr(estimator, method):
         raise TypeError(f"This display needs a fitted {expected}; got {estimator!r:.80}.")
     return estimator
@@ -79,12 +79,8 @@ def last_step(estimator: Any, method: str, expected: str) -> Any:
 
 def texts_for(estimator: Any, X: Any) -> list[str]:
     """Return the texts that reach a pipeline's last step, which tokenises as its builder did."""
-    if isinstance(estimator, Pipeline):
-        for _, step in estimator.steps[:-1]:
-            if step not in (None, "passthrough"):
-                X = step.transform(X)
-        estimator = estimator[-1]
-    return texts_of(select_column(X, estimator._settings.column))
+    _, last = unwrap(estimator)
+    return texts_of(select_column(transform_for(estimator, X), last._settings.column))
 
 
 def short(name: Any) -> str:

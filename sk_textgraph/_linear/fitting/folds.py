@@ -106,6 +106,7 @@ class LinearFit:
     weights: np.ndarray  # (n_texts,) how much each row of scores has to teach; all zero if too few
     calibration: Calibration  # for those rows, which are never of a class of one text
     support: np.ndarray | None  # what support_for_trusts gives, summed over any batches
+    is_trial: np.ndarray  # (n_texts,) whether a row of scores is a fair test of the model
     spare_folds: Callable[[], Iterable[Fold]] = tuple  # fits those that the model did not need
     incremental: IncrementalState | None = None
     # After a fit with unlabelled texts: what the whole fit and each fold's learnt from.
@@ -175,6 +176,7 @@ def calibrate_folds(
         weights=weights * (round(usable.sum()) >= FEWEST_TEXTS),
         calibration=calibration,
         support=support,
+        is_trial=is_scored & (train.weights > 0) & is_judged.any(),
     )
 
 

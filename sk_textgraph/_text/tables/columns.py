@@ -1,7 +1,6 @@
 """What is saved of a column, and the words that its cells become."""
 
 import datetime as dt
-import zlib
 from bisect import bisect_right
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from sk_textgraph._text.tables import cells as read
+from sk_textgraph._text.vocabulary import hash_text
 
 UNUSED = ("identifier", "empty", "ignore")
 KINDS = ("text", "category", "number", "boolean", "date", "time", *UNUSED)
@@ -41,7 +41,7 @@ class Column:
     zones: list[bool] = field(default_factory=list)  # whether its times had zones, or had none
     form: str = ""  # its decimal mark, or its order of day, month and year
     measure: str = ""  # the unit of its amounts, such as "kg"
-    # Its usual strays, such as "unknown". They are digests, since one text may have come twice.
+    # Its usual strays, such as "unknown". They are hashed, since one text may have come twice.
     placeholders: list[int] = field(default_factory=list)
     by_value: bool = False  # whether a number is also a word of its own, since it may be a code
     by_parts: bool = False  # whether a category's parts are also words
@@ -56,7 +56,7 @@ class Column:
 
     @cached_property
     def prefix(self) -> str:
-        return f"{self._title}: "
+        return f"{self.title}: "
 
     def read_in(self, form: str, cells: Collection[str]) -> list[Any]:
         """Return the cells' values in one form, with None for those that it cannot read."""
@@ -89,7 +89,7 @@ class Column:
                     raise self._refusal(expected, cells, distinct[rows[0]])
             values = self.values(distinct)
             strays = {cell for cell, value in zip(distinct, values, strict=True) if value is None}
-            strays -= {cell for cell in strays if digest_of(cell) in self.placeholders}
+            strays -= {cell for cell in strays if hash_text(cell) in self.placeholders}
             wrong = [cell for cell in filled if cell in strays]
             if not self.has_strays and len(wrong) >= max(_FEWEST_REFUSED, len(filled) // 2 + 1):
                 raise self._refusal(_EXPECTED[self.kind], cells, wrong[0])
@@ -110,11 +110,11 @@ class Column:
 
     def _words(self, cell: str, value: Any, version: int) -> list[str]:
         if value is None and read.is_blank(cell):
-            return [f"{self._title} missing"]
+            return [f"{self.title} missing"]
         if value is None:  # a stray cell is a category too
             parts = read.parts_of(cell) if self.by_parts else []
             category = self.prefix + read.as_category(cell, version)
-            return [category, *(f"{self._title} has {part}" for part in parts)]
+            return [category, *(f"{self.title} has {part}" for part in parts)]
         if self.kind == "boolean":
             return [self.prefix + str(value).lower()]
         if self.kind == "number":
@@ -127,13 +127,13 @@ class Column:
         return self._bins(value.toordinal(), cycles)
 
     @cached_property
-    def _title(self) -> str:
+    def title(self) -> str:
         return " ".join(str(self.name).split())
 
     @cached_property
     def _resolutions(self) -> list[tuple[list[float], list[str]]]:
         return [
-            (edges, [f"{self._title} {name}" for name in _bin_names(edges, self.unit)])
+            (edges, [f"{self.title} {name}" for name in _bin_names(edges, self.unit)])
             for edges in self.edges
         ]
 
@@ -144,7 +144,7 @@ class Column:
             if word not in bins:  # two resolutions may have a bin in common
                 bins.append(word)
         for name in more:
-            if (word := f"{self._title} {name}") not in bins:
+            if (word := f"{self.title} {name}") not in bins:
                 bins.append(word)
         return bins
 
@@ -152,10 +152,6 @@ class Column:
 def disputed(one: list[Any], other: list[Any]) -> list[int]:
     """Return the rows to which two forms give different values."""
     return [i for i, pair in enumerate(zip(one, other, strict=True)) if len({*pair} - {None}) == 2]
-
-
-def digest_of(cell: str) -> int:
-    return zlib.crc32(cell.encode("utf-8", "surrogatepass"))
 
 
 def zones_of(dates: list[Any]) -> set[bool]:
