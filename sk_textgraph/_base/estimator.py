@@ -10,7 +10,8 @@ from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.validation import check_is_fitted
 
 from sk_textgraph._base.parameters import Need, Rule, check_parameters, unmet_need
-from sk_textgraph._saved.format import FORMAT_VERSION, from_plain, reduce_by_public_name
+from sk_textgraph._saved.files import from_file, to_file
+from sk_textgraph._saved.format import from_plain, reduce_by_public_name
 from sk_textgraph._saved.migration import upgrade
 from sk_textgraph._text.texts import UNSET, TextSettings, TokenizedTexts, same_setting
 
@@ -100,11 +101,21 @@ class BaseTextEstimator(BaseEstimator):
         """Those of the fit."""
         return self._cached("settings", lambda: from_plain(TextSettings, self._state["settings"]))
 
+    def _saved_attributes(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_cache"}
+
+    def __copy__(self) -> Self:
+        """Share the arrays, and spend no time on their checksums."""
+        twin = type(self).__new__(type(self))
+        twin.__dict__ = self._saved_attributes()
+        if self.__sklearn_is_fitted__():
+            twin._cache = {}
+        return twin
+
     def __getstate__(self) -> dict[str, Any]:
-        state = {name: value for name, value in vars(self).items() if name != "_cache"}
-        return {**state, "format_version": FORMAT_VERSION}
+        return to_file(self._saved_attributes())
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(upgrade(type(self), state))
+        self.__dict__.update(upgrade(type(self), from_file(state)))
         if "_state" in state:
             self._cache = {}

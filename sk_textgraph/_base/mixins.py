@@ -150,8 +150,8 @@ class WordVectorsMixin(BaseTextClassifier):
             .set_params(word_vectors=self.word_vectors)
         )
 
-    def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__()
+    def _saved_attributes(self) -> dict[str, Any]:
+        state = super()._saved_attributes()
         if "_state" in state and rules.LOOKUP.accepts(self.word_vectors):
             state["word_vectors"] = rows_for(
                 self.word_vectors, self._fitted().model.vocabulary.words

@@ -356,7 +356,7 @@ class DiscriminativeGraphBuilder(TransformerMixin, BaseTextEstimator):
     def _adjacency(self) -> sp.csr_array:
         return self._cached("adjacency", lambda: positive_pmi(self._counts()))
 
-    def __getstate__(self) -> dict[str, Any]:
+    def _saved_attributes(self) -> dict[str, Any]:
         if self.__sklearn_is_fitted__():
             self._counts()  # a saved builder holds counts, and never its training texts
-        return super().__getstate__()
+        return super()._saved_attributes()
