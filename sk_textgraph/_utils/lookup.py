@@ -48,9 +48,9 @@ def find(matrix: sp.csr_array, rows: np.ndarray, columns: np.ndarray) -> np.ndar
 
 def locate_entries(matrix: sp.csr_array, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """As ``find``, with no kernel to load. It takes a pass over the whole matrix."""
-    width = np.int64(matrix.shape[1])
+    width = matrix.shape[1]
     keys = np.repeat(np.arange(matrix.shape[0]) * width, np.diff(matrix.indptr)) + matrix.indices
-    wanted = rows * width + columns
+    wanted = rows.astype(np.int64) * width + columns  # NumPy 1 would keep the rows' type
     at = np.searchsorted(keys, wanted)
     is_inside = (rows >= 0) & (columns >= 0) & (columns < width)
     return np.where(is_inside & (np.append(keys, -1)[at] == wanted), at, -1)
@@ -90,7 +90,7 @@ def compact(matrix: sp.sparray) -> sp.csr_array:
 
 
 def one_type(array: np.ndarray, dtype: type = np.int32) -> np.ndarray:
-    """Make arrays alike, memory-mapped ones too, so that a kernel is compiled once."""
+    """Make arrays alike, read-only ones too, so that a kernel is compiled once."""
     view: np.ndarray = np.ascontiguousarray(array, dtype).view()
     view.setflags(write=False)
     return view

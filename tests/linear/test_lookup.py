@@ -43,3 +43,9 @@ def test_dense_product_is_the_product_of_the_picked_rows(seed):
     rows = rng.integers(-1, 6, 9)
     found = both_ways(lookup.dense_product, "_multiply", left, right, rows)
     assert_allclose(found, left @ (right.toarray()[rows] * (rows >= 0)[:, None]), atol=1e-5)
+
+
+def test_find_in_a_matrix_with_more_cells_than_int32_can_count():
+    rows = np.array([3, 49_999], np.int32)
+    matrix = lookup.compact(sp.csr_array(([1, 1], (rows, rows)), (50_000, 50_000)))
+    assert_array_equal(both_ways(lookup.find, "_search", matrix, rows, rows), [0, 1])
