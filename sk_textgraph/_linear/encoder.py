@@ -2,7 +2,6 @@
 
 import os
 import sqlite3
-import threading
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,7 +18,7 @@ from sklearn.preprocessing import normalize
 from sk_textgraph._base import parameters as rules
 from sk_textgraph._data.target import Target, fit_mix
 from sk_textgraph._text.texts import TokenizedTexts
-from sk_textgraph._utils.runtime import loading_bars, require, warn
+from sk_textgraph._utils.runtime import loading_bars, lock_for, require, warn
 
 _PATH = rules.instance("a name or a folder", str, os.PathLike)
 ENCODER_RULES = {
@@ -34,7 +33,6 @@ ENCODER_RULES = {
 }
 _PROBE = "Oil prices rose, and a late goal won the match."
 # An encoder uses every core itself, and its tokeniser cannot be shared between threads.
-_ONE_AT_A_TIME = threading.Lock()
 _CONTRACT = "encoder.encode must give a row of finite numbers for each text."
 _CACHE_TIMEOUT = 600  # seconds to wait while another process writes
 
@@ -89,7 +87,7 @@ class Encoder:
         texts = [text.encode(errors="replace").decode() for text in texts]
         # By default, sentence-transformers draws a bar whenever logging is at the INFO level.
         options = {"show_progress_bar": False} if self.is_named else {}
-        with _ONE_AT_A_TIME:
+        with lock_for("encoder"):
             encoded = self._model.encode(texts, **options)
         vectors = np.asarray(encoded.toarray() if sp.issparse(encoded) else encoded, np.float32)
         if vectors.ndim != 2 or len(vectors) != len(texts):

@@ -2,7 +2,6 @@
 
 import json
 import os
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,9 +11,8 @@ import torch
 
 from sk_textgraph._nn.tensors import tensor, weights_of
 from sk_textgraph._rgcn_bert.encoder import Encoder
-from sk_textgraph._utils.runtime import loading_bars, require
+from sk_textgraph._utils.runtime import loading_bars, lock_for, require
 
-_ONE_AT_A_TIME = threading.Lock()  # loading changes global settings while it runs
 _USUAL_POSITIONS = 512  # for a model that states no limit
 
 
@@ -119,7 +117,8 @@ def _load_tokenizer(description: str) -> Any:
 @contextmanager
 def _quiet_transformers(verbose: int) -> Iterator[Any]:
     """Yield the transformers module with its logging off, and restore torch's random state."""
-    with _ONE_AT_A_TIME, torch.random.fork_rng(devices=[]):
+    # Loading changes global settings while it runs.
+    with lock_for("transformers"), torch.random.fork_rng(devices=[]):
         transformers = require("transformers", "RGCNBertClassifier, of the bert extra,")
         logging = transformers.utils.logging
         level = logging.get_verbosity()

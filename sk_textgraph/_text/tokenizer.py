@@ -1,6 +1,5 @@
 """The one tokeniser that every estimator uses."""
 
-import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from itertools import chain, count, filterfalse
@@ -13,6 +12,7 @@ from sk_textgraph._saved import tokenizer_v1
 from sk_textgraph._text import normalization, pattern, scanner
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._utils.ragged import offsets_of, ranges
+from sk_textgraph._utils.runtime import lock_for
 
 Tokenizer = Callable[[str], Iterable[str]]
 
@@ -30,7 +30,6 @@ _VERSIONS = {
     2: _Rules(normalization.normalize, pattern.TOKEN),
 }
 _WORTH_COMPILING = 500_000  # characters
-_ONE_AT_A_TIME = threading.RLock()  # a user's tokeniser may not be safe on several threads
 
 
 def normalize(text: str, lowercase: bool, version: int = TOKENIZER_VERSION) -> str:
@@ -60,7 +59,7 @@ def tokenize(
             tokens = _by_pattern(texts, lowercase, version)
     else:
         normalized = (normalize(text, lowercase, version) for text in texts)
-        with _ONE_AT_A_TIME:
+        with lock_for("tokenizer"):  # a user's may not be safe on several threads
             tokens = number_tokens(_call(tokenizer, text) for text in normalized)
     if not stop_words:
         return tokens

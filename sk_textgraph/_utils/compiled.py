@@ -3,9 +3,13 @@
 import threading
 from collections.abc import Callable
 from functools import partial, update_wrapper
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+from xxhash import xxh3_64_hexdigest
+
+from sk_textgraph._utils.runtime import at_fork
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -14,8 +18,23 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 # turn it off. So pyproject.toml admits only the releases of numba that a test has passed with.
 NO_ALLOCATION: dict[str, Any] = {"_nrt": False}
 
-_LOCK = threading.RLock()
 _definitions: list[Callable[[], None]] = []  # those that numba has yet to be told of
+
+# A fork waits for numba, whose own locks and half-done imports a child could never get past.
+_LOCK = threading.RLock()
+at_fork(before=_LOCK.acquire, after_in_parent=_LOCK.release, after_in_child=_LOCK.release)
+
+
+def _digest_of_sources() -> str:
+    """Return a hash of the files that have compiled code, and of those that they import from."""
+    sources = {path: path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))}
+    code = b"".join(source for source in sources.values() if b"_utils.compiled" in source)
+    # A constant from another file is compiled in too.
+    imported = (each for path, each in sources.items() if f".{path.stem} import".encode() in code)
+    return xxh3_64_hexdigest(code + b"".join(imported))
+
+
+_SOURCES = _digest_of_sources()  # at import, since an upgrade may come while a process runs
 
 
 class Kernel:
@@ -26,6 +45,8 @@ class Kernel:
 
     def __init__(self, function: Callable[..., Any], can_wait: bool, **options: bool) -> None:
         update_wrapper(self, function)
+        # numba's cache watches only a kernel's own file, but keeps each name's code apart.
+        function.__qualname__ += f"_{_SOURCES}"
         self.function = function
         self._can_wait = can_wait
         self._options = {**_OPTIONS, **options}
@@ -65,10 +86,19 @@ class Kernel:
                     _definitions.pop(0)()
                 jit = partial(numba.njit, nogil=True, **self._options)
                 try:
-                    self._dispatcher = jit(cache=True)(self.function)
+                    dispatcher = jit(cache=True)(self.function)
                 except RuntimeError:  # no folder is writable, as in a read-only container
-                    self._dispatcher = jit()(self.function)
+                    dispatcher = jit()(self.function)
+                if numba.extending.is_jitted(dispatcher):  # not under NUMBA_DISABLE_JIT
+                    # numba compiles later, at the first call with each set of types.
+                    dispatcher.compile = partial(_with_lock, dispatcher.compile)
+                self._dispatcher = dispatcher
         return self._dispatcher
+
+
+def _with_lock(function: Callable[..., Any], *args: Any) -> Any:
+    with _LOCK:
+        return function(*args)
 
 
 def compiled(function: Callable[..., Any]) -> Kernel:
@@ -95,10 +125,7 @@ def before_compiling(define: Callable[[], None]) -> None:
 
 
 def inlined(function: F) -> F:
-    """Let kernels call a plain function, which may not allocate, at no cost.
-
-    numba's cache watches only a kernel's own file, so save that too after editing one elsewhere.
-    """
+    """Let kernels call a plain function, which may not allocate, at no cost."""
 
     @before_compiling
     def register() -> None:

@@ -2,11 +2,13 @@
 
 import inspect
 import math
+import os
+import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from functools import partial
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import cached_property, partial
 from importlib import import_module
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
@@ -21,7 +23,33 @@ _TASKS_PER_JOB = 4  # in one wave
 _NOT_THE_USERS = ("sk_textgraph.", "contextlib")  # whose frames lie round a decorated fit
 _OWN_CGROUPS = Path("/proc/self/cgroup")
 _CGROUP_ROOT = Path("/sys/fs/cgroup")
-_LOADING_A_MODEL = threading.Lock()  # the switch for progress bars is global
+
+_locks: dict[str, AbstractContextManager[Any]] = {}
+
+
+def lock_for(job: str) -> AbstractContextManager[Any]:
+    """Return this process's lock for a job that one thread may do at a time."""
+    return _locks.setdefault(job, threading.RLock())
+
+
+def at_fork(**hooks: Callable[[], Any]) -> None:
+    if sys.platform != "win32":  # which cannot fork
+        os.register_at_fork(**hooks)
+
+
+def _renew_locks() -> None:
+    """A forked child has none of the threads that would have released its parent's locks."""
+    _locks.clear()
+    # Before Python 3.12, each cached_property has a lock too, which all instances share.
+    ours = [module for name, module in sys.modules.items() if name.startswith("sk_textgraph.")]
+    kinds = {each for module in ours for each in vars(module).values() if isinstance(each, type)}
+    for kind in kinds:
+        for member in vars(kind).values():
+            if isinstance(member, cached_property):
+                vars(member)["lock"] = threading.RLock()
+
+
+at_fork(after_in_child=_renew_locks)
 
 
 def share_out(
@@ -110,7 +138,7 @@ def require(module: str, purpose: str) -> Any:
 def loading_bars(transformers: Any, verbose: int) -> Iterator[None]:
     """Hide the progress bars of the ``transformers`` module within the block, unless verbose."""
     logging = transformers.utils.logging
-    with _LOADING_A_MODEL:
+    with lock_for("progress bars"):  # their switch is global
         hides_bars = logging.is_progress_bar_enabled() and not verbose
         if hides_bars:
             logging.disable_progress_bar()
