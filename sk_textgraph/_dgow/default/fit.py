@@ -36,6 +36,9 @@ _TABLE_RATE = 3 / 8  # of learning_rate; at the whole of it, tables' held-out lo
 _LARGEST_CORRECTION = 0.75
 _CLEAR_GAIN = 30.0  # nats over the priors, at which held-out scores are plainly better than chance
 _MOST_REMEMBERED = 30_000  # texts, that an earlier network counts as beside a batch
+# In tokens. A longer text is one example at the cost of thousands, in every epoch, and its walks
+# take gigabytes. The linear model still learns from it.
+_LONGEST_TO_TRAIN_ON = 100_000
 _FIXED_PARTS = (
     "gnn",
     "n_layers",
@@ -119,6 +122,9 @@ def _training_sets(
     # A text that the linear model is sure of has little to teach, so it is drawn less often.
     doubt = -np.expm1(_log_likelihoods(data, linear))
     rates = np.minimum(0.05 + 2 * np.sqrt(doubt), 1) * (linear.weights > 0)
+    rates[data.train.tokens.lengths > _LONGEST_TO_TRAIN_ON] = 0
+    if not rates.any():
+        return []
     build = partial(_fold_graphs, linear.features, architecture, ranks)
     tasks = [(fold.svm, fold.build_graphs) for fold in linear.folds]
     graphs = share_out(build, tasks, data.n_jobs if architecture.gnn else 1)
