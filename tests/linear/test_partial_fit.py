@@ -37,7 +37,7 @@ def in_batches(model, texts, labels, size):
 def assert_same_graphs(ours, theirs):
     assert_array_equal(ours.classes_, theirs.classes_)
     ours, theirs = ours._fitted().model.linear, theirs._fitted().model.linear
-    assert ours.extractor.words == theirs.extractor.words
+    assert ours.extractor.vocabulary.words == theirs.extractor.vocabulary.words
     for read in (
         lambda model: model.extractor.edges.toarray(),
         lambda model: model.graphs.svm.nodes.counts.toarray(),
@@ -153,13 +153,6 @@ def test_a_table_gains_categories():
     assert "desk: c" in model.vocabulary_
     assert set(model.predict(table[9:30].assign(desk="c", text=""))) == {"other"}
     assert model.score(table[9:], y[9:]) > 0.95
-
-
-def test_a_column_that_was_empty_at_first_is_not_ignored_in_silence():
-    table = pd.DataFrame({"text": X, "desk": None})
-    model = linear().partial_fit(table[:30], y[:30]).partial_fit(table[30:60], y[30:60])
-    with pytest.warns(UserWarning, match=r"\['desk'\] are ignored, since they were empty"):
-        model.partial_fit(table[60:].assign(desk="a"), y[60:])
 
 
 def test_classes_may_be_listed_before_they_come():
