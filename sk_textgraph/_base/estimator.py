@@ -101,19 +101,16 @@ class BaseTextEstimator(BaseEstimator):
         """Those of the fit."""
         return self._cached("settings", lambda: from_plain(TextSettings, self._state["settings"]))
 
-    def _saved_attributes(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_cache"}
-
     def __copy__(self) -> Self:
         """Share the arrays, and spend no time on their checksums."""
         twin = type(self).__new__(type(self))
-        twin.__dict__ = self._saved_attributes()
+        twin.__dict__.update(vars(self))
         if self.__sklearn_is_fitted__():
             twin._cache = {}
         return twin
 
     def __getstate__(self) -> dict[str, Any]:
-        return to_file(self._saved_attributes())
+        return to_file({name: value for name, value in vars(self).items() if name != "_cache"})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(upgrade(type(self), from_file(state)))

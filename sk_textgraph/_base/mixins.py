@@ -153,10 +153,9 @@ class WordVectorsMixin(BaseTextClassifier):
             .set_params(word_vectors=self.word_vectors)
         )
 
-    def _saved_attributes(self) -> dict[str, Any]:
-        state = super()._saved_attributes()
-        if "_state" in state and rules.LOOKUP.accepts(self.word_vectors):
-            state["word_vectors"] = rows_for(
-                self.word_vectors, self._fitted().model.vocabulary.readable
-            )
-        return state
+    def __getstate__(self) -> dict[str, Any]:
+        light = copy.copy(self)
+        if self.__sklearn_is_fitted__() and rules.LOOKUP.accepts(self.word_vectors):
+            words = self._fitted().model.vocabulary.readable
+            light.word_vectors = rows_for(self.word_vectors, words)
+        return super(WordVectorsMixin, light).__getstate__()

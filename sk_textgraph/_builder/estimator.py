@@ -356,7 +356,12 @@ class DiscriminativeGraphBuilder(TransformerMixin, BaseTextEstimator):
     def _adjacency(self) -> sp.csr_array:
         return self._cached("adjacency", lambda: positive_pmi(self._counts()))
 
-    def _saved_attributes(self) -> dict[str, Any]:
+    def __copy__(self) -> Self:
+        if self.__sklearn_is_fitted__():
+            self._counts()  # a copy has no cache, where the uncounted tokens wait
+        return super().__copy__()
+
+    def __getstate__(self) -> dict[str, Any]:
         if self.__sklearn_is_fitted__():
             self._counts()  # a saved builder holds counts, and never its training texts
-        return super()._saved_attributes()
+        return super().__getstate__()
