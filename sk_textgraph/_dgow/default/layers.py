@@ -22,7 +22,7 @@ _PROJECTION, _PROJECTION_BIAS = "nodes.project.weight", "nodes.project.bias"
 
 
 class Activations(NamedTuple):
-    """A forward pass. The last three are of use only after one with ``keep=True``."""
+    """A forward pass. Only one with ``keep=True`` leaves the arrays of layers before the last."""
 
     results: np.ndarray  # (n_walks,) before they are bounded
     corrections: np.ndarray  # (n_walks,) what each adds to its class's logit

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Protocol, Self
 
 import numpy as np
@@ -145,9 +145,14 @@ class KernelRunner:
     def logits(self, evidence: EvidenceGraphs, scored: Scored) -> np.ndarray:
         logits = self.layers.rescale(scored.logits)
         for some in chunks(scored.lengths + GAP, _ROWS_AT_ONCE // scored.best.shape[1]):
-            steps = evidence.steps.describe(scored, evidence.steps.gather(scored, some))
+            gathered = evidence.steps.gather(scored, some)
+            describe = partial(evidence.steps.describe, scored, gathered)
             classes = scored.best.take(some, axis=0).T
-            logits[some, classes] += self.layers.forward(steps).corrections.reshape(classes.shape)
+            # A long text is a chunk by itself. Its walks take turns, or they would fill gigabytes.
+            is_long = len(gathered.shares) > _ROWS_AT_ONCE
+            turns = np.eye(len(classes), dtype=bool)[:, None] if is_long else [None]
+            corrections = [self.layers.forward(describe(each)).corrections for each in turns]
+            logits[some, classes] += np.concatenate(corrections).reshape(classes.shape)
         return logits
 
     def deciding_logits(
@@ -182,7 +187,7 @@ class KernelRunner:
     def _split(self, inputs: EvidenceInput) -> Shares:
         """Share each walk's correction among its steps."""
         steps = inputs.steps
-        kept = self.layers.forward(steps, keep=True)
+        kept = self.layers.forward(steps)
         # A bound is not linear, so every share of a walk shrinks as their sum does.
         factors = np.ones_like(kept.results)
         np.divide(kept.corrections, kept.results, out=factors, where=kept.results != 0)
