@@ -48,7 +48,7 @@ N_TRAIN, N_TEST = 500, 100  # in a slice
 N_SINGLES = 200
 
 CALL = "import sys; from benchmarks import release; release.work(*sys.argv[1:])"
-FIRST_ANSWER = "import sys, joblib; joblib.load(sys.argv[1], mmap_mode='r').predict([sys.argv[2]])"
+FIRST_ANSWER = "import sys, joblib; joblib.load(sys.argv[1]).predict([sys.argv[2]])"
 FIRST_FIT = """
 from sk_textgraph import DGoWClassifier
 from sk_textgraph.datasets import load_docstrings

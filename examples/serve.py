@@ -39,7 +39,7 @@ class Rows(BaseModel):
 
 
 def make_app():
-    model = joblib.load(os.environ["MODEL"], mmap_mode="r").set_params(n_jobs=1)
+    model = joblib.load(os.environ["MODEL"]).set_params(n_jobs=1)
     classes = model.classes_.tolist()
     if hasattr(model, "column_kinds_"):
         Request, sample = Rows, Rows(rows=[dict.fromkeys(model.column_kinds_)])

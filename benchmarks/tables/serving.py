@@ -2,7 +2,7 @@
 
 Every side has one thread, and a time is the median of three rounds. Rates are from raw text, and
 fastText's include the regular expression that splits its input. For one text the peers give only
-their best class. A new process loads with ``mmap_mode="r"`` and predicts a text of median length;
+their best class. A new process loads the file and predicts a text of median length;
 "then a batch" goes on to load the compiled kernels, as a service would.
 """
 
@@ -50,7 +50,7 @@ TITLES = {
 }
 ONE_PREDICTION = """
 import sys, joblib
-model = joblib.load(sys.argv[1], mmap_mode="r")
+model = joblib.load(sys.argv[1])
 model.predict([sys.argv[2]])
 if sys.argv[3:]:
     model.predict(["warm up"] * 5000)
