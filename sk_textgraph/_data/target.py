@@ -268,9 +268,11 @@ def fit_mix(
     spread: np.ndarray | float,
 ) -> np.ndarray:
     """Return the likeliest shares of two sets of logits, under a normal prior about ``usual``."""
+    # NumPy 1 would multiply in single precision, and so lose the steps that find the gradient.
+    first, second = (part.astype(np.float64) for part in parts)
 
     def cost(mix: np.ndarray) -> float:
-        fit = (weights * target.log_likelihoods(mix[0] * parts[0] + mix[1] * parts[1])).sum()
+        fit = (weights * target.log_likelihoods(mix[0] * first + mix[1] * second)).sum()
         return (((mix - usual) / spread) ** 2).sum() / 2 - fit
 
     return minimize(cost, usual, method="L-BFGS-B", bounds=[(0, None)] * 2, tol=1e-6).x
