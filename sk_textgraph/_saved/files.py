@@ -52,7 +52,8 @@ def _checksum(value: Any) -> bytes:
 def _as_json(value: Any) -> Any:
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
         dtype = value.dtype.newbyteorder("<")  # joblib loads in the machine's own order
-        return dtype.str, value.shape, xxh3_64_hexdigest(np.ascontiguousarray(value, dtype))
+        content = value.astype(dtype, copy=False).ravel().view(np.uint8)
+        return dtype.str, value.shape, xxh3_64_hexdigest(content.data)
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if isinstance(value, bytes):

@@ -16,7 +16,6 @@ from types import SimpleNamespace
 import numpy as np
 from sk_textgraph._text.tokenizer import tokenize
 from sk_textgraph._linear.encoder import Encoder
-from sk_textgraph._linear.features import FeatureExtractor
 from sk_textgraph._utils.compiled import before_compiling, compiled
 
 parent, is_busy = os.getpid(), threading.Event()
@@ -56,7 +55,7 @@ def encoding():
     Encoder(encoder, None, "cpu")(["a"])
 
 def caching():
-    object.__new__(FeatureExtractor).vocabulary
+    object.__new__(Encoder).probe
 
 before_compiling(dawdle)
 fork_during(loading)
@@ -69,7 +68,7 @@ fork_during(compiling)
 fork_during(tokenising)
 fork_during(encoding)
 
-FeatureExtractor.vocabulary.func = dawdle
+Encoder.probe.func = dawdle
 fork_during(caching)
 """
 
