@@ -54,10 +54,11 @@ def test_a_mapped_model_learns_a_batch_and_is_saved_to_its_own_path(tmp_path):
     assert_array_equal(outputs(joblib.load(tmp_path / "model"), X_NEW), outputs(model, X_NEW))
 
 
-@pytest.mark.filterwarnings("ignore:mmap_mode")  # of the compressed files
 @pytest.mark.parametrize("folder", sorted(SAVED.glob("format_*")), ids=lambda path: path.name)
 def test_models_of_every_format_own_their_arrays(folder):
     for path in folder.rglob("*.joblib"):
+        if not path.read_bytes().startswith(pickle.PROTO):  # a compressed file cannot be mapped
+            continue
         saved = joblib.load(path, mmap_mode="r")
         assert not mapped_arrays(saved["model"] if isinstance(saved, dict) else saved), path
 
