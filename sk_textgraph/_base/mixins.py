@@ -154,9 +154,8 @@ class WordVectorsMixin(BaseTextClassifier):
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__()
-        if "_state" in state and rules.LOOKUP.accepts(self.word_vectors):
-            state["word_vectors"] = rows_for(
-                self.word_vectors, self._fitted().model.vocabulary.readable
-            )
-        return state
+        light = copy.copy(self)
+        if self.__sklearn_is_fitted__() and rules.LOOKUP.accepts(self.word_vectors):
+            words = self._fitted().model.vocabulary.readable
+            light.word_vectors = rows_for(self.word_vectors, words)
+        return super(WordVectorsMixin, light).__getstate__()
