@@ -1,9 +1,9 @@
 """The one way in: ``prepare`` turns the arguments of any fit into ``TrainingData``."""
 
 from collections.abc import Callable, Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -119,10 +119,11 @@ class TrainingData:
     def target(self) -> Target:
         return self.train.target
 
-    def vocabulary_of(self, tokens: Tokens, min_count: int = 1) -> Vocabulary:
-        """Return the vocabulary of more texts than the training ones."""
+    def with_words_of(self, tokens: Tokens, min_count: int = 1) -> Self:
+        """Return this data with the vocabulary of more texts than the training ones."""
         n_texts = len(self.texts) + len(self.unlabeled or [])
-        return select_and_hide(tokens, self.settings, n_texts, min_count=min_count)[0]
+        vocabulary, holders = select_and_hide(tokens, self.settings, n_texts, min_count=min_count)
+        return replace(self, vocabulary=vocabulary, holders=holders)
 
     def validator(
         self, score: Callable[[TokenizedTexts], np.ndarray]

@@ -276,7 +276,7 @@ def _connected_vocabulary(data: TrainingData, tokens: Tokens) -> Vocabulary:
 
     The others would keep their random vectors, and give noise in place of the priors.
     """
-    vocabulary = data.vocabulary_of(tokens)
+    vocabulary = data.with_words_of(tokens).vocabulary
     _, is_connected = find_connected(vocabulary.encode(tokens), len(data.train))
     if not is_connected.any():
         return data.vocabulary

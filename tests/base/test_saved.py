@@ -25,6 +25,7 @@ from tiny_encoder import FOLDER
 import sk_textgraph
 from sk_textgraph import DGoWClassifier
 from sk_textgraph._linear.fitting import incremental
+from sk_textgraph._report import blocks
 from sk_textgraph._saved.format import FORMAT_VERSION, RECORDS, attributes_by_name
 
 SAVED = Path(__file__).parents[1] / "saved"
@@ -229,9 +230,8 @@ def test_the_format_names_every_field_of_every_record():
         for each in vars(module).values()
         if isinstance(each, type) and is_dataclass(each)
     }
-    records = [
-        kind for kind in kinds if kind.__name__ in RECORDS and kind is not sklearn.utils.Tags
-    ]
+    namesakes = sklearn.utils.Tags, blocks.Table
+    records = [kind for kind in kinds if kind.__name__ in RECORDS and kind not in namesakes]
     assert sorted(kind.__name__ for kind in records) == sorted(RECORDS)
     for kind in records:
         expected = (

@@ -56,7 +56,7 @@ def fit_published(data: TrainingData, options: DGoWOptions, rng: np.random.Gener
     settings = data.settings
     # The authors count words before they set the validation texts aside. No label is read.
     counted = Tokens.join([part.tokens for part in (labelled, data.valid) if part is not None])
-    vocabulary = data.vocabulary_of(counted, options.min_count)
+    vocabulary = data.with_words_of(counted, options.min_count).vocabulary
 
     training = Training.of(options.training, len(y))
     # On long texts the network may need hundreds of steps to start learning.

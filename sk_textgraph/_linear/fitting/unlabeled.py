@@ -109,8 +109,7 @@ def select_unlabeled(data: TrainingData, texts: TokenizedTexts) -> TrainingData:
         return replace(data, unlabeled=None)
     kept = texts[rows]
     tokens = Tokens.join([data.train.tokens, kept.tokens])
-    vocabulary = data.vocabulary_of(tokens)
-    return replace(data, unlabeled=kept, vocabulary=vocabulary)
+    return replace(data.with_words_of(tokens), unlabeled=kept)
 
 
 def _are_keywords(tokens: Tokens, n_labelled: int) -> bool:
