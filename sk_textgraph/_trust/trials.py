@@ -15,6 +15,9 @@ _ATYPICAL_SHARE = 0.01  # of the right answers, which is given up to refuse text
 _FEWEST_TRIALS = 50  # above a cut-off
 _TOLERANCE = 0.02  # a precision may fall short by more than this only with a chance of _RISK
 _RISK = 0.05
+# One prediction's chance of a mistake, as a multiple of that which the precision allows on average.
+# Sure answers can carry doubtful ones only for as long as the doubtful ones stay rare.
+_MOST_DOUBT = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +62,8 @@ class Trials:
         low, median = betaincinv(n_right + 1, n_above - n_right + 1, [[_RISK], [0.5]])
         is_shown = (median >= precision) & (low >= precision - min(_TOLERANCE, 1 - precision))
         is_usable = is_shown & (n_above >= _FEWEST_TRIALS) & (self.by_confidence > 0)
-        return float(CONFIDENCE_EDGES[is_usable].min(initial=np.inf))
+        lowest = float(CONFIDENCE_EDGES[is_usable].min(initial=np.inf))
+        return max(lowest, 1 - _MOST_DOUBT * (1 - precision))
 
     @property
     def least_typicality(self) -> float:

@@ -158,4 +158,4 @@ def test_the_cut_off_is_the_lowest_that_enough_trials_bear_out(right_and_wrong, 
         if is_shown and n >= 50 and counts[:, start].any():
             expected = CONFIDENCE_EDGES[start]
     trials = Trials(counts.sum(axis=0), counts[0], None, None)
-    assert trials.least_confidence(precision) == expected
+    assert trials.least_confidence(precision) == max(expected, 1 - 6 * (1 - precision))
