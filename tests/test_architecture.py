@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import sk_textgraph
 from sk_textgraph import DGoWClassifier, LinearDGoWClassifier
 
 PACKAGE = Path(__file__).parents[1] / "sk_textgraph"
@@ -31,6 +32,7 @@ FOLDERS = [
     "plotting",
     "datasets",
     "_report",
+    "_cli",
 ]
 MODULES = {
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path
@@ -60,7 +62,8 @@ def test_every_folder_has_its_place():
 @pytest.mark.parametrize("folder", FOLDERS)
 def test_imports_point_up_the_list(folder):
     used = {name.split(".")[1] for name in imported_in(folder) if name.startswith("sk_textgraph.")}
-    assert used <= set(FOLDERS[: FOLDERS.index(folder) + 1])
+    public = {*sk_textgraph.__all__, "__version__"} if folder == "_cli" else set()
+    assert used - public <= set(FOLDERS[: FOLDERS.index(folder) + 1])
 
 
 def test_imports_form_no_cycle():

@@ -1,0 +1,1 @@
+"""The ``sk-textgraph`` command: a thin layer on the public API."""
