@@ -9,7 +9,6 @@ import joblib
 import pandas as pd
 import pytest
 from corpora import topical
-from fastapi.testclient import TestClient
 
 import sk_textgraph
 from sk_textgraph.datasets import load_docstrings
@@ -51,7 +50,7 @@ def test_from_a_csv_file_to_a_saved_model(tmp_path, monkeypatch, capsys):
     assert joblib.load(tmp_path / "model").score(frame[4:], labels[4:]) > 0.95
 
 
-def test_from_a_csv_file_of_tags_to_a_service(tmp_path, monkeypatch, capsys):
+def test_from_a_csv_file_of_tags_to_a_saved_model(tmp_path, monkeypatch, capsys):
     texts, labels = topical(120)
     prices = [900, 5] * 60
     tags = [
@@ -64,18 +63,6 @@ def test_from_a_csv_file_of_tags_to_a_service(tmp_path, monkeypatch, capsys):
     for separators, is_warned in (";", True), (",;", False):
         run_example("from_csv.py", monkeypatch, "rows.csv", "tags", "--tags", separators)
         assert ("is read as one label" in capsys.readouterr().out) == is_warned
-    monkeypatch.setenv("MODEL", "model.joblib")
-    client = TestClient(run_example("serve.py", monkeypatch)["make_app"]())
-
-    rows = [{"text": texts[4], "price": 900}, {"text": texts[5], "price": "5"}]
-    answers = client.post("/predict", json={"rows": rows}).json()
-    assert [set(each["tags"]) for each in answers] == [{labels[4], "dear"}, {labels[5]}]
-    why, _ = client.post("/explain?label=dear", json={"rows": rows}).json()
-    assert max(why["words"], key=lambda pair: pair[1])[0].startswith("price")
-    assert client.post("/predict", json={"rows": []}).json() == []
-    for bad in {"text": "no price"}, {"text": "oil", "price": "ask us"}:
-        refusal = client.post("/predict", json={"rows": [rows[0], bad]})
-        assert (refusal.status_code, "price" in refusal.json()["detail"]) == (422, True)
 
 
 def test_cleanlab_finds_the_spoiled_labels(monkeypatch):

@@ -128,6 +128,35 @@ class BaseTextClassifier(ClassifierMixin, BaseTextEstimator):
         """
         return self._predict(FittedClassifier.decide, X, self._fitted().target.answer)
 
+    def decide(self, probabilities: ArrayLike) -> np.ndarray:
+        """Mark the class or the tags that ``predict`` gives, without scoring the texts again.
+
+        Parameters
+        ----------
+        probabilities : array-like of shape (n_texts, n_classes)
+            The result of ``predict_proba``.
+
+        Returns
+        -------
+        is_chosen : ndarray of shape (n_texts, n_classes)
+            Booleans, whose columns follow ``classes_``. Without tags, one in each row is true.
+
+        Examples
+        --------
+        >>> from sk_textgraph import LinearDGoWClassifier
+        >>> model = LinearDGoWClassifier().fit(["crude oil", "late goal"], ["energy", "sport"])
+        >>> model.decide(model.predict_proba(["a goal"])).tolist()
+        [[False, True]]
+        """
+        target = self._fitted().target
+        matrix = np.asarray(probabilities, dtype=float)
+        if matrix.shape[1:] != (len(self.classes_),):
+            raise ValueError(
+                f"probabilities must have a column for each of the {len(self.classes_)} classes, "
+                f"as predict_proba gives them; got the shape {matrix.shape}."
+            )
+        return target.are_chosen(matrix)
+
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the accuracy. With tags, a text is right only if all of its tags are.
 

@@ -181,6 +181,9 @@ class Classes(Target):
     def decide(self, logits: np.ndarray) -> np.ndarray:
         return logits.argmax(axis=1)
 
+    def are_chosen(self, probabilities: np.ndarray) -> np.ndarray:
+        return probabilities.argmax(axis=1)[:, None] == np.arange(probabilities.shape[1])
+
     def are_undecided(self, logits: np.ndarray, best: np.ndarray, slack: np.ndarray) -> np.ndarray:
         """A class is undecided if it could still come first, and some other class could too."""
         movable = np.arange(len(logits))[:, None], best

@@ -184,6 +184,9 @@ class Tags(Target):
     def decide(self, logits: np.ndarray) -> np.ndarray:
         return logits > self.thresholds
 
+    def are_chosen(self, probabilities: np.ndarray) -> np.ndarray:
+        return probabilities > expit(self.thresholds)
+
     def are_undecided(self, logits: np.ndarray, best: np.ndarray, slack: np.ndarray) -> np.ndarray:
         movable = np.arange(len(logits))[:, None], best
         return np.abs(logits[movable] - self.thresholds[best]) <= slack

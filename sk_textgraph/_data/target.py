@@ -237,6 +237,10 @@ class Target(ABC):
         """Return the encoded labels."""
 
     @abstractmethod
+    def are_chosen(self, probabilities: np.ndarray) -> np.ndarray:
+        """Return ``decide``'s choice from the probabilities, as a Boolean for each class."""
+
+    @abstractmethod
     def are_undecided(self, logits: np.ndarray, best: np.ndarray, slack: np.ndarray) -> np.ndarray:
         """Whether the logit of each of ``best`` could change a decision, by moving ``slack``.
 

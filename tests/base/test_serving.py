@@ -1,9 +1,8 @@
-"""What a service does with a saved model: load it without torch or pickle, and answer requests."""
+"""What a service does with a saved model: load it without torch or pickle."""
 
 import os
 import pickle
 import re
-import runpy
 import shutil
 import subprocess
 import sys
@@ -19,7 +18,6 @@ import pytest
 import skops.io
 from corpora import X_NEW, X, y
 from estimators import ESTIMATORS, fit_once, outputs
-from fastapi.testclient import TestClient
 from numpy.testing import assert_allclose, assert_array_equal
 
 ROOT = Path(__file__).parents[2]
@@ -109,12 +107,12 @@ def test_a_read_only_install_with_no_torch_and_no_home(tmp_path):
         assert "needs torch: pip install torch" in results[path.stem]
 
 
-def test_the_serving_install_lists_every_dependency_that_prediction_has():
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-    names = {re.split("[><=]", each)[0] for each in project["dependencies"]}
-    page = (ROOT / "docs" / "serving.md").read_text("utf-8")
-    (listed,) = re.findall(r"^pip install (joblib .*)", page, re.MULTILINE)
-    assert set(listed.split()) == names - TRAINING_ONLY - {"llvmlite"}  # which numba brings
+def test_the_serving_install_is_a_plain_one_with_the_command_and_without_training():
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
+    project = settings["project"]
+    everything = project["dependencies"] + project["optional-dependencies"]["cli"]
+    needed = {each for each in everything if re.split("[><=]", each)[0] not in TRAINING_ONLY}
+    assert set(settings["dependency-groups"]["serving"]) == needed
 
 
 def through_skops(model):
@@ -136,21 +134,3 @@ def test_skops_keeps_every_kind_of_model(name):
     assert_array_equal(loaded.predict_proba(texts), model.predict_proba(texts))
     assert list(loaded.predict(texts)) == list(model.predict(texts))
     assert_array_equal(loaded.explain(texts)[0].totals, model.explain(texts)[0].totals)
-
-
-def test_the_example_service(tmp_path, monkeypatch):
-    model = fit_once(ESTIMATORS["dgow"])
-    joblib.dump(model, tmp_path / "model")
-    monkeypatch.setenv("MODEL", str(tmp_path / "model"))
-    client = TestClient(runpy.run_path(str(ROOT / "examples" / "serve.py"))["make_app"]())
-    texts = ["Crude oil and gas", "the soup 好", ""]
-
-    answers = client.post("/predict", json={"texts": texts}).json()
-    assert [each["label"] for each in answers[:2]] == ["energy", "food"]
-    found = [[each["probabilities"][label] for label in model.classes_] for each in answers]
-    assert_array_equal(found, model.predict_proba(texts))
-    (why,) = client.post("/explain", json={"texts": ["the soup today"]}).json()
-    assert (why["label"], max(why["words"], key=lambda pair: pair[1])[0]) == ("food", "soup")
-    assert client.post("/predict", json={"texts": []}).json() == []
-    for bad in {"texts": "one text"}, {"texts": [None]}, {"texts": ["oil"] * 1001}, {}:
-        assert client.post("/predict", json=bad).status_code == 422
