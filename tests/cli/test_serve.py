@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 from threading import Event
 
-import httpx
+import httpx2
 import joblib
 import numpy as np
 import pandas as pd
@@ -283,7 +283,7 @@ def test_no_request_fails_while_the_file_is_replaced(server):
     def ask(number):
         texts = ["crude oil"] * (1 + number % 2)  # one text and a batch take different paths
         address = f"http://{server.address}"
-        with httpx.Client(base_url=address, timeout=PATIENCE, trust_env=False) as client:
+        with httpx2.Client(base_url=address, timeout=PATIENCE, trust_env=False) as client:
             while not is_over.wait(0.01):
                 (label,) = {each["label"] for each in post(client, "/predict", texts=texts)}
                 labels[number].append(label)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Protocol, Self
 
 import numpy as np
@@ -82,16 +82,22 @@ class DefaultNetwork:
         return TorchRunner(self.architecture, self.weights, self.device)
 
     def logits(self, scored: Scored) -> np.ndarray:
-        logits = self.runner.logits(self.evidence, scored)
+        walked, _ = self.architecture.walked_part(scored)
+        logits = self.runner.logits(self.evidence, walked)
         # Under negative sampling each class has its own sigmoid.
         return log_expit(logits) if self.loss == "negative_sampling" else logits
 
     def deciding_logits(self, scored: Scored, target: Target) -> np.ndarray:
-        return self.runner.deciding_logits(self.evidence, scored, target)
+        walked, _ = self.architecture.walked_part(scored)
+        return self.runner.deciding_logits(self.evidence, walked, target)
 
     def add_contributions(self, linear: Contributions, scored: Scored) -> Contributions:
         classes = linear.classes
-        shares = self.runner.shares(EvidenceTexts.of(self.evidence, scored), classes)
+        walked, steps = self.architecture.walked_part(scored)
+        shares = self.runner.shares(EvidenceTexts.of(self.evidence, walked), classes)
+        words, edges = np.zeros((2, *linear.words.shape))
+        words[:, steps] = shares.words
+        edges[:, steps] = shares.edges
         gain = float(np.exp(self.weights["nodes.log_gain"]))
         linear = linear.rescale(gain, self.weights["nodes.bias"][classes])
         # The network sees the edges into a step as one sum, in which the nearer count for more.
@@ -101,13 +107,13 @@ class DefaultNetwork:
         portions /= portions.sum(axis=1, keepdims=True)
         parts = replace(
             linear,
-            words=linear.words + shares.words,
-            edges=linear.edges + shares.edges[..., None] * portions,
+            words=linear.words + words,
+            edges=linear.edges + edges[..., None] * portions,
             bias=linear.bias + shares.constants,
         )
         if self.loss != "negative_sampling":
             return parts
-        logits = of_classes(self.runner.logits(self.evidence, scored), classes)
+        logits = of_classes(self.runner.logits(self.evidence, walked), classes)
         return replace(parts, logits=logits).through_log_sigmoid()
 
     def pack(self, words: np.ndarray, tolerance: float) -> tuple[Self, Streams]:
@@ -145,9 +151,14 @@ class KernelRunner:
     def logits(self, evidence: EvidenceGraphs, scored: Scored) -> np.ndarray:
         logits = self.layers.rescale(scored.logits)
         for some in chunks(scored.lengths + GAP, _ROWS_AT_ONCE // scored.best.shape[1]):
-            steps = evidence.steps.describe(scored, evidence.steps.gather(scored, some))
+            gathered = evidence.steps.gather(scored, some)
+            describe = partial(evidence.steps.describe, scored, gathered)
             classes = scored.best.take(some, axis=0).T
-            logits[some, classes] += self.layers.forward(steps).corrections.reshape(classes.shape)
+            # A long text is a chunk by itself. Its walks take turns, or they would fill gigabytes.
+            is_long = len(gathered.shares) > _ROWS_AT_ONCE
+            turns = np.eye(len(classes), dtype=bool)[:, None] if is_long else [None]
+            corrections = [self.layers.forward(describe(each)).corrections for each in turns]
+            logits[some, classes] += np.concatenate(corrections).reshape(classes.shape)
         return logits
 
     def deciding_logits(
@@ -182,7 +193,7 @@ class KernelRunner:
     def _split(self, inputs: EvidenceInput) -> Shares:
         """Share each walk's correction among its steps."""
         steps = inputs.steps
-        kept = self.layers.forward(steps, keep=True)
+        kept = self.layers.forward(steps)
         # A bound is not linear, so every share of a walk shrinks as their sum does.
         factors = np.ones_like(kept.results)
         np.divide(kept.corrections, kept.results, out=factors, where=kept.results != 0)
