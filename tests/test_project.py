@@ -65,6 +65,23 @@ def test_from_a_csv_file_of_tags_to_a_saved_model(tmp_path, monkeypatch, capsys)
         assert ("is read as one label" in capsys.readouterr().out) == is_warned
 
 
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:::mlflow")
+@pytest.mark.parametrize("is_table", [False, True])
+def test_an_mlflow_model_gives_the_same_answers(is_table, tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    monkeypatch.chdir(tmp_path)
+    mlflow = pytest.importorskip("mlflow", reason="MLflow is in no extra: pip install mlflow")
+    texts, labels = topical(60)
+    X = pd.DataFrame({"text": texts, "price": [900.5, 5.5] * 30}) if is_table else texts
+    model = sk_textgraph.DGoWClassifier(max_epochs=1).fit(X, labels)
+    joblib.dump(model, "model.joblib")
+    run_example("to_mlflow.py", monkeypatch, "model.joblib", "made", "./ours.whl")
+    assert list(mlflow.pyfunc.load_model("made").predict(X)) == list(model.predict(X))
+    assert (mlflow.sklearn.load_model("made").predict_proba(X) == model.predict_proba(X)).all()
+    assert "./ours.whl" in Path("made", "requirements.txt").read_text("utf-8").split()
+
+
 def test_cleanlab_finds_the_spoiled_labels(monkeypatch):
     names = run_example("wrong_labels.py", monkeypatch)
     assert names["n_found"] >= 25

@@ -4,16 +4,23 @@ Every side has one thread, and a time is the median of three rounds. Rates are f
 fastText's include the regular expression that splits its input. For one text the peers give only
 their best class. A new process loads the file and predicts a text of median length;
 "then a batch" goes on to load the compiled kernels, as a service would.
+
+Over HTTP, each side is one process of FastAPI on uvicorn, and four clients on loopback send a text
+at a time. The SVM's route is as lean as the command's, and answers with its label alone.
 """
 
 import compileall
+import http.client
 import io
+import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -25,7 +32,7 @@ from benchmarks import ROOT
 from benchmarks.markdown import table
 from benchmarks.measuring import processor_timed, timed
 from benchmarks.peers import FastText, word_svm
-from benchmarks.store import Store
+from benchmarks.store import Store, figure
 from sk_textgraph import DGoWClassifier, LinearDGoWClassifier
 from sk_textgraph.datasets import fetch_corpus
 
@@ -34,6 +41,7 @@ CORPORA = ["r8", "banking77", "20ng", "imdb"]
 MAX_BYTES = 2_000_000
 N_ROUNDS = 3
 N_SINGLE_TEXTS = 1000
+N_CLIENTS = 4
 MODELS = {
     "default": partial(DGoWClassifier, n_jobs=1),
     "linear": partial(LinearDGoWClassifier, n_jobs=1),
@@ -47,6 +55,7 @@ TITLES = {
     "fasttext": "fastText",
     "compressed": "`DGoWClassifier()`, compressed",
     "warm": "`DGoWClassifier()`, then a batch",
+    "confident": "`DGoWClassifier()`, with `--precision`",
 }
 ONE_PREDICTION = """
 import sys, joblib
@@ -55,6 +64,20 @@ model.predict([sys.argv[2]])
 if sys.argv[3:]:
     model.predict(["warm up"] * 5000)
 print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
+"""
+SVM_SERVICE = """
+import sys, fastapi, joblib, pydantic, uvicorn
+model, app = joblib.load(sys.argv[1]), fastapi.FastAPI()
+
+class Batch(pydantic.BaseModel):
+    texts: list[str]
+
+@app.post("/predict")
+async def predict(batch: Batch):
+    labels = model.predict(batch.texts).tolist()
+    return fastapi.responses.JSONResponse([{"label": label} for label in labels])
+
+uvicorn.run(app, port=0, access_log=False)
 """
 
 store = Store("serving")
@@ -142,6 +165,57 @@ def measure_starts():
     return results
 
 
+@contextmanager
+def listening(*arguments):
+    """Start a Python process that serves on loopback, and yield its address once it is ready."""
+    command = [sys.executable, *map(str, arguments)]
+    env = {**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    with subprocess.Popen(command, cwd=ROOT, env=env, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            log = ""
+            while not (found := re.search(r"running on http://(\S+)", log)):
+                if not (line := server.stderr.readline()):
+                    raise RuntimeError(f"The server stopped:\n{log}")
+                log += line
+            yield found[1]
+        finally:
+            server.terminate()
+
+
+def requests_a_second(address, bodies):
+    def send(share):
+        with closing(http.client.HTTPConnection(address)) as connection:
+            for body in share:
+                connection.request("POST", "/predict", body, {"Content-Type": "application/json"})
+                response = connection.getresponse()
+                answer = response.read()
+                assert response.status == 200, answer
+
+    shares = [bodies[first::N_CLIENTS] for first in range(N_CLIENTS)]
+    with ThreadPoolExecutor(N_CLIENTS) as pool:
+        return len(bodies) / timed(lambda: list(pool.map(send, shares)))[1]
+
+
+def measure_service(name):
+    texts = fetch_corpus(name).X_test
+    singles = texts[:: -(-len(texts) // N_SINGLE_TEXTS)]
+    # The service refuses a text of over 100,000 characters.
+    bodies = [json.dumps({"texts": [text[:100_000]]}).encode() for text in singles]
+    serve = "-m", "sk_textgraph", "serve", "--port", 0
+    commands = {
+        "default": (*serve, saved(name, "default")),
+        "confident": (*serve, saved(name, "default"), "--precision", 0.95),
+        "linear": (*serve, saved(name, "linear")),
+        "svm": ("-c", SVM_SERVICE, saved(name, "svm")),
+    }
+    with ExitStack() as servers:
+        measures = {}
+        for kind, command in commands.items():
+            address = servers.enter_context(listening(*command))
+            measures[kind] = partial(requests_a_second, address, bodies)
+        return medians(measures)
+
+
 def measure_compression(name):
     corpus = fetch_corpus(name)
     results = {}
@@ -184,6 +258,13 @@ def latency():
     print(f"Corpora on which eight threads and one differ in any bit: {len(differing)}.\n")
 
 
+def service():
+    runs = [store.get(f"{name}/service", measure_service, name) for name in CORPORA]
+    ours = "default", "confident", "linear"
+    by_kind = {kind: [figure(one, kind) for one in runs] for kind in (*ours, "svm")}
+    show("Over HTTP, single texts a second", by_kind, ",.0f", [(kind, "svm") for kind in ours])
+
+
 def starts():
     return store.get("new process", measure_starts)
 
@@ -214,4 +295,4 @@ def compression():
         table(f"{TITLES[kind]}, compressed to {MAX_BYTES / 1e6:g} MB", CORPORA, rows)
 
 
-TABLES = [rates, latency, start, compression]
+TABLES = [rates, latency, service, start, compression]
