@@ -59,5 +59,5 @@ def plain_messages() -> Iterator[None]:
             f"{error.filename}: {error.strerror}." if error.filename else error
         ) from error
     # The estimators refuse bad input with these, in words that are meant for users.
-    except (ValueError, ImportError, MemoryError) as error:
+    except (ValueError, TypeError, ImportError, MemoryError) as error:
         raise Mistake(str(error) or "Out of memory.") from error
