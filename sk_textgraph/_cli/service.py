@@ -79,14 +79,14 @@ class ServedModel:
         X = self._read(items)
         probabilities = self.model.predict_proba(X)
         decisions = self.model.decide(probabilities)
-        answers = []
+        answers: Answers = []
         for row, is_chosen in zip(probabilities.tolist(), decisions, strict=True):
             chosen = [self.classes[column] for column in is_chosen.nonzero()[0]]
-            answer = {"tags": chosen} if self.has_tags else {"label": chosen[0]}
+            answer: dict[str, Any] = {"tags": chosen} if self.has_tags else {"label": chosen[0]}
             answers.append({**answer, "probabilities": dict(zip(self.names, row, strict=True))})
         # The flag scores the texts a second time, so only those who ask pay for it.
         if precision is not None:
-            flags = [None] * len(items)
+            flags: list[bool | None] = [None] * len(items)
             if self.has_confidence:
                 flags = self.model.is_confident(X, precision).tolist()
             for answer, flag in zip(answers, flags, strict=True):
