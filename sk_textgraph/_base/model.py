@@ -115,6 +115,8 @@ class FittedClassifier:
                 attributes["feature_names_in_"] = np.array(list(kinds), dtype=object)
             if self.summary is not None:
                 attributes["leaking_columns_"] = list(self.summary.leaking_columns)
+        elif isinstance(self.settings.column, str):
+            attributes["feature_names_in_"] = np.array([self.settings.column], dtype=object)
         return attributes
 
     def to_state(self) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from sk_textgraph import __version__
+from sk_textgraph._cli import options
 from sk_textgraph._cli.console import plain_messages
 from sk_textgraph._cli.serve import serve
 
@@ -14,11 +15,162 @@ class Verbs(click.Group):
         with plain_messages():
             return super().invoke(ctx)
 
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)  # in the order of use
 
-@click.group(cls=Verbs, context_settings={"help_option_names": ["-h", "--help"]})
+
+def _examples(*lines: str) -> str:
+    return "\b\nExamples:\n" + "\n".join(f"  sk-textgraph {line}" for line in lines)
+
+
+@click.group(
+    cls=Verbs,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog=_examples(
+        "train tickets.xlsx --label queue --report report.html",
+        "predict model.joblib new.csv --output routed.csv",
+    ),
+)
 @click.version_option(__version__, prog_name="sk-textgraph")
 def main() -> None:
-    """Train a text classifier on a file, and use it."""
+    """Train a text classifier on a file, and use it.
+
+    A FILE is CSV, TSV, Excel, Parquet or JSON Lines, a folder with a subfolder for each class, or
+    a dash for standard input. Loading a MODEL runs code, so use only those that you trust.
+    """
+
+
+@main.command(
+    epilog=_examples(
+        "train tickets.xlsx --label queue --output model.joblib --report report.html",
+        "train posts.csv --label topics --tags ';' --ignore author --set min_df=2",
+        "train this_week.csv --label queue --update model.joblib --output newer.joblib",
+    )
+)
+@click.argument("file", type=options.INPUT)
+@options.label_option
+@options.tags_option
+@click.option(
+    "--output",
+    "-o",
+    type=options.OUTPUT,
+    default="model.joblib",
+    show_default=True,
+    help="Where to save the model.",
+)
+@options.report_option
+@click.option(
+    "--held-out",
+    type=click.FloatRange(0, 0.9),
+    default=0.2,
+    show_default=True,
+    help="The share of rows that the report tests on. 0 spares the second fit.",
+)
+@click.option("--ignore", multiple=True, metavar="COLUMN", help="Do not learn from this column.")
+@click.option("--text", multiple=True, metavar="COLUMN", help="Short for --kind COLUMN=text.")
+@click.option(
+    "--kind",
+    "kinds",
+    multiple=True,
+    metavar="COLUMN=KIND",
+    callback=options.read_pairs,
+    help="Read a column as text, category, number, boolean, date or time.",
+)
+@click.option("--linear", is_flag=True, help="Fit the linear model alone, which is quicker.")
+@click.option(
+    "--set",
+    "parameters",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=options.read_parameters,
+    help="Set any parameter of the estimator, such as class_weight=balanced.",
+)
+@click.option("--encoder", metavar="NAME", help="Add a pretrained encoder, by name or folder.")
+@click.option(
+    "--unlabeled",
+    "--unlabelled",
+    "unlabeled",
+    type=options.INPUT,
+    help="Also learn from this file, which needs no labels.",
+)
+@click.option("--update", type=options.MODEL, help="Add the rows to this saved model.")
+@click.option("--dask", is_flag=True, help="Fit a folder of Parquet files on Dask.")
+@click.option("--scheduler", metavar="ADDRESS", help="Dask's scheduler. Default: local threads.")
+@options.json_option
+@options.reading_options
+def train(**given: Any) -> None:
+    """Fit a model to a file of labelled rows.
+
+    It learns from every column but the labels'. It prints a report on held-out rows, and saves a
+    model that has learnt from all the rows.
+    """
+    from sk_textgraph._cli.train import Training, train
+
+    train(Training(**given))
+
+
+@main.command(
+    epilog=_examples(
+        "predict model.joblib new.csv --output routed.xlsx --precision 0.95 --explain",
+        "predict model.joblib - --format lines --json < texts.txt",
+    )
+)
+@click.argument("model_path", metavar="MODEL", type=options.MODEL)
+@click.argument("file", type=options.INPUT)
+@click.option(
+    "--output",
+    "-o",
+    type=options.OUTPUT,
+    default="-",
+    help="A .csv, .tsv, .xlsx, .parquet or .jsonl file. Default: CSV on standard output.",
+)
+@click.option(
+    "--precision",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    help="Add 'confident', true for rows of which this share is right, such as 0.95.",
+)
+@click.option("--explain", is_flag=True, help="Add 'main_words', which spoke for each answer.")
+@click.option("--keep-formulas", is_flag=True, help="Put no apostrophe before a formula in CSV.")
+@options.text_option
+@options.json_option
+@options.reading_options
+def predict(**given: Any) -> None:
+    """Add 'predicted' and 'probability' to a file's rows."""
+    from sk_textgraph._cli.predict import predict
+
+    predict(**given)
+
+
+@main.command(
+    epilog=_examples(
+        "evaluate model.joblib later.parquet --label queue --report later.html",
+        "evaluate model.joblib unlabelled.csv",
+    )
+)
+@click.argument("model_path", metavar="MODEL", type=options.MODEL)
+@click.argument("file", type=options.INPUT)
+@options.label_option
+@options.tags_option
+@options.report_option
+@click.option("--against", type=options.MODEL, help="Another model, to compare on the same rows.")
+@options.text_option
+@options.json_option
+@options.reading_options
+def evaluate(**given: Any) -> None:
+    """Report a model's scores on a file, or without labels, drift."""
+    from sk_textgraph._cli.judge import evaluate_file
+
+    evaluate_file(**given)
 
 
 main.add_command(serve)
+
+
+@main.command(epilog=_examples("info model.joblib --json"))
+@click.argument("model_path", metavar="MODEL", type=options.MODEL)
+@options.json_option
+def info(**given: Any) -> None:
+    """Show a model's classes, columns and parameters."""
+    from sk_textgraph._cli.judge import describe
+
+    describe(**given)

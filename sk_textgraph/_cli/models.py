@@ -21,3 +21,15 @@ def load_model(path: str | Path) -> Any:
     if not is_usable or not hasattr(model, "classes_"):
         raise Mistake(f"{path} holds a {type(model).__name__}, and not a fitted classifier.")
     return model
+
+
+def load_classifier(path: str | Path) -> Any:
+    """Return one of this package's classifiers, out of any search that it was saved in."""
+    model = load_model(path)
+    model = getattr(model, "best_estimator_", model)
+    if not hasattr(model, "decide"):
+        raise Mistake(
+            f"{path} holds a {type(model).__name__}. The command takes only this package's "
+            "classifiers, or a search over one."
+        )
+    return model

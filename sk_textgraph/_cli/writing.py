@@ -121,7 +121,9 @@ def write_jsonl(file: BinaryIO, layout: Layout, batches: Batches) -> None:
     encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
     for batch in batches:
         # JSON has no NaN and no infinity.
-        rows = ([None if type(c) is float and not math.isfinite(c) else c for c in r] for r in batch)
+        rows = (
+            [None if type(c) is float and not math.isfinite(c) else c for c in r] for r in batch
+        )
         lines = (encode(dict(zip(layout.keys, row, strict=True))) + "\n" for row in rows)
         file.write("".join(lines).encode(errors="backslashreplace"))
 

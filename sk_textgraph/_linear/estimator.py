@@ -92,7 +92,7 @@ class LinearDGoWClassifier(BaseEvidenceClassifier):
     leaking_columns_ : list
         With a table, the columns from which the label could be told alone.
     feature_names_in_ : ndarray of shape (n_columns,)
-        With a table, its columns.
+        With a data frame, its columns.
     n_features_in_ : int
         With a table, their number.
     n_unlabeled_ : int

@@ -1,0 +1,157 @@
+"""The ``predict`` verb: a batch of rows is read, answered and written before the next."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from sk_textgraph import Explanation
+from sk_textgraph._cli.console import Mistake, say
+from sk_textgraph._cli.formats import ReadOptions
+from sk_textgraph._cli.inputs import Inputs
+from sk_textgraph._cli.models import load_classifier
+from sk_textgraph._cli.source import Source, find_column, open_source
+from sk_textgraph._cli.writing import WRITERS, Layout, refuse_overwriting, whole_file
+
+ROWS_IN_A_BATCH = 10_000
+_MOST_PROBABILITIES = 5_000_000  # in a batch, however many the classes
+_N_MAIN_WORDS = 5
+_DECIMALS = 4
+
+
+@dataclass
+class Answers:
+    """Makes the columns that are added to the input's."""
+
+    model: Any
+    precision: float | None
+    explain: bool
+    has_lists: bool  # whether the output's cells can hold them
+    has_decimal_comma: bool
+    n_confident: int = 0
+
+    @property
+    def names(self) -> list[str]:
+        optional = ["confident"] * (self.precision is not None) + ["main_words"] * self.explain
+        return ["predicted", "probability", *optional]
+
+    def arrow_types(self) -> list[Any]:
+        import pyarrow as pa
+
+        label = pa.array(self.model.classes_.tolist()).type
+        wrap = pa.list_ if hasattr(self.model, "thresholds_") else lambda kind: kind
+        types = {
+            "predicted": wrap(label),
+            "probability": wrap(pa.float64()),
+            "confident": pa.bool_(),
+            "main_words": pa.list_(pa.string()),
+        }
+        return [types[name] for name in self.names]
+
+    def columns(self, X: Any) -> list[list[Any]]:
+        probabilities = self.model.predict_proba(X)
+        rows, chosen = self.model.decide(probabilities).nonzero()
+        labels = self.model.classes_[chosen].tolist()
+        shares = probabilities[rows, chosen].astype(float).round(_DECIMALS).tolist()
+        if self.has_decimal_comma:
+            shares = [str(share).replace(".", ",") for share in shares]
+        columns = [labels, shares]
+        if hasattr(self.model, "thresholds_"):
+            ends = np.bincount(rows, minlength=len(probabilities)).cumsum().tolist()
+            spans = list(zip([0, *ends], ends, strict=False))
+            columns = [[self._cell(each[a:b]) for a, b in spans] for each in columns]
+        if self.precision is not None:
+            columns.append(self.model.is_confident(X, self.precision).tolist())
+            self.n_confident += sum(columns[-1])
+        if self.explain:
+            columns.append([self._cell(_main_words(why)) for why in self.model.explain(X)])
+        return columns
+
+    def _cell(self, values: list[Any]) -> Any:
+        return values if self.has_lists else "; ".join(map(str, values))
+
+
+def _main_words(why: Explanation) -> list[str]:
+    totals: Counter[str] = Counter()
+    for word, score in zip(why.words, why.totals.tolist(), strict=True):
+        totals[word] += score
+    return [word for word, score in totals.most_common(_N_MAIN_WORDS) if score > 0]
+
+
+def predict(
+    model_path: str,
+    file: str,
+    reading: ReadOptions,
+    *,
+    output: str,
+    text: str | None,
+    precision: float | None,
+    explain: bool,
+    keep_formulas: bool,
+    as_json: bool,
+) -> None:
+    suffix = _output_suffix(output, as_json)
+    refuse_overwriting([output], [file, model_path])
+    model = load_classifier(model_path)
+    if precision is not None and not hasattr(model, "is_confident"):
+        raise Mistake("This model cannot mark confident rows. Leave out --precision.")
+    if explain and not hasattr(model, "explain"):
+        raise Mistake("This model cannot explain its answers. Leave out --explain.")
+
+    with open_source(file, reading) as source, whole_file(output) as sink:
+        inputs = Inputs.match(model, source, text)
+        # A spreadsheet that saves semicolons expects them back, and decimal commas with them.
+        has_semicolons = suffix == ".csv" and source.content.delimiter == ";"
+        answers = Answers(
+            model, precision, explain, suffix in (".jsonl", ".parquet"), has_semicolons
+        )
+        if taken := [name for name in answers.names if find_column(name, source.names)]:
+            raise Mistake(f"{source.name} already has the columns {taken}. Rename or remove them.")
+        keys = source.header if len(set(source.header)) == len(source.header) else source.names
+        types = source.content.arrow_types or [None] * len(keys)
+        layout = Layout(
+            header=source.header + answers.names,
+            keys=keys + answers.names,
+            arrow_types=types + answers.arrow_types() if suffix == ".parquet" else [],
+            delimiter="\t" if suffix == ".tsv" else ";" if has_semicolons else ",",
+            # Without the mark, Excel takes UTF-8 for the local code page.
+            has_byte_order_mark=source.content.is_from_spreadsheet and output != "-",
+            keep_formulas=keep_formulas,
+        )
+        sizes: list[int] = []
+        WRITERS[suffix](sink, layout, _answered_batches(source, inputs, answers, sizes))
+    source.announce()
+    where = "" if output == "-" else f" in {output}"
+    sure = "" if precision is None else f", of which {answers.n_confident:,} are confident"
+    say(f"Predicted {sum(sizes):,} rows{where}{sure}.")
+
+
+def _output_suffix(output: str, as_json: bool) -> str:
+    suffix = ".jsonl" if as_json else ".csv"
+    if output == "-":
+        return suffix
+    suffix = Path(output).suffix.lower() or suffix
+    allowed = [".jsonl"] if as_json else list(WRITERS)
+    if suffix not in allowed:
+        raise Mistake(f"--output must end in {' or '.join(allowed)}; got {output}.")
+    return suffix
+
+
+def _answered_batches(
+    source: Source, inputs: Inputs, answers: Answers, sizes: list[int]
+) -> Iterator[list[list[Any]]]:
+    places = {name: source.names.index(name) for name in inputs.columns.values()}
+    size = min(ROWS_IN_A_BATCH, _MOST_PROBABILITIES // len(answers.model.classes_) + 1)
+    with tqdm(unit=" rows", disable=None, leave=False) as progress:  # None: only on a terminal
+        for rows in source.batches(size):
+            X = inputs.take({name: [row[place] for row in rows] for name, place in places.items()})
+            for column in answers.columns(X):
+                for row, cell in zip(rows, column, strict=True):
+                    row.append(cell)
+            yield rows
+            sizes.append(len(rows))
+            progress.update(len(rows))
