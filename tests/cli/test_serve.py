@@ -14,6 +14,7 @@ from threading import Event
 
 import httpx2
 import joblib
+import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -24,7 +25,7 @@ from numpy.testing import assert_array_equal
 from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import GridSearchCV
 
-from sk_textgraph import LabelGCNClassifier, LinearDGoWClassifier
+from sk_textgraph import DGoWClassifier, LabelGCNClassifier, LinearDGoWClassifier
 from sk_textgraph._cli import service
 from sk_textgraph._cli.main import main
 from sk_textgraph._utils.compiled import Kernel
@@ -173,12 +174,25 @@ def test_a_refusal_does_not_repeat_the_request(client_of):
 
 
 @pytest.mark.parametrize("columns", [[], ["text", "price"], ["price"]])
-def test_the_model_is_warm_before_the_first_request(columns, client_of, monkeypatch):
-    frame = pd.DataFrame({"text": X, "price": PRICES, "empty": None})
-    model = fit(frame[[*columns, "empty"]], y) if columns else topics()
+def test_no_request_needs_a_kernel_that_is_not_warm(columns, client_of, monkeypatch):
+    def record(kernel, *arguments):
+        if not Kernel.is_interpreting():
+            called.add((kernel.__name__, numba.typeof(arguments)))
+        return call(kernel, *arguments)
+
+    frame = pd.DataFrame({"text": X, "price": PRICES, "empty": None})[[*columns, "empty"]]
+    model = DGoWClassifier(max_epochs=1, random_state=0).fit(frame if columns else X, y)
+    call, called = Kernel.__call__, set()
+    monkeypatch.setattr(Kernel, "__call__", record)
     monkeypatch.setattr(Kernel, "n_tokens_to_interpret", 4000)
-    client_of(model)
-    assert not Kernel.is_interpreting()
+    client = client_of(model, precision=0.9)
+    warm = set(called)
+    assert warm
+    field, items = ("rows", frame.to_dict("records")) if columns else ("texts", list(X))
+    for route in "/predict", "/explain":
+        for size in 1, 10:
+            post(client, route, **{field: items[:size]})
+    assert called == warm
 
 
 def test_only_a_whole_model_replaces_the_one_in_use(path, caplog, monkeypatch):

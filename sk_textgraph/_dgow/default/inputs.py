@@ -23,7 +23,7 @@ from sk_textgraph._linear.graphs import ClassGraphs
 from sk_textgraph._linear.scoring import Scored, scored_from
 from sk_textgraph._linear.svm import LinearSVM
 from sk_textgraph._linear.word_weights import COUNTS, MOST_WORD_WEIGHTS
-from sk_textgraph._utils.lookup import entries
+from sk_textgraph._utils.lookup import entries, one_type
 from sk_textgraph._utils.ragged import ranges
 
 NO_FEATURES = np.empty((0, N_NODE_FEATURES), np.float32)
@@ -79,8 +79,8 @@ class DefaultArchitecture(Architecture):
         skipped = unknown[longest:][is_in_a_run & (texts[longest:] == texts[:-longest])]
         steps = np.delete(np.arange(len(scored.ids)), skipped)
         walked = scored._replace(
-            ids=scored.ids[steps],
-            offsets=scored.offsets - np.searchsorted(skipped, scored.offsets),
+            ids=one_type(scored.ids[steps]),
+            offsets=one_type(scored.offsets - np.searchsorted(skipped, scored.offsets), np.int64),
             step_edges=scored.step_edges[steps],
             counts=scored.counts[steps],
         )
