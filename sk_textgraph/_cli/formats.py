@@ -119,8 +119,8 @@ def _csv_rows(path: Path, options: ReadOptions, delimiter: str) -> Rows:
         except csv.Error as error:
             raise Mistake(
                 f"Line {last + 1} of {path.name} has a quotation mark that does not enclose a cell "
-                f"({error}). If such marks are part of the texts, pass --no-quotes. Otherwise check "
-                f"--delimiter, which is {delimiter!r}, and whether the file was cut short."
+                f"({error}). If such marks are part of the texts, pass --no-quotes. Otherwise "
+                f"check --delimiter, which is {delimiter!r}, and whether the file was cut short."
             ) from error
     # Two stray marks look just like a cell of several lines, and swallow the rows between them.
     if n_joined:

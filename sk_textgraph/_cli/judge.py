@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -26,6 +27,19 @@ def check_report_name(name: str | None) -> None:
 
 def render_report(report: Report, name: str) -> bytes:
     return _RENDERERS[Path(name).suffix.lower()](report).encode(errors="backslashreplace")
+
+
+def renumber_rows(report: Report, numbers: list[int]) -> Report:
+    """Return a report whose examples cite the file's own lines, and not positions in ``X``."""
+
+    def renumber(part: Any) -> Any:
+        if isinstance(part, list):
+            return list(map(renumber, part))
+        if isinstance(part, dict):
+            return {k: numbers[v] if k == "row" else renumber(v) for k, v in part.items()}
+        return part
+
+    return Report(renumber(report.to_dict()))
 
 
 def evaluate_file(
@@ -60,7 +74,7 @@ def evaluate_file(
     X = inputs.take(frame)
     if other is not None:
         X = inputs.take_with(Inputs.match(other, source, text, label), frame)
-    report = evaluate(model, X, y, against=other)
+    report = renumber_rows(evaluate(model, X, y, against=other), frame.index.tolist())
     if report_path:
         with whole_file(report_path) as sink:
             sink.write(render_report(report, report_path))

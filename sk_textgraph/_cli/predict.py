@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -68,18 +69,24 @@ class Answers:
             columns.append(self.model.is_confident(X, self.precision).tolist())
             self.n_confident += sum(columns[-1])
         if self.explain:
-            columns.append([self._cell(_main_words(why)) for why in self.model.explain(X)])
+            columns.append([self._cell(self._main_words(why)) for why in self.model.explain(X)])
         return columns
+
+    def _main_words(self, why: Explanation) -> list[str]:
+        totals: Counter[str] = Counter()
+        for word, score in zip(why.words, why.totals.tolist(), strict=True):
+            totals[word.removeprefix(self._text_prefix)] += score
+        return [word for word, score in totals.most_common(_N_MAIN_WORDS) if score > 0]
+
+    @cached_property
+    def _text_prefix(self) -> str:
+        """A table's words name their column, which says nothing if only one holds text."""
+        kinds = getattr(self.model, "column_kinds_", {})
+        texts = [name for name, kind in kinds.items() if kind == "text"]
+        return f"{texts[0]}: " if len(texts) == 1 else ""
 
     def _cell(self, values: list[Any]) -> Any:
         return values if self.has_lists else "; ".join(map(str, values))
-
-
-def _main_words(why: Explanation) -> list[str]:
-    totals: Counter[str] = Counter()
-    for word, score in zip(why.words, why.totals.tolist(), strict=True):
-        totals[word] += score
-    return [word for word, score in totals.most_common(_N_MAIN_WORDS) if score > 0]
 
 
 def predict(

@@ -20,7 +20,7 @@ from sk_textgraph import DGoWClassifier, LinearDGoWClassifier, Report, evaluate
 from sk_textgraph._cli.console import Mistake, say
 from sk_textgraph._cli.formats import ReadOptions
 from sk_textgraph._cli.inputs import Inputs, column_kinds, columns_read
-from sk_textgraph._cli.judge import check_report_name, render_report
+from sk_textgraph._cli.judge import check_report_name, render_report, renumber_rows
 from sk_textgraph._cli.labels import as_label, choose_spellings, read_labels
 from sk_textgraph._cli.models import load_classifier
 from sk_textgraph._cli.source import Source, as_text, open_source
@@ -143,6 +143,7 @@ def _train_in_memory(options: Training) -> Trained:
         with _timed(f"Fitting again without {len(held):,} rows, for the report"):
             trial = fit(X.iloc[kept], [y[row] for row in kept])
             report = evaluate(trial, X.iloc[held], [y[row] for row in held], against=earlier)
+        report = renumber_rows(report, frame.index[held].tolist())
     elif options.report_path:
         raise Mistake("Too few distinct rows to hold any out. Leave out --report, or add rows.")
     elif options.held_out:
@@ -264,6 +265,6 @@ def _describe_columns(model: Any) -> None:
         say(f"  {name}: {kind}" + ("" if name in used else ", not used"))
     for name in getattr(model, "leaking_columns_", []):
         say(
-            f"Warning: the column {name!r} alone gives the label away. If it is filled in only once "
-            f"the label is known, the scores are false: train again with --ignore {name!r}."
+            f"Warning: the column {name!r} alone gives the label away. If it is filled in only "
+            f"once the label is known, the scores are false: train again with --ignore {name!r}."
         )
