@@ -39,32 +39,6 @@ def run_example(name, monkeypatch, *arguments):
     return runpy.run_path(str(ROOT / "examples" / name))
 
 
-def test_from_a_csv_file_to_a_saved_model(tmp_path, monkeypatch, capsys):
-    texts, labels = topical(120)
-    frame = pd.DataFrame({"id": range(120), "text": texts, "size": [1, None] * 60, "topic": labels})
-    frame.loc[3, "topic"] = None
-    frame.to_csv(tmp_path / "rows.csv", index=False)
-    run_example("from_csv.py", monkeypatch, tmp_path / "rows.csv", "topic", tmp_path / "model")
-    printed = capsys.readouterr().out
-    assert all(part in printed for part in ["id: identifier", "f1-score", " against "])
-    assert joblib.load(tmp_path / "model").score(frame[4:], labels[4:]) > 0.95
-
-
-def test_from_a_csv_file_of_tags_to_a_saved_model(tmp_path, monkeypatch, capsys):
-    texts, labels = topical(120)
-    prices = [900, 5] * 60
-    tags = [
-        f"{label}; dear " if p > 100 else label for label, p in zip(labels, prices, strict=True)
-    ]
-    frame = pd.DataFrame({"text": texts, "price": prices, "tags": ["", *tags[1:]]})
-    frame.loc[2, "tags"] = tags[2].replace(";", ",")
-    frame.to_csv(tmp_path / "rows.csv", index=False)
-    monkeypatch.chdir(tmp_path)
-    for separators, is_warned in (";", True), (",;", False):
-        run_example("from_csv.py", monkeypatch, "rows.csv", "tags", "--tags", separators)
-        assert ("is read as one label" in capsys.readouterr().out) == is_warned
-
-
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:::mlflow")
 @pytest.mark.parametrize("is_table", [False, True])

@@ -63,7 +63,7 @@ def _wrong_encoding(path: Path, options: ReadOptions) -> Mistake:
 def read_csv(path: Path, options: ReadOptions) -> Content:
     with _open_text(path, options) as file:
         sample = "".join(islice(file, options.skip, options.skip + _SNIFFED_LINES))
-    if "\0" in sample:  # UTF-16 with no byte-order mark can pass for UTF-8
+    if "\0" in sample.partition("\n")[0]:  # UTF-16 with no byte-order mark can pass for UTF-8
         raise _wrong_encoding(path, options)
     delimiter = options.delimiter or _sniff_delimiter(sample)
     with path.open("rb") as raw:
@@ -168,7 +168,8 @@ def read_excel(path: Path, options: ReadOptions) -> Content:
         name = options.sheet or names[0]
         if name not in names:
             raise Mistake(f"--sheet must be one of {names}; got {name!r}.")
-        cells = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+        cells = sheet.to_python(skip_empty_area=False)
     except CalamineError as error:
         raise Mistake(f"{path.name} is not a workbook ({error}). Check --format.") from error
     if len(names) > 1 and not options.sheet:

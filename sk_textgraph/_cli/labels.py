@@ -41,8 +41,8 @@ def read_labels(
             rows = [_split(row, separators) for row in frame[columns].to_numpy()]
         names = choose_spellings(Counter(chain.from_iterable(rows)), known)
         y: list[Any] = [{names[tag] for tag in row} for row in rows]
-        if n_untagged := y.count(set()):
-            say(f"Rows kept as having no tag: {n_untagged:,}.")
+        for number in frame.index[[not tags for tags in y]]:
+            source.note("Rows kept as having no tag", number)
     else:
         labels = cells.map(as_label)
         for number in frame.index[labels == ""]:

@@ -13,7 +13,7 @@ from tqdm import tqdm
 from sk_textgraph import Explanation
 from sk_textgraph._cli.console import Mistake, say
 from sk_textgraph._cli.formats import ReadOptions
-from sk_textgraph._cli.inputs import Inputs
+from sk_textgraph._cli.inputs import Inputs, column_kinds
 from sk_textgraph._cli.models import load_classifier
 from sk_textgraph._cli.source import Source, find_column, open_source
 from sk_textgraph._cli.writing import WRITERS, Layout, refuse_overwriting, whole_file
@@ -152,11 +152,18 @@ def _answered_batches(
     source: Source, inputs: Inputs, answers: Answers, sizes: list[int]
 ) -> Iterator[list[list[Any]]]:
     places = {name: source.names.index(name) for name in inputs.columns.values()}
+    kinds = column_kinds(answers.model)
+    texts = [ours for name, ours in inputs.columns.items() if kinds.get(name, "text") == "text"]
     size = min(ROWS_IN_A_BATCH, _MOST_PROBABILITIES // len(answers.model.classes_) + 1)
     with tqdm(unit=" rows", disable=None, leave=False) as progress:  # None: only on a terminal
-        for rows in source.batches(size):
-            X = inputs.take({name: [row[place] for row in rows] for name, place in places.items()})
-            for column in answers.columns(X):
+        for batch in source.batches(size):
+            rows = list(batch.values())
+            cells = {name: [row[place] for row in rows] for name, place in places.items()}
+            # Such a row may be one of totals or of units, and its answer means little.
+            for number, *row_texts in zip(batch, *(cells[name] for name in texts), strict=True):
+                if texts and not any(row_texts):
+                    source.note("Rows answered though they have no text", number)
+            for column in answers.columns(inputs.take(cells)):
                 for row, cell in zip(rows, column, strict=True):
                     row.append(cell)
             yield rows

@@ -65,9 +65,10 @@ class Source:
             + self._header_advice()
         )
 
-    def batches(self, size: int) -> Iterator[list[list[Any]]]:
-        rows = (row for _, row in self._even_rows())
-        while batch := list(islice(rows, size)):
+    def batches(self, size: int) -> Iterator[dict[int, list[Any]]]:
+        """Yield so many rows at a time, by their numbers."""
+        rows = self._even_rows()
+        while batch := dict(islice(rows, size)):
             yield batch
 
     def frame(self) -> pd.DataFrame:
@@ -122,6 +123,8 @@ class Source:
             f"If a title stands above the header, pass --skip {self._header_number} or more. If "
             "there is no header, name the columns with --columns."
         )
+        if self.format == "excel":
+            advice += " If the rows are on another sheet, pass --sheet."
         if self.format == "csv":
             advice += (
                 f" If the delimiter is not {self.content.delimiter!r}, pass --delimiter. For one "
