@@ -52,7 +52,7 @@ class Inputs:
             columns = {name: list(cells_of[ours]) for name, ours in self.columns.items()}
             return pd.DataFrame(columns, dtype=object)
         (name,) = self.columns.values()
-        return list(map(as_text, cells_of[name]))
+        return [cell if type(cell) is str else as_text(cell) for cell in cells_of[name]]
 
     def take_with(self, other: Self, frame: pd.DataFrame) -> Any:
         """Return one ``X`` from which each of two models can take its own columns."""

@@ -1,5 +1,8 @@
 """The verbs and their options. A verb imports its work when it runs, so ``--help`` is quick."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -21,6 +24,17 @@ class Verbs(click.Group):
 
 def _examples(*lines: str) -> str:
     return "\b\nExamples:\n" + "\n".join(f"  sk-textgraph {line}" for line in lines)
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Each row is a list, and collecting after every few hundred would cost more than reading."""
+    usual = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 @click.group(
@@ -136,9 +150,10 @@ def train(**given: Any) -> None:
 @options.reading_options
 def predict(**given: Any) -> None:
     """Add 'predicted' and 'probability' to a file's rows."""
-    from sk_textgraph._cli.predict import predict
+    with _rare_collections():
+        from sk_textgraph._cli.predict import predict
 
-    predict(**given)
+        predict(**given)
 
 
 @main.command(

@@ -1,7 +1,7 @@
 """The ``predict`` verb: a batch of rows is read, answered and written before the next."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -33,6 +33,7 @@ class Answers:
     explain: bool
     has_lists: bool  # whether the output's cells can hold them
     has_decimal_comma: bool
+    n_rows: int = 0
     n_confident: int = 0
 
     @property
@@ -55,6 +56,7 @@ class Answers:
 
     def columns(self, X: Any) -> list[list[Any]]:
         probabilities = self.model.predict_proba(X)
+        self.n_rows += len(probabilities)
         rows, chosen = self.model.decide(probabilities).nonzero()
         labels = self.model.classes_[chosen].tolist()
         shares = probabilities[rows, chosen].astype(float).round(_DECIMALS).tolist()
@@ -129,12 +131,11 @@ def predict(
             has_byte_order_mark=source.content.is_from_spreadsheet and output != "-",
             keep_formulas=keep_formulas,
         )
-        sizes: list[int] = []
-        WRITERS[suffix](sink, layout, _answered_batches(source, inputs, answers, sizes))
+        WRITERS[suffix](sink, layout, _answered_batches(source, inputs, answers))
     source.announce()
     where = "" if output == "-" else f" in {output}"
     sure = "" if precision is None else f", of which {answers.n_confident:,} are confident"
-    say(f"Predicted {sum(sizes):,} rows{where}{sure}.")
+    say(f"Predicted {answers.n_rows:,} rows{where}{sure}.")
 
 
 def _output_suffix(output: str, as_json: bool) -> str:
@@ -149,23 +150,17 @@ def _output_suffix(output: str, as_json: bool) -> str:
 
 
 def _answered_batches(
-    source: Source, inputs: Inputs, answers: Answers, sizes: list[int]
-) -> Iterator[list[list[Any]]]:
-    places = {name: source.names.index(name) for name in inputs.columns.values()}
+    source: Source, inputs: Inputs, answers: Answers
+) -> Iterator[list[Sequence[Any]]]:
     kinds = column_kinds(answers.model)
     texts = [ours for name, ours in inputs.columns.items() if kinds.get(name, "text") == "text"]
     size = min(ROWS_IN_A_BATCH, _MOST_PROBABILITIES // len(answers.model.classes_) + 1)
     with tqdm(unit=" rows", disable=None, leave=False) as progress:  # None: only on a terminal
-        for batch in source.batches(size):
-            rows = list(batch.values())
-            cells = {name: [row[place] for row in rows] for name, place in places.items()}
-            # Such a row may be one of totals or of units, and its answer means little.
-            for number, *row_texts in zip(batch, *(cells[name] for name in texts), strict=True):
-                if texts and not any(row_texts):
-                    source.note("Rows answered though they have no text", number)
-            for column in answers.columns(inputs.take(cells)):
-                for row, cell in zip(rows, column, strict=True):
-                    row.append(cell)
-            yield rows
-            sizes.append(len(rows))
-            progress.update(len(rows))
+        for numbers, columns in source.batches(size):
+            if texts and not all(columns[texts[0]]):
+                # A row with no text may be one of totals or of units, and its answer means little.
+                for row, number in enumerate(numbers):
+                    if not any(columns[name][row] for name in texts):
+                        source.note("Rows answered though they have no text", number)
+            yield [*columns.values(), *answers.columns(inputs.take(columns))]
+            progress.update(len(numbers))

@@ -42,7 +42,9 @@ class Source:
         self.content = READERS[self.format](path, options)
         self.counts: Counter[str] = Counter()  # of the rows that each notice is about
         self._cited: dict[str, list[int]] = defaultdict(list)
-        self._rows = _without_last(self._filled(self.content.rows), options.skip_last)
+        self._rows = self._filled(self.content.rows)
+        if options.skip_last:
+            self._rows = _without_last(self._rows, options.skip_last)
         self._header_number = 0
         if options.columns:
             self.header = options.columns.split(",")
@@ -65,11 +67,12 @@ class Source:
             + self._header_advice()
         )
 
-    def batches(self, size: int) -> Iterator[dict[int, list[Any]]]:
-        """Yield so many rows at a time, by their numbers."""
+    def batches(self, size: int) -> Iterator[tuple[list[int], dict[str, Sequence[Any]]]]:
+        """Yield so many rows at a time: their numbers, and each column's cells."""
         rows = self._even_rows()
         while batch := dict(islice(rows, size)):
-            yield batch
+            columns = zip(*batch.values(), strict=True)
+            yield list(batch), dict(zip(self.names, columns, strict=True))
 
     def frame(self) -> pd.DataFrame:
         """Return all the rows, with their numbers as the index."""
@@ -91,8 +94,9 @@ class Source:
 
     def _filled(self, rows: Rows) -> Rows:
         for number, row in rows:
-            # The first test settles most rows quickly.
-            if (row and as_text(row[0]).strip()) or any(as_text(cell).strip() for cell in row):
+            # The first cell settles most rows quickly.
+            first = row[0] if row else None
+            if (type(first) is str and first.strip()) or any(as_text(cell).strip() for cell in row):
                 yield number, row
             else:
                 self.note("Blank rows skipped", number)

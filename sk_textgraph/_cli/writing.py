@@ -1,6 +1,5 @@
 """Files that appear whole or not at all, and a writer of rows for each format."""
 
-import csv
 import datetime as dt
 import io
 import json
@@ -9,7 +8,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
@@ -18,7 +17,7 @@ from typing import Any, BinaryIO
 
 from sk_textgraph._cli.console import Mistake, say
 
-Batches = Iterable[list[list[Any]]]
+Batches = Iterable[list[Sequence[Any]]]  # each is a list of columns
 
 _FORMULA_STARTS = frozenset("=+-@\t\r")
 _HARMLESS = re.compile(r"[+-][\d.,]*(?:[eE][+-]?\d+)? ?[%€$£]?")  # a number, or a lone sign
@@ -87,29 +86,49 @@ def _flatten(cell: Any) -> str:
     return "" if cell is None else str(cell)
 
 
+def _as_texts(cells: Sequence[Any]) -> Sequence[str]:
+    kinds = set(map(type, cells))
+    if kinds == {str}:
+        return cells
+    return list(map(str if kinds <= {bool, int, float} else _flatten, cells))
+
+
+def _find_formulas(texts: Sequence[str]) -> list[int]:
+    if _FORMULA_STARTS.isdisjoint([text[:1] for text in texts]):
+        return []
+    return [
+        row
+        for row, text in enumerate(texts)
+        if text[:1] in _FORMULA_STARTS and not _HARMLESS.fullmatch(text)
+    ]
+
+
+def _quote(texts: Sequence[str], delimiter: str) -> Sequence[str]:
+    """Quote as the csv module does, which would take longer than predicting a short text."""
+    joined = "".join(texts)
+    if not any(mark in joined for mark in (delimiter, '"', "\n", "\r")):
+        return texts
+    return [
+        '"' + text.replace('"', '""') + '"'
+        if delimiter in text or '"' in text or "\n" in text or "\r" in text
+        else text
+        for text in texts
+    ]
+
+
 def write_csv(file: BinaryIO, layout: Layout, batches: Batches) -> None:
     n_defused = 0
-
-    def defuse(cell: Any) -> str:
-        nonlocal n_defused
-        text = _flatten(cell)
-        if layout.keep_formulas or text[:1] not in _FORMULA_STARTS or _HARMLESS.fullmatch(text):
-            return text
-        n_defused += 1
-        return f"'{text}"
-
-    def encode(rows: list[list[Any]]) -> bytes:
-        text = io.StringIO()
-        # Most cells are plain strings, and are spared the call.
-        csv.writer(text, delimiter=layout.delimiter).writerows(
-            [c if type(c) is str and c[:1] not in _FORMULA_STARTS else defuse(c) for c in row]
-            for row in rows
-        )
-        return text.getvalue().encode(errors="backslashreplace")
-
-    file.write("\ufeff".encode() * layout.has_byte_order_mark + encode([layout.header]))
-    for batch in batches:
-        file.write(encode(batch))
+    file.write("\ufeff".encode() * layout.has_byte_order_mark)
+    for batch in chain([[[name] for name in layout.header]], batches):
+        columns = []
+        for cells in batch:
+            texts = list(_as_texts(cells))
+            for row in [] if layout.keep_formulas else _find_formulas(texts):
+                texts[row] = f"'{texts[row]}"
+                n_defused += 1
+            columns.append(_quote(texts, layout.delimiter))
+        lines = "\n".join(map(layout.delimiter.join, zip(*columns, strict=True)))
+        file.write(f"{lines}\n".encode(errors="backslashreplace"))
     if n_defused:
         say(
             f"Cells that a spreadsheet would run as formulas now begin with an apostrophe: "
@@ -117,15 +136,18 @@ def write_csv(file: BinaryIO, layout: Layout, batches: Batches) -> None:
         )
 
 
+def _rows_of(batches: Batches) -> Iterator[Sequence[Any]]:
+    for batch in batches:
+        yield from zip(*batch, strict=True)
+
+
 def write_jsonl(file: BinaryIO, layout: Layout, batches: Batches) -> None:
     encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
-    for batch in batches:
+    for row in _rows_of(batches):
         # JSON has no NaN and no infinity.
-        rows = (
-            [None if type(c) is float and not math.isfinite(c) else c for c in r] for r in batch
-        )
-        lines = (encode(dict(zip(layout.keys, row, strict=True))) + "\n" for row in rows)
-        file.write("".join(lines).encode(errors="backslashreplace"))
+        cells = [None if type(c) is float and not math.isfinite(c) else c for c in row]
+        line = encode(dict(zip(layout.keys, cells, strict=True)))
+        file.write(f"{line}\n".encode(errors="backslashreplace"))
 
 
 def write_parquet(file: BinaryIO, layout: Layout, batches: Batches) -> None:
@@ -138,7 +160,7 @@ def write_parquet(file: BinaryIO, layout: Layout, batches: Batches) -> None:
         for batch in batches:
             columns = [
                 [c if c is None else _flatten(c) for c in cells] if kind is None else cells
-                for cells, kind in zip(zip(*batch, strict=True), layout.arrow_types, strict=True)
+                for cells, kind in zip(batch, layout.arrow_types, strict=True)
             ]
             writer.write_table(pa.table(columns, schema=schema))
 
@@ -157,7 +179,7 @@ def write_excel(file: BinaryIO, layout: Layout, batches: Batches) -> None:
             dt.datetime: workbook.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
             dt.time: workbook.add_format({"num_format": "hh:mm:ss"}),
         }
-        sheet_rows = chain([layout.header], chain.from_iterable(batches))
+        sheet_rows = chain([layout.header], _rows_of(batches))
         for number, row in enumerate(sheet_rows):
             for place, cell in enumerate(row):
                 if _write_cell(sheet, (number, place), cell, styles):
