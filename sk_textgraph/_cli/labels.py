@@ -34,7 +34,8 @@ def read_labels(
     cells = frame[columns[0]]
     known = [] if model is None else model.classes_.tolist()
     has_tags = bool(separators) or len(columns) > 1 or hasattr(model, "thresholds_")
-    if has_tags or any(isinstance(cell, list) for cell in cells):
+    has_lists = any(isinstance(cell, list) for cell in cells)
+    if has_tags or has_lists:
         if len(columns) > 1 and not separators:
             rows = _marked_tags(source, frame[columns])
         else:
@@ -54,7 +55,8 @@ def read_labels(
     if not names:
         raise Mistake(f"No row of {source.name} has a label in {columns}. {advice}")
     frame = frame.drop(columns=columns)
-    _warn_of_joined_tags(set(names.values()) - set(known))
+    needs_separator = hasattr(model, "thresholds_") and not (separators or columns[1:] or has_lists)
+    _check_joined_tags(set(names.values()) - set(known), needs_separator)
     if model is None and not isinstance(y[0], set):
         _warn_of_lone_labels(source, frame, y)
         _warn_of_tag_columns(frame, names)
@@ -116,10 +118,14 @@ def _marked_tags(source: Source, frame: pd.DataFrame) -> list[list[str]]:
     return rows
 
 
-def _warn_of_joined_tags(labels: set[Any]) -> None:
+def _check_joined_tags(labels: set[str], is_fatal: bool) -> None:
+    """Against a model of tags, unsplit cells would give scores that are wrong but look real."""
     for label in sorted(labels):
         if found := _LIKELY_SEPARATOR.search(label):
-            say(f"Warning: {label!r} is read as one label. To split it, pass --tags {found[0]!r}.")
+            message = f"{label!r:.80} is read as one label. To split it, pass --tags {found[0]!r}."
+            if is_fatal:
+                raise Mistake(message)
+            say(f"Warning: {message}")
             return
 
 

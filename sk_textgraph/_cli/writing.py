@@ -119,7 +119,8 @@ def _quote(texts: Sequence[str], delimiter: str) -> Sequence[str]:
 def write_csv(file: BinaryIO, layout: Layout, batches: Batches) -> None:
     n_defused = 0
     file.write("\ufeff".encode() * layout.has_byte_order_mark)
-    for batch in chain([[[name] for name in layout.header]], batches):
+    header: list[Sequence[Any]] = [[name] for name in layout.header]
+    for batch in chain([header], batches):
         columns = []
         for cells in batch:
             texts = list(_as_texts(cells))

@@ -179,3 +179,9 @@ def test_models_of_different_columns_can_be_compared(run, saved, save_csv):
     for one, other in ("m", "table"), ("table", "m"):
         printed = run(f"evaluate {one} in.csv -l label --against {other} --json").stdout
         assert json.loads(printed)["scores"]["accuracy"]["value"] == 1
+
+
+def test_a_model_of_tags_is_not_scored_on_unsplit_cells(run, save_csv):
+    save_csv("in.csv", text=TEXTS, label=[f"{label};new" for label in LABELS[:45]] + LABELS[45:])
+    run(f"train in.csv --tags ; {QUICK}")
+    assert "--tags ';'" in run("evaluate model.joblib in.csv -l label", code=1).stderr
