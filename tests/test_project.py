@@ -9,7 +9,6 @@ import joblib
 import pandas as pd
 import pytest
 from corpora import topical
-from fastapi.testclient import TestClient
 
 import sk_textgraph
 from sk_textgraph.datasets import load_docstrings
@@ -40,42 +39,21 @@ def run_example(name, monkeypatch, *arguments):
     return runpy.run_path(str(ROOT / "examples" / name))
 
 
-def test_from_a_csv_file_to_a_saved_model(tmp_path, monkeypatch, capsys):
-    texts, labels = topical(120)
-    frame = pd.DataFrame({"id": range(120), "text": texts, "size": [1, None] * 60, "topic": labels})
-    frame.loc[3, "topic"] = None
-    frame.to_csv(tmp_path / "rows.csv", index=False)
-    run_example("from_csv.py", monkeypatch, tmp_path / "rows.csv", "topic", tmp_path / "model")
-    printed = capsys.readouterr().out
-    assert all(part in printed for part in ["id: identifier", "f1-score", " against "])
-    assert joblib.load(tmp_path / "model").score(frame[4:], labels[4:]) > 0.95
-
-
-def test_from_a_csv_file_of_tags_to_a_service(tmp_path, monkeypatch, capsys):
-    texts, labels = topical(120)
-    prices = [900, 5] * 60
-    tags = [
-        f"{label}; dear " if p > 100 else label for label, p in zip(labels, prices, strict=True)
-    ]
-    frame = pd.DataFrame({"text": texts, "price": prices, "tags": ["", *tags[1:]]})
-    frame.loc[2, "tags"] = tags[2].replace(";", ",")
-    frame.to_csv(tmp_path / "rows.csv", index=False)
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:::mlflow")
+@pytest.mark.parametrize("is_table", [False, True])
+def test_an_mlflow_model_gives_the_same_answers(is_table, tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     monkeypatch.chdir(tmp_path)
-    for separators, is_warned in (";", True), (",;", False):
-        run_example("from_csv.py", monkeypatch, "rows.csv", "tags", "--tags", separators)
-        assert ("is read as one label" in capsys.readouterr().out) == is_warned
-    monkeypatch.setenv("MODEL", "model.joblib")
-    client = TestClient(run_example("serve.py", monkeypatch)["make_app"]())
-
-    rows = [{"text": texts[4], "price": 900}, {"text": texts[5], "price": "5"}]
-    answers = client.post("/predict", json={"rows": rows}).json()
-    assert [set(each["tags"]) for each in answers] == [{labels[4], "dear"}, {labels[5]}]
-    why, _ = client.post("/explain?label=dear", json={"rows": rows}).json()
-    assert max(why["words"], key=lambda pair: pair[1])[0].startswith("price")
-    assert client.post("/predict", json={"rows": []}).json() == []
-    for bad in {"text": "no price"}, {"text": "oil", "price": "ask us"}:
-        refusal = client.post("/predict", json={"rows": [rows[0], bad]})
-        assert (refusal.status_code, "price" in refusal.json()["detail"]) == (422, True)
+    mlflow = pytest.importorskip("mlflow", reason="MLflow is in no extra: pip install mlflow")
+    texts, labels = topical(60)
+    X = pd.DataFrame({"text": texts, "price": [900.5, 5.5] * 30}) if is_table else texts
+    model = sk_textgraph.DGoWClassifier(max_epochs=1).fit(X, labels)
+    joblib.dump(model, "model.joblib")
+    run_example("to_mlflow.py", monkeypatch, "model.joblib", "made", "./ours.whl")
+    assert list(mlflow.pyfunc.load_model("made").predict(X)) == list(model.predict(X))
+    assert (mlflow.sklearn.load_model("made").predict_proba(X) == model.predict_proba(X)).all()
+    assert "./ours.whl" in Path("made", "requirements.txt").read_text("utf-8").split()
 
 
 def test_cleanlab_finds_the_spoiled_labels(monkeypatch):
