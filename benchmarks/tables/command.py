@@ -81,8 +81,8 @@ def predict():
             *(f"{python_s:.1f}", f"{command_s:.1f}", f"{command_s / python_s:.2f}"),
             *(f"{fewer_gb:.2f}", f"{gb:.2f}", f"{gb / fewer_gb:.2f}"),
         ]
-    times = ["Python, s", "command, s", "ratio (target 1.3)"]
-    peaks = [f"peak at {N_FEWER_ROWS:,} rows, GB", "peak, GB", "ratio (target 1.2)"]
+    times = ["Python, s", "command, s", "ratio"]
+    peaks = [f"peak at {N_FEWER_ROWS:,} rows, GB", "peak, GB", "ratio"]
     table(f"`predict` on {N_ROWS:,} rows", [*times, *peaks], rows)
 
 
@@ -98,7 +98,7 @@ def start():
     run = store.get("start", measure_start)
     ours, theirs = figure(run, "help_s"), figure(run, "sklearn_s")
     cells = [f"{ours:.2f}", f"{theirs:.2f}", f"{ours / theirs:.2f}"]
-    columns = ["`--help`, s", "`import sklearn`, s", "ratio (target 0.33)"]
+    columns = ["`--help`, s", "`import sklearn`, s", "ratio"]
     table("A new process", columns, {f"the best of {N_STARTS}": cells})
 
 

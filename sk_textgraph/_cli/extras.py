@@ -21,7 +21,8 @@ def _requirement(extra: str) -> str:
     except (metadata.PackageNotFoundError, ValueError):
         return f"PATH_OF_THE_CLONE[{extra}]"
     if "vcs_info" in origin:
-        return f"sk-textgraph[{extra}] @ {origin['vcs_info']['vcs']}+{origin['url']}"
+        url = origin["url"].replace("file:///", "file://localhost/")  # an old pip needs a host
+        return f"sk-textgraph[{extra}] @ {origin['vcs_info']['vcs']}+{url}"
     address = urlparse(origin["url"])
     if address.scheme == "file":
         return f"{url2pathname(address.path)}[{extra}]"

@@ -136,7 +136,7 @@ def _judge(subject: Subject, predictions: Predictions) -> dict[str, Any]:
         ]
     if hasattr(classifier, "compare_with_training"):
         sample = subject.take(subject.sample(_DRIFT_SAMPLE))
-        with suppress(ValueError):  # an older file, or a very small one, has no summary
+        with suppress(ValueError):  # an older file, or a compressed one, has no summary
             parts["drift"] = classifier.compare_with_training(sample)
     return parts
 
