@@ -39,9 +39,9 @@ class Inputs:
             advice = f"The model reads {wanted!r:.300}."
             return cls({name: source.column(name, advice) for name in wanted}, is_table)
         others = [name for name in source.names if name not in map(source.column, labels)]
-        # A lone column has to be the texts, unless its name may be the first of them.
+        # For a model that names none, a lone column is the texts, unless its name may be a text.
         is_plain = source.format in ("lines", "folder")
-        if not text and (is_plain or (len(others) == 1 and labels)):
+        if not text and (is_plain or (len(others) == 1 and labels and not columns_read(model))):
             text = "text" if is_plain else others[0]
         found = source.column(text or wanted[0], "Name the texts' column with --text.")
         return cls({wanted[0]: found}, is_table)
@@ -56,7 +56,8 @@ class Inputs:
 
     def take_with(self, other: Self, frame: pd.DataFrame) -> Any:
         """Return one ``X`` from which each of two models can take its own columns."""
-        if self == other:
+        are_texts = not (self.is_table or other.is_table)
+        if self == other or (are_texts and [*self.columns.values()] == [*other.columns.values()]):
             return self.take(frame)
         columns = {
             name: frame[ours].tolist() for name, ours in (other.columns | self.columns).items()

@@ -57,6 +57,8 @@ def read_labels(
     frame = frame.drop(columns=columns)
     needs_separator = hasattr(model, "thresholds_") and not (separators or columns[1:] or has_lists)
     _check_joined_tags(set(names.values()) - set(known), needs_separator)
+    if model is not None and (new := sorted(set(names.values()) - set(known))):
+        say(f"Labels that the model has not met: {len(new):,}, as {new[:_N_SHOWN]!r:.200}.")
     if model is None and not isinstance(y[0], set):
         _warn_of_lone_labels(source, frame, y)
         _warn_of_tag_columns(frame, names)
@@ -71,10 +73,10 @@ def as_label(cell: Any) -> str:
 def choose_spellings(counts: Mapping[str, int], known: Iterable[Any] = ()) -> dict[str, Any]:
     """Map each spelling to the known label that it stands for, or else to its commonest form."""
     exact = {as_label(label): label for label in known}
-    chosen = {spelling.casefold(): label for spelling, label in exact.items()}
+    chosen = {_loosely(spelling): label for spelling, label in exact.items()}
     commonest_first = sorted(counts, key=lambda spelling: (-counts[spelling], spelling))
     names = {
-        spelling: exact.get(spelling, chosen.setdefault(spelling.casefold(), spelling))
+        spelling: exact.get(spelling, chosen.setdefault(_loosely(spelling), spelling))
         for spelling in commonest_first
     }
     variants = defaultdict(list)
@@ -84,6 +86,11 @@ def choose_spellings(counts: Mapping[str, int], known: Iterable[Any] = ()) -> di
     for label, spellings in variants.items():
         say(f"Read {', '.join(map(repr, spellings))} as {label!r}.")
     return names
+
+
+def _loosely(spelling: str) -> str:
+    """pandas writes 3 as 3.0 in a column that has a gap."""
+    return re.sub(r"^(-?\d+)\.0$", r"\1", spelling.casefold())
 
 
 def _split(cells: Iterable[Any], separators: Sequence[str]) -> list[str]:

@@ -198,7 +198,7 @@ def make_app(path: str, precision: float | None, max_bytes: int, max_batch: int)
         served = file.served
         items = getattr(batch, served.field)
         if items is None:
-            raise ValueError(f'This model takes {{"{served.field}": [...]}}.')
+            raise ValueError(f'This model takes {{"{served.field}": [...]}}. See /model.')
         if len(items) > max_batch:
             raise ValueError(f"A request may hold {max_batch} {served.field}; got {len(items)}.")
 

@@ -42,7 +42,9 @@ class Source:
         self.content = READERS[self.format](path, options)
         self.counts: Counter[str] = Counter()  # of the rows that each notice is about
         self._cited: dict[str, list[int]] = defaultdict(list)
-        self._rows = self._filled(self.content.rows)
+        rows = self.content.rows
+        # In Parquet, a row of empty cells is a record, and not a gap that someone left.
+        self._rows = rows if self.format == "parquet" else self._filled(rows)
         if options.skip_last:
             self._rows = _without_last(self._rows, options.skip_last)
         self._header_number = 0

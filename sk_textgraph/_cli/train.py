@@ -183,6 +183,8 @@ def _choose_columns(options: Training, source: Source, usable: list[str]) -> tup
     given = dict.fromkeys(options.text, "text") | options.kinds
     given |= dict.fromkeys([*options.ignore, *["file"] * (source.format == "folder")], "ignore")
     kinds = {source.column(name): kind for name, kind in given.items()}
+    if unusable := [name for name in kinds if name not in usable and kinds[name] != "ignore"]:
+        raise Mistake(f"The columns {unusable} hold labels or lists, and cannot be learnt from.")
     names = [name for name in usable if kinds.get(name) != "ignore"]
     if not names:
         raise Mistake(f"{source.name} has no column left to learn from. It has {source.names}.")

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from corpora import topical
+from sklearn.base import clone
 
 from sk_textgraph import evaluate
 from sk_textgraph._cli.train import choose_held_out
@@ -185,3 +186,29 @@ def test_a_model_of_tags_is_not_scored_on_unsplit_cells(run, save_csv):
     save_csv("in.csv", text=TEXTS, label=[f"{label};new" for label in LABELS[:45]] + LABELS[45:])
     run(f"train in.csv --tags ; {QUICK}")
     assert "--tags ';'" in run("evaluate model.joblib in.csv -l label", code=1).stderr
+
+
+def test_a_batch_keeps_numeric_classes_and_announces_new_ones(run, save_csv):
+    codes = [CLASSES.index(label) for label in LABELS]
+    save_csv("first.csv", text=TEXTS, label=codes)
+    save_csv("next.csv", text=TEXTS, label=[7, *map(float, codes[1:])])
+    run(f"train first.csv {QUICK}")
+    result = run("train next.csv --update model.joblib --held-out 0")
+    assert "has not met: 1, as ['7']" in result.stderr
+    assert joblib.load("model.joblib").classes_.tolist() == ["0", "1", "2", "7"]
+
+
+def test_evaluate_pairs_models_of_one_column_and_guesses_no_other(run, save_csv, text_model):
+    joblib.dump(clone(text_model).fit(TEXTS, LABELS), "bare")
+    save_csv("in.csv", Text=TEXTS, label=LABELS)
+    run(f"train in.csv {QUICK}")
+    assert "two models" in run("evaluate bare in.csv -l label --against model.joblib").stdout
+    save_csv("ids.csv", number=range(90), label=LABELS)
+    assert "--text" in run("evaluate model.joblib ids.csv -l label", code=1).stderr
+    assert "hold labels" in run("train ids.csv --text label", code=1).stderr
+
+
+def test_empty_records_keep_their_places(run, saved):
+    pd.DataFrame({"text": ["oil", "", None, "goal"]}).to_parquet("in.parquet")
+    run("predict m in.parquet -o out.parquet")
+    assert pd.read_parquet("out.parquet")["predicted"].tolist()[::3] == ["energy", "sport"]

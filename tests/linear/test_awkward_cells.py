@@ -108,6 +108,28 @@ def test_short_queries_that_repeat_are_texts():
     assert model.score(X[500:], HIGH[500:]) >= 0.97
 
 
+def test_later_dates_settle_an_order_that_the_fit_left_open():
+    dates = pd.Series(pd.date_range("2024-01-01", periods=360))
+    clean = pd.DataFrame({"text": "a note", "date": dates})
+    model = LinearDGoWClassifier().fit(clean, dates.dt.month > 6)
+    for form in "%d.%m.%Y", "%m/%d/%Y":
+        local = clean.assign(date=dates.dt.strftime(form))
+        np.testing.assert_array_equal(model.predict_proba(local), model.predict_proba(clean))
+    with pytest.raises(ValueError, match="which is the day"):
+        model.predict(local[3:4])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_three_decimals_are_not_taken_for_thousands_in_silence(order):
+    weights = np.random.default_rng(0).uniform(1, 9, 300).round(3)
+    both = [weights, [f"{weight:.3f}".replace(".", ",") for weight in weights]]
+    fitted, later = (pd.DataFrame({"text": "a box", "weight": each}) for each in both[::order])
+    model = LinearDGoWClassifier().fit(fitted, weights > 5)
+    assert model.score(fitted, weights > 5) > 0.95
+    with pytest.raises(ValueError, match=r"'weight'.*decimal mark"):
+        model.predict(later)
+
+
 def test_a_stray_cell_is_an_unseen_category():
     X, y = table(["?", *AMOUNTS[1:]])[:60], HIGH[:60]
     assert cross_val_score(linear(), X, y, cv=3, error_score="raise").min() > 0.7

@@ -1,6 +1,7 @@
 """What is saved of a column, and the words that its cells become."""
 
 import datetime as dt
+import re
 from bisect import bisect_right
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -23,6 +24,8 @@ NO_FORM = "?"  # no cell has told one rival form from the other
 _N_BINS = (4, 16, 64)
 _FEWEST_ROWS = 10  # in a bin, on average, at any but the coarsest resolution
 _FEWEST_REFUSED = 3  # fewer unreadable cells are strays, even if they are all that there is
+_THREE_DIGITS = re.compile(r"\D*\d{1,3}[.,]\d{3}\D*").fullmatch  # decimals, or thousands
+_FAR_OFF = 100  # times the nearest edge of a bin
 _DAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
 _READERS = {"boolean": read.as_boolean, "date": read.as_date, "time": read.as_time}
 _EXAMPLES = {".": "1,200.50", ",": "1.200,50", "dmy": "31/12/2024", "mdy": "12/31/2024"}
@@ -74,6 +77,22 @@ class Column:
                     values[i] = rivals.pop() if len(rivals) == 1 else None
         return values
 
+    def settle_dates(self, cells: list[str]) -> list[str]:
+        """Respell the dates that the fit's cells left ambiguous, in the order that these show."""
+        if self.kind != "date" or self.form != NO_FORM:
+            return cells
+        distinct = list(dict.fromkeys(cells))
+        if None not in self.read_in("", distinct):
+            return cells
+        one, other = (self.read_in(form, distinct) for form in RIVAL_FORMS["date"])
+        rows = disputed(one, other)
+        if rows and one.count(None) == other.count(None):
+            expected = "dates that show which is the day and which the month, such as 2024-12-31"
+            raise self._refusal(expected, cells, distinct[rows[0]])
+        dates = min(one, other, key=lambda values: values.count(None))
+        settled = {distinct[row]: str(dates[row]) for row in rows}
+        return [settled.get(cell, cell) for cell in cells]
+
     def check(self, cells: list[str]) -> None:
         """Refuse cells that are mostly not of this column's kind, or are in another form."""
         if self.kind not in _EXPECTED:
@@ -93,9 +112,24 @@ class Column:
             wrong = [cell for cell in filled if cell in strays]
             if not self.has_strays and len(wrong) >= max(_FEWEST_REFUSED, len(filled) // 2 + 1):
                 raise self._refusal(_EXPECTED[self.kind], cells, wrong[0])
+        if self.kind == "number" and self.form and self.edges and len(distinct) >= _FEWEST_REFUSED:
+            self._check_magnitude(cells, distinct, values)
         if self.zones and any(values) and not zones_of(values) & set(self.zones):
             expected = "times with a zone" if self.zones[0] else "times with no zone"
             raise self._refusal(expected, cells, next(compress(distinct, values)))
+
+    def _check_magnitude(self, cells: list[str], distinct: list[str], values: list[Any]) -> None:
+        """Refuse cells like 2,345 if they are a thousand times off: the mark had its other use."""
+        doubtful = {c: v for c, v in zip(distinct, values, strict=True) if _THREE_DIGITS(c) and v}
+        if len(doubtful) < max(_FEWEST_REFUSED, len(distinct) // 2):
+            return
+        sizes = np.abs(self.edges[-1])
+        usual = np.median(np.abs(list(doubtful.values())))
+        if usual > _FAR_OFF * sizes.max() > 0 or usual < sizes.min() / _FAR_OFF:
+            expected = (
+                f"numbers near {np.median(sizes):g}, with the decimal mark that it had in fit"
+            )
+            raise self._refusal(expected, cells, next(iter(doubtful)))
 
     def _refusal(self, expected: str, cells: list[str], cell: str) -> ValueError:
         return ValueError(

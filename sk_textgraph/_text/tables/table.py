@@ -82,6 +82,7 @@ class Table:
             if column.form == ",":  # or the float 1.234 would be read as 1234
                 pairs = zip(cells, values, strict=True)
                 cells = [c if isinstance(v, str) else c.replace(".", ",") for c, v in pairs]
+            cells = column.settle_dates(cells)
             column.check(cells)
             lines.append([column.prefix + cell for cell in cells])
         return ["\n".join(row) for row in zip(*lines, strict=True)]
