@@ -231,13 +231,13 @@ def measure_compression(name):
     return results
 
 
-def show(title, by_kind, form, ratios):
+def show(title, by_kind, form, ratios, corpora=CORPORA):
     """Print a row of figures for each kind of model, and then one for each ratio of two."""
     rows = {TITLES[kind]: [format(x, form) for x in row] for kind, row in by_kind.items()}
     for ours, peer in ratios:
         quotients = np.divide(by_kind[ours], by_kind[peer])
         rows[f"{TITLES[ours]} ÷ {TITLES[peer]}"] = [f"{x:.2f}" for x in quotients]
-    table(title, CORPORA, rows)
+    table(title, corpora, rows)
 
 
 def predictions(key):
@@ -259,10 +259,12 @@ def latency():
 
 
 def service():
-    runs = [store.get(f"{name}/service", measure_service, name) for name in CORPORA]
+    corpora = CORPORA[:2]  # of long texts and of short ones
+    runs = [store.get(f"{name}/service", measure_service, name) for name in corpora]
     ours = "default", "confident", "linear"
     by_kind = {kind: [figure(one, kind) for one in runs] for kind in (*ours, "svm")}
-    show("Over HTTP, single texts a second", by_kind, ",.0f", [(kind, "svm") for kind in ours])
+    ratios = [(kind, "svm") for kind in ours]
+    show("Over HTTP, single texts a second", by_kind, ",.0f", ratios, corpora)
 
 
 def starts():
