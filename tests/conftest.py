@@ -7,6 +7,8 @@ from hypothesis import settings
 from packaging.version import Version
 from processes import warm_up
 
+collect_ignore_glob = ["*conftest.py"]  # doctest would import two of them under one name
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

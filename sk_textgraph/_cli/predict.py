@@ -16,7 +16,7 @@ from sk_textgraph._cli.formats import ReadOptions
 from sk_textgraph._cli.inputs import Inputs, column_kinds
 from sk_textgraph._cli.models import load_classifier
 from sk_textgraph._cli.source import Source, find_column, open_source
-from sk_textgraph._cli.writing import WRITERS, Layout, refuse_overwriting, whole_file
+from sk_textgraph._cli.writing import WRITERS, OutputLayout, refuse_overwriting, whole_file
 
 ROWS_IN_A_BATCH = 10_000
 _MOST_PROBABILITIES = 5_000_000  # in a batch, however many the classes
@@ -122,7 +122,7 @@ def predict(
             raise Mistake(f"{source.name} already has the columns {taken}. Rename or remove them.")
         keys = source.header if len(set(source.header)) == len(source.header) else source.names
         types = source.content.arrow_types or [None] * len(keys)
-        layout = Layout(
+        layout = OutputLayout(
             header=source.header + answers.names,
             keys=keys + answers.names,
             arrow_types=types + answers.arrow_types() if suffix == ".parquet" else [],

@@ -25,7 +25,7 @@ _EXACT_IN_EXCEL = 10**15
 
 
 @dataclass(frozen=True)
-class Layout:
+class OutputLayout:
     """The columns to write, and how a CSV file should look."""
 
     header: list[str]
@@ -116,7 +116,7 @@ def _quote(texts: Sequence[str], delimiter: str) -> Sequence[str]:
     ]
 
 
-def write_csv(file: BinaryIO, layout: Layout, batches: Batches) -> None:
+def write_csv(file: BinaryIO, layout: OutputLayout, batches: Batches) -> None:
     n_defused = 0
     file.write("\ufeff".encode() * layout.has_byte_order_mark)
     header: list[Sequence[Any]] = [[name] for name in layout.header]
@@ -142,7 +142,7 @@ def _rows_of(batches: Batches) -> Iterator[Sequence[Any]]:
         yield from zip(*batch, strict=True)
 
 
-def write_jsonl(file: BinaryIO, layout: Layout, batches: Batches) -> None:
+def write_jsonl(file: BinaryIO, layout: OutputLayout, batches: Batches) -> None:
     encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
     for row in _rows_of(batches):
         # JSON has no NaN and no infinity.
@@ -151,7 +151,7 @@ def write_jsonl(file: BinaryIO, layout: Layout, batches: Batches) -> None:
         file.write(f"{line}\n".encode(errors="backslashreplace"))
 
 
-def write_parquet(file: BinaryIO, layout: Layout, batches: Batches) -> None:
+def write_parquet(file: BinaryIO, layout: OutputLayout, batches: Batches) -> None:
     import pyarrow as pa
     import pyarrow.parquet
 
@@ -166,7 +166,7 @@ def write_parquet(file: BinaryIO, layout: Layout, batches: Batches) -> None:
             writer.write_table(pa.table(columns, schema=schema))
 
 
-def write_excel(file: BinaryIO, layout: Layout, batches: Batches) -> None:
+def write_excel(file: BinaryIO, layout: OutputLayout, batches: Batches) -> None:
     import xlsxwriter
 
     # The archive is built apart, since XlsxWriter hides a full disk in an error of its own.

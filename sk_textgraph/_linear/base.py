@@ -302,7 +302,7 @@ class BaseEvidenceClassifier(ExplainMixin):
         >>> from sk_textgraph.datasets import load_docstrings
         >>> corpus = load_docstrings()
         >>> model = LinearDGoWClassifier(random_state=0).fit(corpus.X_train, corpus.y_train)
-        >>> model.is_confident([corpus.X_train[0], "Where is my parcel?"], precision=0.9).tolist()
+        >>> model.is_confident([corpus.X_train[0], "Где моя посылка?"], precision=0.9).tolist()
         [True, False]
         """
         self._evidence_model()
