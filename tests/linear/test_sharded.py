@@ -190,7 +190,9 @@ def test_tags(as_frame):
     assert_array_equal(model.classes_, local.classes_)
     assert_array_equal(svm_of(model).nodes.counts.toarray(), svm_of(local).nodes.counts.toarray())
     assert model.score(texts, split(tags)) == pytest.approx(model.score(FRAME["text"], tags))
-    assert model.score(FRAME["text"], tags) > 0.7
+    # On shards of twenty texts, one seed's score can be as low as 0.7.
+    others = [LinearDGoWClassifier(random_state=seed).fit(texts, split(tags)) for seed in (1, 2)]
+    assert np.median([each.score(FRAME["text"], tags) for each in (model, *others)]) > 0.85
     lazy, eager = model.predict(texts).compute(), model.predict(FRAME["text"])
     assert lazy.equals(eager) if as_frame else lazy.tolist() == eager
 
