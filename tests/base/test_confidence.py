@@ -8,6 +8,8 @@ from functools import cache
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
@@ -183,3 +185,13 @@ def test_the_label_gcn_is_calibrated(n_classes, signal, validation_fraction):
     model = LabelGCNClassifier(random_state=0, validation_fraction=validation_fraction)
     model.fit(*generated(2000, n_classes, signal))
     assert abs(overconfidence(model, *generated(3000, n_classes, signal, seed=1))) < 0.05
+
+
+@given(
+    st.lists(st.sampled_from(["é ", "x", "<b>a</b>", "\n", "QUJD" * 15]), max_size=6),
+    st.integers(0, 30),
+)
+def test_a_batch_is_blanked_as_its_texts_are_one_by_one(pieces, n_before):
+    texts = [*["a 語"] * n_before, "".join(pieces), *[""] * 20, "QUJD" * 15]
+    kinds = ["tags", "base64"]
+    assert blank_markup(texts, kinds) == [blank_markup([text], kinds)[0] for text in texts]
