@@ -30,6 +30,7 @@ from sk_textgraph._linear.features import FeatureExtractor, Features
 from sk_textgraph._linear.graphs import ClassGraphs, WindowTotals
 from sk_textgraph._linear.scoring import LinearScorer, Scored, runs_that_fit
 from sk_textgraph._linear.svm import LinearSVM
+from sk_textgraph._linear.word_weights import BY_SUBWORDS
 from sk_textgraph._text.hiding import Holders
 from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.vocabulary import Vocabulary
@@ -163,8 +164,15 @@ class EvidenceModel(Model):
         return typicality(self.svm, self.scorer.score(texts.tokens), self._class_lengths)
 
     def is_typical(self, texts: TokenizedTexts, least: float) -> np.ndarray:
-        scored = self.scorer.score(texts.tokens)
-        return ~scored.blank & (typicality(self.svm, scored, self._class_lengths) >= least)
+        """Whether each text's typicality reaches ``least``, and most of its words are known."""
+        tokens = texts.tokens.without_unused_words()
+        scored = self.scorer.score(tokens)
+        is_known = (scored.word_ids >= 0) | (scored.word_weights[:, BY_SUBWORDS, -1] > 0)
+        # A text in another language shares its punctuation, which alone can give a wide margin.
+        weights = np.array([1 if word[-1:].isalnum() else 0.01 for word in tokens.words])
+        votes = np.where(is_known, weights, -weights)[tokens.ids]
+        is_readable = ~scored.blank & (np.bincount(tokens.rows, votes, len(tokens)) >= 0)
+        return is_readable & (typicality(self.svm, scored, self._class_lengths) >= least)
 
     @cached_property
     def _class_lengths(self) -> np.ndarray:

@@ -190,9 +190,10 @@ def test_tags(as_frame):
     assert_array_equal(model.classes_, local.classes_)
     assert_array_equal(svm_of(model).nodes.counts.toarray(), svm_of(local).nodes.counts.toarray())
     assert model.score(texts, split(tags)) == pytest.approx(model.score(FRAME["text"], tags))
-    # On shards of twenty texts, one seed's score can be as low as 0.7.
-    others = [LinearDGoWClassifier(random_state=seed).fit(texts, split(tags)) for seed in (1, 2)]
-    assert np.median([each.score(FRAME["text"], tags) for each in (model, *others)]) > 0.85
+    # The words barely tell "long", so its threshold is the luck of a sample of 30 texts.
+    is_topic = model.classes_ != "long"
+    has_topic = model.decision_function(FRAME["text"])[:, is_topic] > 0
+    assert_array_equal(has_topic, FRAME["label"].to_numpy()[:, None] == model.classes_[is_topic])
     lazy, eager = model.predict(texts).compute(), model.predict(FRAME["text"])
     assert lazy.equals(eager) if as_frame else lazy.tolist() == eager
 

@@ -124,6 +124,15 @@ def test_a_text_like_no_training_text_is_never_marked():
     assert model.is_confident(topical(100, 1)[0], 0.5).mean() > 0.9
 
 
+def test_nor_one_of_which_only_the_punctuation_is_known():
+    texts, labels = topical(300)
+    texts = [
+        f"{text} ?" if label == "food" else text for text, label in zip(texts, labels, strict=True)
+    ]
+    model = linear().fit([*texts, *["?"] * 5], [*labels, *["food"] * 5])
+    assert model.is_confident(["bread soup ?", "где моя посылка ?"], 0.5).tolist() == [True, False]
+
+
 def test_trials_among_two_classes_do_not_vouch_for_six():
     texts, labels = (np.array(each) for each in graded(1800, 0, n_classes=6))
     model = linear().fit(texts[labels < 2], labels[labels < 2])
