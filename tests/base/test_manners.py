@@ -47,6 +47,7 @@ assert python_state() == before, [each for each in warnings.filters if each not 
 import torch
 torch.set_num_threads(2)
 before = torch_state()
+numpy.random.seed(0)  # random_state=None draws from it, and an unlucky network would warn
 for make in ESTIMATORS.values():
     model = make(**{"random_state": None} if hasattr(make(), "random_state") else {})
     outputs(model.fit(X[:30], y[:30]), X)
