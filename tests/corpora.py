@@ -46,6 +46,20 @@ def noise(n, seed=0):
     return texts, rng.permutation(np.arange(n) % 2)
 
 
+def taxonomy(n_classes, n_each, seed=0):
+    """Texts with words of their class, of its group of ten, and of any class. Labels are paths."""
+    rng = np.random.default_rng(seed)
+    spell = np.random.default_rng(0).choice(list("abcdefghijklmnopqrstuvwxyz"), (n_classes, 4, 6))
+    words = np.array([["".join(letters) for letters in each] for each in spell])
+    classes = np.tile(np.arange(n_classes), n_each)
+    texts = []
+    for c in classes:
+        own = rng.choice(words[c, 1:], 2) if rng.random() < 0.8 else []
+        drawn = [*own, words[c - c % 10, 0], rng.choice(words[:, 1]), *rng.choice(FILLER, 2)]
+        texts.append(" ".join(rng.permutation(drawn)))
+    return texts, np.array([f"g{c // 10}/c{c}" for c in classes])
+
+
 def features_of(texts, window=2, new=None):
     """The linear model's features of ``texts``, or of ``new`` in their columns."""
     tokens = tokenize(texts)

@@ -12,6 +12,7 @@ from sklearn.base import ClassifierMixin
 from sk_textgraph._base import parameters as rules
 from sk_textgraph._base.estimator import BaseTextEstimator
 from sk_textgraph._base.model import FitResult, FittedClassifier, Model
+from sk_textgraph._data.labels import MOST_WITHOUT_SHORTLISTS, check_n_classes
 from sk_textgraph._data.training_data import (
     DataOptions,
     TrainingData,
@@ -24,7 +25,6 @@ from sk_textgraph._text.reading import rows_as_texts, stack_rows, stream, texts_
 from sk_textgraph._text.texts import TextSettings, TokenizedTexts
 from sk_textgraph._trust.drift import MOST_COMPARED, NewTexts, compare, count_repeats
 from sk_textgraph._trust.summary import sample_rows
-from sk_textgraph._trust.trials import decide_with_confidence
 
 T = TypeVar("T")
 
@@ -128,6 +128,40 @@ class BaseTextClassifier(ClassifierMixin, BaseTextEstimator):
         """
         return self._predict(FittedClassifier.decide, X, self._fitted().target.answer)
 
+    def predict_top(self, X: ArrayLike, k: int = 5) -> tuple[np.ndarray, np.ndarray]:
+        """Give each text its most probable classes or tags, best first.
+
+        They are the largest entries of ``predict_proba``, but no table of all the classes is made.
+
+        Parameters
+        ----------
+        X : iterable of str, data frame, or the output of a DiscriminativeGraphBuilder
+            The texts.
+        k : int, default=5
+            How many to give. A model with fewer classes gives them all.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_texts, k)
+            Values from ``classes_``.
+        probabilities : ndarray of shape (n_texts, k)
+            Their probabilities.
+
+        Examples
+        --------
+        >>> from sk_textgraph import LinearDGoWClassifier
+        >>> texts = ["crude oil", "olive oil and bread", "a late goal"]
+        >>> model = LinearDGoWClassifier().fit(texts, ["energy", "food", "sport"])
+        >>> labels, probabilities = model.predict_top(["oil for the bread"], k=2)
+        >>> labels.tolist(), probabilities.shape
+        ([['food', 'energy']], (1, 2))
+        """
+        self._check_fitted()
+        rules.check_value("k", k, rules.integer(1))
+        refuse_dask("For lazy answers, call predict_top in X.map_partitions.", X=X)
+        best = self._predict(partial(FittedClassifier.predict_top, k=int(k)), X)
+        return self.classes_[best[:, 0].astype(np.intp)], best[:, 1].copy()
+
     def decide(self, probabilities: ArrayLike) -> np.ndarray:
         """Mark the class or the tags that ``predict`` gives, without scoring the texts again.
 
@@ -214,8 +248,10 @@ class BaseTextClassifier(ClassifierMixin, BaseTextEstimator):
             raise ValueError("X holds no texts.")
         rows = sample_rows(len(texts), MOST_COMPARED)
         sample = tokenize_texts([texts[row] for row in rows], fitted.settings, self.n_jobs)
-        logits = self._predict(FittedClassifier.logits, sample)
-        new = NewTexts(sample.tokens, *decide_with_confidence(fitted.target, logits))
+        _, chunks = self._stream(FittedClassifier.decide_with_confidence, sample)
+        decided, confidence = zip(*chunks, strict=True)
+        answers = fitted.target.with_texts_of(list(decided))
+        new = NewTexts(sample.tokens, answers, np.concatenate(confidence))
         vocabulary = fitted.model.vocabulary
         return {
             "n_texts": len(texts),
@@ -237,6 +273,7 @@ class BaseTextClassifier(ClassifierMixin, BaseTextEstimator):
         rng = rules.generator(self.random_state)
         options = self._data_options(self._settings_for(X))
         data = prepare(X, y, sample_weight, groups, X_unlabeled, WholeCorpus(), options, rng)
+        check_n_classes(data.target.n_classes, MOST_WITHOUT_SHORTLISTS, " for this classifier")
         result = self._fit_model(data, rng)
         return self._store(FittedClassifier.of(data, result), result.attributes)
 
@@ -277,7 +314,8 @@ class BaseTextClassifier(ClassifierMixin, BaseTextEstimator):
         # Other processes are sent the estimator, whose pickle holds only the saved state.
         work = partial(self._apply, method)
         texts = rows_as_texts(X, settings)
-        n_texts, results = stream(work, texts, settings, len(self.classes_), self.n_jobs)
+        width = min(len(self.classes_), MOST_WITHOUT_SHORTLISTS)
+        n_texts, results = stream(work, texts, settings, width, self.n_jobs)
         return n_texts, chain.from_iterable(results)
 
     def _apply(

@@ -8,7 +8,9 @@ from typing import Any, Self, cast
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from sk_textgraph._data.hierarchy import Hierarchy
 from sk_textgraph._data.repeats import Repeats, find_repeats
+from sk_textgraph._data.shortlists import Logits
 from sk_textgraph._data.target import Target
 from sk_textgraph._data.training_data import TARGET_KINDS, LabeledTexts, TrainingData
 from sk_textgraph._explanation.contributions import (
@@ -23,7 +25,7 @@ from sk_textgraph._text.markup import rare_markup
 from sk_textgraph._text.texts import TextSettings, TokenizedTexts
 from sk_textgraph._text.vocabulary import Vocabulary
 from sk_textgraph._trust.summary import TrainingSummary
-from sk_textgraph._trust.trials import Trials
+from sk_textgraph._trust.trials import Trials, decide_with_confidence
 from sk_textgraph._utils.runtime import warn
 
 _MOST_CLASSES = 4
@@ -39,9 +41,13 @@ class Model(ABC):
     @abstractmethod
     def logits(self, texts: TokenizedTexts) -> np.ndarray: ...
 
-    def deciding_logits(self, texts: TokenizedTexts, target: Target) -> np.ndarray:
+    def listed_logits(self, texts: TokenizedTexts) -> Logits:
+        """Return the logits of just the texts' shortlists, if the model makes any."""
+        return Logits(self.logits(texts))
+
+    def deciding_logits(self, texts: TokenizedTexts, target: Target) -> Logits:
         """Return logits that need only be near enough to give the same decisions."""
-        return self.logits(texts)
+        return self.listed_logits(texts)
 
     def chunks(self, texts: TokenizedTexts) -> Iterable[TokenizedTexts]:
         """Return the texts in runs that are small enough to score at once."""
@@ -59,7 +65,7 @@ class FitResult:
     target: Target  # the training texts', with any thresholds
     attributes: dict[str, Any]  # public ones, such as history_
     # The model's, for rows of the training texts.
-    training_logits: Callable[[np.ndarray], np.ndarray]
+    training_logits: Callable[[np.ndarray], Logits]
     # For fit_predict_proba: every training text's logits, from a fit without its fold.
     cross_fitted_logits: Callable[[], np.ndarray] | None = None
     trials: Trials | None = None
@@ -68,7 +74,7 @@ class FitResult:
     def of_network(cls, data: TrainingData, model: Model, **attributes: Any) -> Self:
         """Return the result of a network that has no linear model to fall back on."""
         result = cls(
-            model, data.target, attributes, lambda rows: model.logits(data.train.texts[rows])
+            model, data.target, attributes, lambda rows: model.listed_logits(data.train.texts[rows])
         )
         _warn_if_untrained(data.train, result.training_logits)
         return result
@@ -85,6 +91,7 @@ class FittedClassifier:
     # Formats 1 and 2 lack these two, and only a cross-fitted model has trials.
     summary: TrainingSummary | None
     trials: Trials | None
+    hierarchy: Hierarchy | None
 
     @classmethod
     def of(cls, data: TrainingData, result: FitResult) -> Self:
@@ -102,7 +109,7 @@ class FittedClassifier:
                 "fail in use: leave it out, or set column_kinds={name: 'ignore'}."
             )
         target = result.target.without_texts()
-        return cls(settings, target, result.model, repeats, summary, result.trials)
+        return cls(settings, target, result.model, repeats, summary, result.trials, data.hierarchy)
 
     @property
     def attributes(self) -> dict[str, Any]:
@@ -127,6 +134,7 @@ class FittedClassifier:
             "repeats": to_plain(self.repeats),
             "summary": to_plain(self.summary),
             "trials": to_plain(self.trials),
+            "hierarchy": to_plain(self.hierarchy),
         }
 
     @classmethod
@@ -139,20 +147,25 @@ class FittedClassifier:
             repeats=from_plain(Repeats, state["repeats"]),
             summary=from_plain(TrainingSummary, state.get("summary")),
             trials=from_plain(Trials, state.get("trials")),
+            hierarchy=from_plain(Hierarchy, state.get("hierarchy")),
         )
 
-    def logits(self, texts: TokenizedTexts) -> np.ndarray:
-        logits = self.model.logits(texts)
+    def logits(self, texts: TokenizedTexts) -> Logits:
+        logits = self.model.listed_logits(texts)
         if self.repeats is None:
             return logits
         factors, offsets = self.repeats.rescaling(texts.tokens)
-        return factors * logits + offsets
+        return logits._replace(values=logits.listing.rescale(logits.values, factors) + offsets)
 
     def predict_proba(self, texts: TokenizedTexts) -> np.ndarray:
-        return self.target.probabilities(self.logits(texts))
+        return self.target.probabilities(self.logits(texts).by_class())
+
+    def predict_top(self, texts: TokenizedTexts, k: int) -> np.ndarray:
+        """Return each text's best classes in one row, and their probabilities in a second."""
+        return np.stack(self.target.top(self.logits(texts), k), axis=1)
 
     def decision_function(self, texts: TokenizedTexts) -> np.ndarray:
-        return self.target.decision_function(self.logits(texts))
+        return self.target.decision_function(self.logits(texts).by_class())
 
     def decide(self, texts: TokenizedTexts) -> np.ndarray:
         """Return the encoded labels."""
@@ -161,8 +174,11 @@ class FittedClassifier:
         if self.repeats is not None and not self.target.is_exclusive:
             rows = np.flatnonzero(self.repeats.index.holds(texts.tokens))
             if len(rows):
-                logits[rows] = self.logits(texts[rows])
-        return self.target.decide(logits)
+                logits.values[rows] = self.logits(texts[rows]).values
+        return self.target.decide_by_class(logits)
+
+    def decide_with_confidence(self, texts: TokenizedTexts) -> tuple[Target, np.ndarray]:
+        return decide_with_confidence(self.target, self.logits(texts))
 
     def explain(self, texts: TokenizedTexts, question: Question) -> list[Explanation]:
         model = cast(Explainable, self.model)
@@ -177,14 +193,14 @@ class FittedClassifier:
         return as_explanations(parts, model, question, texts)
 
 
-def _warn_if_untrained(train: LabeledTexts, logits_of: Callable[[np.ndarray], np.ndarray]) -> None:
+def _warn_if_untrained(train: LabeledTexts, logits_of: Callable[[np.ndarray], Logits]) -> None:
     """Warn if a few training texts of the largest classes are told apart no better than blindly."""
     labels = train.target.y
     classes = np.argsort(-np.bincount(labels, train.weights), kind="stable")[:_MOST_CLASSES]
     by_class = [np.flatnonzero(labels == label) for label in classes]
     rows = np.concatenate([each[:: len(each) // _TEXTS_A_CLASS + 1] for each in by_class])
     y = labels[rows]
-    logits = logits_of(rows)
+    logits = logits_of(rows).values
     is_right = logits.argmax(axis=1) == y
     # Each class counts alike, so giving every text one class earns at most one.
     is_blind = (is_right / np.bincount(y)[y]).sum() < 1 + 1e-9

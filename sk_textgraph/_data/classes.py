@@ -7,13 +7,20 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, logsumexp, softmax
 from sklearn.metrics import accuracy_score
 from sklearn.utils.class_weight import compute_class_weight
 
-from sk_textgraph._data.labels import as_labels, encode_labels
-from sk_textgraph._data.target import BIAS_SPREAD, SCALE_SPREAD, Calibration, Target, fit_mix
+from sk_textgraph._data.labels import as_labels, encode_labels, warn_if_not_classes
+from sk_textgraph._data.shortlists import EVERY_CLASS, Listing, Logits, Shortlists
+from sk_textgraph._data.target import (
+    BIAS_SPREAD,
+    SCALE_SPREAD,
+    Calibration,
+    Target,
+    fit_mix,
+    minimize_between,
+)
 
 _ABSENT = 0.1  # what a class that has no text counts as, in the priors
 _FEWEST_SHARERS = 5  # a smaller class cannot tell its own weight from an outlier's
@@ -33,6 +40,7 @@ class Classes(Target):
 
     names: np.ndarray
     y: np.ndarray = field(default_factory=lambda: np.arange(0))  # each text's index in names
+    has_rest: bool = False  # whether the last class stands for all that are not on a shortlist
 
     @classmethod
     def recognizes(cls, y: Any) -> bool:
@@ -44,6 +52,7 @@ class Classes(Target):
 
     def check_learnable(self) -> None:
         encode_labels(self.names)  # which refuses one class
+        warn_if_not_classes(self.names, len(self.y))
 
     @property
     def description(self) -> str:
@@ -57,10 +66,19 @@ class Classes(Target):
         return type(self)(names, members.indices.astype(np.int64))
 
     def with_y(self, y: np.ndarray) -> Self:
-        return type(self)(self.names, y)
+        return type(self)(self.names, y, self.has_rest)
 
     def take(self, rows: np.ndarray) -> Self:
         return self.with_y(self.y[rows])
+
+    def _among_shortlists(self, shortlists: Shortlists) -> Self:
+        y = shortlists.columns_at(self.y[:, None])[:, 0] if len(self.y) else self.y
+        return type(self)(np.arange(shortlists.size + 1), y, has_rest=True)
+
+    def _of_listed(self, weights: np.ndarray, listing: Listing) -> tuple[Self, np.ndarray]:
+        """Return the target among a listing, and no weight for a text whose class it lacks."""
+        target = self.among(listing)
+        return target, weights * (target.y < target.n_classes - target.has_rest)
 
     @property
     def strata(self) -> np.ndarray:
@@ -110,8 +128,11 @@ class Classes(Target):
         gradient[own] -= weights
         return float(weights @ (np.log(totals) - logits[own])), gradient
 
-    def calibrate(self, scores: np.ndarray, weights: np.ndarray, usual: float) -> Calibration:
+    def calibrate(
+        self, scores: np.ndarray, weights: np.ndarray, usual: float, listing: Listing = EVERY_CLASS
+    ) -> Calibration:
         """The classes share one scale, which keeps their order."""
+        target, weights = self._of_listed(weights, listing)
         if not weights.any():
             return Calibration.uniform(self.n_classes, usual)
 
@@ -119,10 +140,10 @@ class Classes(Target):
             return Calibration.uniform(self.n_classes, usual * np.exp(log_ratio))
 
         def cost(log_ratio: float) -> float:
-            fit = (weights * self.log_likelihoods(at(log_ratio).logits(scores))).sum()
+            fit = (weights * target.log_likelihoods(at(log_ratio).logits(scores, listing))).sum()
             return (log_ratio / SCALE_SPREAD) ** 2 / 2 - fit
 
-        return at(_minimize_between(cost, -4, 2))
+        return at(minimize_between(cost, -4, 2))
 
     def calibrate_with_tilts(
         self,
@@ -130,14 +151,16 @@ class Classes(Target):
         scores: np.ndarray,
         weights: np.ndarray,
         tilts: np.ndarray,
+        listing: Listing,
     ) -> Calibration:
         """An SVM that can part its texts barely minds their weights, so a bias has to."""
         if np.ptp(tilts) < _LEAST_TILT:
             return calibrate(scores, weights)
         plain = calibrate(scores, weights / np.exp(tilts)[self.y])
         # By Bayes' rule the whole tilt is added. Held-out texts say how much the SVM has taken.
-        parts = plain.logits(scores), tilts
-        of_logits, of_tilts = fit_mix(parts, self, weights, np.ones(2), _TILT_SPREADS)
+        parts = plain.logits(scores, listing), listing.with_rest(listing.pick(tilts), 0)
+        target, weights = self._of_listed(weights, listing)
+        of_logits, of_tilts = fit_mix(parts, target, weights, np.ones(2), _TILT_SPREADS)
         bias = of_logits * plain.bias + of_tilts * tilts
         scales = max(of_logits, 0.01) * plain.scales  # zero would lose the scores' order
         return Calibration(scales.astype(np.float32), bias.astype(np.float32))
@@ -172,7 +195,7 @@ class Classes(Target):
             fit = (weights * by_side.log_likelihoods(pooled + np.array([0, bias]))).sum()
             return (bias / BIAS_SPREAD) ** 2 / 2 - fit
 
-        bias = np.float32(_minimize_between(cost, 0, 10))
+        bias = np.float32(minimize_between(cost, 0, 10))
         return replace(calibration, bias=calibration.bias + bias * is_singleton)
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
@@ -181,7 +204,11 @@ class Classes(Target):
         return odds / odds.sum(axis=1, keepdims=True)
 
     def decide(self, logits: np.ndarray) -> np.ndarray:
-        return logits.argmax(axis=1)
+        return (logits[:, :-1] if self.has_rest else logits).argmax(axis=1)
+
+    def decide_by_class(self, logits: Logits) -> np.ndarray:
+        columns = self.among(logits.listing).decide(logits.values)
+        return logits.listing.classes_at(columns[:, None])[:, 0]
 
     def are_chosen(self, probabilities: np.ndarray) -> np.ndarray:
         return probabilities.argmax(axis=1)[:, None] == np.arange(probabilities.shape[1])
@@ -232,7 +259,3 @@ def trust_in_scores(support: np.ndarray | None, class_sizes: np.ndarray) -> floa
     n_rivals = max(int(np.count_nonzero(class_sizes)) - 1, 1)
     log_odds = np.array([0, -4, -4, 0.7 * np.log(n_rivals / 2.5)])
     return float(softmax(support + log_odds) @ _TRUSTS)
-
-
-def _minimize_between(cost: Callable[[float], float], low: float, high: float) -> float:
-    return minimize_scalar(cost, bounds=(low, high), method="bounded", options={"xatol": 0.01}).x

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, pairwise
 from numbers import Real
 from typing import Any
 
@@ -16,7 +16,11 @@ from sklearn.utils import column_or_1d
 from sk_textgraph._text.tokenizer import normalize
 from sk_textgraph._utils.runtime import warn
 
-_MOST_CLASSES = 10_000
+MOST_CLASSES = 200_000
+MOST_WITHOUT_SHORTLISTS = 10_000
+_SUSPECT_CLASSES = 200  # past so many, labels may be identifiers or prices
+_LEAST_TEXTS_A_CLASS = 1.5  # on average, unless they are identifiers
+_PRICE = re.compile(r"[^\w\s]?\s?\d[\d,. ]*[.,]\d\d\s?[^\w\s]?")
 _FOR_SEVERAL = (
     "DGoWClassifier() and LinearDGoWClassifier take several. Any other classifier can be wrapped "
     "in sklearn.multiclass.OneVsRestClassifier, with y from MultiLabelBinarizer."
@@ -100,17 +104,38 @@ def _refuse_written_lists(labels: list[str]) -> None:
 def encode_labels(labels: np.ndarray, allow_one: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """Return the sorted classes, and each label's index."""
     classes, y = np.unique(labels, return_inverse=True)
-    if len(classes) > _MOST_CLASSES:
-        raise ValueError(
-            f"y holds {len(classes):,} classes, and the limit is {_MOST_CLASSES:,}. Check that it "
-            "is not a column of identifiers, or merge the rare classes."
-        )
+    check_n_classes(len(classes))
     if len(classes) < 2 and not allow_one:
         raise ValueError(
             f"y must hold at least two classes, but it holds {len(classes)} class: "
             f"{classes.tolist()}."
         )
     return classes, y
+
+
+def check_n_classes(n_classes: int, limit: int = MOST_CLASSES, reason: str = "") -> None:
+    if n_classes > limit:
+        raise ValueError(
+            f"y holds {n_classes:,} classes, and the limit is {limit:,}{reason}. Check that it "
+            "is not a column of identifiers, or merge the rare classes."
+        )
+
+
+def warn_if_not_classes(classes: np.ndarray, n_texts: int) -> None:
+    """Warn of many labels that look like identifiers or prices."""
+    if len(classes) <= _SUSPECT_CLASSES or not n_texts:
+        return
+    labels = classes.tolist()
+    # Codes such as 01.11 have one width, and prices do not.
+    are_prices = all(_PRICE.fullmatch(str(each)) for each in labels) and (
+        len({len(each) for each in labels}) > 1
+    )
+    if are_prices or classes.dtype.kind == "f" or n_texts < _LEAST_TEXTS_A_CLASS * len(labels):
+        warn(
+            f"y holds {len(labels):,} classes for {n_texts:,} texts, such as {labels[-1]!r:.60}. "
+            "Check that it is not a column of identifiers or prices: each value is learnt as a "
+            "class of its own."
+        )
 
 
 def warn_of_spellings(classes: np.ndarray) -> None:
@@ -144,13 +169,14 @@ class TagForm:
     container: str  # "array", or the name of a sparse class, a text's collection or a frame library
     dtype: str = "int64"
 
-    def answer(self, given: np.ndarray, classes: np.ndarray) -> Any:
+    def answer(self, given: np.ndarray | sp.csr_array, classes: np.ndarray) -> Any:
         """Put a Boolean matrix in this form."""
         if self.container in CONTAINERS:
-            return [CONTAINERS[self.container](classes[row].tolist()) for row in given]
+            return list(map(CONTAINERS[self.container], _lists_of(given, classes)))
         matrix = given.astype(self.dtype)
         if self.container in _SPARSE:
             return _SPARSE[self.container](matrix)
+        matrix = matrix.toarray() if isinstance(matrix, sp.csr_array) else matrix
         if self.container == "array":
             return matrix
         columns = dict(zip(classes.tolist(), matrix.T, strict=True))
@@ -161,8 +187,7 @@ class TagForm:
         takes_lists = self.container in CONTAINERS
         given = answer
         if not takes_lists:
-            dense = answer.toarray() if sp.issparse(answer) else np.asarray(answer)
-            given = [classes[row].tolist() for row in dense.astype(bool)]
+            given = _lists_of(answer if sp.issparse(answer) else np.asarray(answer), classes)
         y = materialize(y, takes_lists)
         if not holds_tags(y):
             raise ValueError("This model was fitted to tags, so y must hold each text's tags too.")
@@ -176,12 +201,20 @@ class TagForm:
             names = classes
         if not is_readable:
             raise ValueError(f"y does not have the model's tags, {classes.tolist()!r:.200}.")
-        pairs = zip(given, matrix, strict=True)
-        return np.array([set(tags) == set(names[row].tolist()) for tags, row in pairs])
+        pairs = zip(given, _lists_of(matrix, names), strict=True)
+        return np.array([set(tags) == set(truth) for tags, truth in pairs])
 
     @property
     def is_frame(self) -> bool:
         return self.container not in ("array", *_SPARSE, *CONTAINERS)
+
+
+def _lists_of(matrix: Any, classes: np.ndarray) -> list[list[Any]]:
+    """Return the tags in each row of a matrix, dense or sparse."""
+    rows, columns = matrix.nonzero()
+    tags = classes[columns].tolist()
+    starts = np.searchsorted(rows, np.arange(matrix.shape[0] + 1)).tolist()
+    return [tags[start:stop] for start, stop in pairwise(starts)]
 
 
 def materialize(y: Any, holds_lists: bool = False) -> Any:
@@ -229,7 +262,7 @@ def holds_tags(y: Any) -> bool:
     return any(map(_is_collection, one_of_each_type))
 
 
-def encode_tags(y: Any, n_texts: int) -> tuple[np.ndarray, np.ndarray, TagForm]:
+def encode_tags(y: Any, n_texts: int) -> tuple[np.ndarray, sp.csr_array, TagForm]:
     """Return the tags, a Boolean matrix with a column for each, and the form that ``y`` has."""
     if y.shape[0] != n_texts:
         raise ValueError(f"X and y differ in length: {n_texts} texts and {y.shape[0]} labels.")
@@ -237,20 +270,23 @@ def encode_tags(y: Any, n_texts: int) -> tuple[np.ndarray, np.ndarray, TagForm]:
         return _from_collections(_column(y))
     if len(y.shape) != 2 or y.shape[1] < 2:
         raise ValueError(f"A sparse y needs a column for each of two tags or more; got {y.shape}.")
-    matrix = y.toarray() if sp.issparse(y) else np.asarray(y)
+    check_n_classes(y.shape[1])
+    classes = np.arange(y.shape[1])
+    if sp.issparse(y):
+        values = sp.coo_array(y, copy=True)
+        values.sum_duplicates()
+        for at in np.flatnonzero(~np.isin(values.data, [0, 1])):
+            raise _not_a_flag(values.row[at], values.col[at], values.data[at].item())
+        container = "csr_matrix" if sp.isspmatrix(y) else "csr_array"
+        return classes, values.tocsr() != 0, TagForm(container, y.dtype.name)
+
+    matrix = np.asarray(y)
     is_numeric = matrix.dtype.kind in "biuf"
     is_flag = np.isin(matrix, [0, 1]) if is_numeric else np.vectorize(_is_flag, [bool])(matrix)
-    if not is_flag.all():
-        row, column = np.argwhere(~is_flag)[0]
-        raise ValueError(
-            f"A matrix of tags must hold zeros and ones, but row {row}, column {column} is "
-            f"{matrix[row].tolist()[column]!r:.60}. Mend it, or give a list of labels a text."
-        )
-    classes = np.arange(matrix.shape[1])
+    for row, column in np.argwhere(~is_flag):
+        raise _not_a_flag(row, column, matrix[row].tolist()[column])
     container = "array"
-    if sp.issparse(y):
-        container = "csr_matrix" if sp.isspmatrix(y) else "csr_array"
-    elif nw.dependencies.is_into_dataframe(y):
+    if nw.dependencies.is_into_dataframe(y):
         frame = nw.from_native(y)
         classes = np.array(
             frame.columns,
@@ -258,11 +294,18 @@ def encode_tags(y: Any, n_texts: int) -> tuple[np.ndarray, np.ndarray, TagForm]:
         )
         container = frame.implementation.value
     if is_numeric:
-        return classes, matrix.astype(bool), TagForm(container, matrix.dtype.name)
-    return classes, np.vectorize(_parse_flag, [bool])(matrix), TagForm(container)
+        return classes, sp.csr_array(matrix.astype(bool)), TagForm(container, matrix.dtype.name)
+    return classes, sp.csr_array(np.vectorize(_parse_flag, [bool])(matrix)), TagForm(container)
 
 
-def _from_collections(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, TagForm]:
+def _not_a_flag(row: int, column: int, value: Any) -> ValueError:
+    return ValueError(
+        f"A matrix of tags must hold zeros and ones, but row {row}, column {column} is "
+        f"{value!r:.60}. Mend it, or give a list of labels a text."
+    )
+
+
+def _from_collections(rows: np.ndarray) -> tuple[np.ndarray, sp.csr_array, TagForm]:
     for row, tags in enumerate(rows):
         if not _is_collection(tags):
             raise ValueError(
@@ -272,9 +315,8 @@ def _from_collections(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, TagForm
     owners = np.repeat(np.arange(len(rows)), [len(tags) for tags in rows])
     flat = np.fromiter(chain.from_iterable(rows), object, len(owners))
     classes, columns = encode_labels(as_labels(flat, len(flat), owners), allow_one=True)
-    matrix = np.zeros((len(rows), len(classes)), bool)
-    matrix[owners, columns] = True
-    if matrix.sum() < len(flat) and all(map(_is_flag, classes.tolist())):
+    matrix = sp.csr_array((np.ones(len(flat), bool), (owners, columns)), (len(rows), len(classes)))
+    if matrix.nnz < len(flat) and all(map(_is_flag, classes.tolist())):
         raise ValueError(
             "y looks like rows of zeros and ones, but they are not read as a matrix: they differ "
             "in length, or earlier tags came as lists of labels. Give every row a flag for each "

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from sk_textgraph._data.folds import FEWEST_TEXTS
+from sk_textgraph._data.shortlists import Logits, Shortlists
 from sk_textgraph._data.target import Target
 from sk_textgraph._data.training_data import TrainingData
 from sk_textgraph._text.copies import CopyIndex
@@ -36,7 +37,7 @@ class Repeats:
 
 
 def find_repeats(
-    data: TrainingData, target: Target, logits_of: Callable[[np.ndarray], np.ndarray]
+    data: TrainingData, target: Target, logits_of: Callable[[np.ndarray], Logits]
 ) -> Repeats | None:
     """Return what makes a model as sure of repeats as it should be, or None if it is already.
 
@@ -51,8 +52,10 @@ def find_repeats(
     by_group = repeated[np.argsort(train.copies[repeated], kind="stable")]
     places = np.arange(0, n_repeated, -(-n_repeated // _MOST_TRIALS))
     trials = by_group[np.searchsorted(np.cumsum(train.counts[by_group]), places, side="right")]
-    logits = logits_of(trials)
-    truths = target.take(trials)
+    logits, listing = logits_of(trials)
+    if isinstance(listing, Shortlists) and not target.is_exclusive:
+        return None  # so few trials cannot place the thresholds of so many tags
+    truths = target.take(trials).among(listing)
     separating = truths.with_separating_thresholds(logits, _TOLERANCE)
     decided = truths.with_y(separating.decide(logits))
     agreement = _agreement(train.copies[repeated], target.y[repeated], train.counts[repeated])
@@ -67,7 +70,9 @@ def find_repeats(
         return target.thresholds - factor * separating.thresholds
 
     def confidence(factor: float) -> float:
-        return np.exp(decided.log_likelihoods(factor * logits + offsets(factor))).mean()
+        return np.exp(
+            decided.log_likelihoods(listing.rescale(logits, factor) + offsets(factor))
+        ).mean()
 
     # Softening would draw a tag's probability to its threshold, and not to its frequency.
     wanted = np.clip(confidence(1), low, high if target.is_exclusive else 1)

@@ -12,6 +12,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_expit, logit
 
 from sk_textgraph._data.labels import CONTAINERS, TagForm, encode_tags, holds_tags
+from sk_textgraph._data.shortlists import EVERY_CLASS, Listing, Logits, Shortlists
 from sk_textgraph._data.target import BIAS_SPREAD, SCALE_SPREAD, Calibration, Target
 
 _TAG_SPREADS = (0.3, 1.5)  # of the priors on a tag's own log scale and bias, about the shared ones
@@ -21,6 +22,9 @@ _GRID = np.arange(-9, 3, _STEP)  # the thresholds that are tried
 _BLUR = 0.2  # in logits; without it a threshold would hug the one text that lies nearest
 _EXPECTED_SHARE = 0.2
 _MICRO_WEIGHT = 0.5
+# Among many tags, those with fewer held-out texts share one threshold, and none is lower than this.
+_FEWEST_FOR_OWN = 10
+_LEAST_AMONG_MANY = -3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +46,7 @@ class Tags(Target):
     @classmethod
     def read(cls, y: Any, n_texts: int, rows: np.ndarray) -> Self:
         names, matrix, form = encode_tags(y, n_texts)
-        return cls(names, form, sp.csr_array(matrix[rows]))
+        return cls(names, form, matrix[rows])
 
     def check_learnable(self) -> None:
         if not self.n_classes:
@@ -71,6 +75,12 @@ class Tags(Target):
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, members=self.members[rows])
 
+    def _among_shortlists(self, shortlists: Shortlists) -> Self:
+        listed = shortlists.pick(np.broadcast_to(self.thresholds, self.n_classes))
+        members = shortlists.members_by_column(self.members)
+        thresholds = shortlists.with_rest(listed, np.inf)
+        return type(self)(np.arange(shortlists.size + 1), self.form, members, thresholds)
+
     def _merge_names(self, later: np.ndarray) -> np.ndarray:
         if self.holds_lists:
             return super()._merge_names(later)
@@ -83,8 +93,11 @@ class Tags(Target):
     @property
     def strata(self) -> np.ndarray:
         """Each text's rarest tag, which is the one that a fold could lack."""
-        rarest_first = np.argsort(self.sizes, kind="stable")
-        return np.where(self.y.any(axis=1), self.y[:, rarest_first].argmax(axis=1), self.n_classes)
+        ranks = np.argsort(np.argsort(self.sizes, kind="stable"))
+        rows, tags = self.members.nonzero()
+        strata = np.full(self.members.shape[0], self.n_classes)
+        np.minimum.at(strata, rows, ranks[tags])
+        return strata
 
     def usual_weights(self, weights: np.ndarray) -> np.ndarray:
         return np.ones(len(weights))
@@ -120,12 +133,15 @@ class Tags(Target):
         loss = -weights @ self.log_likelihoods(logits)
         return float(loss), (expit(logits) - self.y) * weights[:, None]
 
-    def calibrate(self, scores: np.ndarray, weights: np.ndarray, usual: float) -> Calibration:
+    def calibrate(
+        self, scores: np.ndarray, weights: np.ndarray, usual: float, listing: Listing = EVERY_CLASS
+    ) -> Calibration:
         """Platt scaling for each tag, shrunk towards what all the tags share."""
         if not weights.any():
             return Calibration.uniform(self.n_classes, usual)
         used = np.flatnonzero(weights)
-        target = self.take(used)
+        listing = listing.take(used)
+        target = self.take(used).among(listing)
         scores = scores[used]
         weights = weights[used]
         # A column a tag, after one for what they share. The rows are the log scale and the bias.
@@ -139,10 +155,10 @@ class Tags(Target):
 
         def cost(deviations: np.ndarray) -> tuple[float, np.ndarray]:
             calibration = at(deviations)
-            logits = calibration.logits(scores)
+            logits = calibration.logits(scores, listing)
             errors = (expit(logits) - target.y) * weights[:, None]
-            by_scale = (errors * scores).sum(axis=0) * calibration.scales
-            by_tag = np.array([by_scale, errors.sum(axis=0)])
+            by_scale = listing.sum_by_class(errors[:, : scores.shape[1]] * scores)
+            by_tag = np.array([by_scale * calibration.scales, listing.sum_by_class(errors)])
             gradient = np.column_stack([by_tag.sum(axis=1), by_tag]) * spreads
             fit = (weights * target.log_likelihoods(logits)).sum()
             return (deviations**2).sum() / 2 - fit, deviations + gradient.ravel()
@@ -150,8 +166,18 @@ class Tags(Target):
         start = np.zeros(spreads.size)
         return at(minimize(cost, start, jac=True, method="L-BFGS-B", options={"maxiter": 50}).x)
 
-    def learn_thresholds(self, logits: Callable[[], np.ndarray], weights: np.ndarray) -> Self:
-        return replace(self, thresholds=choose_thresholds(logits(), self.y, weights))
+    def learn_thresholds(self, logits: Callable[[], Logits], weights: np.ndarray) -> Self:
+        values, listing = logits()
+        if not isinstance(listing, Shortlists):
+            return replace(self, thresholds=choose_thresholds(values, self.y, weights))
+        sizes = weights @ self.members
+        has_own = sizes >= _FEWEST_FOR_OWN
+        groups = np.cumsum(has_own) * has_own
+        y = self.among(listing).y[:, :-1]
+        by_group = choose_thresholds(
+            values[:, :-1], y, weights, listing.pick(groups), np.bincount(groups, sizes)
+        )
+        return replace(self, thresholds=np.maximum(by_group[groups], _LEAST_AMONG_MANY))
 
     def continue_thresholds(self, earlier: Target, sizes: np.ndarray, weight: float) -> Self:
         """Each tag's threshold moves as far as this batch's share of its texts warrants."""
@@ -184,6 +210,9 @@ class Tags(Target):
     def decide(self, logits: np.ndarray) -> np.ndarray:
         return logits > self.thresholds
 
+    def decide_by_class(self, logits: Logits) -> Any:
+        return logits.listing.members_by_class(self.among(logits.listing).decide(logits.values))
+
     def are_chosen(self, probabilities: np.ndarray) -> np.ndarray:
         return probabilities > expit(self.thresholds)
 
@@ -202,16 +231,34 @@ class Tags(Target):
         return {**super().attributes, "thresholds_": expit(self.thresholds)}
 
 
-def choose_thresholds(logits: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Maximise macro F1 plus half of micro F1, which keeps a rare tag from flooding the texts."""
+def choose_thresholds(
+    logits: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    tags: np.ndarray | None = None,
+    sizes: np.ndarray | None = None,
+) -> np.ndarray:
+    """Maximise macro F1 plus half of micro F1, which keeps a rare tag from flooding the texts.
+
+    Unless the columns are the tags, ``tags`` has each entry's, and ``sizes`` their texts' weight.
+    """
+    if tags is None or sizes is None:
+        tags, sizes = np.broadcast_to(np.arange(y.shape[1]), y.shape), weights @ y
     if not weights.any():
-        return np.zeros(y.shape[1])
+        return np.zeros(len(sizes))
+    cells = (tags * (len(_GRID) + 1) + np.searchsorted(_GRID, logits)).ravel()
+
+    def histograms(values: np.ndarray | float) -> np.ndarray:
+        weighted = np.broadcast_to(weights[:, None] * values, y.shape).ravel()
+        return np.bincount(cells, weighted, len(sizes) * (len(_GRID) + 1)).reshape(len(sizes), -1)
+
     # A rare tag has few examples, so what its probabilities expect is counted as well.
-    truths = weights[:, None] * ((1 - _EXPECTED_SHARE) * y + _EXPECTED_SHARE * expit(logits))
-    n_true = truths.sum(axis=0)[:, None]
-    hits = _sums_above(logits, truths)
-    n_predicted = _sums_above(logits, np.broadcast_to(weights[:, None], y.shape))
-    macro_shares = 2 * hits / (n_predicted + n_true + 1e-9) / y.shape[1]
+    found = histograms(y)
+    truths = (1 - _EXPECTED_SHARE) * found + _EXPECTED_SHARE * histograms(expit(logits))
+    n_true = (truths.sum(axis=1) + sizes - found.sum(axis=1))[:, None]
+    hits = _sums_above(truths)
+    n_predicted = _sums_above(histograms(1.0))
+    macro_shares = 2 * hits / (n_predicted + n_true + 1e-9) / len(sizes)
 
     # Near its best value, micro F1 is a sum with a term a tag, so each tag can be chosen alone.
     best_micro = np.max(2 * hits.sum(axis=0) / (n_predicted.sum(axis=0) + n_true.sum()))
@@ -220,13 +267,10 @@ def choose_thresholds(logits: np.ndarray, y: np.ndarray, weights: np.ndarray) ->
 
     # Where the texts leave the choice open, as between well-parted tags, take even odds.
     thresholds = _GRID[np.argmax(gains - 1e-9 * np.abs(_GRID), axis=1)]
-    return np.where(weights @ y > 0, thresholds, np.maximum(thresholds, 0))
+    return np.where(sizes > 0, thresholds, np.maximum(thresholds, 0))
 
 
-def _sums_above(logits: np.ndarray, values: np.ndarray) -> np.ndarray:
+def _sums_above(histograms: np.ndarray) -> np.ndarray:
     """For each tag and threshold, add up the values of the texts that would be given the tag."""
-    passed = np.searchsorted(_GRID, logits.T)
-    pairs = zip(passed, values.T, strict=True)
-    histograms = np.array([np.bincount(bins, value, len(_GRID) + 1) for bins, value in pairs])
     above = np.cumsum(histograms[:, :0:-1], axis=1)[:, ::-1]
     return gaussian_filter1d(above, _BLUR / _STEP, axis=1, mode="nearest")

@@ -2,18 +2,21 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.optimize import minimize
+from scipy.optimize import minimize, minimize_scalar
 
 from sk_textgraph._data.labels import encode_labels
+from sk_textgraph._data.shortlists import EVERY_CLASS, Listing, Logits, Shortlists
 
 # The standard deviations of a calibration's priors, on its log scale and on a bias.
 SCALE_SPREAD = 0.5
 BIAS_SPREAD = 1.0
+_USUAL_REST = -0.5  # in margins: the score of all the classes that are not on a shortlist, together
+_NO_REST = -30.0  # their logit until it has been calibrated
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +25,7 @@ class Calibration:
 
     scales: np.ndarray  # (n_classes,)
     bias: np.ndarray  # (n_classes,)
+    rest: float | None = None  # the logit of all the classes that are not on a text's shortlist
 
     @classmethod
     def uniform(cls, n_classes: int, scale: float) -> "Calibration":
@@ -31,8 +35,9 @@ class Calibration:
     def logit_scale(self) -> float:
         return float(np.median(self.scales))
 
-    def logits(self, scores: np.ndarray) -> np.ndarray:
-        return self.scales * scores + self.bias
+    def logits(self, scores: np.ndarray, listing: Listing = EVERY_CLASS) -> np.ndarray:
+        listed = listing.pick(self.scales) * scores + listing.pick(self.bias)
+        return listing.with_rest(listed, _NO_REST if self.rest is None else self.rest)
 
     def mixed(self, log_prior: np.ndarray | float, share: float) -> "Calibration":
         """Return one whose logits are a ``share`` of these, and otherwise the priors'."""
@@ -43,7 +48,8 @@ class Calibration:
 class Target(ABC):
     """The labels of some texts. A fitted classifier keeps one with no texts, to give its answers.
 
-    Logits always have a row a text and a column for each of ``names``.
+    Logits have a row a text and a column for each of ``names``. Those of shortlists go with the
+    target that ``among`` gives.
     """
 
     kind: ClassVar[str]  # as a saved model and a message name it
@@ -106,6 +112,13 @@ class Target(ABC):
 
     @abstractmethod
     def take(self, rows: np.ndarray) -> Self: ...
+
+    def among(self, listing: Listing) -> Self:
+        """Return the target whose classes are a listing's columns."""
+        return self._among_shortlists(listing) if isinstance(listing, Shortlists) else self
+
+    @abstractmethod
+    def _among_shortlists(self, shortlists: Shortlists) -> Self: ...
 
     def without_texts(self) -> Self:
         return self.take(np.arange(0))
@@ -190,8 +203,28 @@ class Target(ABC):
         """Return the weighted sum of the log losses, and its gradient in the logits."""
 
     @abstractmethod
-    def calibrate(self, scores: np.ndarray, weights: np.ndarray, usual: float) -> Calibration:
+    def calibrate(
+        self, scores: np.ndarray, weights: np.ndarray, usual: float, listing: Listing = EVERY_CLASS
+    ) -> Calibration:
         """Return the likeliest calibration, under a prior that keeps its scale near ``usual``."""
+
+    def calibrate_rest(
+        self, calibration: Calibration, scores: np.ndarray, weights: np.ndarray, lists: Shortlists
+    ) -> Calibration:
+        """Add the likeliest logit for the classes that are not on a text's shortlist."""
+        target = self.among(lists)
+        logits = calibration.logits(scores, lists)
+        usual = (
+            _USUAL_REST * calibration.logit_scale if calibration.rest is None else calibration.rest
+        )
+
+        def cost(rest: float) -> float:
+            logits[:, -1] = rest
+            fit = (weights * target.log_likelihoods(logits)).sum()
+            return ((rest - usual) / BIAS_SPREAD) ** 2 / 2 - fit
+
+        # No one of them may come near to a tag's least threshold.
+        return replace(calibration, rest=minimize_between(cost, -20, np.log(self.n_classes) - 4.5))
 
     def calibrate_with_tilts(
         self,
@@ -199,6 +232,7 @@ class Target(ABC):
         scores: np.ndarray,
         weights: np.ndarray,
         tilts: np.ndarray,
+        listing: Listing,
     ) -> Calibration:
         """Return what ``calibrate`` gives, allowing for the logs of the classes' weights."""
         return calibrate(scores, weights)
@@ -214,7 +248,7 @@ class Target(ABC):
         """Correct a calibration for the classes whose ``sizes`` are one distinct text."""
         return calibration
 
-    def learn_thresholds(self, logits: Callable[[], np.ndarray], weights: np.ndarray) -> Self:
+    def learn_thresholds(self, logits: Callable[[], Logits], weights: np.ndarray) -> Self:
         """Return a target with thresholds that suit held-out logits, if it needs any."""
         return self
 
@@ -234,12 +268,26 @@ class Target(ABC):
     @abstractmethod
     def probabilities(self, logits: np.ndarray) -> np.ndarray: ...
 
+    def top(self, logits: Logits, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return each text's ``k`` likeliest classes, best first, and their probabilities."""
+        values, listing = logits
+        n_listed = listing.size if isinstance(listing, Shortlists) else self.n_classes
+        if k > n_listed and n_listed < self.n_classes:
+            return self.top(Logits(logits.by_class()), k)
+        columns = np.argsort(-values[:, :n_listed], axis=1, kind="stable")[:, :k]
+        probabilities = np.take_along_axis(self.probabilities(values), columns, axis=1)
+        return listing.classes_at(columns), probabilities
+
     def decision_function(self, logits: np.ndarray) -> np.ndarray:
         return logits[:, 1] - logits[:, 0] if self.is_binary else logits - self.thresholds
 
     @abstractmethod
     def decide(self, logits: np.ndarray) -> np.ndarray:
         """Return the encoded labels."""
+
+    @abstractmethod
+    def decide_by_class(self, logits: Logits) -> Any:
+        """Return the encoded labels of any listing. Those of many tags are a sparse matrix."""
 
     @abstractmethod
     def are_chosen(self, probabilities: np.ndarray) -> np.ndarray:
@@ -255,6 +303,10 @@ class Target(ABC):
     def are_right(self, decided: np.ndarray) -> np.ndarray:
         return (decided == self.y).reshape(len(decided), -1).all(axis=1)
 
+    def agrees_with(self, other: "Target") -> np.ndarray:
+        """Whether each text has just the labels that another target gives it."""
+        return (self.members != other.members).sum(axis=1) == 0
+
     @abstractmethod
     def answer(self, decided: np.ndarray) -> Any:
         """Return encoded labels in the form that ``fit`` was given."""
@@ -267,6 +319,11 @@ class Target(ABC):
     def attributes(self) -> dict[str, Any]:
         """What a fitted classifier shows of its target."""
         return {"classes_": self.names}
+
+
+def minimize_between(cost: Callable[[float], float], low: float, high: float) -> float:
+    found = minimize_scalar(cost, bounds=(low, high), method="bounded", options={"xatol": 0.01})
+    return float(found.x)
 
 
 def fit_mix(

@@ -9,6 +9,7 @@ import numpy as np
 
 from sk_textgraph._data.classes import Classes
 from sk_textgraph._data.folds import as_groups, hold_out
+from sk_textgraph._data.hierarchy import Hierarchy
 from sk_textgraph._data.labels import materialize, warn_of_spellings
 from sk_textgraph._data.tags import Tags
 from sk_textgraph._data.target import Target
@@ -109,6 +110,7 @@ class TrainingData:
     log_prior: np.ndarray  # the logits of a text about which nothing is known
     weight_unit: float  # the sample weight that counts as one text
     n_jobs: int | None
+    hierarchy: Hierarchy | None
     vectors: np.ndarray | None = None  # an encoder's, for train and then for unlabeled
 
     @property
@@ -139,6 +141,7 @@ class DataOptions:
     class_weight: Any
     validation_fraction: float | None
     n_jobs: int | None
+    hierarchy: Any = None
 
 
 class Weights(NamedTuple):
@@ -210,6 +213,9 @@ def prepare(
     sample_weight = as_weights(sample_weight, len(texts))
     rows = np.flatnonzero(sample_weight)
     target = corpus.read_target(y, len(texts), rows)
+    hierarchy = None
+    if options.hierarchy is not None and target.is_exclusive:
+        hierarchy = Hierarchy.of(options.hierarchy, target.names)
     used = texts[rows]
 
     copy_index = CopyIndex.build(used.tokens)
@@ -239,6 +245,7 @@ def prepare(
         log_prior=weights.log_prior,
         weight_unit=weights.unit,
         n_jobs=options.n_jobs,
+        hierarchy=hierarchy,
     )
 
 

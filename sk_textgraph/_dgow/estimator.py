@@ -66,7 +66,7 @@ def _reads_window(model: "DGoWClassifier") -> bool:
 _NEEDS = [
     # The two models.
     Need(
-        "use_edges use_subwords cv n_candidates encoder "
+        "use_edges use_subwords cv n_candidates encoder hierarchy "
         "tables X_unlabeled Dask partial_fit fit_predict_proba score_samples is_confident compress",
         "node_features='evidence'",
         _has_evidence,
@@ -112,7 +112,7 @@ _NEEDS = [
         _PAPER,
     ),
     Need(
-        "encoder tags X_unlabeled Dask partial_fit fit_predict_proba is_confident",
+        "encoder hierarchy tags X_unlabeled Dask partial_fit fit_predict_proba is_confident",
         "held-out scores, of which cv=None makes none",
         lambda m: m.cv is not None,
     ),
@@ -161,9 +161,9 @@ class DGoWClassifier(BaseEvidenceClassifier, WordVectorsMixin):
         None reads them in the graphs that they are in, which is quicker and overconfident. On a
         large corpus, only the folds that it takes to hold out 30,000 texts are built, unless
         there is an encoder or unlabelled texts.
-    n_candidates : int, default=4
+    n_candidates : int, default=None
         With evidence, how many of a text's best classes the network reads it in. The others
-        keep their linear score.
+        keep their linear score. None is 4, or 8 with more than 200 classes.
     gnn : {"auto", "gcn", "gat", "gatv2", "sage", "gin"} or None, default="auto"
         The graph layer; only the GCN reads the edges' weights. None does not propagate. "auto" is
         None in the default model, to which a GNN adds nothing. It is the GCN with other
@@ -224,6 +224,9 @@ class DGoWClassifier(BaseEvidenceClassifier, WordVectorsMixin):
         A folder in which to keep the encoder's vectors, so that a search encodes each text once.
     class_weight : dict or "balanced", default=None
         Each class's weight in the loss, as in scikit-learn.
+    hierarchy : dict or str, default=None
+        Each class's parent, and each parent's in turn, or else the separator in labels such as
+        "billing/refund". It gives the classifier ``predict_path``, and changes no other answer.
     text_columns : "auto" or list, default="auto"
         When ``X`` is a data frame, the columns that hold texts. The others are read as categories,
         numbers, Booleans, dates or times. "auto" judges each column by its cells.
@@ -305,7 +308,7 @@ class DGoWClassifier(BaseEvidenceClassifier, WordVectorsMixin):
         "node_features": rules.one_of("evidence", "one_hot", "vectors"),
         "word_vectors": rules.LOOKUP | rules.NONE,
         "cv": rules.integer(2) | rules.NONE,
-        "n_candidates": rules.integer(2),
+        "n_candidates": rules.integer(2) | rules.NONE,
         "gnn": rules.one_of("auto", "gcn", "gat", "gatv2", "sage", "gin", None),
         "sequence_model": rules.one_of("conv", "bilstm", None),
         "n_sequence_layers": rules.integer(1),
@@ -327,7 +330,7 @@ class DGoWClassifier(BaseEvidenceClassifier, WordVectorsMixin):
     use_edges: bool = True
     use_subwords: bool = True
     cv: int | None = 5
-    n_candidates: int = 4
+    n_candidates: int | None = None
     gnn: str | None = "auto"
     n_layers: int = 1
     sequence_model: str | None = "conv"
@@ -350,6 +353,7 @@ class DGoWClassifier(BaseEvidenceClassifier, WordVectorsMixin):
     encoder: Any = None
     memory: Any = None
     class_weight: dict[Any, float] | str | None = None
+    hierarchy: Any = None
     text_columns: Collection[Any] | str = "auto"
     column_kinds: dict[Any, str] | None = None
     tokenizer: Tokenizer | None = None
@@ -454,7 +458,7 @@ class DGoWClassifier(BaseEvidenceClassifier, WordVectorsMixin):
             word_vectors=self.word_vectors,
             negatives=self.negatives if self.loss == "negative_sampling" else None,
             training=training,
-            n_candidates=int(self.n_candidates),
+            n_candidates=self.n_candidates and int(self.n_candidates),
             average=self.average,
             min_count=self.min_count,
         )

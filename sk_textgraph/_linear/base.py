@@ -18,8 +18,11 @@ from sk_textgraph._base.classifier import BaseTextClassifier, missing_record
 from sk_textgraph._base.mixins import ExplainMixin
 from sk_textgraph._base.model import FitResult, FittedClassifier
 from sk_textgraph._base.parameters import Need, unmet_need
+from sk_textgraph._data.hierarchy import Hierarchy
+from sk_textgraph._data.shortlists import shortlist_size_for
 from sk_textgraph._data.training_data import (
     TARGET_KINDS,
+    DataOptions,
     TrainingData,
     WholeCorpus,
     is_dask,
@@ -38,7 +41,6 @@ from sk_textgraph._text.reading import tokenize_texts
 from sk_textgraph._text.tables.columns import KINDS
 from sk_textgraph._text.tables.table import Table, is_table
 from sk_textgraph._text.texts import UNSET, TextSettings, TokenizedTexts, same_setting
-from sk_textgraph._trust.trials import decide_with_confidence
 from sk_textgraph._utils.runtime import warn
 
 _NAMES = rules.Rule(
@@ -48,6 +50,10 @@ _NAMES = rules.Rule(
 _KINDS = rules.Rule(
     f"a dict from column names to kinds, which are {KINDS}",
     lambda value: isinstance(value, dict) and all(kind in KINDS for kind in value.values()),
+)
+_HIERARCHY = rules.Rule(
+    "a dict from each class to its parent, or the separator in the labels",
+    lambda value: bool(value) if isinstance(value, str) else hasattr(value, "items"),
 )
 _PRECISION = rules.Rule(
     "a share above 0 and below 1, such as 0.95",
@@ -66,6 +72,7 @@ class BaseEvidenceClassifier(ExplainMixin):
         **ENCODER_RULES,
         "text_columns": rules.one_of("auto") | _NAMES,
         "column_kinds": _KINDS | rules.NONE,
+        "hierarchy": _HIERARCHY | rules.NONE,
         "use_edges": rules.BOOLEAN,
         "use_subwords": rules.BOOLEAN,
     }
@@ -75,6 +82,12 @@ class BaseEvidenceClassifier(ExplainMixin):
             "encoder=None, since an encoder is fitted to all the texts at once",
             lambda model: model.encoder is None,
         ),
+        Need("predict_path", "a hierarchy", lambda model: model.hierarchy is not None),
+        Need(
+            "tags",
+            "hierarchy=None, since a text has one path down a hierarchy",
+            lambda model: model.hierarchy is None,
+        ),
     ]
     _prediction_params: ClassVar[tuple[str, ...]] = ("encoder", "memory", "device")
 
@@ -83,6 +96,7 @@ class BaseEvidenceClassifier(ExplainMixin):
     cv: int | None
     encoder: Any
     memory: Any
+    hierarchy: Any
     text_columns: Any
     column_kinds: dict[Any, str] | None
     verbose: int
@@ -316,6 +330,47 @@ class BaseEvidenceClassifier(ExplainMixin):
         return self._predict(partial(_are_confident, cut_offs, trials.least_typicality), X)
 
     @rules.available_if_supported
+    def predict_path(self, X: ArrayLike, precision: float = 0.95) -> list[list[Any]]:
+        """Place each text as deep in the hierarchy as is sure enough.
+
+        A path goes on to the likeliest child for as long as that child's classes, together, are
+        probable enough. The cut-off comes from held-out training texts, as in ``is_confident``.
+
+        Parameters
+        ----------
+        X : iterable of str, data frame, or the output of a DiscriminativeGraphBuilder
+            The texts.
+        precision : float, default=0.95
+            The share of the paths that are not empty which should be right to their ends.
+
+        Returns
+        -------
+        paths : list of list
+            For each text, its ancestors from the top down, and lastly its class if that is sure
+            too. It is empty for a text that cannot be placed.
+
+        Examples
+        --------
+        >>> from sk_textgraph import LinearDGoWClassifier
+        >>> topics = {"fuel/oil": "crude fuel", "fuel/gas": "piped fuel", "sport": "late goal"}
+        >>> labels = list(topics) * 60
+        >>> texts = [f"{topics[label]} {day}" for day, label in enumerate(labels)]
+        >>> model = LinearDGoWClassifier(hierarchy="/", random_state=0).fit(texts, labels)
+        >>> model.predict_path(["crude fuel", "Где моя посылка?"], precision=0.9)
+        [['fuel', 'fuel/oil'], []]
+        """
+        self._evidence_model()
+        rules.check_value("precision", precision, _PRECISION)
+        trials, hierarchy = self._fitted().trials, self._fitted().hierarchy
+        if hierarchy is None:
+            raise ValueError("This model was fitted without a hierarchy. Refit it.")
+        if trials is None or trials.of_paths is None:
+            raise missing_record("the held-out scores that predict_path needs")
+        cut_off = trials.of_paths.least_confidence(precision)
+        place = partial(_sure_paths, hierarchy, cut_off, trials.least_typicality)
+        return self._predict(place, X, hierarchy.spell)
+
+    @rules.available_if_supported
     def compress(self, max_bytes: int) -> Self:
         """Return a copy that takes at most so many bytes when saved.
 
@@ -449,8 +504,14 @@ class BaseEvidenceClassifier(ExplainMixin):
             self._require(data.target.kind)
             return data, self._fit_model(data, rng, corpus.fit)
 
+    def _data_options(self, settings: TextSettings) -> DataOptions:
+        return replace(super()._data_options(settings), hierarchy=self.hierarchy)
+
     def _linear_options(self, data: TrainingData, n_to_hold_out: float) -> LinearOptions:
+        # Guesses and an encoder may favour classes that a text's own words would not shortlist.
+        can_shortlist = data.unlabeled is None and data.vectors is None
         return LinearOptions(
+            shortlist_size=shortlist_size_for(data.target.n_classes, can_shortlist),
             use_edges=self.use_edges,
             use_subwords=self.use_subwords,
             cv=self.cv,
@@ -541,9 +602,21 @@ def _are_confident(
     cut_offs: np.ndarray, least_typicality: float, fitted: FittedClassifier, texts: TokenizedTexts
 ) -> np.ndarray:
     model = cast(EvidenceModel, fitted.model)
-    _, confidence = decide_with_confidence(fitted.target, fitted.logits(texts))
+    _, confidence = fitted.decide_with_confidence(texts)
     is_typical = model.is_typical(texts, least_typicality)
     return np.greater_equal.outer(np.where(is_typical, confidence, -1), cut_offs)
+
+
+def _sure_paths(
+    hierarchy: Hierarchy,
+    cut_off: float,
+    least_typicality: float,
+    fitted: FittedClassifier,
+    texts: TokenizedTexts,
+) -> np.ndarray:
+    paths, confidence = hierarchy.descend(fitted.target, fitted.logits(texts))
+    is_typical = cast(EvidenceModel, fitted.model).is_typical(texts, least_typicality)
+    return np.where((confidence >= cut_off) & is_typical[:, None], paths, -1)
 
 
 def _too_large(least: int, max_bytes: float, encoder: Any) -> ValueError:

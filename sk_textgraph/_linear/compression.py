@@ -18,7 +18,8 @@ import scipy.sparse as sp
 from sk_textgraph._linear.counts import EDGES, NODES, SUBWORDS
 from sk_textgraph._linear.features import FeatureExtractor
 from sk_textgraph._linear.graphs import ClassGraphs
-from sk_textgraph._linear.svm import Evidence, LinearSVM
+from sk_textgraph._linear.shortlisting import ClassIndex
+from sk_textgraph._linear.svm import Evidence, LinearSVM, counts_of
 from sk_textgraph._saved import packing
 from sk_textgraph._text.vocabulary import smoothed_idf
 from sk_textgraph._utils import sparse
@@ -105,6 +106,7 @@ def pack_graphs(
         edges=NOTHING,
         subword_weights=NOTHING,
         subword_idf=NOTHING,
+        index=svm.index and replace(svm.index, votes=NOTHING),
         gains=(svm.gains * np.power(shares, 0.25)).astype(np.float32),
     )
     no_words = replace(vocabulary, readable=NOTHING, digests=NOTHING)
@@ -146,6 +148,9 @@ def unpack_graphs(
         subword_weights=weights(SUBWORDS, subword_idf),
         subword_idf=subword_idf,
     )
+    if svm.index is not None:
+        counts = counts_of(svm, extractor.spell(extractor.vocabulary.spellings([])))
+        svm = replace(svm, index=ClassIndex.of(counts, svm.idfs, len(svm.index.commonest)))
     return extractor, replace(
         graphs, svm=svm, pmi=_unpack_class_graphs(extractor, svm, streams["joined"])
     )

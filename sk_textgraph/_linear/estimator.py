@@ -56,6 +56,9 @@ class LinearDGoWClassifier(BaseEvidenceClassifier):
         A folder in which to keep the encoder's vectors, so that a search encodes each text once.
     class_weight : dict or "balanced", default=None
         Each class's weight in the loss, as in scikit-learn.
+    hierarchy : dict or str, default=None
+        Each class's parent, and each parent's in turn, or else the separator in labels such as
+        "billing/refund". It gives the classifier ``predict_path``, and changes no other answer.
     text_columns : "auto" or list, default="auto"
         When ``X`` is a data frame, the columns that hold texts. The others are read as categories,
         numbers, Booleans, dates or times. "auto" judges each column by its cells.
@@ -144,6 +147,7 @@ class LinearDGoWClassifier(BaseEvidenceClassifier):
     encoder: Any = None
     memory: Any = None
     class_weight: dict[Any, float] | str | None = None
+    hierarchy: Any = None
     text_columns: Collection[Any] | str = "auto"
     column_kinds: dict[Any, str] | None = None
     tokenizer: Tokenizer | None = None

@@ -14,7 +14,8 @@ from sk_textgraph._linear.svm import LinearSVM
 from sk_textgraph._linear.word_weights import BY_NODE, BY_SUBWORDS
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import smoothed_idf
-from sk_textgraph._utils.lookup import entries, locate, pick
+from sk_textgraph._utils import sparse
+from sk_textgraph._utils.lookup import entries, locate, pick, product_entries
 
 # In SVM margins. Rounded from a logistic regression on training texts, with some classes and
 # other corpora standing in for texts of no class.
@@ -35,8 +36,14 @@ def split_scores(
     scales = scored.scales[rows]
     cells, token_weights = extractor.layout.weigh(tokens)
 
-    word_weights = scored.word_weights[ids, BY_NODE, by_token] * scales[:, NODES]
-    word_weights += scored.word_weights[ids, BY_SUBWORDS, by_token] * scales[:, SUBWORDS]
+    if svm.index is None:
+        by_node = scored.word_weights[ids, BY_NODE, by_token]
+        by_subwords = scored.word_weights[ids, BY_SUBWORDS, by_token]
+    else:
+        by_node = entries(svm.nodes.weights, scored.word_ids[ids], by_token)
+        spelling = extractor.spell(tokens.words)[tokens.ids]
+        by_subwords = product_entries(spelling, svm.subword_weights, by_token.T).T
+    word_weights = by_node * scales[:, NODES] + by_subwords * scales[:, SUBWORDS]
     word_counts = _share_damped_counts(rows, ids, np.ones(len(ids))) * token_weights
 
     steps, back = np.nonzero(scored.step_edges >= 0)
@@ -47,7 +54,9 @@ def split_scores(
     edge_shares[:, steps, back] = edge_weights * edge_counts
     return Contributions(
         classes=classes,
-        logits=of_classes(scored.scores, classes),
+        logits=of_classes(
+            scored.listing.spread(scored.listing.with_rest(scored.scores, 0)), classes
+        ),
         blank=scored.blank,
         steps=np.arange(len(ids)),
         rows=rows,
@@ -67,8 +76,10 @@ def _share_damped_counts(rows: np.ndarray, features: np.ndarray, amounts: np.nda
 
 def rank_words(svm: LinearSVM, extractor: FeatureExtractor) -> Iterator[Ranking]:
     """A word's weight includes that of its subwords, in the classes whose graphs hold it."""
-    spelled = svm.weigh_spellings(extractor.spell(extractor.vocabulary.spellings([])))
-    weights = (svm.nodes.weights + spelled) * svm.nodes.counts.sign()
+    spelled = svm.weigh_spelled_nodes(extractor.spell(extractor.vocabulary.spellings([])))
+    weights = svm.nodes.weights * svm.nodes.counts.sign() + sparse.with_data(
+        svm.nodes.counts, spelled
+    )
     return _by_class(np.arange(len(extractor.vocabulary))[:, None], weights)
 
 
@@ -125,7 +136,7 @@ def class_lengths(svm: LinearSVM) -> np.ndarray:
 
 def typicality(svm: LinearSVM, linear: Scored, lengths: np.ndarray) -> np.ndarray:
     """Add to each text's margin in its best class how much of it that class's graph holds."""
-    best = linear.scores.argmax(axis=1)
+    best = linear.listing.classes_at(linear.scores.argmax(axis=1)[:, None])[:, 0]
     n_texts = len(best)
     rows = np.repeat(np.arange(n_texts), linear.lengths)
     classes = best[rows]

@@ -103,6 +103,11 @@ class Features:
         shape = (words.shape[0], len(self.extractor.vocabulary))
         return sp.csr_array((words.data, columns, words.indptr), shape)
 
+    @property
+    def node_spelling(self) -> sp.csr_array:
+        """The rows of ``spelling`` for words of the vocabulary."""
+        return self.spelling[self.word_ids >= 0]
+
     def take(self, rows: np.ndarray) -> "Features":
         tokens = self.tokens.take(rows)
         used = np.flatnonzero(tokens.counts)

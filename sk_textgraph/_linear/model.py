@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from sk_textgraph._base.model import Model
+from sk_textgraph._data.shortlists import Logits, Shortlists
 from sk_textgraph._data.target import Calibration, Target
 from sk_textgraph._explanation.contributions import (
     ChooseClasses,
@@ -28,11 +29,13 @@ from sk_textgraph._linear.explain import (
 )
 from sk_textgraph._linear.features import FeatureExtractor, Features
 from sk_textgraph._linear.graphs import ClassGraphs, WindowTotals
-from sk_textgraph._linear.scoring import LinearScorer, Scored, runs_that_fit
+from sk_textgraph._linear.label_nodes import LabelNodes
+from sk_textgraph._linear.scoring import LinearScorer, Scored, runs_that_fit, scored_from
 from sk_textgraph._linear.svm import LinearSVM
 from sk_textgraph._linear.word_weights import BY_SUBWORDS
 from sk_textgraph._text.hiding import Holders
 from sk_textgraph._text.texts import TokenizedTexts
+from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 from sk_textgraph._utils import sparse
 from sk_textgraph._utils.lookup import compact
@@ -93,6 +96,9 @@ class Network(Protocol):
     def n_walks(self) -> int:
         """The number of those classes."""
 
+    @property
+    def label_nodes(self) -> LabelNodes | None: ...
+
     def logits(self, scored: Scored) -> np.ndarray: ...
 
     def deciding_logits(self, scored: Scored, target: Target) -> np.ndarray: ...
@@ -133,44 +139,59 @@ class EvidenceModel(Model):
     def scorer(self) -> LinearScorer:
         return LinearScorer(self.linear.extractor, self.svm, self.linear.calibration, self.n_walks)
 
+    def score(self, tokens: Tokens) -> Scored:
+        if self.svm.index is None:
+            return self.scorer.score(tokens)
+        return self.score_features(self.linear.extractor.transform(tokens))
+
+    def score_features(self, features: Features) -> Scored:
+        label_nodes = None if self.network is None else self.network.label_nodes
+        return scored_from(features, self.svm, self.linear.calibration, self.n_walks, label_nodes)
+
     def chunks(self, texts: TokenizedTexts) -> Iterable[TokenizedTexts]:
         if len(texts.texts) < 2:
             return [texts]
-        return (texts[rows] for rows in runs_that_fit(texts.tokens, len(self.linear.log_prior)))
+        return (texts[rows] for rows in runs_that_fit(texts.tokens, self.svm))
 
     def logits(self, texts: TokenizedTexts) -> np.ndarray:
-        logits = self.graph_logits(self.scorer.score(texts.tokens))
-        return logits if self.head is None else self.head.blend(texts).apply(logits)
+        return self.listed_logits(texts).by_class()
 
-    def graph_logits(self, scored: Scored) -> np.ndarray:
+    def listed_logits(self, texts: TokenizedTexts) -> Logits:
+        logits = self.graph_logits(self.score(texts.tokens))
+        return logits if self.head is None else Logits(self.head.blend(texts).apply(logits.values))
+
+    def graph_logits(self, scored: Scored) -> Logits:
         """Return the logits before an encoder has its say."""
-        logits = scored.logits if self.network is None else self.network.logits(scored)
-        return self._give_priors(logits, scored.blank)
+        return self._finish(self._corrected(scored), scored)
 
-    def deciding_logits(self, texts: TokenizedTexts, target: Target) -> np.ndarray:
-        if self.network is None or self.head is not None:
-            return self.logits(texts)
-        scored = self.scorer.score(texts.tokens)
-        return self._give_priors(self.network.deciding_logits(scored, target), scored.blank)
+    def deciding_logits(self, texts: TokenizedTexts, target: Target) -> Logits:
+        if self.network is None or self.head is not None or self.svm.index is not None:
+            return self.listed_logits(texts)
+        scored = self.score(texts.tokens)
+        return self._finish(self.network.deciding_logits(scored, target), scored)
 
-    def _give_priors(self, logits: np.ndarray, blank: np.ndarray) -> np.ndarray:
-        return (
-            np.where(blank[:, None], self.linear.log_prior, logits)
-            if np.count_nonzero(blank)
-            else logits
-        )
+    def _corrected(self, scored: Scored) -> np.ndarray:
+        return scored.logits if self.network is None else self.network.logits(scored)
+
+    def _finish(self, logits: np.ndarray, scored: Scored) -> Logits:
+        """Put each shortlist ahead of the rest, and give the priors to a blank text."""
+        listing = scored.listing
+        logits = listing.with_floor(logits)
+        if np.count_nonzero(scored.blank):
+            logits = np.where(scored.blank[:, None], listing.priors(self.linear.log_prior), logits)
+        return Logits(logits, listing)
 
     def typicality(self, texts: TokenizedTexts) -> np.ndarray:
-        return typicality(self.svm, self.scorer.score(texts.tokens), self._class_lengths)
+        return typicality(self.svm, self.score(texts.tokens), self._class_lengths)
 
     def is_typical(self, texts: TokenizedTexts, least: float) -> np.ndarray:
         """Whether each text's typicality reaches ``least``, and most of its words are known."""
         tokens = texts.tokens.without_unused_words()
-        scored = self.scorer.score(tokens)
+        scored = self.score(tokens)
         is_known = (scored.word_ids >= 0) | (scored.word_weights[:, BY_SUBWORDS, -1] > 0)
         # A text in another language shares its punctuation, which alone can give a wide margin.
         weights = np.array([1 if word[-1:].isalnum() else 0.01 for word in tokens.words])
-        votes = np.where(is_known, weights, -weights)[tokens.ids]
+        votes = np.where(is_known[scored.ids], 1, -1) * weights[tokens.ids]
         is_readable = ~scored.blank & (np.bincount(tokens.rows, votes, len(tokens)) >= 0)
         return is_readable & (typicality(self.svm, scored, self._class_lengths) >= least)
 
@@ -180,8 +201,9 @@ class EvidenceModel(Model):
 
     def contributions(self, texts: TokenizedTexts, choose: ChooseClasses) -> Contributions:
         tokens = texts.tokens
-        scored = self.scorer.score(tokens)
-        logits = self.graph_logits(scored)
+        scored = self.score(tokens)
+        corrected = self._corrected(scored)
+        logits = self._finish(corrected, scored).by_class()
         blend = None if self.head is None else self.head.blend(texts)
         classes = choose(logits if blend is None else blend.apply(logits))
 
@@ -190,6 +212,12 @@ class EvidenceModel(Model):
         parts = parts.rescale(calibration.scales[classes], calibration.bias[classes])
         if self.network is not None:
             parts = self.network.add_contributions(parts, scored)
+        if isinstance(listing := scored.listing, Shortlists):
+            # The share of the rest is a bias, and is all that a class off the shortlist has.
+            columns = listing.columns_at(classes.T).T
+            is_listed = columns < listing.size
+            own = is_listed * of_classes(corrected, columns)
+            parts = parts.rescale(is_listed, of_classes(logits, classes) - own)
         parts = replace(parts, logits=of_classes(logits, classes))  # the priors, for a blank text
         if blend is not None:
             encoded = of_classes(blend.logits, classes)

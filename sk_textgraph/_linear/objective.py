@@ -14,17 +14,20 @@ import scipy.sparse as sp
 from sk_textgraph._linear.counts import EDGES, NODES, SUBWORDS, Counts
 from sk_textgraph._linear.features import TextCounts
 from sk_textgraph._linear.prior import Prior
-from sk_textgraph._linear.solver import Design, table
+from sk_textgraph._linear.shortlisting import ClassIndex
+from sk_textgraph._linear.solver import Design, Table, sparse_table, table
 from sk_textgraph._text.vocabulary import smoothed_idf
 from sk_textgraph._utils import sparse
 from sk_textgraph._utils.intrinsics import LANES
 from sk_textgraph._utils.lookup import pick
+from sk_textgraph._utils.ragged import runs
 
 SMOOTHING = 0.3  # keeps the log-odds finite for a feature that one side never has
 
 _SMALLEST_WEIGHT = 0.005  # smaller ones are most of a model's size, and none of its accuracy
 _CLASSES_AT_ONCE = 32
 _WEIGHTS_AT_ONCE = 2**26  # with many features, this allows fewer classes
+_SPARSE_WEIGHTS_AT_ONCE = 2**23
 _ENTRIES_AT_ONCE = 2**21  # bounds the temporary arrays
 
 
@@ -36,12 +39,25 @@ class Block(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
+class Labels:
+    """Some texts' labels: their classes, or with shortlists the signs that ``ClassIndex`` gives."""
+
+    matrix: sp.csr_array
+    is_sparse: bool  # whether each class trains on only some of the texts
+
+    def positive(self, classes: slice) -> np.ndarray | sp.csr_array:
+        """Return some classes' labels, as the solver takes them."""
+        return self.matrix[:, classes] if self.is_sparse else self.matrix[:, classes].toarray()
+
+
+@dataclass(frozen=True, eq=False)
 class Columns:
     """The solver sees one matrix: some of the nodes, edges and subwords, side by side."""
 
     kept: list[np.ndarray]  # for each kind, whether each feature is a column
     idfs: list[np.ndarray]  # for each kind; zero for a feature too rare to weigh
     gains: np.ndarray
+    index: ClassIndex | None = None  # with many classes
 
     @property
     def borders(self) -> list[int]:
@@ -73,6 +89,13 @@ class Columns:
             rows=rows,
         )
 
+    def labels(self, features: TextCounts, design: Design, members: sp.csr_array) -> Labels:
+        """Return the labels of a design's rows. ``members`` has a row for every text."""
+        if self.index is None:
+            return Labels(members[design.rows], is_sparse=False)
+        signs = self.index.signs(features, design.scales, members)
+        return Labels(signs[design.rows], is_sparse=True)
+
 
 @dataclass(frozen=True, eq=False)
 class Objective:
@@ -101,7 +124,8 @@ class Objective:
             smoothed_idf(np.minimum(total, counts.n_texts), counts.n_texts) * mask
             for total, mask in zip(counts.totals, usable, strict=True)
         ]
-        columns = Columns(usable, idfs, prior.gains)
+        index = ClassIndex.of(counts, idfs, prior.shortlist_size) if prior.shortlist_size else None
+        columns = Columns(usable, idfs, prior.gains, index)
         totals = columns.join_kinds(counts.totals)
 
         # A feature that is as common inside a class as outside it has log-odds of zero.
@@ -114,15 +138,26 @@ class Objective:
         return cls(prior, columns, counts.by_class, totals, columns.join_kinds(idfs), offsets)
 
     def class_blocks(self) -> list[slice]:
-        return class_blocks(len(self.totals), len(self.odds_offsets))
+        """Split the classes into those that the solver takes at once."""
+        n_classes = len(self.odds_offsets)
+        if self.prior.shortlist_size:
+            sizes = np.sum([sparse.column_sizes(each) for each in self.by_class], axis=0)
+            return runs(sizes, _SPARSE_WEIGHTS_AT_ONCE)
+        affordable = max(_WEIGHTS_AT_ONCE // (LANES * max(len(self.totals), 1)), 1) * LANES
+        size = min(affordable, _CLASSES_AT_ONCE)
+        return [slice(first, first + size) for first in range(0, n_classes, size)]
 
     def counts(self, classes: slice) -> sp.csr_array:
         """Return some classes' counts, with a row for each column."""
         return self.columns.stack_kinds([each[:, classes] for each in self.by_class])
 
-    def variances(self, mean_squares: np.ndarray, classes: slice) -> np.ndarray:
+    def variances(self, mean_squares: np.ndarray, classes: slice) -> Table:
         """Return the solver's table of some classes' prior variances."""
         counts = self.counts(classes)
+        if self.prior.shortlist_size:
+            # One of many classes weighs only the features of its own graph.
+            squares = sparse.scale_rows(sparse.ones_like(counts), self.idf**2)
+            return sparse_table(squares, np.full(counts.shape[1], self.prior.intercept_variance))
         padded = table(*counts.shape)
         padded[-1] = self.prior.intercept_variance
         variances = padded[:-1, : counts.shape[1]]
@@ -136,8 +171,13 @@ class Objective:
         variances /= np.maximum(np.einsum("f,fc->c", mean_squares, variances), 1e-6)
         return padded
 
-    def block(self, weights: np.ndarray, classes: slice) -> Block:
+    def block(self, weights: Table, classes: slice) -> Block:
         """Return what is worth keeping of the solver's table of weights."""
+        if self.prior.shortlist_size:
+            found = weights[:, :-1]
+            found.data *= np.abs(found.data) >= _SMALLEST_WEIGHT * self.idf[found.indices]
+            found.eliminate_zeros()
+            return Block(found.T.tocsr(), weights[:, [-1]].toarray()[:, 0])
         n_classes = len(self.odds_offsets[classes])
         found = weights[:-1, :n_classes]
         least = _SMALLEST_WEIGHT * self.idf[:, None]
@@ -146,13 +186,6 @@ class Objective:
             for part in _parts(*found.shape)
         ]
         return Block(sp.vstack(parts, "csr"), weights[-1, :n_classes].copy())
-
-
-def class_blocks(n_columns: int, n_classes: int) -> list[slice]:
-    """Split the classes into those that the solver takes at once."""
-    affordable = max(_WEIGHTS_AT_ONCE // (LANES * max(n_columns, 1)), 1) * LANES
-    size = min(affordable, _CLASSES_AT_ONCE)
-    return [slice(first, first + size) for first in range(0, n_classes, size)]
 
 
 def text_scales(features: TextCounts, idfs: list[np.ndarray], gains: np.ndarray) -> np.ndarray:

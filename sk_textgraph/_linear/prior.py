@@ -8,6 +8,7 @@ import numpy as np
 from sk_textgraph._data.training_data import TrainingData
 
 _PLENTY = 50  # texts a class, from which counts can be taken at their word
+_MANY_TEXTS = 10_000  # however many classes they are in
 _SHORT, _LONG = 12, 400  # tokens a text, between which the usual scale was measured
 
 
@@ -20,9 +21,12 @@ class Prior(NamedTuple):
     intercept_variance: float
     n_passes: int
     logit_scale: float  # logits per unit of margin, until held-out texts say otherwise
+    shortlist_size: int = 0  # the classes that a text is scored in, or zero for all
 
 
-def prior_for(n_texts: int, n_classes: int, is_table: bool = False) -> Prior:
+def prior_for(
+    n_texts: int, n_classes: int, is_table: bool = False, shortlist_size: int = 0
+) -> Prior:
     """Move from a plain SVM that leans on spelling, at one text a class, to NB-SVM with edges."""
     plenty = _plenty(n_texts, n_classes)
 
@@ -31,7 +35,7 @@ def prior_for(n_texts: int, n_classes: int, is_table: bool = False) -> Prior:
 
     # In a few texts, a log-odds is mostly chance, and so is the return of an edge.
     gains = np.array([between(0.7, 1, power=2), between(0.25, 0.7, power=2), 1], np.float32)
-    return Prior(
+    prior = Prior(
         odds_power=between(0, 1, power=2),
         gains=gains / np.float32(math.hypot(*gains)),
         # Features seen once are most of a model's size, and among many texts they add nothing.
@@ -46,6 +50,18 @@ def prior_for(n_texts: int, n_classes: int, is_table: bool = False) -> Prior:
         n_passes=round(between(15, 5)),
         # A new text shares few words with a few texts, so its margins are small.
         logit_scale=between(6, 3),
+    )
+    if not shortlist_size:
+        return prior
+    # Each SVM then meets only its hardest texts, and fitting those closely does harm.
+    usual = prior_for(_PLENTY, 1, is_table)
+    return prior._replace(
+        odds_power=0,
+        least_count=2 if n_texts >= _MANY_TEXTS else 1,
+        cost=usual.cost,
+        intercept_variance=usual.intercept_variance,
+        n_passes=usual.n_passes,
+        shortlist_size=shortlist_size,
     )
 
 

@@ -1,21 +1,25 @@
 """The linear scores of every prediction, from kernels that build no sparse matrix on the way.
 
 A fit has those matrices already, and scores with ``LinearSVM.score``. Tests hold the two equal.
+A model with shortlists scores in that way always, since its words have no table of weights.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from sk_textgraph._data.shortlists import EVERY_CLASS, Listing, Shortlists
 from sk_textgraph._data.target import Calibration
 from sk_textgraph._linear.counts import EDGES, NODES, SUBWORDS
 from sk_textgraph._linear.features import FeatureExtractor, Features
-from sk_textgraph._linear.svm import LinearSVM
+from sk_textgraph._linear.label_nodes import LabelNodes
+from sk_textgraph._linear.svm import LinearScores, LinearSVM
 from sk_textgraph._linear.word_weights import (
     BY_NODE,
     BY_SUBWORDS,
     COUNTS,
+    IN_NAME,
     MOST_WORD_WEIGHTS,
     WordWeigher,
     damp,
@@ -25,14 +29,31 @@ from sk_textgraph._text.scanner import scan
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._utils.compiled import Kernel, compiled_when_busy, inlined
 from sk_textgraph._utils.intrinsics import prefetch
-from sk_textgraph._utils.lookup import KernelMatrix, add_row, entries, one_type, prefetch_row
+from sk_textgraph._utils.lookup import (
+    KernelMatrix,
+    add_row,
+    entries,
+    find,
+    one_type,
+    pick,
+    prefetch_row,
+    product_entries,
+)
+from sk_textgraph._utils.ragged import chunks
 
 _SEARCHES_AT_ONCE = 64
 _TOKENS_A_CALL = 20  # what a call costs the interpreter, however short its text
+_TOKENS_WITH_SHORTLISTS = 2**18  # in one run
+_NO_SHORTLISTS = np.empty((0, 0), np.int32)
+_NO_VOTES = np.empty((0, 0), np.float32)
 
 
 class Scored(NamedTuple):
-    """Some texts' logits, with the working that a network and an explanation reuse."""
+    """Some texts' logits, with the working that a network and an explanation reuse.
+
+    With shortlists, the columns of the scores, the logits and ``best`` are the ``listing``'s. Each
+    text then has words of its own, whose weights are those in its best classes.
+    """
 
     ids: np.ndarray  # (n_tokens,)
     offsets: np.ndarray  # (n_texts + 1,)
@@ -45,6 +66,13 @@ class Scored(NamedTuple):
     logits: np.ndarray  # (n_texts, n_classes)
     best: np.ndarray  # (n_texts, n_best) classes, best first
     blank: np.ndarray  # (n_texts,) whether nothing in a text is known
+    shortlists: np.ndarray = _NO_SHORTLISTS  # (n_texts, size)
+    votes: np.ndarray = _NO_VOTES  # that put each class there
+    n_classes: int = 0  # that they were picked from
+
+    @property
+    def listing(self) -> Listing:
+        return Shortlists(self.shortlists, self.n_classes) if self.n_classes else EVERY_CLASS
 
     @property
     def lengths(self) -> np.ndarray:
@@ -142,39 +170,95 @@ class LinearScorer:
 
 
 def scored_from(
-    features: Features, svm: LinearSVM, calibration: Calibration, n_best: int
+    features: Features,
+    svm: LinearSVM,
+    calibration: Calibration,
+    n_best: int,
+    label_nodes: LabelNodes | None = None,
+    linear: LinearScores | None = None,
 ) -> Scored:
-    """Return what ``LinearScorer.score`` would, from the sparse matrices that a fit has."""
+    """Return what ``LinearScorer.score`` would, from the sparse matrices that a fit has.
+
+    ``linear`` spares scoring the features again.
+    """
     tokens = features.tokens
-    linear = svm.score(features)
-    logits = calibration.logits(linear.scores)
-    n_classes = logits.shape[1]
-    # Only a network reads the words' weights, and it does not read their lengths.
-    word_weights = np.zeros((len(tokens.words) if n_best else 0, 3, n_classes + 1), np.float32)
-    if n_best:
-        known = np.flatnonzero(features.word_ids >= 0)
-        nodes = features.word_ids[known]
-        word_weights[known, BY_NODE, :-1] = svm.nodes.weights[nodes].toarray()
-        word_weights[:, BY_SUBWORDS, :-1] = linear.spelled.toarray()
-        word_weights[known, COUNTS, :-1] = svm.nodes.counts[nodes].toarray()
-        word_weights[known, COUNTS, -1] = svm.nodes.totals[nodes]
+    linear = linear or svm.score(features)
+    listing = linear.listing
+    logits = calibration.logits(linear.scores, listing)
+    listed = logits[:, : linear.scores.shape[1]]
+    best = np.argsort(-listed, axis=1, kind="stable")[:, :n_best].astype(np.int32)
+    of_shortlists: dict[str, Any] = {}
+    if isinstance(listing, Shortlists):
+        ids = find(features.words, tokens.rows, tokens.ids)
+        word_ids = features.word_ids[features.words.indices]
+        word_weights = _weigh_by_text(features, svm, listing.classes_at(best), label_nodes)
+        of_shortlists = {
+            "shortlists": listing.classes,
+            "votes": linear.votes,
+            "n_classes": listing.n_classes,
+        }
+    else:
+        ids, word_ids = tokens.ids, features.word_ids
+        word_weights = _weigh_in_every_class(features, svm, linear, n_best)
     return Scored(
-        ids=one_type(tokens.ids),
+        ids=one_type(ids),
         offsets=one_type(tokens.offsets, np.int64),
-        word_ids=features.word_ids,
+        word_ids=word_ids,
         word_weights=word_weights,
         step_edges=features.step_edges,
         counts=entries(features.words, tokens.rows, tokens.ids),
         scales=np.ascontiguousarray(linear.scales, np.float64),
         scores=linear.scores.astype(np.float64),
         logits=logits.astype(np.float64),
-        best=np.argsort(-logits, axis=1, kind="stable")[:, :n_best].astype(np.int32),
+        best=best,
         blank=linear.blank,
+        **of_shortlists,
     )
 
 
-def runs_that_fit(tokens: Tokens, n_classes: int) -> list[np.ndarray]:
+def _weigh_in_every_class(
+    features: Features, svm: LinearSVM, linear: LinearScores, n_best: int
+) -> np.ndarray:
+    """Only a network reads the words' weights, and it does not read their lengths."""
+    n_words = len(features.word_ids) if n_best else 0
+    weights = np.zeros((n_words, COUNTS + 1, len(svm.intercepts) + 1), np.float32)
+    if n_best and linear.spelled is not None:
+        known = np.flatnonzero(features.word_ids >= 0)
+        nodes = features.word_ids[known]
+        weights[known, BY_NODE, :-1] = svm.nodes.weights[nodes].toarray()
+        weights[:, BY_SUBWORDS, :-1] = linear.spelled.toarray()
+        weights[known, COUNTS, :-1] = svm.nodes.counts[nodes].toarray()
+        weights[known, COUNTS, -1] = svm.nodes.totals[nodes]
+    return weights
+
+
+def _weigh_by_text(
+    features: Features, svm: LinearSVM, best: np.ndarray, label_nodes: LabelNodes | None
+) -> np.ndarray:
+    """Return the weights of each entry of ``features.words``, in its text's ``best`` classes."""
+    words = features.words.indices
+    nodes = features.word_ids[words]
+    classes = np.repeat(best, np.diff(features.words.indptr), axis=0)
+    by_walk = np.ascontiguousarray(classes.T)
+    weights = np.zeros((len(words), IN_NAME + 1, best.shape[1] + 1), np.float32)
+    weights[:, BY_SUBWORDS, -1] = (features.spelling @ svm.subword_idf)[words]
+    if best.shape[1]:
+        spelling = features.spelling[words]
+        weights[:, BY_NODE, :-1] = entries(svm.nodes.weights, nodes, by_walk).T
+        weights[:, BY_SUBWORDS, :-1] = product_entries(spelling, svm.subword_weights, classes)
+        weights[:, COUNTS, :-1] = entries(svm.nodes.counts, nodes, by_walk).T
+        weights[:, COUNTS, -1] = pick(svm.nodes.totals, nodes)
+    if label_nodes is not None:
+        stems = label_nodes.find(features.tokens.words)[words]
+        weights[:, IN_NAME, :-1] = entries(label_nodes.weights, stems, by_walk).T
+    return weights
+
+
+def runs_that_fit(tokens: Tokens, svm: LinearSVM) -> list[np.ndarray]:
     """Split texts into runs of rows whose words are few enough for a dense table of weights."""
+    if svm.index is not None:
+        return list(chunks(tokens.lengths + 1, _TOKENS_WITH_SHORTLISTS))
+    n_classes = len(svm.intercepts)
     if min(len(tokens.words), len(tokens.ids)) * n_classes <= MOST_WORD_WEIGHTS:
         return [np.arange(len(tokens))]
 
@@ -246,7 +330,9 @@ def _score(
 ) -> None:
     """Fill the rest of ``out``. The last four arrays are room to work in, and are kept at zero."""
     edges, edge_idf, gains, intercepts, logit_scales, logit_bias = weights
-    ids, offsets, _, word_weights, step_edges, counts, scales, scores, logits, best, blank = out
+    ids, offsets, _, word_weights, step_edges, counts, scales, scores, logits, best, blank = out[
+        :11
+    ]
     n_classes = len(intercepts)
     for text in range(len(scores)):
         start = offsets[text]

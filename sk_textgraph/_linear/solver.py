@@ -1,6 +1,10 @@
-"""One-against-rest linear SVMs that share each pass over the texts."""
+"""One-against-rest linear SVMs, by dual coordinate descent.
 
-from typing import NamedTuple
+A few classes share each pass over all the texts. Each of many classes has its own few texts and
+its own few columns, and so is solved alone.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -8,14 +12,17 @@ import scipy.sparse as sp
 from sk_textgraph._linear.counts import EDGES, NODES, SUBWORDS
 from sk_textgraph._utils.compiled import compiled, inlined
 from sk_textgraph._utils.intrinsics import CACHE_LINE, LANES, add_product, prefetch
-from sk_textgraph._utils.lookup import one_type
-from sk_textgraph._utils.sparse import squared
+from sk_textgraph._utils.lookup import KernelMatrix, one_type
+from sk_textgraph._utils.sparse import squared, with_data
 
 _TOLERANCE = 0.01  # of a margin
 _AHEAD = 24  # how many features early a row of weights is asked for
+_FIRST_INTERCEPT = -1  # where a class is one of many, a text with no evidence is not in it
+_N_DRAWS = 2**16  # random numbers a pass, which the classes' shuffles take in turn
 _FEW_VISITS = 1000  # so many more a pass are affordable however few the texts
 
 Csr = tuple[np.ndarray, np.ndarray, np.ndarray]  # indptr, indices and data
+Table = Any  # as ``table`` gives it, or as ``sparse_table`` does
 
 
 class Design(NamedTuple):
@@ -54,18 +61,24 @@ def table(n_columns: int, n_classes: int) -> np.ndarray:
     return spare[start : start + size].reshape(shape)
 
 
+def sparse_table(values: sp.csr_array, intercepts: np.ndarray) -> sp.csr_array:
+    """Return a row a class, which ends in its intercept. ``values`` has a row a column."""
+    last = sp.csr_array(intercepts[None].astype(np.float32))
+    return sp.vstack([values, last], "csr").T.tocsr()
+
+
 def solve(
     design: Design,
-    positive: np.ndarray,
+    positive: np.ndarray | sp.csr_array,
     costs: np.ndarray,
-    variances: np.ndarray,
+    variances: Table,
     seed: int | list[int],
     n_passes: int,
-    weights: np.ndarray | None = None,
+    weights: Table | None = None,
     duals: np.ndarray | None = None,
-    margins: np.ndarray | None = None,
+    margins: np.ndarray | sp.csr_array | None = None,
     visits: np.ndarray | None = None,
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[Table, np.ndarray]:
     """Fit squared-hinge SVMs by dual coordinate descent (Hsieh et al., 2008).
 
     SVM ``c`` tells the rows with ``positive[:, c]`` from the rest, by ``margins`` or else by one.
@@ -73,9 +86,18 @@ def solve(
     scaling that column by the root. Weights and variances are in the form of a ``table``.
     Returns the weights and the dual variables. Both start from a copy of those given, or from zero.
     ``visits`` are the first rows' sample weights, where a usual text has one.
+
+    With a ``sparse_table``, a class has weights only where it has variances. ``positive`` is then
+    sparse too: 1 for a class's texts, -1 for its other texts, and nothing for those that it skips.
+    ``margins`` has the same entries, and there is a dual variable for each.
     """
     rng = np.random.default_rng(seed)
     again = _further_visits(np.ones(0) if visits is None else visits)
+    if sp.issparse(variances):
+        n_visits = 1 + np.bincount(again, minlength=len(costs))
+        return _solve_by_class(
+            design, positive, costs, variances, rng, n_passes, weights, duals, margins, n_visits
+        )
     order = np.concatenate(
         [rng.permutation(rows) for _ in range(n_passes) for rows in (len(costs), again)]
     )
@@ -100,6 +122,74 @@ def solve(
         _scratch(design, *fitted.shape),
     )
     return fitted, duals
+
+
+def _solve_by_class(
+    design: Design,
+    signs: sp.csr_array,
+    costs: np.ndarray,
+    variances: sp.csr_array,
+    rng: np.random.Generator,
+    n_passes: int,
+    weights: sp.csr_array | None,
+    duals: np.ndarray | None,
+    margins: sp.csr_array | None,
+    n_visits: np.ndarray,
+) -> tuple[sp.csr_array, np.ndarray]:
+    n_classes, n_features = variances.shape
+    if weights is None:
+        no_weights = sp.csr_array((n_features - 1, n_classes), dtype=np.float32)
+        weights = sparse_table(no_weights, np.full(n_classes, _FIRST_INTERCEPT))
+    by_class = signs.T.tocsr()
+    wanted = np.ones(signs.nnz) if margins is None else margins.T.tocsr().data
+    duals = np.zeros(signs.nnz, np.float32) if duals is None else duals.copy()
+    fitted = np.zeros(variances.nnz, np.float32)
+
+    # The most that any class needs. Room that is never written takes no memory.
+    word_sizes = np.diff(design.spelling.indptr) + 1.0
+    text_sizes = design.words.sign() @ word_sizes + np.diff(design.edges.indptr) + 1
+    n_entries, n_steps = (
+        int((abs(by_class) @ each).max()) + 1 for each in (text_sizes[design.rows], n_visits)
+    )
+    room = _Room(
+        places=np.full(n_features, -1, np.int32),
+        indptr=np.zeros(n_steps, np.int64),
+        indices=np.empty(n_entries, np.uint32),
+        data=np.empty(n_entries, np.float32),
+        curvatures=np.empty(n_steps, np.float32),
+        order=np.empty(n_steps, np.int32),
+    )
+    _descend_by_class(
+        *(_parts(matrix) for matrix in (design.words, design.edges, design.spelling)),
+        one_type(design.node_columns, np.int32),
+        one_type(design.edge_columns, np.int32),
+        one_type(design.scales, np.float32),
+        one_type(design.rows, np.int64),
+        KernelMatrix.of(by_class),
+        one_type(wanted, np.float32),
+        0.5 / costs,
+        n_visits,
+        rng.random(min(n_steps, _N_DRAWS) * n_passes + 1),
+        n_passes,
+        KernelMatrix.of(variances),
+        KernelMatrix.of(weights),
+        fitted,
+        duals,
+        _scratch(design, n_features, 0)[4:],
+        room,
+    )
+    return with_data(variances, fitted), duals
+
+
+class _Room(NamedTuple):
+    """One class's texts, with just its own columns."""
+
+    places: np.ndarray  # each column's place among the class's weights, or -1
+    indptr: np.ndarray
+    indices: np.ndarray
+    data: np.ndarray
+    curvatures: np.ndarray
+    order: np.ndarray
 
 
 def _further_visits(weights: np.ndarray) -> np.ndarray:
@@ -179,17 +269,12 @@ def _descend(
                     at = text * width + c
                     add_product(curvatures, at, value * value, variances, start + c, ones, c)
 
-        # A Newton step on each of the text's dual variables, none of which may fall below zero.
         has_moved = False
         for c in range(n_classes):
             sign = 1.0 if positive[text, c] else -1.0
             margin = margins[text, c] if len(margins) else 1.0
-            gradient = sign * scores[c] - margin + diagonal[text] * duals[text, c]
-            step = -gradient / (curvatures[text, c] + diagonal[text])
-            if step < -duals[text, c]:
-                step = -duals[text, c]
-            if -_TOLERANCE <= gradient <= _TOLERANCE:
-                step = 0.0
+            excess = sign * scores[c] - margin
+            step = _newton_step(excess, duals[text, c], curvatures[text, c], diagonal[text])
             duals[text, c] += step
             changes[c] = sign * step
             has_moved |= step != 0
@@ -201,6 +286,103 @@ def _descend(
                 value = values[i]
                 for c in range(0, width, LANES):
                     add_product(weights, start + c, value, variances, start + c, changes, c)
+
+
+@compiled
+def _descend_by_class(
+    words: Csr,
+    edges: Csr,
+    spelling: Csr,
+    node_columns: np.ndarray,
+    edge_columns: np.ndarray,
+    scales: np.ndarray,
+    rows: np.ndarray,
+    signs: KernelMatrix,
+    margins: np.ndarray,
+    diagonal: np.ndarray,
+    n_visits: np.ndarray,
+    draws: np.ndarray,
+    n_passes: int,
+    variances: KernelMatrix,
+    start: KernelMatrix,
+    weights: np.ndarray,
+    duals: np.ndarray,
+    scratch: tuple[np.ndarray, ...],
+    room: _Room,
+) -> None:
+    sums, features, values = scratch
+    places, indptr, indices, data, curvatures, order = room
+    n_drawn = 0
+    for c in range(len(signs.indptr) - 1):
+        for at in range(variances.indptr[c], variances.indptr[c + 1]):
+            places[variances.indices[at]] = at
+        for at in range(start.indptr[c], start.indptr[c + 1]):
+            if places[start.indices[at]] >= 0:
+                weights[places[start.indices[at]]] = start.data[at]
+
+        # Copy the class's texts once, with only the features that it has weights for.
+        first = signs.indptr[c]
+        n_steps = n_entries = 0
+        for pair in range(signs.indptr[c + 1] - first):
+            text = signs.indices[first + pair]
+            row = rows[text]
+            size = _spell(words, spelling, row, scales[row, SUBWORDS], features, values)
+            size = _merge(size, sums, features, values)
+            size = _add(words, node_columns, row, scales[row, NODES], size, features, values)
+            size = _add(edges, edge_columns, row, scales[row, EDGES], size, features, values)
+            features[size] = len(places) - 1  # the intercept
+            values[size] = 1
+            for i in range(size + 1):
+                place = places[features[i]]
+                indices[np.uint64(n_entries)] = place
+                data[np.uint64(n_entries)] = values[i]
+                n_entries += 1 if place >= 0 else 0
+            indptr[pair + 1] = n_entries
+            curvature = np.float32(0)
+            for i in range(np.uint64(indptr[pair]), np.uint64(n_entries)):
+                curvature += data[i] * data[i] * variances.data[indices[i]]
+            curvatures[pair] = curvature
+            for _ in range(n_visits[text]):
+                order[n_steps] = pair
+                n_steps += 1
+
+        for _ in range(n_passes):
+            for visit in range(n_steps):
+                # A step of the Fisher-Yates shuffle.
+                n_drawn = (n_drawn + 1) % len(draws)
+                chosen = visit + int(draws[n_drawn] * (n_steps - visit))
+                order[visit], order[chosen] = order[chosen], order[visit]
+                pair = order[visit]
+                begin, end = np.uint64(indptr[pair]), np.uint64(indptr[pair + 1])
+                score = np.float32(0)
+                for i in range(begin, end):
+                    score += data[i] * weights[indices[i]]
+                at = first + pair
+                excess = signs.data[at] * score - margins[at]
+                step = _newton_step(
+                    excess, duals[at], curvatures[pair], diagonal[signs.indices[at]]
+                )
+                if step != 0:
+                    duals[at] += step
+                    change = np.float32(signs.data[at] * step)
+                    for i in range(begin, end):
+                        weights[indices[i]] += change * data[i] * variances.data[indices[i]]
+
+        for at in range(variances.indptr[c], variances.indptr[c + 1]):
+            places[variances.indices[at]] = -1
+
+
+@inlined
+def _newton_step(excess: float, dual: float, curvature: float, diagonal: float) -> float:
+    """Return the step of a dual variable, which may not fall below zero.
+
+    ``excess`` is how far its text is beyond its margin.
+    """
+    gradient = excess + diagonal * dual
+    step = -gradient / (curvature + diagonal)
+    if step < -dual:
+        step = -dual
+    return 0.0 if -_TOLERANCE <= gradient <= _TOLERANCE else step
 
 
 @inlined

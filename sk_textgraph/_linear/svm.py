@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 import scipy.sparse as sp
 
+from sk_textgraph._data.shortlists import EVERY_CLASS, Listing, Shortlists
 from sk_textgraph._linear.counts import EDGES, NODES, SUBWORDS, Counts
 from sk_textgraph._linear.features import Features
 from sk_textgraph._linear.objective import (
@@ -16,9 +17,10 @@ from sk_textgraph._linear.objective import (
     text_scales,
 )
 from sk_textgraph._linear.prior import Prior, prior_for
+from sk_textgraph._linear.shortlisting import ClassIndex, scaled_counts
 from sk_textgraph._linear.solver import solve
 from sk_textgraph._utils import sparse
-from sk_textgraph._utils.lookup import compact, dense_product
+from sk_textgraph._utils.lookup import compact, dense_product, masked_product
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,10 +37,16 @@ class Evidence:
 class LinearScores:
     """Some texts' scores, with the working that a network's training reuses."""
 
-    scores: np.ndarray  # (n_texts, n_classes) in SVM margins
+    scores: np.ndarray  # in SVM margins, with a column for each class of the listing
     scales: np.ndarray  # (n_texts, 3) what multiplies each kind's counts
-    spelled: sp.csr_array  # (n_words, n_classes) each word's weight by its subwords alone
-    blank: np.ndarray  # (n_texts,) whether nothing in a text is known
+    spelled: sp.csr_array | None  # (n_words, n_classes) each word's weight by its subwords alone
+    listing: Listing = EVERY_CLASS
+    votes: np.ndarray | None = None  # that put each class on a shortlist
+
+    @property
+    def blank(self) -> np.ndarray:
+        """Whether nothing in each text is known."""
+        return self.scales.sum(axis=1) == 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +63,7 @@ class LinearSVM:
     n_texts: int
     gains: np.ndarray
     smoothing: float
+    index: ClassIndex | None = None  # with many classes, it picks the few that score a text
 
     @property
     def idfs(self) -> list[np.ndarray]:
@@ -78,8 +87,15 @@ class LinearSVM:
         """Return the weight that each word has in each class by its subwords alone."""
         return compact(spelling @ self.subword_weights)
 
+    def weigh_spelled_nodes(self, spelling: sp.csr_array) -> np.ndarray:
+        """Return that weight for each node of the class graphs, given the vocabulary's spelling."""
+        counts = self.nodes.counts
+        return masked_product(spelling, self.subword_weights, counts.indptr, counts.indices)
+
     def score(self, features: Features) -> LinearScores:
         scales = text_scales(features, self.idfs, self.gains)
+        if self.index is not None:
+            return self._score_shortlists(features, scales, self.index)
         spelled = self.weigh_spellings(features.spelling)
         nodes = sparse.scale_rows(features.words, scales[:, NODES])
         edges = sparse.scale_rows(features.edges, scales[:, EDGES])
@@ -87,7 +103,37 @@ class LinearSVM:
         scores = self.intercepts + dense_product(nodes, self.nodes.weights, features.word_ids)
         scores += dense_product(edges, self.edges.weights)
         scores += dense_product(words, spelled)
-        return LinearScores(scores, scales, spelled, blank=scales.sum(axis=1) == 0)
+        return LinearScores(scores, scales, spelled)
+
+    def score_entries(self, features: Features, wanted: sp.csr_array) -> np.ndarray:
+        """Return the score at each entry of ``wanted``, which is (n_texts, n_classes)."""
+        scales = text_scales(features, self.idfs, self.gains)
+        parts = [
+            self._score_at(by_kind, wanted[rows].indptr, wanted[rows].indices)
+            for rows, by_kind in scaled_counts(features, scales)
+        ]
+        return np.concatenate(parts)
+
+    def _score_shortlists(
+        self, features: Features, scales: np.ndarray, index: ClassIndex
+    ) -> LinearScores:
+        parts = []
+        for _, by_kind in scaled_counts(features, scales):
+            classes, votes = index.shortlist(by_kind)
+            starts = np.arange(0, classes.size + 1, classes.shape[1])
+            scores = self._score_at(by_kind, starts, classes.ravel()).reshape(classes.shape)
+            parts.append((scores, classes, votes))
+        scores, classes, votes = map(np.vstack, zip(*parts, strict=True))
+        return LinearScores(scores, scales, None, Shortlists(classes, len(self.intercepts)), votes)
+
+    def _score_at(
+        self, by_kind: list[sp.csr_array], starts: np.ndarray, classes: np.ndarray
+    ) -> np.ndarray:
+        """Score each of some ``scaled_counts`` in its classes, which begin at its start."""
+        pairs = zip(by_kind, self.weights, strict=True)
+        return self.intercepts[classes] + sum(
+            masked_product(*pair, starts, classes) for pair in pairs
+        )
 
 
 def fit_svm(
@@ -98,6 +144,7 @@ def fit_svm(
     rows: np.ndarray | None = None,
     prior: Prior | None = None,
     visits: np.ndarray | None = None,
+    shortlist_size: int = 0,
 ) -> LinearSVM:
     """Count the features by class, and weigh them. ``members`` is (n_texts, n_classes).
 
@@ -105,7 +152,8 @@ def fit_svm(
     The solver returns to a text as often as ``visits`` says, or else as its weight does.
     """
     rows = np.arange(len(weights)) if rows is None else rows
-    prior = prior or prior_for(len(rows), members.shape[1], features.extractor.layout.is_table)
+    is_table = features.extractor.layout.is_table
+    prior = prior or prior_for(len(rows), members.shape[1], is_table, shortlist_size)
     counts = Counts.of(features, members, rows)
     counts = counts.without_edges_below(features.extractor.least_edge_count)
     objective = Objective.of(counts, features, prior)
@@ -113,10 +161,11 @@ def fit_svm(
     mean_squares = design.squares() / len(rows)
     costs = prior.cost * weights[rows] / weights[rows].mean()
     visits = (weights if visits is None else visits)[rows]
+    labels = objective.columns.labels(features, design, members)
 
     def weigh(classes: slice) -> Block:
         variances = objective.variances(mean_squares, classes)
-        positive = members[rows][:, classes].toarray()
+        positive = labels.positive(classes)
         fitted, _ = solve(design, positive, costs, variances, seed, prior.n_passes, visits=visits)
         del variances  # as large as the weights, which are about to be copied
         return objective.block(fitted, classes)
@@ -147,12 +196,16 @@ def assemble(counts: Counts, objective: Objective, blocks: list[Block]) -> Linea
         n_texts=counts.n_texts,
         gains=columns.gains,
         smoothing=SMOOTHING,
+        index=columns.index,
     )
 
 
-def counts_of(svm: LinearSVM, features: Features) -> Counts:
-    """Return the counts that an SVM was fitted from. Those of subwords follow from the nodes'."""
-    spellers = sparse.ones_like(features.spelling[features.word_ids >= 0]).T.tocsr()
+def counts_of(svm: LinearSVM, spelling: sp.csr_array) -> Counts:
+    """Return the counts that an SVM was fitted from. Those of subwords follow from the nodes'.
+
+    ``spelling`` has a row for each word of the vocabulary.
+    """
+    spellers = sparse.ones_like(spelling).T.tocsr()
     return Counts(
         by_class=[svm.nodes.counts, svm.edges.counts, compact(spellers @ svm.nodes.counts)],
         totals=[svm.nodes.totals, svm.edges.totals, spellers @ svm.nodes.totals],

@@ -17,7 +17,7 @@ from sk_textgraph._utils.lookup import KernelMatrix, add_row, one_type, prefetch
 from sk_textgraph._utils.ragged import offsets_of
 
 MOST_WORD_WEIGHTS = 2**24  # words × classes, which are held in a dense array
-BY_NODE, BY_SUBWORDS, COUNTS = range(3)  # a word's rows
+BY_NODE, BY_SUBWORDS, COUNTS, IN_NAME = range(4)  # a word's rows; the last only with shortlists
 _SEARCHES_AT_ONCE = 64
 _WEIGHED = -1  # takes the place of a word's hash once its weights have been copied
 

@@ -37,7 +37,9 @@ RECORDS = {
     "TagForm": "container dtype",
     "Repeats": "index factor offsets",
     "CopyIndex": "signatures boilerplate",
-    "Trials": "by_confidence right_by_confidence right_by_typicality by_prediction",
+    "Trials": "by_confidence right_by_confidence right_by_typicality by_prediction of_paths",
+    "PathTrials": "by_confidence right_by_confidence",
+    "Hierarchy": "names paths",
     "TrainingSummary": "n_texts class_sizes hashes leaking_columns frequencies log_lengths "
     "unknown_shares has_every_word",
     # The linear model, and what is built on it.
@@ -47,15 +49,17 @@ RECORDS = {
     "SubwordRule": "sizes longest_word power",
     "ClassGraphs": "svm pmi",
     "LinearSVM": "nodes edges subword_weights subword_idf intercepts odds_offsets class_sizes "
-    "n_texts gains smoothing",
+    "n_texts gains smoothing index",
+    "ClassIndex": "votes commonest",
     "Evidence": "counts totals weights idf",
-    "Calibration": "scales bias",
+    "Calibration": "scales bias rest",
     "EncoderHead": "gain weights bias probe",
     "IncrementalState": "windows params weight_unit n_held_out holders hidden_subwords support",
     "Holders": "is_shared fingerprints",
     "SubwordCounts": "by_class totals",
     "WindowTotals": "singles windows unjoined",
-    "DefaultNetwork": "weights loss architecture node_features ranks is_propagated",
+    "DefaultNetwork": "weights loss architecture node_features ranks is_propagated label_nodes",
+    "LabelNodes": "stems weights",
     "DefaultArchitecture": f"{_ARCHITECTURE} gated_features context_features n_candidates "
     "largest_correction n_embedded vector_shape longest_unknown_run",
     # The published DGoW-GNN.

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
+import scipy.sparse as sp
 
 from sk_textgraph._text.markup import blank_markup
 from sk_textgraph._text.spans import find_spans
@@ -82,8 +83,10 @@ def stream(
 def stack_rows(n_rows: int, parts: Iterator[np.ndarray]) -> np.ndarray:
     """Join arrays as they arrive, so that the result is held only once."""
     first = next(parts)
-    if len(first) == n_rows:
+    if first.shape[0] == n_rows:
         return first
+    if sp.issparse(first):
+        return sp.vstack([first, *parts], "csr")
     result = np.empty((n_rows, *first.shape[1:]), first.dtype)
     done = len(first)
     result[:done] = first

@@ -6,6 +6,8 @@ from typing import Self
 import numpy as np
 from scipy.special import betaincinv, expit
 
+from sk_textgraph._data.hierarchy import Hierarchy
+from sk_textgraph._data.shortlists import Logits
 from sk_textgraph._data.target import Target
 
 # The lower edges of the bins. They are even in the log-odds, so that 0.99 and 0.999 stay apart.
@@ -21,6 +23,37 @@ _MOST_DOUBT = 6
 
 
 @dataclass(frozen=True, eq=False)
+class PathTrials:
+    """What a lower cut-off adds to the held-out texts that have a path, and to the right paths."""
+
+    by_confidence: np.ndarray
+    right_by_confidence: np.ndarray  # negative where paths go one step too far
+
+    @classmethod
+    def of(cls, hierarchy: Hierarchy, target: Target, logits: Logits, weights: np.ndarray) -> Self:
+        rows = np.flatnonzero(weights)
+        weights = weights[rows]
+        paths, confidence = hierarchy.descend(target, logits.take(rows))
+        is_right = paths == hierarchy.paths[target.y[rows]]
+        changes = np.diff(is_right.astype(int), prepend=0) * (paths >= 0) * weights[:, None]
+        return cls(
+            _histogram(confidence[:, 0], weights, CONFIDENCE_EDGES),
+            _histogram(confidence.ravel(), changes.ravel(), CONFIDENCE_EDGES),
+        )
+
+    def after(self, earlier: Self | None, weight: float) -> Self:
+        if earlier is None:
+            return self
+        return type(self)(
+            self.by_confidence + weight * earlier.by_confidence,
+            self.right_by_confidence + weight * earlier.right_by_confidence,
+        )
+
+    def least_confidence(self, precision: float) -> float:
+        return _least_confidence(self.by_confidence, self.right_by_confidence, precision)
+
+
+@dataclass(frozen=True, eq=False)
 class Trials:
     """Counts of the training texts that were predicted by a fit without them."""
 
@@ -28,14 +61,15 @@ class Trials:
     right_by_confidence: np.ndarray
     right_by_typicality: np.ndarray  # of a sample
     by_prediction: np.ndarray  # (n_classes,)
+    of_paths: PathTrials | None = None  # with a hierarchy
 
     @classmethod
     def of(
-        cls, target: Target, logits: np.ndarray, weights: np.ndarray, typicality: np.ndarray
+        cls, target: Target, logits: Logits, weights: np.ndarray, typicality: np.ndarray
     ) -> Self:
         """``target`` has the true labels, and ``typicality`` is NaN outside its sample."""
         decided, confidence = decide_with_confidence(target, logits)
-        right = weights * target.are_right(decided.y)
+        right = weights * target.agrees_with(decided)
         return cls(
             _histogram(confidence, weights, CONFIDENCE_EDGES),
             _histogram(confidence, right, CONFIDENCE_EDGES),
@@ -52,18 +86,11 @@ class Trials:
             self.right_by_confidence + weight * earlier.right_by_confidence,
             self.right_by_typicality + weight * earlier.right_by_typicality,
             by_prediction,
+            self.of_paths and self.of_paths.after(earlier.of_paths, weight),
         )
 
     def least_confidence(self, precision: float) -> float:
-        """Return the lowest cut-off whose trials show a precision, or infinity if none does."""
-        n_above = np.cumsum(self.by_confidence[::-1], dtype=float)[::-1]
-        n_right = np.cumsum(self.right_by_confidence[::-1], dtype=float)[::-1]
-        # Quantiles of the precision's posterior, under a flat prior.
-        low, median = betaincinv(n_right + 1, n_above - n_right + 1, [[_RISK], [0.5]])
-        is_shown = (median >= precision) & (low >= precision - min(_TOLERANCE, 1 - precision))
-        is_usable = is_shown & (n_above >= _FEWEST_TRIALS) & (self.by_confidence > 0)
-        lowest = float(CONFIDENCE_EDGES[is_usable].min(initial=np.inf))
-        return max(lowest, 1 - _MOST_DOUBT * (1 - precision))
+        return _least_confidence(self.by_confidence, self.right_by_confidence, precision)
 
     @property
     def least_typicality(self) -> float:
@@ -71,10 +98,22 @@ class Trials:
         return float(_TYPICALITY_EDGES[np.argmax(n_below > _ATYPICAL_SHARE * n_below[-1])])
 
 
-def decide_with_confidence(target: Target, logits: np.ndarray) -> tuple[Target, np.ndarray]:
+def decide_with_confidence(target: Target, logits: Logits) -> tuple[Target, np.ndarray]:
     """Return the predictions, and the probability that each text's is right in every label."""
-    decided = target.with_y(target.decide(logits))
-    return decided, np.exp(decided.log_likelihoods(logits))
+    decided = target.with_y(target.without_texts().decide_by_class(logits))
+    return decided, np.exp(decided.among(logits.listing).log_likelihoods(logits.values))
+
+
+def _least_confidence(trials: np.ndarray, right: np.ndarray, precision: float) -> float:
+    """Return the lowest cut-off whose trials show a precision, or infinity if none does."""
+    n_above = np.cumsum(trials[::-1], dtype=float)[::-1]
+    n_right = np.cumsum(right[::-1], dtype=float)[::-1]
+    # Quantiles of the precision's posterior, under a flat prior.
+    low, median = betaincinv(n_right + 1, n_above - n_right + 1, [[_RISK], [0.5]])
+    is_shown = (median >= precision) & (low >= precision - min(_TOLERANCE, 1 - precision))
+    is_usable = is_shown & (n_above >= _FEWEST_TRIALS) & ((trials > 0) | (right != 0))
+    lowest = float(CONFIDENCE_EDGES[is_usable].min(initial=np.inf))
+    return max(lowest, 1 - _MOST_DOUBT * (1 - precision))
 
 
 def _histogram(values: np.ndarray, weights: np.ndarray, edges: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from sk_textgraph._utils.ragged import ranges
 
 # Up to so many entries, NumPy gives a kernel's very result in less time than loading it takes.
 _FEW_ENTRIES = 2**16
+_SCANNED = 16  # entries, in the time that one search takes
 
 
 def locate(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
@@ -77,6 +78,23 @@ def dense_product(
     structure = map(one_type, (left.indptr, indices, right.indptr, right.indices))
     _multiply(*structure, one_type(left.data, np.float32), one_type(right.data, np.float32), out)
     return out
+
+
+def masked_product(
+    left: sp.csr_array, right: sp.csr_array, indptr: np.ndarray, indices: np.ndarray
+) -> np.ndarray:
+    """Return some entries of ``left @ right``, which are named as those of a CSR matrix are."""
+    out = np.zeros(len(indices), np.float32)
+    places = np.zeros(right.shape[1], np.int32)
+    wanted = one_type(indptr, np.int64), one_type(indices)
+    _multiply_masked(KernelMatrix.of(left), KernelMatrix.of(right), *wanted, places, out)
+    return out
+
+
+def product_entries(left: sp.csr_array, right: sp.csr_array, columns: np.ndarray) -> np.ndarray:
+    """Return ``(left @ right)[i, columns[i]]``. A row of ``columns`` names none twice."""
+    indptr = np.arange(len(columns) + 1) * columns.shape[1]
+    return masked_product(left, right, indptr, columns.ravel()).reshape(columns.shape)
 
 
 def compact(matrix: sp.sparray) -> sp.csr_array:
@@ -163,6 +181,41 @@ class KernelMatrix(NamedTuple):
     def of(cls, matrix: sp.csr_array) -> "KernelMatrix":
         data = one_type(matrix.data, np.float32)
         return cls(one_type(matrix.indptr), one_type(matrix.indices), data)
+
+
+@compiled_exactly
+def _multiply_masked(
+    left: KernelMatrix,
+    right: KernelMatrix,
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    places: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """``places`` is room for one more than each wanted column's place, and is kept at zero."""
+    for row in range(len(indptr) - 1):
+        first, last = indptr[row], indptr[row + 1]
+        for k in range(first, last):
+            places[indices[k]] = k + 1
+        for i in range(left.indptr[row], left.indptr[row + 1]):
+            inner = left.indices[i]
+            start, stop = right.indptr[inner], right.indptr[inner + 1]
+            if stop - start < _SCANNED * (last - first):
+                for at in range(np.uint32(start), np.uint32(stop)):
+                    place = places[np.uint32(right.indices[at])]
+                    if place > 0:
+                        out[place - 1] += left.data[i] * right.data[at]
+            else:
+                for k in range(first, last):
+                    out[k] += left.data[i] * entry(right, len(places), inner, indices[k])
+        for k in range(first, last):
+            places[indices[k]] = 0
+
+
+@inlined
+def entry(matrix: KernelMatrix, n_columns: int, row: int, column: int) -> np.float32:
+    at = search_row(matrix.indptr, matrix.indices, n_columns, row, column)
+    return matrix.data[at] if at >= 0 else np.float32(0)
 
 
 @inlined

@@ -20,6 +20,11 @@ def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     return np.arange(offsets[-1]) + (starts - offsets[:-1]).repeat(lengths)
 
 
+def runs(sizes: np.ndarray, budget: int) -> list[slice]:
+    """Return ``chunks`` as slices."""
+    return [slice(int(rows[0]), int(rows[-1]) + 1) for rows in chunks(sizes, budget)]
+
+
 def chunks(sizes: np.ndarray, budget: int) -> Iterator[np.ndarray]:
     """Split rows into runs of at most ``budget`` in total; a larger row stands alone."""
     if len(sizes) == 1:

@@ -39,6 +39,13 @@ def spread_rows(matrix: sp.csr_array, mask: np.ndarray) -> sp.csr_array:
     return sp.csr_array(parts, (len(mask), matrix.shape[1]))
 
 
+def column_sizes(matrix: sp.csr_array) -> np.ndarray:
+    """Return the number of entries in each column."""
+    sizes = np.zeros(matrix.shape[1], np.int64)
+    np.add.at(sizes, matrix.indices, 1)  # bincount would copy the indices to a wider type
+    return sizes
+
+
 def row_lengths(matrix: sp.csr_array, factors: np.ndarray) -> np.ndarray:
     """Return the Euclidean length of each row once the columns are multiplied by ``factors``."""
     # The extra zero gives an empty last row somewhere to start.

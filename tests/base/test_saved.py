@@ -220,6 +220,7 @@ def test_the_format_names_every_field_of_every_record():
     unsaved = {"device", "mixed_precision", "names", "y", "members"}
     unsaved_in = {
         "DefaultNetwork": {"graphs"},
+        "Classes": {"has_rest"},
         "EncoderHead": {"encoder"},
         "BaselineModel": {"kind"},
     }

@@ -84,7 +84,7 @@ def test_a_fit_reads_its_texts_as_a_prediction_does(case):
     texts = read(case, MIXED[:60])
     features = model.linear.extractor.transform(texts.tokens)
     scored = scoring.scored_from(features, model.svm, model.linear.calibration, model.n_walks)
-    assert_allclose(model.graph_logits(scored), model.logits(texts), atol=1e-4)
+    assert_allclose(model.graph_logits(scored).values, model.logits(texts), atol=1e-4)
 
 
 def test_a_long_text_among_short_ones(monkeypatch):

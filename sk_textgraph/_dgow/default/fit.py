@@ -11,25 +11,36 @@ import scipy.sparse as sp
 from sk_textgraph._base.networks import History, TrainingSet
 from sk_textgraph._base.parameters import draw_seed
 from sk_textgraph._data.classes import trust_in_scores
+from sk_textgraph._data.keywords import keyword_texts
+from sk_textgraph._data.shortlists import Logits, Shortlists
 from sk_textgraph._data.training_data import TrainingData
 from sk_textgraph._dgow.default.inputs import DefaultArchitecture, EvidenceGraphs, EvidenceTexts
 from sk_textgraph._dgow.default.layers import forward_kernel
 from sk_textgraph._dgow.default.network import DefaultNetwork
 from sk_textgraph._dgow.default.numpy_training import first_weights, train_with_numpy
-from sk_textgraph._dgow.default.steps import CONTEXT, GATED, PROPAGATED, StepFeatureExtractor
+from sk_textgraph._dgow.default.steps import (
+    CONTEXT,
+    GATED,
+    PROPAGATED,
+    SHORTLIST_CONTEXT,
+    SHORTLIST_GATED,
+    StepFeatureExtractor,
+)
 from sk_textgraph._dgow.options import DGoWOptions
 from sk_textgraph._linear.features import Features
 from sk_textgraph._linear.fitting.folds import LinearFit
 from sk_textgraph._linear.fitting.incremental import RECENCY, EarlierFit, changed_parameter
 from sk_textgraph._linear.fitting.result import TrainedNetwork
 from sk_textgraph._linear.graphs import ClassGraphs
+from sk_textgraph._linear.label_nodes import LabelNodes
 from sk_textgraph._linear.model import EvidenceModel
-from sk_textgraph._linear.scoring import runs_that_fit
 from sk_textgraph._linear.svm import LinearSVM
+from sk_textgraph._text.reading import tokenize_texts
 from sk_textgraph._text.vocabulary import Vocabulary, vector_table
 from sk_textgraph._utils.runtime import share_out
 
 N_TO_HOLD_OUT = 30_000  # for a network this small; further folds would only cost time and memory
+_CANDIDATES, _CANDIDATES_AMONG_MANY = 4, 8  # unless n_candidates says otherwise
 _COMMON_WORDS = 300  # function words and negations, which get a learned vector each
 _LONGEST_UNKNOWN_RUN = 3  # steps; a name or a code is seldom longer
 _TABLE_RATE = 3 / 8  # of learning_rate; at the whole of it, tables' held-out log loss is higher
@@ -62,7 +73,11 @@ def train_network(
     if data.settings.table is not None:
         rate = _TABLE_RATE * options.training.learning_rate
         options = replace(options, training=replace(options.training, learning_rate=rate))
-    if earlier is not None and not earlier.state.n_held_out:
+    has_shortlists = isinstance(linear.listing, Shortlists)
+    # A network that has read every class is of no use once the classes have become many.
+    if earlier is not None and not (
+        earlier.state.n_held_out and earlier.has_shortlists == has_shortlists
+    ):
         earlier = None
     by_frequency = np.argsort(-data.vocabulary.encode(data.train.tokens).counts, kind="stable")
     ranks = np.argsort(by_frequency).astype(np.int32)
@@ -86,9 +101,10 @@ def train_network(
         ranks=ranks,
         graphs=evidence.graphs,
         is_propagated=evidence.is_propagated,
+        label_nodes=_label_nodes(data) if has_shortlists else None,
         device=options.training.device,
     )
-    sets = _training_sets(data, linear, architecture, ranks) if linear.weights.any() else []
+    sets = _training_sets(data, linear, network) if linear.weights.any() else []
     if earlier is None:
         network, history = _train(network, sets, data, linear, options, vectors, rng)
         network = _shrink_biases(network, linear)
@@ -103,43 +119,60 @@ def _architecture(
     # One GCN layer on constant node features is a constant, which the steps carry as features.
     is_constant = options.gnn == "gcn" and options.n_layers == 1
     context = CONTEXT + PROPAGATED if is_constant else CONTEXT
+    gated = GATED
+    n_candidates = options.n_candidates or _CANDIDATES
+    if isinstance(linear.listing, Shortlists):
+        gated, context = gated + SHORTLIST_GATED, context + SHORTLIST_CONTEXT
+        n_candidates = options.n_candidates or _CANDIDATES_AMONG_MANY
     # Near chance, held-out scores often point the wrong way, and a network learns to invert them.
-    priors = np.broadcast_to(data.log_prior, linear.scores.shape)
-    gains = _log_likelihoods(data, linear) - data.target.log_likelihoods(priors)
+    logits, listing = linear.held_out_logits()
+    target = data.target.among(listing)
+    priors = np.broadcast_to(listing.priors(data.log_prior), logits.shape)
+    gains = target.log_likelihoods(logits) - target.log_likelihoods(priors)
     shrinkage = np.clip((linear.weights * gains).sum() / _CLEAR_GAIN, 0.01, 1)
-    return options.architecture(
+    architecture = options.architecture(
         DefaultArchitecture,
         data,
-        gated_features=[feature.value for feature in GATED],
+        gated_features=[feature.value for feature in gated],
         context_features=[feature.value for feature in context],
-        n_candidates=options.n_candidates,
+        n_candidates=n_candidates,
         largest_correction=float(_LARGEST_CORRECTION * shrinkage * linear.calibration.logit_scale),
         n_embedded=_COMMON_WORDS,
         longest_unknown_run=_LONGEST_UNKNOWN_RUN,
         vector_shape=None if vectors is None else vectors.shape,
     )
+    return replace(architecture, n_classes=target.n_classes)
+
+
+def _label_nodes(data: TrainingData) -> LabelNodes:
+    settings = replace(data.settings, table=None, column=None)
+    return LabelNodes.of(
+        tokenize_texts(keyword_texts("labels", data.target.names), settings).tokens
+    )
 
 
 def _training_sets(
-    data: TrainingData, linear: LinearFit, architecture: DefaultArchitecture, ranks: np.ndarray
+    data: TrainingData, linear: LinearFit, network: DefaultNetwork
 ) -> list[TrainingSet]:
+    architecture = network.architecture
     # Training calls them thousands of times, however few the texts are.
     StepFeatureExtractor.load_kernels()
     forward_kernel.load()
     # A text that the linear model is sure of has little to teach, so it is drawn less often.
-    doubt = -np.expm1(_log_likelihoods(data, linear))
+    target = data.target.among(linear.listing)
+    doubt = -np.expm1(target.log_likelihoods(linear.held_out_logits().values))
     rates = np.minimum(0.05 + 2 * np.sqrt(doubt), 1) * (linear.weights > 0)
     rates[data.train.tokens.lengths > _LONGEST_TO_TRAIN_ON] = 0
     if not rates.any():
         return []
-    build = partial(_fold_graphs, linear.features, architecture, ranks)
+    build = partial(_fold_graphs, linear.features, architecture, network.ranks)
     tasks = [(fold.svm, fold.build_graphs) for fold in linear.folds]
     graphs = share_out(build, tasks, data.n_jobs if architecture.gnn else 1)
     sets = []
     for fold, evidence in zip(linear.folds, graphs, strict=True):
-        texts = EvidenceTexts.of_fold(evidence, fold, linear.calibration)
+        texts = EvidenceTexts.of_fold(evidence, fold, linear.calibration, network.label_nodes)
         rows = fold.rows
-        sets.append(TrainingSet(texts, data.target.take(rows), linear.weights[rows], rates[rows]))
+        sets.append(TrainingSet(texts, target.take(rows), linear.weights[rows], rates[rows]))
     return sets
 
 
@@ -211,19 +244,15 @@ def _shrink_biases(network: DefaultNetwork, linear: LinearFit) -> DefaultNetwork
 
 def _held_out_logits(
     linear: LinearFit, network: DefaultNetwork, sets: list[TrainingSet], n_folds: int
-) -> np.ndarray:
+) -> Logits:
     """Return the folds' logits, with the trained network's corrections to the first ones."""
-    logits = linear.calibration.logits(linear.scores)
+    logits = linear.held_out_logits()
     for fold, training_set in zip(linear.folds, sets[:n_folds], strict=False):
         texts = cast(EvidenceTexts, training_set.texts)
-        for run in runs_that_fit(fold.features.tokens, network.architecture.n_classes):
+        for run in texts.runs:
             scored, _ = texts.score(run)
-            logits[fold.rows[run]] = network.runner.logits(texts.evidence, scored)
+            logits.values[fold.rows[run]] = network.runner.logits(texts.evidence, scored)
     return logits
-
-
-def _log_likelihoods(data: TrainingData, linear: LinearFit) -> np.ndarray:
-    return data.target.log_likelihoods(linear.calibration.logits(linear.scores))
 
 
 def _extend_ranks(earlier: EarlierFit, vocabulary: Vocabulary) -> np.ndarray:
@@ -258,7 +287,8 @@ def _resume(
 ) -> tuple[DefaultNetwork, History]:
     """Train on from the old weights, and keep as much of the change as the batch's size earns."""
     start = dict(cast(DefaultNetwork, earlier.model.network).weights)
-    start["nodes.bias"] = earlier.class_map(data.target).expand(start["nodes.bias"])
+    if not earlier.has_shortlists:  # whose columns stay the same
+        start["nodes.bias"] = earlier.class_map(data.target).expand(start["nodes.bias"])
     network = replace(network, weights=start)
     if not sets:
         return network, []

@@ -20,8 +20,9 @@ from sk_textgraph._graph.adjacency import Hop, gcn_normalize, neighbourhood
 from sk_textgraph._linear.features import Features
 from sk_textgraph._linear.fitting.folds import Fold
 from sk_textgraph._linear.graphs import ClassGraphs
-from sk_textgraph._linear.scoring import Scored, scored_from
-from sk_textgraph._linear.svm import LinearSVM
+from sk_textgraph._linear.label_nodes import LabelNodes
+from sk_textgraph._linear.scoring import Scored, runs_that_fit, scored_from
+from sk_textgraph._linear.svm import LinearScores, LinearSVM
 from sk_textgraph._linear.word_weights import COUNTS, MOST_WORD_WEIGHTS
 from sk_textgraph._utils.lookup import entries, one_type
 from sk_textgraph._utils.ragged import ranges
@@ -32,6 +33,8 @@ _NOTHING = np.empty(0)
 
 @dataclass(frozen=True, kw_only=True)
 class DefaultArchitecture(Architecture):
+    """With shortlists, its classes are their columns, of which the last is the rest."""
+
     gated_features: list[str]  # the names of step features
     context_features: list[str]
     n_candidates: int
@@ -46,7 +49,11 @@ class DefaultArchitecture(Architecture):
 
     @property
     def n_walks(self) -> int:
-        return min(self.n_candidates, self.n_classes)
+        return min(self.n_candidates, self.n_classes - self.reads_shortlists)
+
+    @property
+    def reads_shortlists(self) -> bool:
+        return StepFeature.VOTES in self.context_features
 
     @property
     def reads_neighbours(self) -> bool:
@@ -137,7 +144,8 @@ class EvidenceGraphs:
             return _NOTHING, [], _NOTHING
         lengths = scored.lengths[rows]
         words = scored.word_ids[scored.ids[ranges(scored.offsets[rows], lengths)]]
-        nodes = self.graphs.find(words, np.repeat(scored.best[rows].T, lengths, axis=1))
+        classes = scored.listing.take(rows).classes_at(scored.best[rows])
+        nodes = self.graphs.find(words, np.repeat(classes.T, lengths, axis=1))
         visited = np.unique(nodes[nodes >= 0])
         senders, hops = neighbourhood(self.adjacency, visited, self.architecture.n_hops)
         step_nodes = np.where(nodes >= 0, np.searchsorted(visited, nodes), -1)
@@ -148,10 +156,10 @@ def node_features(svm: LinearSVM, features: Features) -> np.ndarray:
     """Return a row a node, with the columns that ``PROPAGATED`` names."""
     words, classes = svm.nodes.counts.nonzero()
     counts = svm.nodes.counts.data
-    spelled = svm.weigh_spellings(features.spelling[features.word_ids >= 0])
+    spelled = svm.weigh_spelled_nodes(features.node_spelling)
     columns = [
         entries(svm.nodes.weights, words, classes) / 2,
-        entries(spelled, words, classes) / 2,
+        spelled / 2,
         svm.log_odds(counts, svm.nodes.totals[words], classes) / 2,
         np.log1p(counts) / 3,
         np.ones_like(counts),  # propagated, it measures the degree
@@ -174,6 +182,7 @@ class EvidenceTexts:
     blank: np.ndarray
     # From rows of these texts to scored texts that hold them, and their rows there.
     score: Callable[[np.ndarray], tuple[Scored, np.ndarray]]
+    runs: list[np.ndarray]  # of rows, each of which ``score`` can take whole
 
     def __post_init__(self) -> None:
         self.n_walks = self.evidence.architecture.n_walks
@@ -181,25 +190,34 @@ class EvidenceTexts:
 
     @classmethod
     def of(cls, evidence: EvidenceGraphs, scored: Scored) -> Self:
-        return cls(evidence, scored.lengths, scored.blank, lambda rows: (scored, rows))
+        runs = [np.arange(len(scored.blank))]
+        return cls(evidence, scored.lengths, scored.blank, lambda rows: (scored, rows), runs)
 
     @classmethod
-    def of_fold(cls, evidence: EvidenceGraphs, fold: Fold, calibration: Calibration) -> Self:
+    def of_fold(
+        cls,
+        evidence: EvidenceGraphs,
+        fold: Fold,
+        calibration: Calibration,
+        label_nodes: LabelNodes | None = None,
+    ) -> Self:
         """A fold is scored once, unless its table of words by classes is too large to keep."""
         architecture = evidence.architecture
 
-        def score(features: Features) -> Scored:
-            scored = scored_from(features, fold.svm, calibration, architecture.n_walks)
+        def score(features: Features, linear: LinearScores | None = None) -> Scored:
+            n_walks = architecture.n_walks
+            scored = scored_from(features, fold.svm, calibration, n_walks, label_nodes, linear)
             return architecture.walked_part(scored)[0]
 
         features = fold.features
         if len(features.tokens.words) * architecture.n_classes <= MOST_WORD_WEIGHTS:
-            return cls.of(evidence, score(features))
+            return cls.of(evidence, score(features, fold.linear))
 
         def score_rows(rows: np.ndarray) -> tuple[Scored, np.ndarray]:
             return score(features.take(rows)), np.arange(len(rows))
 
-        return cls(evidence, features.tokens.lengths, fold.linear.blank, score_rows)
+        runs = runs_that_fit(features.tokens, fold.svm)
+        return cls(evidence, features.tokens.lengths, fold.linear.blank, score_rows, runs)
 
     def read(self, rows: np.ndarray, wanted: np.ndarray | None = None) -> EvidenceInput:
         """Walk the candidates, whatever is wanted: choosing them must not depend on a label."""

@@ -23,6 +23,7 @@ from sk_textgraph._explanation.contributions import Contributions, of_classes
 from sk_textgraph._linear.compression import DEAD_ZONE, NOTHING, Streams
 from sk_textgraph._linear.features import nearness
 from sk_textgraph._linear.graphs import ClassGraphs
+from sk_textgraph._linear.label_nodes import LabelNodes
 from sk_textgraph._linear.scoring import Scored
 from sk_textgraph._linear.svm import LinearSVM
 from sk_textgraph._saved import packing
@@ -59,6 +60,7 @@ class DefaultNetwork:
     ranks: np.ndarray  # each word's rank by frequency
     graphs: ClassGraphs  # the linear model's, and saved with that
     is_propagated: bool = False  # whether a GCN has been applied to node_features already
+    label_nodes: LabelNodes | None = None  # with shortlists
     device: str = "cpu"
 
     @property
@@ -92,7 +94,7 @@ class DefaultNetwork:
         return self.runner.deciding_logits(self.evidence, walked, target)
 
     def add_contributions(self, linear: Contributions, scored: Scored) -> Contributions:
-        classes = linear.classes
+        classes = scored.listing.columns_at(linear.classes.T).T
         walked, steps = self.architecture.walked_part(scored)
         shares = self.runner.shares(EvidenceTexts.of(self.evidence, walked), classes)
         words, edges = np.zeros((2, *linear.words.shape))

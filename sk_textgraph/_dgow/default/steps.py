@@ -16,10 +16,17 @@ from sk_textgraph._base.networks import GAP
 from sk_textgraph._linear.counts import EDGES, NODES, SUBWORDS
 from sk_textgraph._linear.scoring import Scored
 from sk_textgraph._linear.svm import LinearSVM
-from sk_textgraph._linear.word_weights import BY_NODE, BY_SUBWORDS, COUNTS, prefetch_word
+from sk_textgraph._linear.word_weights import BY_NODE, BY_SUBWORDS, COUNTS, IN_NAME, prefetch_word
 from sk_textgraph._utils.compiled import compiled_when_busy, inlined
 from sk_textgraph._utils.intrinsics import TILE, prefetch
-from sk_textgraph._utils.lookup import KernelMatrix, add_row, one_type, prefetch_row, search_row
+from sk_textgraph._utils.lookup import (
+    KernelMatrix,
+    add_row,
+    entry,
+    one_type,
+    prefetch_row,
+    search_row,
+)
 
 
 class StepFeature(StrEnum):
@@ -58,6 +65,11 @@ class StepFeature(StrEnum):
     PROPAGATED_LOG_ODDS = auto()
     PROPAGATED_COUNT = auto()
     DEGREE = auto()
+    # With shortlists: the step's share of its class's name, and the walk's class on its shortlist.
+    NAME_SHARE = auto()
+    NAME_COVERAGE = auto()
+    VOTES = auto()
+    RELATIVE_VOTES = auto()
 
 
 # The values that the gated aggregator weighs. The other features only set its gates.
@@ -83,13 +95,17 @@ PROPAGATED = [
     StepFeature.DEGREE,
 ]
 
+# What a model with shortlists reads besides.
+SHORTLIST_GATED = [StepFeature.NAME_SHARE]
+SHORTLIST_CONTEXT = [StepFeature.NAME_COVERAGE, StepFeature.VOTES, StepFeature.RELATIVE_VOTES]
+_OF_SHORTLISTS = SHORTLIST_GATED + SHORTLIST_CONTEXT
 
-CONTEXT = [feature for feature in StepFeature if feature not in GATED + PROPAGATED]
+CONTEXT = [each for each in StepFeature if each not in GATED + PROPAGATED + _OF_SHORTLISTS]
 
 N_NODE_FEATURES = len(PROPAGATED)
 
 # The columns that the kernel writes. A column of ones follows the gated features.
-_NAMES = [*GATED, "one", *CONTEXT, *PROPAGATED]
+_NAMES = [*GATED, "one", *CONTEXT, *PROPAGATED, *_OF_SHORTLISTS]
 Columns: Any = namedtuple("Columns", _NAMES)  # type: ignore[misc]
 COLUMN: Any = Columns(*range(len(_NAMES)))
 
@@ -100,6 +116,7 @@ ODDS, NODE_LIFT, EDGE_LIFT, NODE_COUNT, EDGE_COUNT = range(N_LOGS)
 NODE_TOTAL, EDGE_TOTAL = range(2)  # the same in every class, and so in a row of their own
 
 _AHEAD = 8  # how many tokens early memory is prefetched
+_FEW_VOTES = 0.01
 _FARTHEST = 1000  # steps, past which no decay changes
 # Clipped, since arithmetic on numbers near underflow is very slow.
 _DECAYS = np.exp(-np.minimum(np.arange(_FARTHEST + 1)[:, None] / [4, 12, 50, 20], 20))
@@ -168,7 +185,9 @@ class StepFeatureExtractor:
         self, svm: LinearSVM, propagated: np.ndarray | None, ranks: np.ndarray, names: list[str]
     ) -> None:
         """``names`` are the columns that a network reads, with "one" for the column of ones."""
-        self.n_written = len(_NAMES) - N_NODE_FEATURES * (propagated is None)
+        self.n_written = len(_NAMES)
+        if svm.index is None:
+            self.n_written -= len(_OF_SHORTLISTS) + N_NODE_FEATURES * (propagated is None)
         columns = [_NAMES.index(name) for name in names]
         self.columns = None if columns == list(range(self.n_written)) else columns
         self.evidence = _Evidence(
@@ -192,7 +211,7 @@ class StepFeatureExtractor:
         """Look up the evidence that all the walks of some texts share."""
         lengths = scored.offsets[texts + 1] - scored.offsets[texts]
         n_steps = np.add.reduce(lengths)
-        n_classes = scored.scores.shape[1]
+        n_columns = scored.scores.shape[1]
         n_walks = scored.best.shape[1]
         gathered = Gathered(
             texts=texts,
@@ -201,7 +220,7 @@ class StepFeatureExtractor:
             logs=np.empty((n_steps, n_walks + 1, N_LOGS), np.float32),
             shares=np.empty(n_steps, np.float32),
         )
-        _gather(self.evidence, scored, np.zeros((2, n_classes), np.float32), gathered)
+        _gather(self.evidence, scored, np.zeros((2, n_columns), np.float32), gathered)
         np.log(gathered.logs, out=gathered.logs)  # NumPy takes many logs at once
         return gathered
 
@@ -234,9 +253,8 @@ class StepFeatureExtractor:
 @compiled_when_busy
 def _gather(evidence: _Evidence, scored: Scored, room: np.ndarray, out: Gathered) -> None:
     """Fill ``out``. The caller takes the logs. ``room`` is scratch space, a column a class."""
-    edge_weights, edge_counts, edge_totals = evidence[:3]
-    odds_factors, lift_factors, n_texts, smoothing = evidence[3:]
-    ids, offsets, _, word_weights, step_edges, counts, scales, _, _, best, _ = scored
+    edge_totals, odds_factors, lift_factors, n_texts, smoothing = evidence[2:]
+    ids, offsets, _, word_weights, step_edges, counts, scales, _, _, best = scored[:10]
     texts, _, weights, logs, shares = out
     by_weight, by_count = room[0], room[1]
     n_walks = best.shape[1]
@@ -251,33 +269,33 @@ def _gather(evidence: _Evidence, scored: Scored, room: np.ndarray, out: Gathered
             if token + 2 * _AHEAD < len(ids):
                 _prefetch_evidence(evidence, scored, token)
 
-            # Whole rows are spread by class, which is quicker than a search for each candidate.
             for walk in range(n_walks):
-                c = np.uint32(best[text, walk])
-                by_weight[c] = by_count[c] = 0
+                column = np.uint32(best[text, walk])
+                by_weight[column] = by_count[column] = 0
             word = word_weights[np.uint32(ids[token])]
-            node_total = np.float64(word[COUNTS, len(by_count)])
+            node_total = np.float64(word[COUNTS, word.shape[1] - 1])
             edge_total = 0.0
             for back in range(step_edges.shape[1]):
                 edge = step_edges[token, back]
                 if edge >= 0:
                     nearness = 1 / (back + 1)
                     edge_total += nearness * np.float64(edge_totals[edge])
-                    add_row(by_weight, nearness, edge_weights, edge)
-                    add_row(by_count, nearness, edge_counts, edge)
+                    _add_edge(evidence, scored, text, edge, nearness, by_weight, by_count)
 
             node_rarity = n_texts / (node_total + 0.5)
             edge_rarity = n_texts / (edge_total + 0.5)
             for walk in range(n_walks):
-                c = np.uint32(best[text, walk])
-                count = np.float64(word[COUNTS, c])
-                edge_count = np.float64(by_count[c])
+                column = np.uint32(best[text, walk])
+                c = np.uint32(_class_of(scored, text, walk))
+                in_word = np.uint32(walk) if scored.n_classes else column
+                count = np.float64(word[COUNTS, in_word])
+                edge_count = np.float64(by_count[column])
                 odds = (count + smoothing) / (node_total - count + smoothing) * odds_factors[c]
                 node_lift = (count * node_rarity + 10) * lift_factors[c]
                 edge_lift = (edge_count * edge_rarity + 10) * lift_factors[c]
-                weights[step, walk, NODE_WEIGHT] = node_scale * word[BY_NODE, c]
-                weights[step, walk, EDGE_WEIGHT] = edge_scale * by_weight[c]
-                weights[step, walk, SUBWORD_WEIGHT] = subword_scale * word[BY_SUBWORDS, c]
+                weights[step, walk, NODE_WEIGHT] = node_scale * word[BY_NODE, in_word]
+                weights[step, walk, EDGE_WEIGHT] = edge_scale * by_weight[column]
+                weights[step, walk, SUBWORD_WEIGHT] = subword_scale * word[BY_SUBWORDS, in_word]
                 logs[step, walk, ODDS] = odds if node_total > 0 else 1.0
                 logs[step, walk, NODE_LIFT] = node_lift if node_total > 0 else 1.0
                 logs[step, walk, EDGE_LIFT] = edge_lift if edge_total > 0 else 1.0
@@ -292,6 +310,35 @@ def _gather(evidence: _Evidence, scored: Scored, room: np.ndarray, out: Gathered
             damped = np.float64(counts[token])
             shares[step] = 1.0 if damped == 1 else damped * math.exp(1 - damped)
             step += 1
+
+
+@inlined
+def _class_of(scored: Scored, text: int, walk: int) -> int:
+    column = scored.best[text, walk]
+    return scored.shortlists[text, column] if scored.n_classes else column
+
+
+@inlined
+def _add_edge(
+    evidence: _Evidence,
+    scored: Scored,
+    text: int,
+    edge: int,
+    nearness: float,
+    by_weight: np.ndarray,
+    by_count: np.ndarray,
+) -> None:
+    """Add an edge's weight and count to the columns of a text's candidates."""
+    if not scored.n_classes:
+        # With few classes, adding whole rows is quicker than a search for each candidate.
+        add_row(by_weight, nearness, evidence.edge_weights, edge)
+        add_row(by_count, nearness, evidence.edge_counts, edge)
+        return
+    for column in scored.best[text]:
+        c = scored.shortlists[text, column]
+        factor = np.float32(nearness)
+        by_weight[column] += factor * entry(evidence.edge_weights, scored.n_classes, edge, c)
+        by_count[column] += factor * entry(evidence.edge_counts, scored.n_classes, edge, c)
 
 
 @inlined
@@ -313,7 +360,7 @@ def _describe(
 ) -> None:
     """Write each step feature. The divisors bring them all near unit size."""
     nodes, propagated, decays, word_ranks, class_priors = context
-    ids, offsets, word_ids, _, _, _, _, scores, _, best, _ = scored
+    ids, offsets, word_ids, word_weights, _, _, _, scores, _, best = scored[:10]
     texts, lengths, weights, logs, shares = gathered
     features, ranks, walk_offsets = out
     n_walks = best.shape[1]
@@ -339,8 +386,8 @@ def _describe(
             for blank in range(first_row + length, first_row + length + GAP):
                 for column in range(features.shape[1]):
                     features[blank, column] = 0
-            c = best[text, walk]
-            score = scores[text, c]
+            c = _class_of(scored, text, walk)
+            score = scores[text, best[text, walk]]
             class_prior = class_priors[c]
             for position in range(length):
                 step = np.uint64(first_step + position)
@@ -405,6 +452,25 @@ def _describe(
                     for kind in range(N_NODE_FEATURES):
                         value = propagated[node, kind] * np.float32(node >= 0)
                         row[COLUMN.propagated_node_weight + kind] = value
+                if scored.n_classes:
+                    in_name = word_weights[np.uint32(ids[token]), IN_NAME, walk]
+                    row[COLUMN.name_share] = in_name * share * np.float32(math.sqrt(length))
+            if scored.n_classes:
+                _describe_label(scored, text, walk, features[first_row : first_row + length])
+
+
+@inlined
+def _describe_label(scored: Scored, text: int, walk: int, rows: np.ndarray) -> None:
+    """Write what a whole walk has of its class's name, and of its shortlist's votes."""
+    coverage = 0.0
+    for row in range(len(rows)):
+        coverage += np.float64(rows[row, COLUMN.name_share]) / math.sqrt(np.float64(len(rows)))
+    votes = math.log(np.float64(scored.votes[text, scored.best[text, walk]]) + _FEW_VOTES)
+    most = math.log(np.float64(scored.votes[text, 0]) + _FEW_VOTES)
+    for row in range(len(rows)):
+        rows[row, COLUMN.name_coverage] = coverage if coverage < 1 else 1.0
+        rows[row, COLUMN.votes] = votes / 2
+        rows[row, COLUMN.relative_votes] = votes - most
 
 
 @inlined

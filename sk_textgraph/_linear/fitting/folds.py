@@ -10,6 +10,7 @@ import scipy.sparse as sp
 
 from sk_textgraph._data.classes import indicator, support_for_trusts, trust_in_scores
 from sk_textgraph._data.folds import FEWEST_TEXTS, Split, cross_fit, shares_of_one
+from sk_textgraph._data.shortlists import EVERY_CLASS, Listing, Logits, Shortlists
 from sk_textgraph._data.target import Calibration
 from sk_textgraph._data.training_data import TrainingData, class_tilts
 from sk_textgraph._graph.windows import WindowCounts
@@ -17,11 +18,12 @@ from sk_textgraph._linear.encoder import WeightedRows
 from sk_textgraph._linear.features import Features
 from sk_textgraph._linear.graphs import ClassGraphs, WindowTotals, count_class_windows
 from sk_textgraph._linear.model import IncrementalState, LinearModel, SubwordCounts
-from sk_textgraph._linear.prior import Prior
+from sk_textgraph._linear.prior import Prior, prior_for
 from sk_textgraph._linear.svm import LinearScores, LinearSVM, counts_of, fit_svm
 from sk_textgraph._utils.runtime import share_out
 
 _TEXTS_FOR_PRIORS = 50  # with fewer, the sizes of the classes are an accident
+_TOKENS_TO_HOLD_OUT = 400_000  # with shortlists
 _CANNED = 0.1  # the distinct share of the texts, below which nearly all are repeats
 _LEAST_DISTINCT = 0.75  # of the texts; with fewer, a new text is likely to repeat one of them
 
@@ -33,6 +35,17 @@ class LinearOptions:
     cv: int | None
     n_to_hold_out: float  # texts; further folds are not fitted
     fixed_params: dict[str, Any]  # those that a later batch may not change
+    shortlist_size: int  # the classes that each text is scored in, or zero for all
+
+    def prior(self, n_texts: int, data: TrainingData) -> Prior:
+        is_table = data.settings.layout.is_table
+        return prior_for(n_texts, data.target.n_classes, is_table, self.shortlist_size)
+
+    def texts_to_hold_out(self, data: TrainingData) -> float:
+        """Return ``n_to_hold_out``, or fewer if each fold's SVMs would take gigabytes."""
+        if not self.shortlist_size:
+            return self.n_to_hold_out
+        return min(self.n_to_hold_out, _TOKENS_TO_HOLD_OUT / (data.train.tokens.lengths.mean() + 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,11 +80,11 @@ class SVMTrainer:
     seed: int
     prior: Prior | None = None  # otherwise each SVM has that for its number of texts
     visits: np.ndarray | None = None  # the solver's to each text, where those are not its weight
+    shortlist_size: int = 0
 
     def svm(self, rows: np.ndarray) -> LinearSVM:
-        return fit_svm(
-            self.features, self.members, self.weights, self.seed, rows, self.prior, self.visits
-        )
+        texts = self.features, self.members, self.weights
+        return fit_svm(*texts, self.seed, rows, self.prior, self.visits, self.shortlist_size)
 
     def windows(self, svm: LinearSVM, rows: np.ndarray) -> WindowCounts:
         extractor, tokens = self.features.extractor, self.features.tokens
@@ -102,7 +115,8 @@ class LinearFit:
     model: LinearModel
     features: Features
     folds: list[Fold]
-    scores: np.ndarray  # (n_texts, n_classes) cross-fitted; zero for a text in none of the folds
+    scores: np.ndarray  # cross-fitted, with a row a text; zero for a text in none of the folds
+    listing: Listing  # of those scores
     weights: np.ndarray  # (n_texts,) how much each row of scores has to teach; all zero if too few
     calibration: Calibration  # for those rows, which are never of a class of one text
     support: np.ndarray | None  # what support_for_trusts gives, summed over any batches
@@ -114,10 +128,13 @@ class LinearFit:
     word_sources: sp.csr_array | None = None
     attributes: dict[str, Any] = field(default_factory=dict)  # public ones
 
+    def held_out_logits(self) -> Logits:
+        return Logits(self.calibration.logits(self.scores, self.listing), self.listing)
+
 
 LinearFitter = Callable[[TrainingData, LinearOptions, np.random.Generator], LinearFit]
-# From the held-out scores, and the weight of each of their rows.
-Calibrate = Callable[[np.ndarray, np.ndarray], Calibration]
+# From the held-out scores, the weight of each of their rows, and their listing as a keyword.
+Calibrate = Callable[..., Calibration]
 
 
 def calibrate_folds(
@@ -136,11 +153,10 @@ def calibrate_folds(
     """
     train = data.train
     target = data.target
-    scores = np.zeros((len(train), target.n_classes), np.float32)
+    scores, listing = _held_out_scores(len(train), graphs.svm, folds)
     is_scored = np.zeros(len(train), dtype=bool)
     is_judged = np.zeros(len(train), dtype=bool)
     for fold in folds:
-        scores[fold.rows] = fold.linear.scores
         is_scored[fold.rows] = ~fold.linear.blank
         # A text cannot teach anything if its fold took all of its class.
         is_judged[fold.rows] = target.take(fold.rows).can_be_judged(fold.svm.class_sizes)
@@ -152,32 +168,51 @@ def calibrate_folds(
     usable = trials * is_judged
     weights = train.weights * usable
     tilts = class_tilts(data, other_sizes)
-    calibration = target.calibrate_with_tilts(calibrate, scores, weights, tilts)
+    calibrate = partial(calibrate, listing=listing)
+    calibration = target.calibrate_with_tilts(calibrate, scores, weights, tilts, listing)
     support = None
-    # Folds that hold out a few canned texts say little of texts that will repeat them.
-    is_canned = not np.any(other_sizes) and shares_of_one(train.copies).mean() < _CANNED
-    if target.is_exclusive and earlier_support is not None and not is_canned:
-        # The scores may be no better than chance, and then the priors should answer.
-        priors = _telling_priors(data, len(train) + int(np.sum(other_sizes)))
-        support = earlier_support + support_for_trusts(
-            target, calibration.logits(scores), priors, weights
-        )
-        calibration = calibration.mixed(priors, trust_in_scores(support, graphs.svm.class_sizes))
-
-    # A product of Booleans counts each group of copies once.
-    has_class = indicator(train.copies, train.copies.max() + 1).T @ target.members
-    sizes = has_class.sum(axis=0) + other_sizes
-    final = target.allow_for_singletons(calibration, scores, train.weights, trials, sizes)
+    if isinstance(listing, Shortlists):
+        # Weak scores need no priors to answer for them: they lose their share to the rest.
+        final = calibration = target.calibrate_rest(calibration, scores, weights, listing)
+    else:
+        # Folds that hold out a few canned texts say little of texts that will repeat them.
+        is_canned = not np.any(other_sizes) and shares_of_one(train.copies).mean() < _CANNED
+        if target.is_exclusive and earlier_support is not None and not is_canned:
+            # The scores may be no better than chance, and then the priors should answer.
+            priors = _telling_priors(data, len(train) + int(np.sum(other_sizes)))
+            logits = calibration.logits(scores)
+            support = earlier_support + support_for_trusts(target, logits, priors, weights)
+            trust = trust_in_scores(support, graphs.svm.class_sizes)
+            calibration = calibration.mixed(priors, trust)
+        # A product of Booleans counts each group of copies once.
+        has_class = indicator(train.copies, train.copies.max() + 1).T @ target.members
+        sizes = has_class.sum(axis=0) + other_sizes
+        final = target.allow_for_singletons(calibration, scores, train.weights, trials, sizes)
     return LinearFit(
         model=LinearModel(features.extractor, graphs, final, data.log_prior),
         features=features,
         folds=folds,
         scores=scores,
+        listing=listing,
         weights=weights * (round(usable.sum()) >= FEWEST_TEXTS),
         calibration=calibration,
         support=support,
         is_trial=is_scored & (train.weights > 0) & is_judged.any(),
     )
+
+
+def _held_out_scores(n_texts: int, svm: LinearSVM, folds: list[Fold]) -> tuple[np.ndarray, Listing]:
+    """Put the folds' scores in one table."""
+    n_classes = len(svm.intercepts)
+    listing: Listing = EVERY_CLASS
+    if svm.index is not None:
+        listing = Shortlists(np.tile(svm.index.commonest, (n_texts, 1)), n_classes)
+    scores = np.zeros((n_texts, listing.pick(svm.intercepts).shape[-1]), np.float32)
+    for fold in folds:
+        scores[fold.rows] = fold.linear.scores
+        if isinstance(listing, Shortlists):
+            listing.classes[fold.rows] = fold.linear.listing.pick(np.arange(n_classes))
+    return scores, listing
 
 
 def _telling_priors(data: TrainingData, n_labelled: int) -> np.ndarray | float:
@@ -194,7 +229,9 @@ def keep_for_partial_fit(
     fit: LinearFit, windows: WindowTotals, data: TrainingData, options: LinearOptions
 ) -> LinearFit:
     n_held_out = float(fit.weights.sum())
-    hidden_subwords = SubwordCounts.of(counts_of(fit.model.graphs.svm, fit.features), fit.features)
+    hidden_subwords = SubwordCounts.of(
+        counts_of(fit.model.graphs.svm, fit.features.node_spelling), fit.features
+    )
     state = IncrementalState(
         windows,
         options.fixed_params,

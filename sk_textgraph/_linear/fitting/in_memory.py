@@ -17,9 +17,11 @@ from sk_textgraph._linear.fitting.folds import (
     keep_for_partial_fit,
 )
 from sk_textgraph._linear.graphs import ClassGraphs, WindowTotals
-from sk_textgraph._linear.prior import Prior, prior_for, usual_scale
+from sk_textgraph._linear.prior import Prior, usual_scale
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._utils.runtime import check_memory
+
+_BYTES_A_NODE = 200  # at window 2, with its edges and subwords
 
 
 def fit_in_memory(
@@ -28,13 +30,14 @@ def fit_in_memory(
     """Fit the SVMs to all the texts, and to as many folds as ``options`` asks to hold out."""
     train = data.train
     features, prior = extract_features(data, train.tokens, options)
-    trainer = SVMTrainer(features, data.target.members, train.weights, draw_seed(rng))
+    texts = features, data.target.members, train.weights
+    trainer = SVMTrainer(*texts, draw_seed(rng), shortlist_size=options.shortlist_size)
     rows = np.arange(len(train))
     splits = [(rows, rows)]
     spare_splits = []
     if options.cv is not None:
         assigned = assign_folds(train.groups, data.target.strata, options.cv, rng)
-        splits = splits_of(assigned, options.n_to_hold_out)
+        splits = splits_of(assigned, options.texts_to_hold_out(data))
         spare_splits = splits_of(assigned)[len(splits) :]
 
     svm, folds = trainer.cross_fit(splits, data.n_jobs)
@@ -56,12 +59,17 @@ def extract_features(
     n_classes = data.target.n_classes
     n_tokens = len(data.train.tokens.ids)
     window = settings.window if options.use_edges else 1
+    by_class = 16 * len(data.train) * (options.shortlist_size or n_classes)
+    if options.shortlist_size:
+        # A class's graph grows a little more slowly than its tokens do.
+        class_tokens = data.train.tokens.lengths @ data.target.members
+        by_class += _BYTES_A_NODE * (window + 3) / 5 * (class_tokens**0.9).sum()
     check_memory(
-        n_tokens * (16 + 4 * (window - 1)) + 16 * len(data.train) * n_classes,
+        n_tokens * (16 + 4 * (window - 1)) + by_class,
         f"The evidence of {n_tokens:,} tokens in {n_classes:,} classes at window {window}",
         "Lower window, or fit on a sample of the texts.",
     )
-    prior = prior_for(len(data.train), n_classes, settings.layout.is_table)
+    prior = options.prior(len(data.train), data)
     extractor = FeatureExtractor.learn(
         tokens,
         data.vocabulary,

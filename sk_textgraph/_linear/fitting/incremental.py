@@ -14,6 +14,7 @@ from sk_textgraph._data.classes import trust_in_scores
 from sk_textgraph._data.folds import FEWEST_TEXTS, splits_among
 from sk_textgraph._data.labels import as_labels, encode_labels, materialize, warn_of_spellings
 from sk_textgraph._data.repeats import Repeats
+from sk_textgraph._data.shortlists import Listing, Logits, Shortlists
 from sk_textgraph._data.target import Calibration, Target
 from sk_textgraph._data.training_data import LabeledTexts, TrainingData, Weights, read_target
 from sk_textgraph._data.weights import mean_weight, trim_outliers
@@ -24,10 +25,12 @@ from sk_textgraph._linear.fitting.result import logits_of_features
 from sk_textgraph._linear.fitting.update import BatchTrainer, Growth, IndexMap, prior_for_sizes
 from sk_textgraph._linear.graphs import ClassGraphs, WindowTotals
 from sk_textgraph._linear.model import EvidenceModel, IncrementalState, SubwordCounts
+from sk_textgraph._linear.shortlisting import ClassIndex
 from sk_textgraph._linear.svm import LinearSVM
 from sk_textgraph._text.copies import FINGERPRINT_SIZE
 from sk_textgraph._text.hiding import Holders, hide_unshared, select_and_hide
 from sk_textgraph._text.vocabulary import Vocabulary, document_frequency
+from sk_textgraph._trust.trials import decide_with_confidence
 
 RECENCY = 4  # what a new held-out text counts as: it was read in graphs more like the present ones
 _FEW_TEXTS = 20  # of a class: so few more do not call for folds of their own
@@ -55,6 +58,10 @@ class EarlierFit:
     @property
     def target(self) -> Target:
         return self.classifier.target
+
+    @property
+    def has_shortlists(self) -> bool:
+        return self.model.svm.index is not None
 
     @property
     def holders(self) -> Holders:
@@ -85,7 +92,7 @@ class EarlierFit:
         old_sizes = self.class_sizes(target)
         sizes = old_sizes + target.sizes
         n_texts = old_svm.n_texts + len(train)
-        prior = prior_for_sizes(n_texts, sizes, is_table)
+        prior = prior_for_sizes(n_texts, sizes, is_table, options.shortlist_size)
         # A table's column may have become a text since the last batch.
         extractor = replace(linear.extractor, layout=data.settings.layout)
         growth = Growth.of(extractor, self.state, train.tokens, data.vocabulary, classes, prior)
@@ -93,13 +100,18 @@ class EarlierFit:
             train.tokens, data.vocabulary.spellings(train.tokens.words)
         )
         grown_svm = growth.svm(old_svm)
+        old_counts = growth.counts(grown_svm, features, self.state.hidden_subwords)
+        if options.shortlist_size:
+            index = ClassIndex.of(old_counts, grown_svm.idfs, options.shortlist_size)
+            grown_svm = replace(grown_svm, index=index)
         trainer = BatchTrainer(
             features,
             target.members,
             train.weights,
             draw_seed(rng),
+            shortlist_size=options.shortlist_size,
             earlier=grown_svm,
-            earlier_counts=growth.counts(grown_svm, features, self.state.hidden_subwords),
+            earlier_counts=old_counts,
             earlier_windows=growth.windows(self.state.windows.counts(linear.graphs)),
             is_exclusive=target.is_exclusive,
         )
@@ -107,14 +119,14 @@ class EarlierFit:
         assert options.cv is not None
         share = max(len(train) / n_texts, np.max(target.sizes / (sizes + _FEW_TEXTS)))
         splits = splits_among(
-            train.groups, target.strata, options.cv, share, options.n_to_hold_out, rng
+            train.groups, target.strata, options.cv, share, options.texts_to_hold_out(data), rng
         )
         svm, folds = trainer.cross_fit(splits, data.n_jobs)
         windows = trainer.windows(svm, np.arange(len(train)))
         graphs = ClassGraphs.of(svm, windows)
 
         # Margins widen as texts are added, so the old scale is first moved as the prior's is.
-        old_prior = prior_for_sizes(old_svm.n_texts, old_svm.class_sizes, is_table)
+        old_prior = prior_for_sizes(old_svm.n_texts, old_svm.class_sizes, is_table, 0)
         calibrate = partial(self._recalibrate, target, prior.logit_scale / old_prior.logit_scale)
         is_new = ~_are_seen(trainer.earlier, trainer.features)
         fairness = self._fairness(train.take(np.flatnonzero(is_new)))
@@ -148,18 +160,31 @@ class EarlierFit:
             return 0.0
         sample = batch.take(rows[:: len(rows) // _MOST_TRIALS + 1])
         target = sample.target
-        logits = np.full((len(sample), target.n_classes), _NEVER)
         features = self.model.linear.extractor.transform(sample.tokens)
-        logits[:, self.class_map(target).of_old] = logits_of_features(self.model, features)
-        decided = target.with_y(target.decide(logits))
-        chances = target.are_right(decided.y), np.exp(decided.log_likelihoods(logits))
+        logits = self._among_new_classes(logits_of_features(self.model, features), target)
+        decided, confidence = decide_with_confidence(target, logits)
+        chances = target.agrees_with(decided), confidence
         found, expected = (np.sum(chances, axis=1) + 0.5) / (len(sample) + 1)
         noise = 1.5 / np.sqrt(len(sample) * expected * (1 - expected))
         excess = abs(logit(found) - logit(expected)) - max(_USUAL_SURPRISE, noise)
         return float(np.clip(1 - excess, 0, 1) ** 2)
 
+    def _among_new_classes(self, logits: Logits, target: Target) -> Logits:
+        values, listing = logits
+        columns = self.class_map(target).of_old
+        if isinstance(listing, Shortlists):
+            return Logits(values, Shortlists(listing.pick(columns), target.n_classes))
+        wider = np.full((len(values), target.n_classes), _NEVER)
+        wider[:, columns] = values
+        return Logits(wider)
+
     def _recalibrate(
-        self, target: Target, trend: float, scores: np.ndarray, weights: np.ndarray
+        self,
+        target: Target,
+        trend: float,
+        scores: np.ndarray,
+        weights: np.ndarray,
+        listing: Listing,
     ) -> Calibration:
         """Correct the old calibration, as far as a batch of this size can."""
         old = self.model.linear.calibration
@@ -170,12 +195,15 @@ class EarlierFit:
         start = Calibration(scales, classes.expand(old.bias) * (not target.is_exclusive))
         remembered = min(self.model.svm.n_texts, _MOST_REMEMBERED)
         weights = weights * min(_TEXTS_IN_A_PRIOR / remembered, 1)
-        correction = target.calibrate(start.logits(scores), weights, usual=1)
-        return Calibration(correction.scales * start.scales, correction.logits(start.bias))
+        logits = start.logits(scores, listing)[:, : scores.shape[1]]
+        correction = target.calibrate(logits, weights, usual=1, listing=listing)
+        bias = correction.scales * start.bias + correction.bias
+        return Calibration(correction.scales * start.scales, bias, old.rest)
 
     def finish(self, data: TrainingData, result: FitResult) -> FittedClassifier:
         """Return the classifier, with thresholds and repeats that allow for the earlier ones."""
-        state = cast(EvidenceModel, result.model).incremental
+        model = cast(EvidenceModel, result.model)
+        state = model.incremental
         has_taught = state is not None and state.n_held_out > self.state.n_held_out
         sizes = self.class_sizes(result.target)
         target = result.target.continue_thresholds(self.target, sizes, RECENCY * has_taught)
@@ -186,7 +214,8 @@ class EarlierFit:
         fitted = self._with_earlier_records(fitted)
         # Two indexes of repeats cannot be merged, so the one that knows more of them stays. Its
         # offsets must still have a value for each threshold.
-        if len(self.target.thresholds) != len(target.thresholds):
+        is_listed_alike = self.has_shortlists == (model.svm.index is not None)
+        if len(self.target.thresholds) != len(target.thresholds) or not is_listed_alike:
             return fitted
         return replace(fitted, repeats=max(fitted.repeats, self.classifier.repeats, key=_n_repeats))
 

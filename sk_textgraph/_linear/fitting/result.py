@@ -1,6 +1,7 @@
 """The end of both evidence classifiers' fits: the encoder's head, the thresholds and the model."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 
 from sk_textgraph._base.model import FitResult
 from sk_textgraph._base.networks import History
+from sk_textgraph._data.shortlists import Logits
 from sk_textgraph._data.target import Target, fit_mix
 from sk_textgraph._data.training_data import TrainingData
 from sk_textgraph._linear.encoder import Blend, Encoder, EncoderHead, WeightedRows, fit_head
@@ -18,7 +20,7 @@ from sk_textgraph._linear.fitting.folds import Fold, LinearFit
 from sk_textgraph._linear.model import EvidenceModel, Network
 from sk_textgraph._linear.scoring import runs_that_fit, scored_from
 from sk_textgraph._trust.summary import sample_rows
-from sk_textgraph._trust.trials import Trials
+from sk_textgraph._trust.trials import PathTrials, Trials
 from sk_textgraph._utils import sparse
 from sk_textgraph._utils.lookup import dense_product
 from sk_textgraph._utils.runtime import warn
@@ -29,7 +31,7 @@ _TEXTS_FOR_TYPICALITY = 400
 class TrainedNetwork(NamedTuple):
     network: Network
     # The folds' logits, with its corrections to the first so many folds.
-    held_out_logits: Callable[[int], np.ndarray]
+    held_out_logits: Callable[[int], Logits]
     history: History
 
 
@@ -41,7 +43,7 @@ def assemble_model(
 ) -> FitResult:
     """Learn what is left from the held-out logits, and put the parts together."""
     attributes = dict(fit.attributes)
-    held_out: Callable[[], np.ndarray] = partial(fit.model.calibration.logits, fit.scores)
+    held_out: Callable[[], Logits] = partial(_held_out_logits, fit)
     trial_logits = held_out()
     network = None
     if trained is not None:
@@ -55,10 +57,10 @@ def assemble_model(
 
     head = None
     if encoder is not None:
-        graph_logits = held_out()
+        graph_logits = held_out().values
         head, blend = _fit_head(data, fit, encoder, graph_logits)
-        held_out = partial(blend.apply, graph_logits)
-        trial_logits = blend.apply(trial_logits)
+        held_out = partial(Logits, blend.apply(graph_logits))
+        trial_logits = Logits(blend.apply(trial_logits.values))
         cross_fitted = partial(_cross_fitted_logits, data, fit, blend)
 
     # An encoder's head is fitted to all the texts at once, so no batch can be added to it.
@@ -75,8 +77,12 @@ def assemble_model(
     )
 
 
-def _count_trials(data: TrainingData, fit: LinearFit, target: Target, logits: np.ndarray) -> Trials:
-    scores = np.full(len(logits), np.nan)
+def _held_out_logits(fit: LinearFit) -> Logits:
+    return Logits(fit.model.calibration.logits(fit.scores, fit.listing), fit.listing)
+
+
+def _count_trials(data: TrainingData, fit: LinearFit, target: Target, logits: Logits) -> Trials:
+    scores = np.full(len(data.train), np.nan)
     n_wanted = _TEXTS_FOR_TYPICALITY
     for fold in fit.folds:
         if n_wanted > 0:
@@ -86,7 +92,11 @@ def _count_trials(data: TrainingData, fit: LinearFit, target: Target, logits: np
             n_wanted -= len(rows)
     # Copies are held out together, so together they are one trial.
     copies = data.train.copies
-    return Trials.of(target, logits, fit.is_trial / np.bincount(copies)[copies], scores)
+    weights = fit.is_trial / np.bincount(copies)[copies]
+    trials = Trials.of(target, logits, weights, scores)
+    if data.hierarchy is None:
+        return trials
+    return replace(trials, of_paths=PathTrials.of(data.hierarchy, target, logits, weights))
 
 
 def _fit_head(
@@ -104,24 +114,24 @@ def _fit_head(
     return fit_head(encoder, data.vectors, training_sets, folds, graph_logits, held_out)
 
 
-def logits_of_features(model: EvidenceModel, features: Features) -> np.ndarray:
+def logits_of_features(model: EvidenceModel, features: Features) -> Logits:
     """Return the graphs' logits, without the tables that a first prediction would prepare."""
-    parts = []
-    for run in runs_that_fit(features.tokens, len(model.linear.log_prior)):
-        scored = scored_from(features.take(run), model.svm, model.linear.calibration, model.n_walks)
-        parts.append(model.graph_logits(scored))
-    return np.vstack(parts)
+    runs = runs_that_fit(features.tokens, model.svm)
+    return Logits.stack(
+        [model.graph_logits(model.score_features(features.take(run))) for run in runs]
+    )
 
 
 def _training_logits(
     data: TrainingData, features: Features, model: EvidenceModel, rows: np.ndarray
-) -> np.ndarray:
+) -> Logits:
     """Return the model's logits for some training texts, from the features that they have."""
     features = features.take(rows)
     logits = logits_of_features(model, features)
     if model.head is None or data.vectors is None:
         return logits
-    return model.head.blend_vectors(data.vectors[rows], features.tokens.lengths == 0).apply(logits)
+    blend = model.head.blend_vectors(data.vectors[rows], features.tokens.lengths == 0)
+    return Logits(blend.apply(logits.values))
 
 
 def _cross_fitted_logits(
@@ -135,7 +145,9 @@ def _cross_fitted_logits(
     is_judged = np.zeros(len(logits), dtype=bool)
     for fold in chain(fit.folds, fit.spare_folds()):
         is_known = ~fold.linear.blank
-        logits[fold.rows[is_known]] = fit.model.calibration.logits(fold.linear.scores[is_known])
+        listing = fold.linear.listing
+        listed = listing.with_floor(fit.model.calibration.logits(fold.linear.scores, listing))
+        logits[fold.rows[is_known]] = listing.spread(listed)[is_known]
         bayes[fold.rows] = _naive_bayes(fold)
         is_judged[fold.rows] = target.take(fold.rows).can_be_judged(fold.svm.class_sizes)
     if is_judged.mean() <= 0.9:

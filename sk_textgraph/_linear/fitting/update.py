@@ -1,8 +1,5 @@
 """Fitting the SVMs to a batch, with the old texts' counts in place of the old texts.
 
-The old weights are the mean of a prior, whose precision is the curvature that the old texts gave
-the loss, one weight at a time: an online Laplace approximation. Counts give that curvature.
-
 Replay samples stand in for the old texts. Each holds a node or an edge of its class's graph as
 often as the class's texts did. Without them, a batch of one class would teach every SVM that all
 texts are of that class.
@@ -14,21 +11,23 @@ from itertools import pairwise
 import numpy as np
 import scipy.sparse as sp
 
+from sk_textgraph._data.classes import indicator
 from sk_textgraph._graph.windows import WindowCounts
 from sk_textgraph._linear.counts import EDGES, NODES, SUBWORDS, Counts
 from sk_textgraph._linear.features import FeatureExtractor, Features, count_edges, shared_subwords
 from sk_textgraph._linear.fitting.folds import SVMTrainer
+from sk_textgraph._linear.fitting.laplace import Laplace
 from sk_textgraph._linear.graphs import renumber_nodes
 from sk_textgraph._linear.model import IncrementalState, SubwordCounts
-from sk_textgraph._linear.objective import Block, Objective
+from sk_textgraph._linear.objective import Block, Columns, Objective
 from sk_textgraph._linear.prior import Prior, prior_for
-from sk_textgraph._linear.solver import solve, table
+from sk_textgraph._linear.solver import Design, solve
 from sk_textgraph._linear.svm import Evidence, LinearSVM, assemble, counts_of
 from sk_textgraph._text.hiding import hidden_holders
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 from sk_textgraph._utils.lookup import compact, find
-from sk_textgraph._utils.sparse import count_entries, move_entries
+from sk_textgraph._utils.sparse import count_entries, move_entries, with_data
 
 _SAMPLES = 2  # for each of the batch's texts
 _MORE_SAMPLES = 3  # for each text that a class is short of
@@ -37,9 +36,6 @@ _MOST_TEXTS_STOOD_FOR = 10
 # class that the batch lacks it is this much more, or its new rivals would still wear it down.
 _GAIN = 0.3
 _FEW_TEXTS = 2  # a class is short of so few by chance
-_CURVATURE = 0.3  # of the cost. It would be 2 if every old text were inside its margin.
-_RIVALS = 3  # for each of a class's texts, the others that are near enough to weigh on its SVM
-_LARGEST_FACTOR = 4  # by which new counts alone may raise a weight
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,11 +114,12 @@ class Growth:
             intercepts=self.classes.expand(old.intercepts, new=-1),
             odds_offsets=self.classes.expand(old.odds_offsets),
             class_sizes=self.classes.expand(old.class_sizes),
+            index=None,
         )
 
     def counts(self, svm: LinearSVM, features: Features, hidden: SubwordCounts | None) -> Counts:
         """Return the counts of the old texts, from the SVM that ``svm`` gave."""
-        counts = counts_of(svm, features)
+        counts = counts_of(svm, features.node_spelling)
         if hidden is not None:
             subwords = self.features[SUBWORDS]
             by_class = counts.by_class[SUBWORDS].maximum(self._by_class(hidden.by_class, subwords))
@@ -161,28 +158,20 @@ def _union(keys: np.ndarray, more: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Replay:
-    """A batch's rows, and then the replay samples."""
+    """Samples that stand in for the old texts."""
 
     features: Features  # only its counts are of use
-    positive: np.ndarray  # (n_rows, n_classes)
-    margins: np.ndarray  # (n_rows, n_classes) that each SVM is to reach
+    classes: np.ndarray  # that each was drawn from
+    gains: np.ndarray  # what each adds to its old margins
     weights: np.ndarray
 
     @classmethod
-    def of(
-        cls,
-        earlier: LinearSVM,
-        features: Features,
-        rows: np.ndarray,
-        members: sp.csr_array,
-        weights: np.ndarray,
-        is_exclusive: bool,
-        rng: np.random.Generator,
+    def draw(
+        cls, earlier: LinearSVM, features: Features, batch: sp.csr_array, rng: np.random.Generator
     ) -> "Replay":
-        """``features`` spell the whole vocabulary."""
-        positive = members[rows].toarray()
-        fair = len(rows) * earlier.class_sizes / earlier.n_texts
-        shortfalls = np.maximum(fair - positive.sum(axis=0), 0)
+        """``features`` spell the whole vocabulary, and ``batch`` has the new texts' labels."""
+        fair = batch.shape[0] * earlier.class_sizes / earlier.n_texts
+        shortfalls = np.maximum(fair - batch.sum(axis=0), 0)
         wanted = _SAMPLES * fair + _MORE_SAMPLES * shortfalls
         # Rounded at random, so that a batch of a few texts is not outnumbered.
         numbers = (wanted + rng.random(len(wanted))).astype(int)
@@ -193,26 +182,23 @@ class Replay:
         shape = (len(classes), len(features.word_ids))
         words = compact(sp.csr_array((nodes.data, columns, nodes.indptr), shape))
         edges = _draw_features(earlier.edges.counts, earlier.class_sizes, numbers, rng)
-        scores = earlier.score(replace(features, words=words, edges=edges)).scores
+        stood_for = earlier.class_sizes[classes] / numbers[classes]
+        return cls(
+            features=replace(features, words=words, edges=edges),
+            classes=classes,
+            gains=(_GAIN * shortfalls / (fair + _FEW_TEXTS)).astype(np.float32)[classes],
+            weights=np.minimum(stood_for, _MOST_TEXTS_STOOD_FOR),
+        )
 
-        is_own = classes[:, None] == np.arange(len(numbers))
+    def targets(
+        self, samples: np.ndarray, classes: np.ndarray, scores: np.ndarray, is_exclusive: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return whether samples are in classes, and their margins there, given the old scores."""
+        is_own = self.classes[samples] == classes
         # What other tags a sample has is not known, so the old SVMs have the last word.
         is_positive = is_own if is_exclusive else is_own | (scores > 0)
-        gains = (_GAIN * shortfalls / (fair + _FEW_TEXTS)).astype(np.float32)[classes, None]
-        margins = np.minimum(np.where(is_positive, scores, -scores) + gains, 1)
-        stood_for = np.minimum(
-            earlier.class_sizes[classes] / numbers[classes], _MOST_TEXTS_STOOD_FOR
-        )
-        return cls(
-            features=replace(
-                features,
-                words=sp.vstack([features.words[rows], words], "csr"),
-                edges=sp.vstack([features.edges[rows], edges], "csr"),
-            ),
-            positive=np.vstack([positive, is_positive]),
-            margins=np.vstack([np.ones(positive.shape, np.float32), margins]),
-            weights=np.append(weights[rows], stood_for),
-        )
+        margins = np.minimum(np.where(is_positive, scores, -scores) + self.gains[samples], 1)
+        return is_positive, margins
 
 
 def _draw_features(
@@ -253,55 +239,66 @@ class BatchTrainer(SVMTrainer):
         trusted = (self.earlier.subword_idf > 0) & has_hidden
         objective = Objective.of(counts, self.features, self._prior(counts), trusted)
         columns = objective.columns
-        earlier_objective = replace(
-            objective,
-            prior=self._prior(earlier_counts),
-            by_class=earlier_counts.by_class,
-            totals=columns.join_kinds(earlier_counts.totals),
-            idf=columns.join_kinds(self.earlier.idfs),
-            odds_offsets=self.earlier.odds_offsets,
-        )
-        old_weights = columns.stack_kinds(self.earlier.weights)
-        squares = _typical_squares(objective, counts.n_texts)
-        old_squares = _typical_squares(earlier_objective, earlier_counts.n_texts)
 
         rng = np.random.default_rng([self.seed, self.earlier.n_texts])
-        texts = Replay.of(
-            self.earlier, self.features, rows, self.members, self.weights, self.is_exclusive, rng
+        replay = Replay.draw(self.earlier, self.features, self.members[rows], rng)
+        features = replace(
+            self.features,
+            words=sp.vstack([self.features.words[rows], replay.features.words], "csr"),
+            edges=sp.vstack([self.features.edges[rows], replay.features.edges], "csr"),
         )
-        design = columns.design(texts.features, np.arange(len(texts.weights)))
         prior = objective.prior
+        costs = prior.cost * np.append(self.weights[rows], replay.weights)
+        design = columns.design(features, np.arange(len(costs)))
+        if prior.shortlist_size:
+            positive, margins = self._sparse_targets(rows, replay, columns, features, design)
+        else:
+            positive, margins = self._dense_targets(rows, replay)
+        laplace = Laplace.of(
+            objective, counts, self.earlier, earlier_counts, self._prior(earlier_counts)
+        )
 
         def weigh(classes: slice) -> Block:
-            variances = objective.variances(squares * objective.totals / counts.n_texts, classes)
-            before = earlier_objective.variances(
-                old_squares * earlier_objective.totals / self.earlier.n_texts, classes
-            )
-            curvatures = _curvatures(
-                earlier_objective, earlier_counts, _CURVATURE * prior.cost * squares, classes
-            )
-            n_classes = curvatures.shape[1]
-            for each in variances[:-1, :n_classes], before[:-1, :n_classes]:
-                each /= 1 + each * curvatures
-            # A weight is its variance times what the texts say of it, and that has not changed.
-            start = table(*curvatures.shape)
-            start[:-1, :n_classes] = old_weights[:, classes].toarray()
-            start[-1, :n_classes] = self.earlier.intercepts[classes]
-            start *= np.minimum((variances + 1e-6) / (before + 1e-6), _LARGEST_FACTOR)
+            tables = laplace.sparse_tables if prior.shortlist_size else laplace.dense_tables
+            variances, start = tables(classes)
             fitted, _ = solve(
                 design,
-                texts.positive[:, classes],
-                prior.cost * texts.weights,
+                positive[:, classes],
+                costs,
                 variances,
                 self.seed,
                 prior.n_passes,
                 start,
-                margins=texts.margins[:, classes],
+                margins=margins[:, classes],
                 visits=self.weights[rows],
             )
             return objective.block(fitted, classes)
 
         return assemble(counts, objective, [weigh(classes) for classes in objective.class_blocks()])
+
+    def _dense_targets(self, rows: np.ndarray, replay: Replay) -> tuple[np.ndarray, np.ndarray]:
+        """Return the labels and the margins of the batch's rows, and then of the samples."""
+        scores = self.earlier.score(replay.features).scores
+        samples, classes = np.arange(len(scores))[:, None], np.arange(scores.shape[1])
+        is_positive, margins = replay.targets(samples, classes, scores, self.is_exclusive)
+        of_batch = self.members[rows].toarray()
+        ones = np.ones(of_batch.shape, np.float32)
+        return np.vstack([of_batch, is_positive]), np.vstack([ones, margins])
+
+    def _sparse_targets(
+        self, rows: np.ndarray, replay: Replay, columns: Columns, features: Features, design: Design
+    ) -> tuple[sp.csr_array, sp.csr_array]:
+        """As ``_dense_targets``, for just each row's own classes and its shortlist."""
+        own = indicator(replay.classes, self.members.shape[1])
+        members = sp.vstack([self.members[rows], own], "csr")
+        signs = compact(columns.labels(features, design, members).matrix)
+        of_samples = signs[len(rows) :]
+        scores = self.earlier.score_entries(replay.features, of_samples)
+        samples, classes = of_samples.nonzero()
+        is_positive, margins = replay.targets(samples, classes, scores, self.is_exclusive)
+        n_of_batch = signs.indptr[len(rows)]
+        signs.data[n_of_batch:] = np.where(is_positive, 1, -1)
+        return signs, with_data(signs, np.append(np.ones(n_of_batch, np.float32), margins))
 
     def windows(self, svm: LinearSVM, rows: np.ndarray) -> WindowCounts:
         if not len(rows):
@@ -309,34 +306,12 @@ class BatchTrainer(SVMTrainer):
         return renumber_nodes(self.earlier_windows, svm.nodes.counts) + super().windows(svm, rows)
 
     def _prior(self, counts: Counts) -> Prior:
-        return prior_for_sizes(
-            counts.n_texts, counts.class_sizes, self.features.extractor.layout.is_table
-        )
+        is_table = self.features.extractor.layout.is_table
+        return prior_for_sizes(counts.n_texts, counts.class_sizes, is_table, self.shortlist_size)
 
 
-def prior_for_sizes(n_texts: int, class_sizes: np.ndarray, is_table: bool) -> Prior:
+def prior_for_sizes(
+    n_texts: int, class_sizes: np.ndarray, is_table: bool, shortlist_size: int
+) -> Prior:
     """A class that has no text yet does not make the others scarcer."""
-    return prior_for(n_texts, max(int(np.count_nonzero(class_sizes)), 1), is_table)
-
-
-def _typical_squares(objective: Objective, n_texts: int) -> np.ndarray:
-    """Estimate each column's square in a text that holds it, from each kind's fixed length."""
-    borders = objective.columns.borders
-    masses = np.split(objective.totals * objective.idf**2, borders[1:-1])
-    sums = np.array([mass.sum() for mass in masses])
-    by_kind = n_texts * objective.prior.gains**2 / np.maximum(sums, 1)
-    return np.repeat(by_kind, np.diff(borders)).astype(np.float32)
-
-
-def _curvatures(
-    earlier: Objective, counts: Counts, per_text: np.ndarray, classes: slice
-) -> np.ndarray:
-    """Return how firmly the old texts hold each weight: a class's own, and some of the others."""
-    sizes = counts.class_sizes[classes]
-    near = np.minimum(_RIVALS * np.maximum(sizes, 1) / np.maximum(counts.n_texts - sizes, 1), 1)
-    near = near.astype(np.float32)
-    curvatures = earlier.counts(classes).toarray()
-    curvatures *= 1 - near
-    curvatures += earlier.totals[:, None] * near
-    curvatures *= per_text[:, None]
-    return curvatures
+    return prior_for(n_texts, max(int(np.count_nonzero(class_sizes)), 1), is_table, shortlist_size)

@@ -42,8 +42,8 @@ from sk_textgraph._linear.fitting.folds import (
     keep_for_partial_fit,
 )
 from sk_textgraph._linear.graphs import ClassGraphs, WindowTotals, class_pmi, renumber_nodes
-from sk_textgraph._linear.objective import Block, Objective, class_blocks
-from sk_textgraph._linear.prior import Prior, prior_for
+from sk_textgraph._linear.objective import Block, Objective
+from sk_textgraph._linear.prior import Prior
 from sk_textgraph._linear.svm import LinearSVM, assemble
 from sk_textgraph._text.copies import CopyIndex
 from sk_textgraph._text.hiding import Holders
@@ -187,12 +187,14 @@ class ShardedCorpus:
     def fit(
         self, data: TrainingData, options: LinearOptions, rng: np.random.Generator
     ) -> LinearFit:
-        prior = _prior(self.n_texts, data)
+        prior = options.prior(self.n_texts, data)
         self.progress.start("Counting edges")
         with_edges = self._extractor(data, options.use_subwords, prior)
         extractor = with_edges if options.use_edges else call(without_edges, with_edges)
         splits, folds = self._split(data, options, rng)
-        *svms, whole = self._solve(data, extractor, folds, len(splits), draw_seed(rng))
+        *svms, whole = self._solve(
+            partial(options.prior, data=data), extractor, folds, len(splits), draw_seed(rng)
+        )
 
         self.progress.start("Joining the graphs")
         nodes = persist(call(_nodes, whole))
@@ -244,7 +246,12 @@ class ShardedCorpus:
         share = sum(compute(each(shards.n_in_sample, sample_rows))) / self.n_texts
         assert options.cv is not None
         splits = splits_among(
-            data.train.groups, data.target.strata, options.cv, share, options.n_to_hold_out, rng
+            data.train.groups,
+            data.target.strata,
+            options.cv,
+            share,
+            options.texts_to_hold_out(data),
+            rng,
         )
         of_sample = np.full(len(data.train), -1, np.int16)
         for fold, (_, rows) in enumerate(splits):
@@ -252,7 +259,12 @@ class ShardedCorpus:
         return splits, persist(each(shards.folds_of, sample_rows, call(np.copy, of_sample)))
 
     def _solve(
-        self, data: TrainingData, extractor: Delayed, folds: list[Delayed], n_folds: int, seed: int
+        self,
+        prior_for: Callable[[int], Prior],
+        extractor: Delayed,
+        folds: list[Delayed],
+        n_folds: int,
+        seed: int,
     ) -> list[Delayed]:
         """Return the SVMs without each fold, and lastly those of all the texts."""
         self.progress.start("Counting by class")
@@ -271,14 +283,13 @@ class ShardedCorpus:
         spelled = call(_spell_vocabulary, extractor, self.spellings)
         problems = []
         for fold, each_counts, n_texts in zip([*range(n_folds), None], counts, sizes, strict=True):
-            prior = _prior(n_texts, data)
+            prior = prior_for(n_texts)
             objective = call(Objective.of, each_counts, spelled, prior=prior)
             problems.append(Problem.of(fold, prior, objective, n_texts, texts))
         problems = persist(problems)
-        n_columns = max(compute([call(len, problem.mean_squares) for problem in problems]))
+        blocks = compute(call(Objective.class_blocks, problems[-1].objective))
 
         self.progress.start("Solving")
-        blocks = class_blocks(n_columns, data.target.n_classes)
         solved = [self._descend(problems, texts, each, seed, len(blocks)) for each in blocks]
         by_problem = zip(counts, problems, zip(*solved, strict=True), strict=True)
         return persist(
@@ -295,7 +306,7 @@ class ShardedCorpus:
     ) -> list[Delayed]:
         """Return each problem's weights for some classes."""
         descents = [Descent.start(problem, classes, len(texts)) for problem in problems]
-        rounds = plan(len(problems), len(texts), problems[-1].prior.n_passes)
+        rounds = plan(len(problems), len(texts), problems[-1].prior)
         for number, step in enumerate(rounds):
             if step.goes_on:
                 descents[-1] = descents[-1].continue_from(descents[0], problems[0], problems[-1])
@@ -360,10 +371,6 @@ def _weigh(
     return weighing, Weights(
         weighing(sample), target.log_prior(weighing.scale * masses, n_texts), unit
     )
-
-
-def _prior(n_texts: int, data: TrainingData) -> Prior:
-    return prior_for(n_texts, data.target.n_classes, data.settings.layout.is_table)
 
 
 def _drop_rare_edges(counts: Counts, extractor: FeatureExtractor) -> Counts:

@@ -8,6 +8,7 @@ as the root of the shards'.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from dask.delayed import Delayed
 
 from sk_textgraph._linear.fitting.dask.shards import CountedShard
 from sk_textgraph._linear.fitting.dask.tasks import call, each, tree
-from sk_textgraph._linear.objective import Block, Columns, Objective
+from sk_textgraph._linear.objective import Block, Columns, Labels, Objective
 from sk_textgraph._linear.prior import Prior
 from sk_textgraph._linear.solver import solve, table
 
@@ -31,10 +32,12 @@ class Round(NamedTuple):
     goes_on: bool = False  # whether the last problem starts here from the first one's result
 
 
-def plan(n_problems: int, n_shards: int, n_passes: int) -> list[Round]:
+def plan(n_problems: int, n_shards: int, prior: Prior) -> list[Round]:
+    n_passes = prior.n_passes
     if n_shards == 1:
         return [Round(range(n_problems), n_passes)]
-    if n_chains_for(n_shards) == 1 or n_problems == 1:
+    # With shortlists, each problem has dual variables for other pairs of a text and a class.
+    if n_chains_for(n_shards) == 1 or n_problems == 1 or prior.shortlist_size:
         return [Round(range(n_problems))] * n_passes
     # Where chains keep the workers busy, the SVMs of all the texts need not start from nothing.
     # No fold starts from them, so no held-out label leaks.
@@ -57,6 +60,7 @@ class Problem:
     objective: Delayed
     columns: Delayed  # the objective's, which is all that a shard needs of it
     mean_squares: Delayed
+    labels: list[Delayed]  # of each shard
 
     @classmethod
     def of(
@@ -64,7 +68,7 @@ class Problem:
     ) -> "Problem":
         columns = call(_columns, objective)
         squares = each(_squares, shards, columns, fold=fold, n_texts=n_texts)
-        return cls(fold, prior, objective, columns, tree(squares))
+        return cls(fold, prior, objective, columns, tree(squares), each(_labels, shards, columns))
 
 
 class Descent(NamedTuple):
@@ -100,7 +104,14 @@ class Descent(NamedTuple):
         for chain in range(n_chains):
             weights = self.weights
             for i in rng.permutation(np.arange(chain, len(shards), n_chains)).tolist():
-                inputs = (shards[i], problem.columns, self.variances, weights, duals[i])
+                inputs = (
+                    shards[i],
+                    problem.labels[i],
+                    problem.columns,
+                    self.variances,
+                    weights,
+                    duals[i],
+                )
                 options = {"fold": problem.fold, "cost": problem.prior.cost, "classes": classes}
                 result = call(_descend, *inputs, **options, n_passes=n_passes, seed=[*seed, i])
                 weights, duals[i] = result[0], result[1]
@@ -120,6 +131,11 @@ def _squares(shard: CountedShard, columns: Columns, fold: int | None, n_texts: i
     return columns.design(shard, shard.rows_without(fold)).squares() / n_texts
 
 
+def _labels(shard: CountedShard, columns: Columns) -> Labels:
+    """Return the labels of all the shard's texts."""
+    return columns.labels(shard, columns.design(shard, shard.rows_without(None)), shard.members)
+
+
 def _variances(
     objective: Objective, mean_squares: np.ndarray, classes: slice, n_chains: int
 ) -> np.ndarray:
@@ -130,6 +146,7 @@ def _variances(
 
 def _descend(
     shard: CountedShard,
+    labels: Labels,
     columns: Columns,
     variances: np.ndarray,
     weights: np.ndarray | None,
@@ -140,23 +157,18 @@ def _descend(
     n_passes: int,
     seed: list[int],
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the new weights, and the dual variables of all the shard's texts."""
+    """Return the new weights, and the shard's dual variables."""
     rows = shard.rows_without(fold)
-    positive = shard.members[:, classes].toarray()
-    duals = np.zeros(positive.shape, np.float32) if duals is None else duals.copy()
-    design = columns.design(shard, rows)
+    positive = labels.positive(classes)
     visits = shard.weights[rows]
-    weights, duals[rows] = solve(
-        design,
-        positive[rows],
-        cost * visits,
-        variances,
-        seed,
-        n_passes,
-        weights,
-        duals[rows],
-        visits=visits,
+    descend = partial(
+        solve, columns.design(shard, rows), positive[rows], cost * visits, variances, seed, n_passes
     )
+    if labels.is_sparse:
+        return descend(weights, duals, visits=visits)
+    # A row for every text lets the SVMs of all the texts go on from a fold's.
+    duals = np.zeros(positive.shape, np.float32) if duals is None else duals.copy()
+    weights, duals[rows] = descend(weights, duals[rows], visits=visits)
     return weights, duals
 
 

@@ -17,7 +17,8 @@ from sk_textgraph._graph.windows import WindowCounts
 from sk_textgraph._linear.counts import Counts
 from sk_textgraph._linear.features import FeatureExtractor, Features
 from sk_textgraph._linear.graphs import ClassGraphs
-from sk_textgraph._linear.objective import Columns, Objective
+from sk_textgraph._linear.objective import Columns, Labels, Objective
+from sk_textgraph._linear.shortlisting import ClassIndex
 from sk_textgraph._linear.svm import Evidence, LinearSVM
 from sk_textgraph._text.hiding import Holders
 from sk_textgraph._text.tokens import Tokens
@@ -75,6 +76,6 @@ def _nothing(result: Any) -> None:
 
 for _kind in (
     *(Tokens, Vocabulary, Holders, WindowCounts, FeatureExtractor, Features, Counts),
-    *(Columns, Objective, Evidence, LinearSVM, ClassGraphs),
+    *(ClassIndex, Labels, Columns, Objective, Evidence, LinearSVM, ClassGraphs),
 ):
     register_size(_kind)

@@ -1,0 +1,165 @@
+"""Which class each column of a table of scores stands for.
+
+With a few classes, column ``c`` is class ``c``. With many, each text is scored only in a shortlist
+of its likeliest classes, and its logits have one more column for all the rest together.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.special import logsumexp
+
+from sk_textgraph._data.labels import MOST_WITHOUT_SHORTLISTS, check_n_classes
+
+FEW_CLASSES = 200  # up to so many, every text is scored in every class
+SHORTLIST_SIZE = 32
+
+
+def shortlist_size_for(n_classes: int, can_shortlist: bool) -> int:
+    """Return the classes that each text is to be scored in, or zero for all."""
+    if not can_shortlist:
+        check_n_classes(n_classes, MOST_WITHOUT_SHORTLISTS, " with an encoder or unlabelled texts")
+    return SHORTLIST_SIZE if can_shortlist and n_classes > FEW_CLASSES else 0
+
+
+class EveryClass:
+    """The columns are the classes. See ``Shortlists`` for what each method does."""
+
+    def take(self, rows: np.ndarray) -> Self:
+        return self
+
+    def pick(self, by_class: np.ndarray) -> np.ndarray:
+        return by_class
+
+    def sum_by_class(self, table: np.ndarray) -> np.ndarray:
+        return table.sum(axis=0)
+
+    def classes_at(self, columns: np.ndarray) -> np.ndarray:
+        return columns
+
+    def columns_at(self, classes: np.ndarray) -> np.ndarray:
+        return classes
+
+    def members_by_class(self, members: np.ndarray) -> np.ndarray:
+        return members
+
+    def with_rest(self, table: np.ndarray, rest: float) -> np.ndarray:
+        return table
+
+    def priors(self, log_prior: np.ndarray) -> np.ndarray:
+        return log_prior
+
+    def with_floor(self, logits: np.ndarray) -> np.ndarray:
+        return logits
+
+    def rescale(self, logits: np.ndarray, factors: np.ndarray | float) -> np.ndarray:
+        return factors * logits
+
+    def spread(self, logits: np.ndarray) -> np.ndarray:
+        return logits
+
+
+EVERY_CLASS = EveryClass()
+
+
+@dataclass(frozen=True, eq=False)
+class Shortlists:
+    classes: np.ndarray  # (n_texts, size)
+    n_classes: int
+
+    @property
+    def size(self) -> int:
+        return self.classes.shape[1]
+
+    @property
+    def _log_n_rest(self) -> float:
+        return math.log(self.n_classes - self.size)
+
+    def take(self, rows: np.ndarray) -> Self:
+        return type(self)(self.classes[rows], self.n_classes)
+
+    def pick(self, by_class: np.ndarray) -> np.ndarray:
+        """Return the value of each text's classes, given a value for each class."""
+        return by_class[self.classes]
+
+    def sum_by_class(self, table: np.ndarray) -> np.ndarray:
+        """Add up a table's entries by their class, leaving out any column for the rest."""
+        return np.bincount(self.classes.ravel(), table[:, : self.size].ravel(), self.n_classes)
+
+    def classes_at(self, columns: np.ndarray) -> np.ndarray:
+        """Return the classes in some columns, which have a row a text."""
+        return np.take_along_axis(self.classes, columns, axis=1)
+
+    def columns_at(self, classes: np.ndarray) -> np.ndarray:
+        """Undo ``classes_at``. A class that is not on its text's shortlist is among the rest."""
+        is_match = classes[:, :, None] == self.classes[:, None]
+        return np.where(is_match.any(axis=2), is_match.argmax(axis=2), self.size)
+
+    def members_by_column(self, members: sp.csr_array) -> sp.csr_array:
+        """Return a matrix of labels with a column for each logit, and not for each class."""
+        rows, classes = members.nonzero()
+        columns = self.take(rows).columns_at(classes[:, None])[:, 0]
+        shape = (members.shape[0], self.size + 1)
+        return sp.csr_array((np.ones(len(rows), bool), (rows, columns)), shape)
+
+    def members_by_class(self, members: np.ndarray) -> sp.csr_array:
+        """Return a column for each class, given Booleans for the shortlists' columns."""
+        rows, columns = members.nonzero()
+        entries = (np.ones(len(rows), bool), (rows, self.classes[rows, columns]))
+        return sp.csr_array(entries, (len(self.classes), self.n_classes))
+
+    def with_rest(self, table: np.ndarray, rest: float) -> np.ndarray:
+        """Return a table with a last column of this value."""
+        return np.column_stack([table, np.full(len(table), rest, table.dtype)])
+
+    def priors(self, log_prior: np.ndarray) -> np.ndarray:
+        """Return the logits of texts about which nothing is known."""
+        listed = log_prior[self.classes]
+        total = logsumexp(log_prior)
+        share_of_rest = np.maximum(1 - np.exp(listed - total).sum(axis=1), 1e-12)
+        return np.column_stack([listed, total + np.log(share_of_rest)])
+
+    def with_floor(self, logits: np.ndarray) -> np.ndarray:
+        """Share the odds of the rest among all the classes, so that each listed one is ahead."""
+        floor = logits[:, -1:] - math.log(self.n_classes)
+        return np.hstack([np.logaddexp(logits[:, :-1], floor), floor + self._log_n_rest])
+
+    def rescale(self, logits: np.ndarray, factors: np.ndarray | float) -> np.ndarray:
+        """Return the logits with that of every class multiplied, among the rest too."""
+        pooling = np.append(np.zeros(self.size), self._log_n_rest)
+        return factors * (logits - pooling) + pooling
+
+    def spread(self, logits: np.ndarray) -> np.ndarray:
+        """Return a logit for every class. The rest have equal shares of their odds."""
+        table = np.repeat(logits[:, -1:] - self._log_n_rest, self.n_classes, axis=1)
+        np.put_along_axis(table, self.classes, logits[:, :-1], axis=1)
+        return table
+
+
+Listing = EveryClass | Shortlists
+
+
+class Logits(NamedTuple):
+    """Some texts' logits, with the classes that their columns stand for."""
+
+    values: np.ndarray
+    listing: Listing = EVERY_CLASS
+
+    def take(self, rows: np.ndarray) -> "Logits":
+        return Logits(self.values[rows], self.listing.take(rows))
+
+    def by_class(self) -> np.ndarray:
+        return self.listing.spread(self.values)
+
+    @classmethod
+    def stack(cls, parts: list["Logits"]) -> Self:
+        values = np.vstack([part.values for part in parts])
+        lists = [part.listing for part in parts if isinstance(part.listing, Shortlists)]
+        if not lists:
+            return cls(values)
+        return cls(
+            values, Shortlists(np.vstack([each.classes for each in lists]), lists[0].n_classes)
+        )
