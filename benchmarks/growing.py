@@ -33,12 +33,12 @@ def spell(ranks):
     return pa.array([word.decode() for word in letters.view("S12").ravel().tolist()])
 
 
-def generate(n_texts, seed):
+def generate(n_texts, seed, n_classes=N_CLASSES):
     rng = np.random.default_rng([1, seed])
-    topics = np.random.default_rng(0).integers(50, N_COMMON, (N_CLASSES, N_TOPIC_WORDS))
+    topics = np.random.default_rng(0).integers(50, N_COMMON, (n_classes, N_TOPIC_WORDS))
     ends = np.cumsum(1 / np.arange(1, N_COMMON + 1))
 
-    labels = rng.integers(N_CLASSES, size=n_texts)
+    labels = rng.integers(n_classes, size=n_texts)
     lengths = rng.integers(LENGTH // 2, LENGTH * 3 // 2 + 1, n_texts)
     ranks = np.searchsorted(ends, rng.random(lengths.sum()) * (ends[-1] + 1))
     is_rare = ranks == N_COMMON

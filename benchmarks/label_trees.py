@@ -47,6 +47,8 @@ class Omikuji(LabelTree):
     def _train(self, features, members):
         import omikuji
 
+        has_features = features.getnnz(axis=1) > 0  # it cannot read a line without any
+        features, members = features[has_features], members[has_features]
         path = f"{self.folder.name}/texts"
         started = time.process_time()
         with open(path, "wb") as file:

@@ -5,7 +5,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from sk_textgraph._report.predictions import Predictions, decide
+from sk_textgraph._report.predictions import Predictions, Ranking
 from sk_textgraph._report.scores import compute_score, score_names
 from sk_textgraph._report.subject import Subject
 from sk_textgraph._text.tables.columns import UNUSED
@@ -29,8 +29,8 @@ def judge_columns(subject: Subject, predictions: Predictions) -> dict[str, Any] 
     order = np.random.default_rng(0).permutation(len(rows))
     losses = {}
     for name in used:
-        probabilities = subject.classifier.predict_proba(_shuffle_column(frame, name, order))
-        predicted = decide(probabilities, subject.thresholds, len(predictions.names))
+        ranking = Ranking.of(subject.classifier, _shuffle_column(frame, name, order))
+        predicted = ranking.decide(subject.thresholds, len(predictions.names))
         losses[name] = intact - compute_score(score_name, truth, predicted)
 
     leaking = getattr(subject.classifier, "leaking_columns_", [])

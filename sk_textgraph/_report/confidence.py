@@ -25,7 +25,7 @@ def judge_confidence(
     rows, columns = predictions.predicted.nonzero()
     if not len(rows):
         return None
-    confidences = predictions.probabilities[rows, columns].astype(float)
+    confidences = predictions.ranking.probability_of(rows, columns).astype(float)
     is_right = predictions.truth[rows, columns] > 0
 
     flawed = [each for each in classes if each["n_predicted"] >= FEWEST_TO_JUDGE and each["f1"] < 1]

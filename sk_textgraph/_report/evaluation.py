@@ -24,6 +24,7 @@ _N_TOP_WORDS = 8
 _PARTS = (
     "majority_label",
     "scores",
+    "at_k",
     "classes",
     "confusion_matrix",
     "confusions",
@@ -121,6 +122,7 @@ def _judge(subject: Subject, predictions: Predictions) -> dict[str, Any]:
     classes = scores.class_scores(predictions)
     parts = {
         **scores.headline_scores(predictions),
+        "at_k": scores.scores_at_k(predictions),
         "classes": classes,
         "confusion_matrix": examples.confusion_matrix(predictions),
         "confusions": examples.find_confusions(subject, predictions),

@@ -32,7 +32,8 @@ def find_confusions(subject: Subject, predictions: Predictions) -> list[dict[str
         label, predicted = int(pairs.row[at]), int(pairs.col[at])
         rows = np.intersect1d(missed[:, [label]].indices, mistaken[:, [predicted]].indices)
         # The surest errors are listed as doubtful labels, so these span the usual ones.
-        by_confidence = rows[np.argsort(-predictions.probabilities[rows, predicted], kind="stable")]
+        confidences = predictions.ranking.probability_of(rows, predicted)
+        by_confidence = rows[np.argsort(-confidences, kind="stable")]
         parts = np.array_split(by_confidence, min(_N_EXAMPLES, len(rows)))
         chosen = [part[len(part) // 2] for part in parts]
         confusions.append(
@@ -60,18 +61,18 @@ def find_doubtful_labels(subject: Subject, predictions: Predictions) -> list[dic
     """Return the rows whose labels the model contradicts most surely."""
     # A model cannot judge a label that it has never seen.
     missed = predictions.missed[:, : predictions.n_known]
-    probabilities = predictions.probabilities
+    probability_of = predictions.ranking.probability_of
     if predictions.has_tags:
         errors = (missed.astype(int) - predictions.mistaken[:, : predictions.n_known]).tocoo()
         rows, favoured, labels = errors.row, errors.col, [None] * errors.nnz
-        of_tag = probabilities[rows, favoured]
+        of_tag = probability_of(rows, favoured)
         # Missing a tag says little against the label if the model seldom finds that tag.
         recalls = 1 - missed.sum(axis=0)[favoured] / predictions.truth.sum(axis=0)[favoured].clip(1)
         doubts = np.where(errors.data > 0, (1 - of_tag) * recalls, of_tag)
     else:
         rows, labels = missed.nonzero()
         favoured = predictions.predicted.indices[rows]
-        doubts = probabilities[rows, favoured] - probabilities[rows, labels]
+        doubts = probability_of(rows, favoured) - probability_of(rows, labels)
 
     order = np.argsort(-doubts, kind="stable")
     order = order[doubts[order] > _LEAST_DOUBT]
@@ -164,7 +165,7 @@ def _explain_rows(
             "label": predictions.spell(predictions.truth, row),
             "predicted": predictions.spell(predictions.predicted, row),
             "explained": names[favoured],
-            "probability": predictions.probabilities[row, favoured],
+            "probability": predictions.ranking.probability_of(row, favoured),
         }
         for row, text, weight in zip(rows, texts, weights, strict=True)
     ]

@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from sk_textgraph._data.labels import CONTAINERS, as_labels, encode_tags, holds_tags, materialize
+from sk_textgraph._data.shortlists import FEW_CLASSES, SHORTLIST_SIZE
 from sk_textgraph._report.subject import Subject, as_rereadable
 
 
@@ -24,13 +25,52 @@ class Members(NamedTuple):
         return sp.csr_array((ones, (self.rows, columns)), (n_rows, len(names)))
 
 
+class Ranking(NamedTuple):
+    """Each text's classes, best first: all of them, or the best few of many."""
+
+    columns: np.ndarray
+    probabilities: np.ndarray
+
+    @classmethod
+    def of(cls, classifier: Any, X: Any) -> Self:
+        classes = classifier.classes_
+        if len(classes) > FEW_CLASSES and hasattr(classifier, "predict_top"):
+            labels, probabilities = classifier.predict_top(X, SHORTLIST_SIZE)
+            index = {name: column for column, name in enumerate(classes.tolist())}
+            return cls(np.vectorize(index.get, [np.intp])(labels), probabilities)
+        table = classifier.predict_proba(X)
+        columns = np.argsort(-table, axis=1, kind="stable")
+        return cls(columns, np.take_along_axis(table, columns, axis=1))
+
+    def probability_of(self, rows: Any, columns: Any) -> np.ndarray:
+        """A class that is not among a text's best has none."""
+        is_it = self.columns[rows] == np.asarray(columns)[..., None]
+        return (self.probabilities[rows] * is_it).sum(axis=-1)
+
+    def best(self, k: int, n_columns: int) -> sp.csr_array:
+        return self._as_matrix(np.indices(self.columns.shape)[1] < k, n_columns)
+
+    def decide(self, thresholds: Any, n_columns: int) -> sp.csr_array:
+        """Return what ``predict`` would, without a second pass over the texts."""
+        if thresholds is None:
+            return self.best(1, n_columns)
+        own = thresholds[self.columns] if np.ndim(thresholds) else thresholds
+        return self._as_matrix(self.probabilities > own, n_columns)
+
+    def _as_matrix(self, is_given: np.ndarray, n_columns: int) -> sp.csr_array:
+        rows = np.nonzero(is_given)[0]
+        entries = np.ones(len(rows), np.int32), (rows, self.columns[is_given])
+        return sp.csr_array(entries, (len(is_given), n_columns))
+
+
 @dataclass(frozen=True, eq=False)
 class Predictions:
     """Each matrix has a row a text and a column for each of ``names``, and holds ones."""
 
     names: list[Any]  # the model's classes, and then those that it lacks
+    n_known: int  # how many of those the model has
     has_tags: bool
-    probabilities: np.ndarray  # of the model's classes alone
+    ranking: Ranking
     predicted: sp.csr_array
     truth: sp.csr_array  # all zeros without labels
     rival: sp.csr_array  # another model's predictions, or all zeros
@@ -39,7 +79,7 @@ class Predictions:
     def make(cls, subject: Subject, y: Any, rival_answer: Any) -> Self:
         classes = subject.classifier.classes_.tolist()
         has_tags = subject.thresholds is not None
-        probabilities = subject.classifier.predict_proba(subject.inputs)
+        ranking = Ranking.of(subject.classifier, subject.inputs)
 
         truth = rival = Members(np.arange(0), [])
         if y is not None:
@@ -52,17 +92,13 @@ class Predictions:
         names = list(dict.fromkeys([*classes, *truth.labels, *rival.labels]))
         return cls(
             names,
+            len(classes),
             has_tags,
-            probabilities,
-            decide(probabilities, subject.thresholds, len(names)),
+            ranking,
+            ranking.decide(subject.thresholds, len(names)),
             truth.as_matrix(subject.n_rows, names),
             rival.as_matrix(subject.n_rows, names),
         )
-
-    @property
-    def n_known(self) -> int:
-        """How many of ``names`` the model has."""
-        return self.probabilities.shape[1]
 
     @cached_property
     def is_right(self) -> np.ndarray:
@@ -82,16 +118,6 @@ class Predictions:
         """Return a row's class, or the list of its tags."""
         labels = [self.names[column] for column in _columns_of(matrix, row)]
         return labels if self.has_tags else labels[0]
-
-
-def decide(probabilities: np.ndarray, thresholds: Any, n_columns: int) -> sp.csr_array:
-    """Return what ``predict`` would, without a second pass over the texts."""
-    if thresholds is None:
-        rows, columns = np.arange(len(probabilities)), probabilities.argmax(axis=1)
-    else:
-        rows, columns = np.nonzero(probabilities > thresholds)
-    ones = np.ones(len(rows), np.int32)
-    return sp.csr_array((ones, (rows, columns)), (len(probabilities), n_columns))
 
 
 def rows_agree(one: sp.csr_array, other: sp.csr_array) -> np.ndarray:
@@ -133,5 +159,5 @@ def _read_tags(y: Any, n_rows: int, classes: list[Any], source: str) -> Members:
         if both_have_names or len(names) != len(classes):
             raise ValueError(f"{source} does not have the model's tags, {classes!r:.200}.")
         names = classes
-    rows, columns = np.nonzero(matrix)
+    rows, columns = matrix.nonzero()
     return Members(rows, [names[column] for column in columns])

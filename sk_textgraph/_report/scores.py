@@ -7,11 +7,13 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.metrics import accuracy_score, f1_score, precision_recall_fscore_support, recall_score
 
-from sk_textgraph._report.predictions import Predictions, decide, rows_agree
+from sk_textgraph._report.predictions import Predictions, Ranking, rows_agree
 
 FEWEST_TO_JUDGE = 10  # texts of a class; with fewer, its recall's interval can span 50 points
 _Z = 1.959964  # standard deviations on each side of a 95% interval
 _N_DRAWS = 400
+_RANKS = (1, 3, 5, 10)
+_FEWEST_TO_RANK = 6  # classes
 # The first is the one that verdicts go by.
 _CLASS_SCORES = ("accuracy", "balanced_accuracy", "macro_f1")
 _TAG_SCORES = ("micro_f1", "macro_f1", "accuracy")
@@ -40,8 +42,7 @@ def headline_scores(predictions: Predictions) -> dict[str, Any]:
     truth, predicted = predictions.truth, predictions.predicted
     n_rows, n_names = truth.shape
     commonest = truth.sum(axis=0).argmax()
-    constant = decide(np.ones((n_rows, 1)), None, n_names)
-    constant.indices[:] = commonest
+    constant = Ranking(np.full((n_rows, 1), commonest), np.ones((n_rows, 1))).best(1, n_names)
     draws = _draw_scores(truth, predicted)
 
     scores = {}
@@ -54,6 +55,20 @@ def headline_scores(predictions: Predictions) -> dict[str, Any]:
         majority = compute_score(name, truth, constant)
         scores[name] = {"value": value, "low": low, "high": high, "majority": majority}
     return {"majority_label": predictions.names[commonest], "scores": scores}
+
+
+def scores_at_k(predictions: Predictions) -> list[dict[str, Any]] | None:
+    """Return the precision and the recall of each text's best few, unless classes are few."""
+    truth = predictions.truth
+    sizes = truth.sum(axis=1)
+    if predictions.n_known < _FEWEST_TO_RANK or not sizes.any():
+        return None
+    records = []
+    for k in (k for k in _RANKS if k < predictions.n_known):
+        hits = truth.multiply(predictions.ranking.best(k, truth.shape[1])).sum(axis=1)
+        recalls = hits[sizes > 0] / sizes[sizes > 0]
+        records.append({"k": k, "precision": hits.mean() / k, "recall": recalls.mean()})
+    return records
 
 
 def class_scores(predictions: Predictions) -> list[dict[str, Any]]:
@@ -130,6 +145,8 @@ def _paired_interval(n_wins: int, n_losses: int, n_rows: int) -> tuple[float, fl
 def _draw_scores(truth: sp.csr_array, predicted: sp.csr_array) -> dict[str, np.ndarray]:
     """Return the scores under a Bayesian bootstrap, in which no rare class ever drops out."""
     rng = np.random.default_rng(0)
+    occurring = np.union1d(truth.indices, predicted.indices)
+    truth, predicted = truth[:, occurring], predicted[:, occurring]
     by_class = sp.hstack([truth.multiply(predicted), truth, predicted]).T.tocsr().astype(float)
     sums = [by_class @ rng.standard_exponential(truth.shape[0]) for _ in range(_N_DRAWS)]
     hits, sizes, n_predicted = np.split(np.array(sums), 3, axis=1)

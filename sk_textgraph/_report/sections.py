@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from sk_textgraph._data.shortlists import FEW_CLASSES
 from sk_textgraph._report import blocks
 from sk_textgraph._report.blocks import Block, Chart, Curve, Quote, Quotes, Section, Table
 from sk_textgraph._report.scores import FEWEST_TO_JUDGE
@@ -41,6 +42,7 @@ _WORD_LISTS = {
     "rising_words": "Words that have become commoner",
     "falling_words": "Words that have become rarer",
 }
+_N_ROWS_OF_MANY = 50  # classes in a table
 _N_OPEN = 5  # doubtful labels that show without unfolding
 _FEWEST_IN_A_BIN = 5  # answers; a point of fewer is mostly noise
 
@@ -56,6 +58,7 @@ def list_sections(data: Data) -> list[Section]:
         ("scores", "How good it is", _scores),
         ("model", "Findings", _findings),
         ("comparison", "Against the other model", _comparison),
+        ("at_k", "Its best few", _at_k),
         ("classes", f"By {label_noun(data)}", _classes),
         ("confusions", "What it confuses", _confusions),
         ("confidence", "How much it can answer alone", _confidence),
@@ -104,6 +107,27 @@ def _scores(data: Data) -> Blocks:
     )
 
 
+def _at_k(data: Data) -> Blocks:
+    noun = label_noun(data)
+    yield Block(
+        f"Take each text's k likeliest answers, as predict_top gives them. Precision is the share "
+        f"of those that are right. Recall is how often a text's {noun} is among them."
+    )
+    rows = [
+        [str(each["k"]), percent(each["precision"]), percent(each["recall"])]
+        for each in data["at_k"]
+    ]
+    yield Table(header=["k", "Precision", "Recall"], rows=rows)
+
+
+def _by_label(data: Data, header: list[str], rows: list[list[str]], n_worded: int = 1) -> Blocks:
+    """Yield a table with a row for each class, or only its first rows if there are many."""
+    shown = rows if len(rows) <= FEW_CLASSES else rows[:_N_ROWS_OF_MANY]
+    yield Table(header=[label_noun(data).title(), *header], rows=shown, n_worded=n_worded)
+    if len(shown) < len(rows):
+        yield Block(f"These are {len(shown)} of {len(rows):,}. The report's data has them all.")
+
+
 def _classes(data: Data) -> Blocks:
     noun = label_noun(data)
     yield Block(
@@ -124,8 +148,7 @@ def _classes(data: Data) -> Blocks:
         ]
         for each in records
     ]
-    header = [noun.title(), "Texts", "F1", "Precision", "Recall", "Recall, probably"]
-    yield Table(header=header, rows=rows)
+    yield from _by_label(data, ["Texts", "F1", "Precision", "Recall", "Recall, probably"], rows)
 
 
 def _confusions(data: Data) -> Blocks:
@@ -234,11 +257,14 @@ def _columns(data: Data) -> Blocks:
 
 
 def _top_words(data: Data) -> Blocks:
+    records = data["top_words"]
+    if len(records) > FEW_CLASSES:
+        sizes = {each["label"]: each["n_texts"] for each in data["classes"]}
+        records = sorted(records, key=lambda each: -sizes[each["label"]])
     rows = [
-        [show_name(each["label"]), " · ".join(map(show_name, each["words"]))]
-        for each in data["top_words"]
+        [show_name(each["label"]), " · ".join(map(show_name, each["words"]))] for each in records
     ]
-    yield Table(header=[label_noun(data).title(), "Strongest words"], rows=rows, n_worded=2)
+    yield from _by_label(data, ["Strongest words"], rows, n_worded=2)
 
 
 def _comparison(data: Data) -> Blocks:
@@ -293,7 +319,7 @@ def _drift(data: Data) -> Blocks:
     )
     yield Block(f"Each {noun}'s share of the training texts, and of the predictions now:")
     rows = [compare(show_name(each["label"]), each) for each in classes]
-    yield Table(header=[noun.title(), *header], rows=rows)
+    yield from _by_label(data, header, rows)
 
     for part, title in _WORD_LISTS.items():
         if drift[part]:

@@ -17,7 +17,7 @@ from scipy.special import softmax
 from skorch.callbacks import EpochTimer
 from toy_encoder import ToyEncoder
 
-from sk_textgraph import DGoWClassifier, LabelGCNClassifier, LinearDGoWClassifier
+from sk_textgraph import DGoWClassifier, LabelGCNClassifier, LinearDGoWClassifier, evaluate
 from sk_textgraph._data.classes import indicator
 from sk_textgraph._data.shortlists import Shortlists
 from sk_textgraph._linear.counts import Counts
@@ -172,6 +172,16 @@ def test_explanations_are_exact_on_the_shortlist_and_off_it(model, label):
         assert why.score == pytest.approx(row[classes.index(why.label)] - rival, abs=1e-5)
         assert abs(why.remainder) < 1e-3
     assert model.explain(X_NEW[209:210], label=label)[0].word_scores.max() > 0.5
+
+
+@pytest.mark.parametrize(("name", "labels_of"), [("linear", list), ("tags", as_tags)])
+def test_the_report_needs_no_table_of_probabilities_and_stays_short(name, labels_of, monkeypatch):
+    model, labels = fitted(name), labels_of(Y_NEW)
+    monkeypatch.delattr("sk_textgraph._base.model.FittedClassifier.predict_proba")
+    report = evaluate(model, X_NEW, labels)
+    assert report.to_dict()["scores"]["accuracy"]["value"] == model.score(X_NEW, labels)
+    assert len(report.to_dict()["classes"]) == len(model.classes_)
+    assert report.to_html().count("<tr") < 130
 
 
 def test_the_top_words_of_a_class_are_its_own():

@@ -212,3 +212,15 @@ def test_a_wide_row_is_cut_to_its_strongest_cells():
     body, *_, last = lines = shown["text"].split("\n")
     assert (len(lines), body, last) == (8, f"body: {'x' * 394}…", "c19: 19")
     assert [shown["text"][at["start"] : at["end"]] for at in shown["highlights"]] == ["19"]
+
+
+def test_precision_and_recall_at_k_count_the_labels_among_the_best_few():
+    falling = np.linspace(0.9, 0.3, 7)
+    model = Scripted(
+        list("abcdefg"), [falling, falling[::-1], falling], thresholds_=np.full(7, 0.5)
+    )
+    found = model.data([["a", "d", "new"], ["e"], []])["at_k"]
+    assert [each["k"] for each in found] == [1, 3, 5]
+    assert [each["precision"] for each in found] == pytest.approx([1 / 3, 2 / 9, 3 / 15])
+    assert [each["recall"] for each in found] == pytest.approx([1 / 6, 2 / 3, 5 / 6])
+    assert Scripted.answering("ab", list("ab")).data(list("ab"))["at_k"] is None
