@@ -16,7 +16,14 @@ from sk_textgraph._base.estimator import BaseTextEstimator
 from sk_textgraph._base.parameters import Need
 from sk_textgraph._builder.scorer import Scorer, fit_scorer, score_names
 from sk_textgraph._data.folds import as_groups
-from sk_textgraph._data.labels import as_labels, class_index, encode_labels, warn_of_spellings
+from sk_textgraph._data.labels import (
+    MOST_WITHOUT_SHORTLISTS,
+    as_labels,
+    check_n_classes,
+    class_index,
+    encode_labels,
+    warn_of_spellings,
+)
 from sk_textgraph._data.training_data import refuse_dask
 from sk_textgraph._graph.adjacency import positive_pmi, to_networkx
 from sk_textgraph._graph.windows import WindowCounts, count_windows
@@ -207,6 +214,8 @@ class DiscriminativeGraphBuilder(TransformerMixin, BaseTextEstimator):
         if self.graph != "mixed":
             labels = as_labels(y, len(texts))
             attributes["classes_"], graphs = encode_labels(labels, allow_one=self.output == "walks")
+            if self.output != "walks":
+                check_n_classes(len(attributes["classes_"]), MOST_WITHOUT_SHORTLISTS)
             warn_of_spellings(attributes["classes_"])
         state: dict[str, Any] = {"settings": to_plain(texts.settings)}
         output: Any = texts

@@ -11,6 +11,7 @@ from sk_textgraph._base.mixins import WordVectorsMixin
 from sk_textgraph._base.model import FitResult, Model
 from sk_textgraph._base.networks import TrainingOptions
 from sk_textgraph._base.parameters import Need
+from sk_textgraph._data.labels import MOST_WITHOUT_SHORTLISTS, check_n_classes
 from sk_textgraph._data.training_data import TrainingData
 from sk_textgraph._dgow.default.fit import N_TO_HOLD_OUT, train_network
 from sk_textgraph._dgow.default.network import DefaultNetwork
@@ -161,9 +162,9 @@ class DGoWClassifier(BaseEvidenceClassifier, WordVectorsMixin):
         None reads them in the graphs that they are in, which is quicker and overconfident. On a
         large corpus, only the folds that it takes to hold out 30,000 texts are built, unless
         there is an encoder or unlabelled texts.
-    n_candidates : int, default=None
+    n_candidates : int, default=4
         With evidence, how many of a text's best classes the network reads it in. The others
-        keep their linear score. None is 4, or 8 with more than 200 classes.
+        keep their linear score. With more than 200 classes, it reads twice as many.
     gnn : {"auto", "gcn", "gat", "gatv2", "sage", "gin"} or None, default="auto"
         The graph layer; only the GCN reads the edges' weights. None does not propagate. "auto" is
         None in the default model, to which a GNN adds nothing. It is the GCN with other
@@ -308,7 +309,7 @@ class DGoWClassifier(BaseEvidenceClassifier, WordVectorsMixin):
         "node_features": rules.one_of("evidence", "one_hot", "vectors"),
         "word_vectors": rules.LOOKUP | rules.NONE,
         "cv": rules.integer(2) | rules.NONE,
-        "n_candidates": rules.integer(2) | rules.NONE,
+        "n_candidates": rules.integer(2),
         "gnn": rules.one_of("auto", "gcn", "gat", "gatv2", "sage", "gin", None),
         "sequence_model": rules.one_of("conv", "bilstm", None),
         "n_sequence_layers": rules.integer(1),
@@ -330,7 +331,7 @@ class DGoWClassifier(BaseEvidenceClassifier, WordVectorsMixin):
     use_edges: bool = True
     use_subwords: bool = True
     cv: int | None = 5
-    n_candidates: int | None = None
+    n_candidates: int = 4
     gnn: str | None = "auto"
     n_layers: int = 1
     sequence_model: str | None = "conv"
@@ -409,6 +410,7 @@ class DGoWClassifier(BaseEvidenceClassifier, WordVectorsMixin):
         if self.node_features != "evidence":
             from sk_textgraph._dgow.published.training import fit_published
 
+            check_n_classes(data.target.n_classes, MOST_WITHOUT_SHORTLISTS, " for this model")
             return fit_published(data, options, rng)
         if options.training.device != "cpu":
             from sk_textgraph._nn.devices import resolve_device
@@ -458,7 +460,7 @@ class DGoWClassifier(BaseEvidenceClassifier, WordVectorsMixin):
             word_vectors=self.word_vectors,
             negatives=self.negatives if self.loss == "negative_sampling" else None,
             training=training,
-            n_candidates=self.n_candidates and int(self.n_candidates),
+            n_candidates=int(self.n_candidates),
             average=self.average,
             min_count=self.min_count,
         )

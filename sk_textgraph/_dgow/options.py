@@ -23,7 +23,7 @@ class DGoWOptions:
     word_vectors: Any
     negatives: str | None  # how negative sampling draws them, or None for the softmax loss
     training: TrainingOptions
-    n_candidates: int | None  # of the default network
+    n_candidates: int  # of the default network
     average: bool  # of the published one
     min_count: int  # likewise
 

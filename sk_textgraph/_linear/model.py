@@ -38,6 +38,7 @@ from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 from sk_textgraph._utils import sparse
+from sk_textgraph._utils.compiled import Kernel
 from sk_textgraph._utils.lookup import compact
 
 _LEAST_READABLE = 0.9  # of a subword's count, above which the rest is not worth saving
@@ -142,6 +143,7 @@ class EvidenceModel(Model):
     def score(self, tokens: Tokens) -> Scored:
         if self.svm.index is None:
             return self.scorer.score(tokens)
+        Kernel.stop_interpreting()  # shortlists load numba anyway
         return self.score_features(self.linear.extractor.transform(tokens))
 
     def score_features(self, features: Features) -> Scored:

@@ -65,6 +65,10 @@ class Kernel:
         cls.n_tokens_to_interpret -= n_tokens
 
     @classmethod
+    def stop_interpreting(cls) -> None:
+        cls.n_tokens_to_interpret = -1
+
+    @classmethod
     def is_interpreting(cls) -> bool:
         return cls.n_tokens_to_interpret >= 0
 

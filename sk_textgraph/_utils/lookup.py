@@ -11,7 +11,7 @@ from sk_textgraph._utils.ragged import ranges
 
 # Up to so many entries, NumPy gives a kernel's very result in less time than loading it takes.
 _FEW_ENTRIES = 2**16
-_SCANNED = 16  # entries, in the time that one search takes
+_COPIED_A_SEARCH = 16  # entries of a row, in the time that one search of it takes
 
 
 def locate(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
@@ -85,9 +85,18 @@ def masked_product(
 ) -> np.ndarray:
     """Return some entries of ``left @ right``, which are named as those of a CSR matrix are."""
     out = np.zeros(len(indices), np.float32)
-    places = np.zeros(right.shape[1], np.int32)
+    # Sorting packed integers is several times quicker than a stable argsort.
+    order = np.sort(left.indices.astype(np.int64) << 32 | np.arange(left.nnz)) & (2**32 - 1)
+    rows = np.repeat(np.arange(left.shape[0]), np.diff(left.indptr))[order]
+    by_column = (
+        one_type(rows),
+        one_type(left.indices[order]),
+        one_type(left.data[order], np.float32),
+    )
     wanted = one_type(indptr, np.int64), one_type(indices)
-    _multiply_masked(KernelMatrix.of(left), KernelMatrix.of(right), *wanted, places, out)
+    found = np.empty(np.diff(indptr).max(initial=0), np.uint32)
+    dense_row = np.zeros(right.shape[1], np.float32)
+    _multiply_masked(*by_column, KernelMatrix.of(right), *wanted, dense_row, found, out)
     return out
 
 
@@ -185,31 +194,63 @@ class KernelMatrix(NamedTuple):
 
 @compiled_exactly
 def _multiply_masked(
-    left: KernelMatrix,
+    rows: np.ndarray,
+    inners: np.ndarray,
+    values: np.ndarray,
     right: KernelMatrix,
     indptr: np.ndarray,
     indices: np.ndarray,
-    places: np.ndarray,
+    dense_row: np.ndarray,
+    found: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """``places`` is room for one more than each wanted column's place, and is kept at zero."""
-    for row in range(len(indptr) - 1):
-        first, last = indptr[row], indptr[row + 1]
-        for k in range(first, last):
-            places[indices[k]] = k + 1
-        for i in range(left.indptr[row], left.indptr[row + 1]):
-            inner = left.indices[i]
-            start, stop = right.indptr[inner], right.indptr[inner + 1]
-            if stop - start < _SCANNED * (last - first):
-                for at in range(np.uint32(start), np.uint32(stop)):
-                    place = places[np.uint32(right.indices[at])]
-                    if place > 0:
-                        out[place - 1] += left.data[i] * right.data[at]
+    """The left entries come by column, so that each row of ``right`` is fetched once.
+
+    ``dense_row``, which is kept at zero, and ``found`` are room to work in.
+    """
+    first = 0
+    while first < len(rows):
+        last = first
+        n_wanted = 0
+        while last < len(rows) and inners[last] == inners[first]:
+            n_wanted += indptr[rows[last] + 1] - indptr[rows[last]]
+            last += 1
+        start, stop = right.indptr[inners[first]], right.indptr[inners[first] + 1]
+        is_searched = stop - start > _COPIED_A_SEARCH * n_wanted
+        if not is_searched:
+            for at in range(np.uint32(start), np.uint32(stop)):
+                dense_row[np.uint32(right.indices[at])] = right.data[at]
+
+        for i in range(first, last if stop > start else first):
+            wanted = indices[indptr[rows[i]] : indptr[rows[i] + 1]]
+            sums = out[indptr[rows[i]] : indptr[rows[i] + 1]]
+            if is_searched:
+                _search_in_step(right.indices, start, stop - start, wanted, found)
+                for k in range(len(wanted)):
+                    if right.indices[found[k]] == wanted[k]:
+                        sums[k] += values[i] * right.data[found[k]]
             else:
-                for k in range(first, last):
-                    out[k] += left.data[i] * entry(right, len(places), inner, indices[k])
-        for k in range(first, last):
-            places[indices[k]] = 0
+                for k in range(len(wanted)):
+                    sums[k] += values[i] * dense_row[np.uint32(wanted[k])]
+
+        if not is_searched:
+            for at in range(np.uint32(start), np.uint32(stop)):
+                dense_row[np.uint32(right.indices[at])] = 0
+        first = last
+
+
+@inlined
+def _search_in_step(
+    keys: np.ndarray, start: int, size: int, wanted: np.ndarray, found: np.ndarray
+) -> None:
+    """Find the last key that is no larger than each wanted one. The cache misses overlap."""
+    for k in range(len(wanted)):
+        found[k] = start
+    while size > 1:
+        half = np.uint32(size >> 1)
+        for k in range(len(wanted)):
+            found[k] += half * np.uint32(keys[np.uint32(found[k] + half)] <= wanted[k])
+        size -= size >> 1
 
 
 @inlined

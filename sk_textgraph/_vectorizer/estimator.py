@@ -15,7 +15,12 @@ from sklearn.utils.validation import check_is_fitted
 from sk_textgraph._base import parameters as rules
 from sk_textgraph._base.estimator import BaseTextEstimator
 from sk_textgraph._base.parameters import Need
-from sk_textgraph._data.labels import as_labels, encode_labels
+from sk_textgraph._data.labels import (
+    MOST_WITHOUT_SHORTLISTS,
+    as_labels,
+    check_n_classes,
+    encode_labels,
+)
 from sk_textgraph._data.training_data import refuse_dask
 from sk_textgraph._graph.adjacency import to_networkx
 from sk_textgraph._graph.centrality import CENTRALITIES, WordGraphs
@@ -325,7 +330,8 @@ class GraphOfWordsVectorizer(TransformerMixin, BaseTextEstimator, auto_wrap_outp
         texts, term_graphs = self._prepare(X)
         classes = None
         if self.weighting == "icw_lw":
-            _, classes = encode_labels(as_labels(y, len(texts)))
+            names, classes = encode_labels(as_labels(y, len(texts)))
+            check_n_classes(len(names), MOST_WITHOUT_SHORTLISTS)
         options = TermOptions(
             weighting=self.weighting,
             use_edges=self.use_edges,

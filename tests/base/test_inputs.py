@@ -287,8 +287,8 @@ def test_bad_weights_are_refused(make, weights, message):
 
 
 def test_too_many_classes_are_refused(make_any):
-    with pytest.raises(ValueError, match="10,001 classes, and the limit is 10,000"):
-        make_any().fit(["a"] * 10_001, range(10_001))
+    with pytest.raises(ValueError, match="200,001 classes, and the limit is 200,000"):
+        make_any().fit(["a"] * 200_001, range(200_001))
 
 
 def test_what_cannot_fit_in_memory_is_refused(make, monkeypatch):

@@ -17,7 +17,13 @@ from scipy.special import softmax
 from skorch.callbacks import EpochTimer
 from toy_encoder import ToyEncoder
 
-from sk_textgraph import DGoWClassifier, LabelGCNClassifier, LinearDGoWClassifier, evaluate
+from sk_textgraph import (
+    DGoWClassifier,
+    GraphOfWordsVectorizer,
+    LabelGCNClassifier,
+    LinearDGoWClassifier,
+    evaluate,
+)
 from sk_textgraph._data.classes import indicator
 from sk_textgraph._data.shortlists import Shortlists
 from sk_textgraph._linear.counts import Counts
@@ -27,6 +33,7 @@ from sk_textgraph._linear.prior import prior_for
 from sk_textgraph._linear.shortlisting import scaled_counts
 from sk_textgraph._linear.solver import solve
 from sk_textgraph._text.tokenizer import tokenize
+from sk_textgraph._utils.compiled import Kernel
 from sk_textgraph._utils.lookup import compact, product_entries
 
 N_CLASSES = 210
@@ -113,9 +120,9 @@ def test_a_masked_product_is_part_of_the_whole_one(seed, density):
     rng = np.random.default_rng(seed)
     left, right = (
         compact(sp.csr_array(rng.random(shape) * (rng.random(shape) < share)))
-        for shape, share in [((4, 9), 0.5), ((9, 80), density)]
+        for shape, share in [((4, 9), 0.5), ((9, 200), density)]
     )
-    columns = np.array([rng.permutation(80)[:3] for _ in range(4)])
+    columns = np.array([rng.permutation(200)[:3] for _ in range(4)])
     expected = np.take_along_axis((left @ right).toarray(), columns, axis=1)
     assert_allclose(product_entries(left, right, columns), expected, atol=1e-5)
 
@@ -182,6 +189,13 @@ def test_the_report_needs_no_table_of_probabilities_and_stays_short(name, labels
     assert report.to_dict()["scores"]["accuracy"]["value"] == model.score(X_NEW, labels)
     assert len(report.to_dict()["classes"]) == len(model.classes_)
     assert report.to_html().count("<tr") < 130
+
+
+def test_a_new_process_does_not_leave_the_network_to_the_interpreter(monkeypatch):
+    model = fitted("default")
+    monkeypatch.setattr(Kernel, "n_tokens_to_interpret", 4000)
+    model.predict(X_NEW[:1])
+    assert not Kernel.is_interpreting()
 
 
 def test_the_top_words_of_a_class_are_its_own():
@@ -280,16 +294,17 @@ def test_sparse_tags_never_become_a_table_of_texts_by_tags():
 
 
 def test_too_many_labels_are_refused():
-    texts = ["a"] * 200_001
-    with pytest.raises(ValueError, match="200,001 classes, and the limit is 200,000"):
-        LinearDGoWClassifier().fit(texts, range(200_001))
+    texts = ["a"] * 20_002
     with pytest.raises(ValueError, match="the limit is 200,000"):
         LinearDGoWClassifier().fit(texts[:2], sp.csr_array((2, 200_001)))
     labels = [*range(10_001)] * 2
     with pytest.raises(ValueError, match="the limit is 10,000 for this classifier"):
-        LabelGCNClassifier().fit(texts[:20_002], labels)
+        LabelGCNClassifier().fit(texts, labels)
+    for other in DGoWClassifier.from_paper(), GraphOfWordsVectorizer(weighting="icw_lw"):
+        with pytest.raises(ValueError, match="the limit is 10,000"):
+            other.fit(texts, labels)
     with pytest.raises(ValueError, match="the limit is 10,000 with an encoder"):
-        LinearDGoWClassifier(encoder=ToyEncoder()).fit(texts[:20_002], labels)
+        LinearDGoWClassifier(encoder=ToyEncoder()).fit(texts, labels)
 
 
 @pytest.mark.parametrize(

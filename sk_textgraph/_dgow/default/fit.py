@@ -40,7 +40,6 @@ from sk_textgraph._text.vocabulary import Vocabulary, vector_table
 from sk_textgraph._utils.runtime import share_out
 
 N_TO_HOLD_OUT = 30_000  # for a network this small; further folds would only cost time and memory
-_CANDIDATES, _CANDIDATES_AMONG_MANY = 4, 8  # unless n_candidates says otherwise
 _COMMON_WORDS = 300  # function words and negations, which get a learned vector each
 _LONGEST_UNKNOWN_RUN = 3  # steps; a name or a code is seldom longer
 _TABLE_RATE = 3 / 8  # of learning_rate; at the whole of it, tables' held-out log loss is higher
@@ -120,10 +119,10 @@ def _architecture(
     is_constant = options.gnn == "gcn" and options.n_layers == 1
     context = CONTEXT + PROPAGATED if is_constant else CONTEXT
     gated = GATED
-    n_candidates = options.n_candidates or _CANDIDATES
+    n_candidates = options.n_candidates
     if isinstance(linear.listing, Shortlists):
         gated, context = gated + SHORTLIST_GATED, context + SHORTLIST_CONTEXT
-        n_candidates = options.n_candidates or _CANDIDATES_AMONG_MANY
+        n_candidates *= 2  # so that it can reorder a text's best five
     # Near chance, held-out scores often point the wrong way, and a network learns to invert them.
     logits, listing = linear.held_out_logits()
     target = data.target.among(listing)
