@@ -1,0 +1,1 @@
+"""Choosing which texts to label next. It uses only an estimator's public methods."""
