@@ -29,7 +29,7 @@ def render_report(report: Report, name: str) -> bytes:
     return _RENDERERS[Path(name).suffix.lower()](report).encode(errors="backslashreplace")
 
 
-def renumber_rows(report: Report, numbers: list[int]) -> Report:
+def renumber_rows(report: Report, numbers: list[Any]) -> Report:
     """Return a report whose examples cite the file's own lines, and not positions in ``X``."""
 
     def renumber(part: Any) -> Any:
@@ -64,7 +64,7 @@ def evaluate_file(
             raise Mistake("Tags need --label, and a model that was trained on tags.")
         inputs = Inputs.match(model, source, text, label)
         if label:
-            frame, y = read_labels(source, label, tags, model)
+            frame, y, _ = read_labels([(source, source.frame())], label, tags, model)
         else:
             say("With no --label, the report says only whether the texts have drifted.")
             frame, y = source.frame(), None

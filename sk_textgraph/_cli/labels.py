@@ -3,14 +3,14 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from sk_textgraph._cli.console import Mistake, say
-from sk_textgraph._cli.source import Source, as_text
+from sk_textgraph._cli.source import Source, as_text, find_column
 from sk_textgraph._text.tables.cells import spelled
 
 _MARKS = {
@@ -21,48 +21,111 @@ _LIKELY_SEPARATOR = re.compile(r"<->|[,;|\n]")
 _N_SHOWN = 5
 
 
-def read_labels(
-    source: Source, columns: Sequence[str], separators: Sequence[str], model: Any = None
-) -> tuple[pd.DataFrame, list[Any]]:
-    """Return the rows that have labels, less those columns, and a label or a set of tags for each.
+class Examples(NamedTuple):
+    """Rows without their label columns. The index cites each row's place in its file."""
 
-    A model's classes keep their spelling and their type.
+    labelled: pd.DataFrame
+    y: list[Any]  # a label or a set of tags for each of those
+    unlabelled: pd.DataFrame
+
+
+def read_labels(
+    files: Sequence[tuple[Source, pd.DataFrame]],
+    columns: Sequence[str],
+    separators: Sequence[str],
+    model: Any = None,
+    *,
+    classes: Collection[str] = (),
+    keeps_unlabelled: bool = False,
+) -> Examples:
+    """Return the rows of all the files, under the first file's names for their columns.
+
+    ``classes``, or a model's, keep their spelling and their type. With ``keeps_unlabelled``, rows
+    with no label are returned too, and only a sheet from ``select`` has to have the labels' column.
     """
     advice = "Name the labels' column with --label."
-    columns = [source.column(name, advice) for name in columns]
-    frame = source.frame()
-    cells = frame[columns[0]]
-    known = [] if model is None else model.classes_.tolist()
-    has_tags = bool(separators) or len(columns) > 1 or hasattr(model, "thresholds_")
-    has_lists = any(isinstance(cell, list) for cell in cells)
-    if has_tags or has_lists:
-        if len(columns) > 1 and not separators:
-            rows = _marked_tags(source, frame[columns])
-        else:
-            rows = [_split(row, separators) for row in frame[columns].to_numpy()]
-        names = choose_spellings(Counter(chain.from_iterable(rows)), known)
-        y: list[Any] = [{names[tag] for tag in row} for row in rows]
-        for number in frame.index[[not tags for tags in y]]:
-            source.note("Rows kept as having no tag", number)
+    cells = []
+    for source, frame in files:
+        is_unlabelled = keeps_unlabelled and not (source.suggestions or has_labels(source, columns))
+        cells.append(frame[[] if is_unlabelled else [source.column(c, advice) for c in columns]])
+    has_lists = any(isinstance(cell, list) for each in cells for cell in each.to_numpy().flat)
+    is_split = bool(separators) or len(columns) > 1 or has_lists
+    has_tags = is_split or hasattr(model, "thresholds_")
+
+    rows: list[list[str] | None] = []
+    for (source, _), each in zip(files, cells, strict=True):
+        rows += _read_rows(source, each, separators, has_tags, keeps_unlabelled)
+    frame = _stack(files, [list(each.columns) for each in cells])
+    is_labelled = pd.Series([row is not None for row in rows]).to_numpy()
+    labelled = [row for row in rows if row is not None]
+    known = list(classes) if model is None else model.classes_.tolist()
+    names = choose_spellings(Counter(chain.from_iterable(labelled)), known)
+    y = [{names[tag] for tag in row} if has_tags else names[row[0]] for row in labelled]
+    for source, _ in files:
+        source.announce()
+    if not names and not classes:
+        where = " or ".join(source.name for source, _ in files)
+        raise Mistake(f"No row of {where} has a label in {list(columns)}. {advice}")
+
+    examples = Examples(frame[is_labelled], y, frame[~is_labelled & keeps_unlabelled])
+    _check_joined_tags(set(names.values()) - set(known), is_fatal=has_tags and not is_split)
+    if known and (new := sorted(set(names.values()) - set(known))):
+        whose = "that have no keywords" if model is None else "that the model has not met"
+        say(f"Labels {whose}: {len(new):,}, as {new[:_N_SHOWN]!r:.200}.")
+    if model is None and y and not has_tags:
+        _warn_of_lone_labels(files[-1][0], examples, known)
+        _warn_of_tag_columns(examples.labelled, names)
+    return examples
+
+
+def has_labels(source: Source, columns: Sequence[str]) -> bool:
+    return any(find_column(name, source.names) for name in columns)
+
+
+def _read_rows(
+    source: Source,
+    cells: pd.DataFrame,
+    separators: Sequence[str],
+    has_tags: bool,
+    keeps_unlabelled: bool,
+) -> list[list[str] | None]:
+    """Return each row's labels, or None if nobody has labelled it."""
+    if cells.columns.empty:
+        say(f"{source.name} has no column of labels, so its rows are unlabelled texts.")
+        return [None] * len(cells)
+    if len(cells.columns) > 1 and not separators:
+        found = _marked_tags(source, cells)
     else:
-        labels = cells.map(as_label)
-        for number in frame.index[labels == ""]:
-            source.note("Rows with no label skipped", number)
-        frame, labels = frame[labels != ""], labels[labels != ""]
-        names = choose_spellings(Counter(labels), known)
-        y = [names[label] for label in labels]
-    source.announce()
-    if not names:
-        raise Mistake(f"No row of {source.name} has a label in {columns}. {advice}")
-    frame = frame.drop(columns=columns)
-    needs_separator = hasattr(model, "thresholds_") and not (separators or columns[1:] or has_lists)
-    _check_joined_tags(set(names.values()) - set(known), needs_separator)
-    if model is not None and (new := sorted(set(names.values()) - set(known))):
-        say(f"Labels that the model has not met: {len(new):,}, as {new[:_N_SHOWN]!r:.200}.")
-    if model is None and not isinstance(y[0], set):
-        _warn_of_lone_labels(source, frame, y)
-        _warn_of_tag_columns(frame, names)
-    return frame, y
+        found = [_split(row, separators) for row in cells.to_numpy()]
+    rows: list[list[str] | None] = []
+    for number, labels, row in zip(cells.index, found, cells.to_numpy(), strict=True):
+        # In a sheet to fill in, an empty cell has not been reached. A lone separator says "no tag".
+        is_unreached = source.suggestions and not any(as_text(cell).strip() for cell in row)
+        is_labelled = bool(labels) or (has_tags and not is_unreached)
+        if not is_labelled:
+            fate = "kept as unlabelled texts" if keeps_unlabelled else "skipped"
+            source.note(f"Rows with no label {fate}", number)
+        elif not labels:
+            source.note("Rows kept as having no tag", number)
+        rows.append(labels if is_labelled else None)
+    return rows
+
+
+def _stack(files: Sequence[tuple[Source, pd.DataFrame]], labels: list[list[str]]) -> pd.DataFrame:
+    """Return all the rows in the first file's columns, less its labels and its suggestions."""
+    first, _ = files[0]
+    names = [name for name in first.names if name not in (*labels[0], first.suggestions)]
+    parts = []
+    for (source, frame), of_labels in zip(files, labels, strict=True):
+        theirs = [find_column(name, source.names) for name in names]
+        if extra := [n for n in source.names if n not in (*theirs, *of_labels, source.suggestions)]:
+            say(f"Ignoring the columns {extra!r:.200} of {source.name}, which {first.name} lacks.")
+        cells = {n: frame[their] for n, their in zip(names, theirs, strict=True) if their}
+        part = pd.DataFrame(cells, frame.index, names, dtype=object)
+        if len(files) > 1:
+            part.index = [f"{number} of {source.name}" for number in frame.index]
+        parts.append(part)
+    return pd.concat(parts)
 
 
 def as_label(cell: Any) -> str:
@@ -136,17 +199,19 @@ def _check_joined_tags(labels: set[str], is_fatal: bool) -> None:
             return
 
 
-def _warn_of_lone_labels(source: Source, frame: pd.DataFrame, y: list[str]) -> None:
-    counts = Counter(y)
+def _warn_of_lone_labels(source: Source, examples: Examples, known: list[Any]) -> None:
+    y = examples.y
+    counts = Counter([*y, *known])
     lone = [
         f"{label!r:.40} ({source.content.unit} {number})"
-        for number, label in zip(frame.index, y, strict=True)
+        for number, label in zip(examples.labelled.index, y, strict=True)
         if counts[label] == 1
     ]
     if len(lone) > max(_N_SHOWN, len(y) / 2):
         say(f"Warning: {len(lone):,} of {len(y):,} labels occur only once. Check --label.")
     elif lone:
-        advice = " If the last row is a total, pass --skip-last 1." * (counts[y[-1]] == 1)
+        may_be_total = counts[y[-1]] == 1 and not source.suggestions
+        advice = " If the last row is a total, pass --skip-last 1." * may_be_total
         say(f"Labels with only one row: {len(lone):,}, as {', '.join(lone[-_N_SHOWN:])}.{advice}")
 
 

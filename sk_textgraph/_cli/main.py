@@ -59,9 +59,10 @@ def main() -> None:
         "train tickets.xlsx --label queue --output model.joblib --report report.html",
         "train posts.csv --label topics --tags ';' --ignore author --set min_df=2",
         "train this_week.csv --label queue --update model.joblib --output newer.joblib",
+        "train unlabelled.csv round1.xlsx round2.xlsx --keywords keywords.json",
     )
 )
-@click.argument("file", type=options.INPUT)
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=options.INPUT)
 @options.label_option
 @options.tags_option
 @click.option(
@@ -107,16 +108,22 @@ def main() -> None:
     type=options.INPUT,
     help="Also learn from this file, which needs no labels.",
 )
+@click.option(
+    "--keywords",
+    metavar="FILE",
+    help="A JSON file of each class's keywords, with which no row needs a label. Or the word "
+    "labels, for each label's own words.",
+)
 @click.option("--update", type=options.MODEL, help="Add the rows to this saved model.")
 @click.option("--dask", is_flag=True, help="Fit a folder of Parquet files on Dask.")
 @click.option("--scheduler", metavar="ADDRESS", help="Dask's scheduler. Default: local threads.")
 @options.json_option
 @options.reading_options
 def train(**given: Any) -> None:
-    """Fit a model to a file of labelled rows.
+    """Fit a model to files of labelled rows, or to keywords.
 
     It learns from every column but the labels'. It prints a report on held-out rows, and saves a
-    model that has learnt from all the rows.
+    model that has learnt from all the rows. The options for reading describe the first FILE.
     """
     from sk_textgraph._cli.train import Training, train
 
@@ -131,20 +138,14 @@ def train(**given: Any) -> None:
 )
 @click.argument("model_path", metavar="MODEL", type=options.MODEL)
 @click.argument("file", type=options.INPUT)
-@click.option(
-    "--output",
-    "-o",
-    type=options.OUTPUT,
-    default="-",
-    help="A .csv, .tsv, .xlsx, .parquet or .jsonl file. Default: CSV on standard output.",
-)
+@options.rows_output_option
 @click.option(
     "--precision",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
     help="Add 'confident', true for rows of which this share is right, such as 0.95.",
 )
 @click.option("--explain", is_flag=True, help="Add 'main_words', which spoke for each answer.")
-@click.option("--keep-formulas", is_flag=True, help="Put no apostrophe before a formula in CSV.")
+@options.keep_formulas_option
 @options.text_option
 @options.json_option
 @options.reading_options
@@ -176,6 +177,48 @@ def evaluate(**given: Any) -> None:
     from sk_textgraph._cli.judge import evaluate_file
 
     evaluate_file(**given)
+
+
+@main.command(
+    epilog=_examples(
+        "select unlabelled.csv --count 50 --output round1.xlsx",
+        "select unlabelled.csv round1.xlsx --model model.joblib --output round2.xlsx",
+    )
+)
+@click.argument("file", type=options.INPUT)
+@click.argument("sheets", metavar="[SHEET]...", nargs=-1, type=options.INPUT)
+@click.option(
+    "--count", "-n", type=click.IntRange(1), default=50, show_default=True, help="How many rows."
+)
+@click.option(
+    "--model",
+    "model_path",
+    type=options.MODEL,
+    help="Choose rows that this model doubts, and suggest their labels.",
+)
+@options.rows_output_option
+@click.option(
+    "--label",
+    "-l",
+    default="label",
+    show_default=True,
+    metavar="COLUMN",
+    help="The column to fill in. Rows of FILE that have a label there are passed over.",
+)
+@click.option("--text", metavar="COLUMN", help="The texts' column, if it is not found by itself.")
+@click.option("--seed", type=click.IntRange(0), default=0, help="Seeds the choice. Default: 0.")
+@options.keep_formulas_option
+@options.json_option
+@options.reading_options
+def select(**given: Any) -> None:
+    """Write a sheet of the rows that are most worth labelling.
+
+    No row of an earlier SHEET is offered again. Once the sheet is filled in, train reads it.
+    """
+    with _rare_collections():
+        from sk_textgraph._cli.select import select
+
+        select(**given)
 
 
 main.add_command(serve)

@@ -115,4 +115,14 @@ text_option = click.option(
 report_option = click.option(
     "--report", "report_path", type=OUTPUT, help="Also save the report, as .html, .json or .txt."
 )
+keep_formulas_option = click.option(
+    "--keep-formulas", is_flag=True, help="Put no apostrophe before a formula in CSV."
+)
+rows_output_option = click.option(
+    "--output",
+    "-o",
+    type=OUTPUT,
+    default="-",
+    help="A .csv, .tsv, .xlsx, .parquet or .jsonl file. Default: CSV on standard output.",
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,14 @@ from sk_textgraph._cli.formats import ReadOptions
 from sk_textgraph._cli.inputs import Inputs, column_kinds
 from sk_textgraph._cli.models import load_classifier
 from sk_textgraph._cli.source import Source, find_column, open_source
-from sk_textgraph._cli.writing import WRITERS, OutputLayout, refuse_overwriting, whole_file
+from sk_textgraph._cli.writing import (
+    WRITERS,
+    OutputLayout,
+    output_delimiter,
+    output_suffix,
+    refuse_overwriting,
+    whole_file,
+)
 
 ROWS_IN_A_BATCH = 10_000
 _MOST_PROBABILITIES = 5_000_000  # in a batch, however many the classes
@@ -103,7 +109,7 @@ def predict(
     keep_formulas: bool,
     as_json: bool,
 ) -> None:
-    suffix = _output_suffix(output, as_json)
+    suffix = output_suffix(output, as_json)
     refuse_overwriting([output], [file, model_path])
     model = load_classifier(model_path)
     if precision is not None and not hasattr(model, "is_confident"):
@@ -113,40 +119,21 @@ def predict(
 
     with open_source(file, reading) as source, whole_file(output) as sink:
         inputs = Inputs.match(model, source, text)
-        # A spreadsheet that saves semicolons expects them back, and decimal commas with them.
-        has_semicolons = suffix == ".csv" and source.content.delimiter == ";"
+        # Decimal commas go with semicolons.
+        has_semicolons = output_delimiter(source, suffix) == ";"
         answers = Answers(
             model, precision, explain, suffix in (".jsonl", ".parquet"), has_semicolons
         )
         if taken := [name for name in answers.names if find_column(name, source.names)]:
             raise Mistake(f"{source.name} already has the columns {taken}. Rename or remove them.")
-        keys = source.header if len(set(source.header)) == len(source.header) else source.names
-        types = source.content.arrow_types or [None] * len(keys)
-        layout = OutputLayout(
-            header=source.header + answers.names,
-            keys=keys + answers.names,
-            arrow_types=types + answers.arrow_types() if suffix == ".parquet" else [],
-            delimiter="\t" if suffix == ".tsv" else ";" if has_semicolons else ",",
-            # Without the mark, Excel takes UTF-8 for the local code page.
-            has_byte_order_mark=source.content.is_from_spreadsheet and output != "-",
-            keep_formulas=keep_formulas,
-        )
+        types = answers.arrow_types() if suffix == ".parquet" else [None] * len(answers.names)
+        added = dict(zip(answers.names, types, strict=True))
+        layout = OutputLayout.of(source, source.names, added, suffix, output != "-", keep_formulas)
         WRITERS[suffix](sink, layout, _answered_batches(source, inputs, answers))
     source.announce()
     where = "" if output == "-" else f" in {output}"
     sure = "" if precision is None else f", of which {answers.n_confident:,} are confident"
     say(f"Predicted {answers.n_rows:,} rows{where}{sure}.")
-
-
-def _output_suffix(output: str, as_json: bool) -> str:
-    suffix = ".jsonl" if as_json else ".csv"
-    if output == "-":
-        return suffix
-    suffix = Path(output).suffix.lower() or suffix
-    allowed = [".jsonl"] if as_json else list(WRITERS)
-    if suffix not in allowed:
-        raise Mistake(f"--output must end in {' or '.join(allowed)}; got {output}.")
-    return suffix
 
 
 def _answered_batches(

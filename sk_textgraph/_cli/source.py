@@ -17,7 +17,10 @@ import pandas as pd
 from sk_textgraph._cli.console import Mistake, say
 from sk_textgraph._cli.formats import READERS, ReadOptions, Rows, format_of
 
+SUGGESTED = "suggested_label"  # the column that marks a sheet from ``select``
+
 _N_CITED = 5  # rows, in a notice
+_DEFUSED = re.compile(r"^'(?=[=+\-@\t\r])")
 
 
 def as_text(cell: Any) -> str:
@@ -42,6 +45,7 @@ class Source:
         self.content = READERS[self.format](path, options)
         self.counts: Counter[str] = Counter()  # of the rows that each notice is about
         self._cited: dict[str, list[int]] = defaultdict(list)
+        self.is_among_others = False  # if so, a notice names the file
         rows = self.content.rows
         # In Parquet, a row of empty cells is a record, and not a gap that someone left.
         self._rows = rows if self.format == "parquet" else self._filled(rows)
@@ -57,6 +61,11 @@ class Source:
             self.header = [as_text(cell).lstrip("\ufeff") for cell in cells]
         if not self.header:
             raise Mistake(f"{self.name} is empty.")
+        self.suggestions = find_column(SUGGESTED, _distinct_names(self.header))
+        if self.suggestions and self.format == "csv":
+            # The sheet's texts must match the file that they were chosen from.
+            self.header = _without_apostrophes(self.header)
+            self._rows = ((number, _without_apostrophes(row)) for number, row in self._rows)
         self.names = _distinct_names(self.header)
 
     def column(self, name: Any, advice: str = "") -> str:
@@ -89,10 +98,11 @@ class Source:
             self._cited[notice].append(number)
 
     def announce(self) -> None:
+        where = f" of {self.name}" * self.is_among_others
         for notice, count in self.counts.items():
             numbers = ", ".join(map(str, self._cited[notice])) + ", ..." * (count > _N_CITED)
             unit = self.content.unit + "s" * (count > 1)
-            say(f"{notice}: {count:,} ({unit} {numbers}).")
+            say(f"{notice}: {count:,} ({unit} {numbers}{where}).")
 
     def _filled(self, rows: Rows) -> Rows:
         for number, row in rows:
@@ -149,6 +159,10 @@ def _distinct_names(header: list[str]) -> list[str]:
     return names
 
 
+def _without_apostrophes(cells: list[str]) -> list[str]:
+    return [_DEFUSED.sub("", cell) for cell in cells]
+
+
 def _without_last(rows: Rows, count: int) -> Rows:
     waiting = deque(islice(rows, count))
     for row in rows:
@@ -171,3 +185,24 @@ def open_source(name: str, options: ReadOptions) -> Iterator[Source]:
         # A reader that is left midway still holds its file.
         stack.callback(getattr(source.content.rows, "close", lambda: None))
         yield source
+
+
+def read_files(names: Sequence[str], options: ReadOptions) -> list[tuple[Source, pd.DataFrame]]:
+    """Return each file with all its rows. The options describe the first file alone.
+
+    The others are sheets from ``select``, whose layout does not follow that of their source.
+    """
+    with open_source(names[0], options) as source:
+        files = [(source, source.frame())]
+    for name in names[1:]:
+        try:
+            with open_source(name, ReadOptions()) as source:
+                files.append((source, source.frame()))
+        except Mistake as error:
+            raise Mistake(
+                f"{error.message} But such options apply only to the first file, so save {name} as "
+                "a workbook or as CSV in UTF-8, with its header in the first row."
+            ) from error
+    for source, _ in files:
+        source.is_among_others = len(files) > 1
+    return files

@@ -5,6 +5,7 @@ import json
 import sys
 import time
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
@@ -16,26 +17,30 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from sk_textgraph import DGoWClassifier, LinearDGoWClassifier, Report, evaluate
+from sk_textgraph import DGoWClassifier, LinearDGoWClassifier, Report, Unlabeled, evaluate
 from sk_textgraph._cli.console import Mistake, say
 from sk_textgraph._cli.formats import ReadOptions
 from sk_textgraph._cli.inputs import Inputs, column_kinds, columns_read
 from sk_textgraph._cli.judge import check_report_name, render_report, renumber_rows
-from sk_textgraph._cli.labels import as_label, choose_spellings, read_labels
+from sk_textgraph._cli.keywords import read_keywords
+from sk_textgraph._cli.labels import Examples, as_label, choose_spellings, has_labels, read_labels
 from sk_textgraph._cli.models import load_classifier
-from sk_textgraph._cli.source import Source, as_text, open_source
+from sk_textgraph._cli.source import Source, as_text, open_source, read_files
 from sk_textgraph._cli.writing import refuse_overwriting, whole_file
 from sk_textgraph._data.folds import hold_out
 from sk_textgraph._text.copies import CopyIndex
 from sk_textgraph._text.reading import tokenize_texts
 from sk_textgraph._text.texts import TextSettings
 
+_N_TOP_WORDS = 8
+_N_CLASSES_SHOWN = 30
+
 
 @dataclass(frozen=True)
 class Training:
     """The verb's options."""
 
-    file: str
+    files: Sequence[str]
     reading: ReadOptions
     output: str
     report_path: str | None
@@ -49,17 +54,22 @@ class Training:
     parameters: dict[str, Any]
     encoder: str | None
     unlabeled: str | None
+    keywords: str | None
     update: str | None
     dask: bool
     scheduler: str | None
     as_json: bool
+
+    @property
+    def has_tags(self) -> bool:
+        return bool(self.tags) or len(self.label) > 1
 
 
 @dataclass(frozen=True)
 class Trained:
     model: Any
     report: Report | None
-    n_rows: int
+    n_rows: int  # that had labels
     notices: dict[str, int]
 
 
@@ -92,17 +102,19 @@ def train(options: Training) -> None:
 
 def _refuse_conflicts(options: Training) -> None:
     of_a_new_model = [options.linear, options.encoder, options.ignore, options.kinds]
-    if options.update and any([*of_a_new_model, options.unlabeled, options.dask]):
+    if options.update and any([*of_a_new_model, options.unlabeled, options.keywords, options.dask]):
         raise click.UsageError(
             "--update keeps the saved model's kind and columns, so it takes no --linear, "
-            "--encoder, --ignore, --kind, --unlabeled or --dask."
+            "--encoder, --ignore, --kind, --unlabeled, --keywords or --dask."
         )
-    has_tags = options.tags or len(options.label) > 1
-    if options.dask and (has_tags or options.unlabeled or options.report_path):
+    in_one_process = [options.has_tags, options.unlabeled, options.keywords, options.report_path]
+    if options.dask and any([*in_one_process, options.files[1:]]):
         raise click.UsageError(
-            "--dask takes one label a row, and no --tags, --unlabeled or --report. For a report, "
-            "run evaluate on another file."
+            "--dask takes one folder and one label a row, and no --tags, --unlabeled, --keywords "
+            "or --report. For a report, run evaluate on another file."
         )
+    if options.keywords and options.has_tags:
+        raise click.UsageError("--keywords takes one label a row: one --label, and no --tags.")
     if options.scheduler and not options.dask:
         raise click.UsageError("--scheduler needs --dask.")
     if options.report_path and not options.held_out:
@@ -110,31 +122,35 @@ def _refuse_conflicts(options: Training) -> None:
     if options.output == "-":
         raise click.UsageError("--output must name a file.")
     check_report_name(options.report_path)
-    refuse_overwriting([options.output, options.report_path], [options.file, options.unlabeled])
+    inputs = [*options.files, options.unlabeled, options.keywords]
+    refuse_overwriting([options.output, options.report_path], inputs)
 
 
 def _train_in_memory(options: Training) -> Trained:
     earlier = load_classifier(options.update) if options.update else None
-    with open_source(options.file, options.reading) as source:
-        labels = options.label or ["label"]
-        frame, y = read_labels(source, labels, options.tags, earlier)
-    kind = "tags" if isinstance(y[0], set) else "classes"
-    n_labels = len(set().union(*y) if kind == "tags" else set(y))
-    say(f"Read {len(y):,} rows of {source.name}, with {n_labels:,} {kind}.")
+    keywords = read_keywords(options.keywords)
+    labels = options.label or ["label"]
+    files = read_files(options.files, options.reading)
+    sources = [source for source, _ in files]
+    examples = _read_examples(options, files, labels, earlier, keywords)
+    frame, y, _ = examples
 
     if earlier is None:
-        X, fit = _new_fit(options, source, frame)
+        X, fit = _new_fit(options, sources, examples, keywords)
     else:
-        inputs = Inputs.match(earlier, source, next(iter(options.text), None), labels)
-        X = pd.DataFrame(inputs.take(frame), columns=list(inputs.columns), dtype=object)
+        inputs = Inputs.match(earlier, sources[0], next(iter(options.text), None), labels)
+        _require_columns(sources, inputs)
+        X = _as_frame(inputs, frame)
         earlier.set_params(**options.parameters)
 
         def fit(X: pd.DataFrame, y: list[Any]) -> Any:
             return copy.deepcopy(earlier).partial_fit(X, y)
 
-    with _timed(f"Fitting to all {len(y):,} rows"):
+    with _timed(f"Fitting to all {len(y):,} rows" if y else "Fitting to the keywords"):
         model = fit(X, y)
     _describe_columns(model)
+    if keywords:
+        _describe_classes(model)
 
     report = None
     is_held = choose_held_out(X, y, columns_read(model), options.held_out)
@@ -144,38 +160,99 @@ def _train_in_memory(options: Training) -> Trained:
             trial = fit(X.iloc[kept], [y[row] for row in kept])
             report = evaluate(trial, X.iloc[held], [y[row] for row in held], against=earlier)
         report = renumber_rows(report, frame.index[held].tolist())
+        if any(source.suggestions for source in sources):
+            say("Rows from select are no random sample, so the report may understate the model.")
     elif options.report_path:
         raise Mistake("Too few distinct rows to hold any out. Leave out --report, or add rows.")
-    elif options.held_out:
+    elif options.held_out and y:
         say("Too few distinct rows to hold any out, so there is no report.")
-    return Trained(model, report, len(y), dict(source.counts))
+    notices = sum((source.counts for source in sources), Counter[str]())
+    return Trained(model, report, len(y), dict(notices))
+
+
+def _read_examples(
+    options: Training,
+    files: list[tuple[Source, pd.DataFrame]],
+    labels: Sequence[str],
+    earlier: Any,
+    keywords: Any,
+) -> Examples:
+    """Rows with no label are learnt from if the command names keywords or unlabelled texts."""
+    are_labelled = [has_labels(source, labels) for source, _ in files]
+    # If no file has the column that --label names, it is misspelt.
+    is_meant = any(are_labelled) or (isinstance(keywords, dict) and not options.label)
+    is_asked_for = bool(keywords or options.unlabeled or not all(are_labelled))
+    examples = read_labels(
+        files,
+        labels,
+        options.tags,
+        earlier,
+        classes=keywords if isinstance(keywords, dict) else (),
+        keeps_unlabelled=is_meant and is_asked_for and not (options.has_tags or options.update),
+    )
+    y = examples.y
+    if options.report_path and not y:
+        raise Mistake("No row has a label to test on. Leave out --report.")
+    kind = "tags" if y and isinstance(y[0], set) else "classes"
+    n_labels = len(set().union(*y) if kind == "tags" else set(y))
+    where = ", ".join(source.name for source, _ in files)
+    if y:
+        say(f"Read {len(y):,} rows of {where}, with {n_labels:,} {kind}.")
+    if len(examples.unlabelled):
+        say(f"Read {len(examples.unlabelled):,} unlabelled rows of {where}.")
+    return examples
 
 
 def _new_fit(
-    options: Training, source: Source, frame: pd.DataFrame
+    options: Training, sources: list[Source], examples: Examples, keywords: Any
 ) -> tuple[pd.DataFrame, Callable[[pd.DataFrame, list[Any]], Any]]:
     """Return the columns to learn from, and a function that fits a new model to rows of them."""
+    frame = pd.concat([examples.labelled, examples.unlabelled])
     nested = [
         name for name in frame if any(isinstance(c, list | dict | bytes) for c in frame[name])
     ]
     if nested:
         say(f"Ignoring the columns {nested}, which hold lists, objects or bytes.")
     usable = [name for name in frame if name not in nested]
-    names, unfitted = _choose_columns(options, source, usable)
+    names, unfitted = _choose_columns(options, sources[0], usable)
+    if keywords:
+        unfitted.set_params(class_keywords=keywords)
     inputs = Inputs({name: name for name in names}, is_table=len(names) > 1)
-    X = pd.DataFrame(inputs.take(frame), columns=names, dtype=object)
-    more = {}
+    _require_columns(sources, inputs)
+    unlabelled = _as_frame(inputs, examples.unlabelled)
     if options.unlabeled:
-        # The layout of one file says nothing of the other's.
-        with open_source(options.unlabeled, ReadOptions(encoding=options.reading.encoding)) as rest:
-            if len(names) == 1 and rest.format == "folder":
-                theirs = Inputs({names[0]: "text"}, is_table=False)
-            else:
-                theirs = Inputs({name: rest.column(name) for name in names}, inputs.is_table)
-            more["X_unlabeled"] = theirs.take(rest.frame())
-        rest.announce()
-        say(f"Read {len(more['X_unlabeled']):,} unlabelled rows of {rest.name}.")
-    return X, lambda X, y: _fit_with_progress(clone(unfitted), X, y, **more)
+        unlabelled = pd.concat([unlabelled, _read_unlabeled(options, inputs)], ignore_index=True)
+
+    def fit(X: pd.DataFrame, y: list[Any]) -> Any:
+        if not y:
+            return _fit_with_progress(clone(unfitted), unlabelled, None)
+        more = {"X_unlabeled": Unlabeled(unlabelled)} if len(unlabelled) else {}
+        return _fit_with_progress(clone(unfitted), X, y, **more)
+
+    return _as_frame(inputs, examples.labelled), fit
+
+
+def _as_frame(inputs: Inputs, rows: pd.DataFrame) -> pd.DataFrame:
+    """A model that is fitted to a frame remembers its column's name, even if it has only one."""
+    return pd.DataFrame(inputs.take(rows), columns=list(inputs.columns), dtype=object)
+
+
+def _require_columns(sources: list[Source], inputs: Inputs) -> None:
+    for source in sources[1:]:
+        for name in inputs.columns.values():
+            source.column(name, f"To learn without it, pass --ignore {name!r}.")
+
+
+def _read_unlabeled(options: Training, inputs: Inputs) -> pd.DataFrame:
+    assert options.unlabeled
+    # The layout of one file says nothing of the other's.
+    with open_source(options.unlabeled, ReadOptions(encoding=options.reading.encoding)) as source:
+        is_plain = not inputs.is_table and source.format == "folder"
+        columns = {name: "text" if is_plain else source.column(name) for name in inputs.columns}
+        rows = _as_frame(Inputs(columns, inputs.is_table), source.frame())
+    source.announce()
+    say(f"Read {len(rows):,} unlabelled rows of {source.name}.")
+    return rows
 
 
 def _choose_columns(options: Training, source: Source, usable: list[str]) -> tuple[list[str], Any]:
@@ -210,7 +287,7 @@ def choose_held_out(
     X: pd.DataFrame, y: list[Any], kinds: dict[Any, str], share: float
 ) -> np.ndarray:
     """Mark about that share of each class's rows. Near-copies are all marked, or none is."""
-    if not share:
+    if not share or not y:
         return np.zeros(len(y), bool)
     # A copy of a text is one whatever its date or its price.
     names = [name for name in X if kinds.get(name) == "text"] or list(kinds or X)
@@ -226,13 +303,14 @@ def _train_on_dask(options: Training) -> Trained:
     import dask.dataframe as dd
     from distributed import Client
 
-    with open_source(options.file, options.reading) as source:
-        if source.format != "parquet" or options.file == "-":
+    (file,) = options.files
+    with open_source(file, options.reading) as source:
+        if source.format != "parquet" or file == "-":
             raise Mistake(f"--dask needs a folder of Parquet files; got {source.name}.")
     label = source.column(next(iter(options.label), "label"), "Name the labels' with --label.")
     names, model = _choose_columns(options, source, [n for n in source.names if n != label])
     with Client(options.scheduler) if options.scheduler else nullcontext():
-        frame = dd.read_parquet(options.file).rename(
+        frame = dd.read_parquet(file).rename(
             columns=dict(zip(source.header, source.names, strict=True))
         )
         labels = frame[label].astype(object).map(as_label, meta=(label, object))
@@ -258,6 +336,16 @@ def _timed(step: str) -> Iterator[None]:
     started = time.monotonic()
     yield
     say(f"  done in {time.monotonic() - started:.0f} s.")
+
+
+def _describe_classes(model: Any) -> None:
+    """A class that has grown the wrong way shows which keywords to mend."""
+    say("The words that now speak most for each class:")
+    top_words = list(model.top_words(_N_TOP_WORDS).items())
+    for label, pairs in top_words[:_N_CLASSES_SHOWN]:
+        say(f"  {label}: {', '.join(word for word, weight in pairs if weight > 0)}")
+    if len(top_words) > _N_CLASSES_SHOWN:
+        say(f"  and {len(top_words) - _N_CLASSES_SHOWN:,} more classes.")
 
 
 def _describe_columns(model: Any) -> None:

@@ -13,9 +13,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Self
 
 from sk_textgraph._cli.console import Mistake, say
+from sk_textgraph._cli.source import Source
 
 Batches = Iterable[list[Sequence[Any]]]  # each is a list of columns
 
@@ -34,6 +35,48 @@ class OutputLayout:
     delimiter: str = ","
     has_byte_order_mark: bool = False
     keep_formulas: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        source: Source,
+        kept: Sequence[str],
+        added: dict[str, Any],
+        suffix: str,
+        is_file: bool,
+        keep_formulas: bool,
+    ) -> Self:
+        """Lay out some of a source's columns as they came, and then new ones of these types."""
+        places = [source.names.index(name) for name in kept]
+        header = [source.header[place] for place in places]
+        types = source.content.arrow_types or [None] * len(source.names)
+        return cls(
+            header=[*header, *added],
+            keys=[*(header if len(set(header)) == len(header) else kept), *added],
+            arrow_types=[*(types[place] for place in places), *added.values()],
+            delimiter=output_delimiter(source, suffix),
+            # Without the mark, Excel takes UTF-8 for the local code page.
+            has_byte_order_mark=source.content.is_from_spreadsheet and is_file,
+            keep_formulas=keep_formulas,
+        )
+
+
+def output_suffix(output: str, as_json: bool) -> str:
+    suffix = ".jsonl" if as_json else ".csv"
+    if output == "-":
+        return suffix
+    suffix = Path(output).suffix.lower() or suffix
+    allowed = [".jsonl"] if as_json else list(WRITERS)
+    if suffix not in allowed:
+        raise Mistake(f"--output must end in {' or '.join(allowed)}; got {output}.")
+    return suffix
+
+
+def output_delimiter(source: Source, suffix: str) -> str:
+    """A spreadsheet that saves semicolons expects them back."""
+    if suffix == ".csv" and source.content.delimiter == ";":
+        return ";"
+    return "\t" if suffix == ".tsv" else ","
 
 
 def refuse_overwriting(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
