@@ -11,7 +11,7 @@ from contextlib import redirect_stdout
 
 from benchmarks import ROOT, tables
 from benchmarks.store import stored_only
-from benchmarks.tables import compare
+from benchmarks.tables import compare, labeling
 from sk_textgraph import DGoWClassifier, plotting
 from sk_textgraph.datasets import fetch_corpus
 
@@ -41,6 +41,7 @@ def write_tables():
 
 def draw_pictures():
     _draw_comparison()
+    _draw_learning_curves()
     _draw_walk()
     for script, target in ("hand_over.py", IMAGES / "hand_over.png"), ("pictures.py", IMAGES):
         subprocess.run([sys.executable, ROOT / "examples" / script, target], check=True)
@@ -61,6 +62,22 @@ def _draw_comparison():
     ax.set(xscale="log", xlim=(20, 10_000), ylabel="mean test accuracy, %")
     ax.set_xlabel("seconds to fit all eleven corpora, each in a new process on one core")
     figure.savefig(IMAGES / "accuracy_and_time.png", dpi=100)
+
+
+def _draw_learning_curves():
+    from matplotlib import pyplot
+
+    figure, axes = pyplot.subplots(1, len(labeling.CORPORA), figsize=(9, 2.7), layout="constrained")
+    for ax, name in zip(axes, labeling.CORPORA, strict=True):
+        with stored_only():
+            chosen, random = (labeling.mean_curve(name, how) for how in ("chosen", "random"))
+        ax.plot(labeling.SIZES, chosen, color="#0072B2", label="chosen")
+        ax.plot(labeling.SIZES, random, color="#666666", linestyle="--", label="random")
+        ax.axhline(random[-1], color="#666666", linewidth=0.5)
+        ax.set(title=name, xlabel="labels", xlim=(0, labeling.SIZES[-1]))
+    axes[0].set_ylabel("test accuracy, %")
+    axes[0].legend(loc="lower right")
+    figure.savefig(IMAGES / "learning_curves.png", dpi=100)
 
 
 def _draw_walk():
