@@ -132,13 +132,19 @@ def train(**given: Any) -> None:
 
 @main.command(
     epilog=_examples(
-        "predict model.joblib new.csv --output routed.xlsx --precision 0.95 --explain",
+        "predict model.joblib new.csv --output routed.xlsx --top 3 --precision 0.95 --explain",
         "predict model.joblib - --format lines --json < texts.txt",
     )
 )
 @click.argument("model_path", metavar="MODEL", type=options.MODEL)
 @click.argument("file", type=options.INPUT)
 @options.rows_output_option
+@click.option(
+    "--top",
+    type=click.IntRange(1),
+    metavar="K",
+    help="Add 'top_labels' and 'top_probabilities', of the K most probable labels.",
+)
 @click.option(
     "--precision",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from sk_textgraph._cli.console import Mistake, say
 from sk_textgraph._cli.formats import ReadOptions
 from sk_textgraph._cli.inputs import Inputs, column_kinds
 from sk_textgraph._cli.models import load_classifier
+from sk_textgraph._cli.scores import Scorer, Scores
 from sk_textgraph._cli.source import Source, find_column, open_source
 from sk_textgraph._cli.writing import (
     WRITERS,
@@ -35,6 +37,7 @@ class Answers:
     """Makes the columns that are added to the input's."""
 
     model: Any
+    top: int | None
     precision: float | None
     explain: bool
     has_lists: bool  # whether the output's cells can hold them
@@ -44,41 +47,60 @@ class Answers:
 
     @property
     def names(self) -> list[str]:
-        optional = ["confident"] * (self.precision is not None) + ["main_words"] * self.explain
+        optional = ["top_labels", "top_probabilities"] * (self.top is not None)
+        optional += ["confident"] * (self.precision is not None) + ["main_words"] * self.explain
         return ["predicted", "probability", *optional]
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return Scorer(self.model)
 
     def arrow_types(self) -> list[Any]:
         import pyarrow as pa
 
         label = pa.array(self.model.classes_.tolist()).type
-        wrap = pa.list_ if hasattr(self.model, "thresholds_") else lambda kind: kind
+        wrap = pa.list_ if self.scorer.has_tags else lambda kind: kind
         types = {
             "predicted": wrap(label),
             "probability": wrap(pa.float64()),
+            "top_labels": pa.list_(label),
+            "top_probabilities": pa.list_(pa.float64()),
             "confident": pa.bool_(),
             "main_words": pa.list_(pa.string()),
         }
         return [types[name] for name in self.names]
 
     def columns(self, X: Any) -> list[list[Any]]:
-        probabilities = self.model.predict_proba(X)
-        self.n_rows += len(probabilities)
-        rows, chosen = self.model.decide(probabilities).nonzero()
-        labels = self.model.classes_[chosen].tolist()
-        shares = probabilities[rows, chosen].astype(float).round(_DECIMALS).tolist()
-        if self.has_decimal_comma:
-            shares = [str(share).replace(".", ",") for share in shares]
-        columns = [labels, shares]
-        if hasattr(self.model, "thresholds_"):
-            ends = np.bincount(rows, minlength=len(probabilities)).cumsum().tolist()
-            spans = list(zip([0, *ends], ends, strict=False))
-            columns = [[self._cell(each[a:b]) for a, b in spans] for each in columns]
+        scores = self.scorer.score(X, self.top or 1)
+        self.n_rows += len(X)
+        columns = self._labels_and_shares(scores, *scores.is_chosen.nonzero())
+        if self.scorer.has_tags:
+            columns = self._by_row(columns, scores.is_chosen.sum(axis=1))
+        if self.top is not None:
+            best = scores.best(self.top)
+            rows = np.arange(len(X)).repeat(best.shape[1])
+            listed = self._labels_and_shares(scores, rows, best.ravel())
+            columns += self._by_row(listed, np.bincount(rows))
         if self.precision is not None:
             columns.append(self.model.is_confident(X, self.precision).tolist())
             self.n_confident += sum(columns[-1])
         if self.explain:
             columns.append([self._cell(self._main_words(why)) for why in self.model.explain(X)])
         return columns
+
+    def _labels_and_shares(
+        self, scores: Scores, rows: np.ndarray, places: np.ndarray
+    ) -> list[list[Any]]:
+        labels = self.model.classes_[scores.columns[rows, places]].tolist()
+        shares = scores.probabilities[rows, places].astype(float).round(_DECIMALS).tolist()
+        if self.has_decimal_comma:
+            shares = [str(share).replace(".", ",") for share in shares]
+        return [labels, shares]
+
+    def _by_row(self, columns: list[list[Any]], counts: np.ndarray) -> list[list[Any]]:
+        """Gather so many of each column's values into each cell."""
+        spans = list(pairwise([0, *counts.cumsum().tolist()]))
+        return [[self._cell(each[a:b]) for a, b in spans] for each in columns]
 
     def _main_words(self, why: Explanation) -> list[str]:
         totals: Counter[str] = Counter()
@@ -104,6 +126,7 @@ def predict(
     *,
     output: str,
     text: str | None,
+    top: int | None,
     precision: float | None,
     explain: bool,
     keep_formulas: bool,
@@ -122,7 +145,7 @@ def predict(
         # Decimal commas go with semicolons.
         has_semicolons = output_delimiter(source, suffix) == ";"
         answers = Answers(
-            model, precision, explain, suffix in (".jsonl", ".parquet"), has_semicolons
+            model, top, precision, explain, suffix in (".jsonl", ".parquet"), has_semicolons
         )
         if taken := [name for name in answers.names if find_column(name, source.names)]:
             raise Mistake(f"{source.name} already has the columns {taken}. Rename or remove them.")
@@ -141,7 +164,7 @@ def _answered_batches(
 ) -> Iterator[list[Sequence[Any]]]:
     kinds = column_kinds(answers.model)
     texts = [ours for name, ours in inputs.columns.items() if kinds.get(name, "text") == "text"]
-    size = min(ROWS_IN_A_BATCH, _MOST_PROBABILITIES // len(answers.model.classes_) + 1)
+    size = min(ROWS_IN_A_BATCH, _MOST_PROBABILITIES // answers.scorer.width(answers.top or 1) + 1)
     with tqdm(unit=" rows", disable=None, leave=False) as progress:  # None: only on a terminal
         for numbers, columns in source.batches(size):
             if texts and not all(columns[texts[0]]):

@@ -12,6 +12,7 @@ from sk_textgraph._cli.console import Mistake, say
 from sk_textgraph._cli.formats import ReadOptions
 from sk_textgraph._cli.inputs import Inputs
 from sk_textgraph._cli.models import load_classifier
+from sk_textgraph._cli.scores import Scorer
 from sk_textgraph._cli.source import (
     SUGGESTED,
     Source,
@@ -130,5 +131,6 @@ def _choose_rows(
 
 
 def _suggest(model: Any, X: Any) -> list[str]:
-    are_chosen = model.decide(model.predict_proba(X))
-    return ["; ".join(map(str, model.classes_[row].tolist())) for row in are_chosen]
+    columns, _, is_chosen = Scorer(model).score(X)
+    chosen = (row[is_given] for row, is_given in zip(columns, is_chosen, strict=True))
+    return ["; ".join(map(str, model.classes_[row].tolist())) for row in chosen]

@@ -34,6 +34,12 @@ import click
     help="Say of every answer whether it is confident at this precision, such as 0.95.",
 )
 @click.option(
+    "--top",
+    type=click.IntRange(1, 1000),
+    metavar="K",
+    help="List only the K most probable labels. Default: all, or 10 if there are over 200.",
+)
+@click.option(
     "--max-bytes",
     type=click.IntRange(1),
     default=10_000_000,
@@ -53,6 +59,7 @@ def serve(
     port: int,
     workers: int,
     precision: float | None,
+    top: int | None,
     max_bytes: int,
     max_batch: int,
 ) -> None:
@@ -70,6 +77,7 @@ def serve(
     settings = {
         "path": model,
         "precision": precision,
+        "top": top,
         "max_bytes": max_bytes,
         "max_batch": max_batch,
     }

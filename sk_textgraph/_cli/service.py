@@ -17,11 +17,14 @@ from pydantic import BaseModel, Field
 
 from sk_textgraph import __version__
 from sk_textgraph._cli.models import load_model
+from sk_textgraph._cli.scores import Scorer
 
 SETTINGS_VARIABLE = "SK_TEXTGRAPH_SERVE"  # uvicorn gives its workers no arguments
 SECONDS_BETWEEN_LOOKS = 0.5
 MOST_CHARACTERS = 100_000
 MOST_ERRORS_SHOWN = 10
+USUAL_TOP = 10  # labels in an answer, if the model has many and the request names no number
+MOST_TOP = 1000
 N_WARMING_TOKENS = 5000  # more than a process interprets before it loads the compiled code
 UNREAD_KINDS = ("empty", "identifier", "ignore")
 
@@ -54,7 +57,10 @@ class ServedModel:
         self.model = model.set_params(n_jobs=1)
         self.classes = model.classes_.tolist()
         self.names = [as_key(each) for each in self.classes]
-        self.has_tags = hasattr(model, "thresholds_")
+        # A Boolean class may be spelt as in JSON or as in Python.
+        self._labels = {spell(each): each for each in self.classes for spell in (str, as_key)}
+        self.scorer = Scorer(model)
+        self.has_tags = self.scorer.has_tags
         kinds = getattr(model, "column_kinds_", {})
         self.columns = {name: kind for name, kind in kinds.items() if kind not in UNREAD_KINDS}
         self.field = "rows" if self.columns else "texts"
@@ -75,15 +81,23 @@ class ServedModel:
             "has_confidence": self.has_confidence,
         }
 
-    def predict(self, items: list[Any], precision: float | None) -> Answers:
+    def predict(self, items: list[Any], precision: float | None, top: int | None) -> Answers:
         X = self._read(items)
-        probabilities = self.model.predict_proba(X)
-        decisions = self.model.decide(probabilities)
+        if top is None and self.scorer.has_many_labels:
+            top = USUAL_TOP
+        scores = self.scorer.score(X, top or 1)
+        best = None if top is None else scores.best(top)
         answers: Answers = []
-        for row, is_chosen in zip(probabilities.tolist(), decisions, strict=True):
-            chosen = [self.classes[column] for column in is_chosen.nonzero()[0]]
+        for row, (columns, shares, is_chosen) in enumerate(zip(*scores, strict=True)):
+            chosen = [self.classes[column] for column in columns[is_chosen].tolist()]
             answer: dict[str, Any] = {"tags": chosen} if self.has_tags else {"label": chosen[0]}
-            answers.append({**answer, "probabilities": dict(zip(self.names, row, strict=True))})
+            names = self.names
+            if best is not None:
+                # A tag that is given has its probability listed, even if it is not among the best.
+                places = np.append(best[row], is_chosen.nonzero())
+                names, shares = [names[column] for column in columns[places]], shares[places]
+            answer["probabilities"] = dict(zip(names, shares.tolist(), strict=True))
+            answers.append(answer)
         # The flag scores the texts a second time, so only those who ask pay for it.
         if precision is not None:
             flags: list[bool | None] = [None] * len(items)
@@ -96,11 +110,9 @@ class ServedModel:
     def explain(self, items: list[Any], name: str | None) -> Answers:
         if not self.can_explain:
             raise ValueError(f"This {type(self.model).__name__} cannot explain its answers.")
-        # A Boolean class may be spelt as in JSON or as in Python.
-        labels = {spell(each): each for each in self.classes for spell in (str, as_key)}
-        if name is not None and name not in labels:
+        if name is not None and name not in self._labels:
             raise ValueError("label is not one of the model's classes, which /model lists.")
-        label = None if name is None else labels[name]
+        label = None if name is None else self._labels[name]
         return [
             {
                 "label": why.label,
@@ -131,7 +143,7 @@ class ServedModel:
         items: list[Any] = [row or text]
         if row and text not in row.values():
             items *= N_WARMING_TOKENS
-        self.predict(items, None)
+        self.predict(items, None, None)
         if self.can_explain:
             self.explain(items[:1], None)
         # Some classifiers lack the method, and it refuses if the file has no held-out scores.
@@ -178,10 +190,12 @@ class ModelFile:
         return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def make_app(path: str, precision: float | None, max_bytes: int, max_batch: int) -> FastAPI:
+def make_app(
+    path: str, precision: float | None, max_bytes: int, max_batch: int, top: int | None = None
+) -> FastAPI:
     """Return the service, with its model already warm."""
     file = ModelFile(path)
-    default_precision = precision
+    default_precision, default_top = precision, top
 
     @asynccontextmanager
     async def watching(app: FastAPI) -> AsyncIterator[None]:
@@ -193,7 +207,7 @@ def make_app(path: str, precision: float | None, max_bytes: int, max_batch: int)
         title="sk_textgraph", version=__version__, lifespan=watching, max_body_size=max_bytes
     )
 
-    async def answer(method: Callable[..., Answers], batch: Batch, option: Any) -> Response:
+    async def answer(method: Callable[..., Answers], batch: Batch, *options: Any) -> Response:
         # Read once, so that one model gives the whole answer.
         served = file.served
         items = getattr(batch, served.field)
@@ -203,7 +217,7 @@ def make_app(path: str, precision: float | None, max_bytes: int, max_batch: int)
             raise ValueError(f"A request may hold {max_batch} {served.field}; got {len(items)}.")
 
         def work() -> Response:
-            return as_json(method(served, items, option))
+            return as_json(method(served, items, *options))
 
         # One text is scored in about the time that a hand-over to a thread takes. A batch goes to
         # a thread, so that it keeps no other request waiting.
@@ -211,10 +225,12 @@ def make_app(path: str, precision: float | None, max_bytes: int, max_batch: int)
 
     @app.post("/predict")
     async def predict(
-        batch: Batch, precision: Annotated[float | None, Query(gt=0, lt=1)] = default_precision
+        batch: Batch,
+        precision: Annotated[float | None, Query(gt=0, lt=1)] = default_precision,
+        top: Annotated[int | None, Query(ge=1, le=MOST_TOP)] = default_top,
     ) -> Response:
-        """Give each text or row its class or its tags, and all the probabilities."""
-        return await answer(ServedModel.predict, batch, precision)
+        """Give each text or row its class or its tags, and the probabilities of all or the top."""
+        return await answer(ServedModel.predict, batch, precision, top)
 
     @app.post("/explain")
     async def explain(batch: Batch, label: str | None = None) -> Response:
