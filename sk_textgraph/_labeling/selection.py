@@ -1,5 +1,6 @@
 """``select_to_label``."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -58,13 +59,13 @@ def select_to_label(
     Examples
     --------
     >>> from sk_textgraph import LinearDGoWClassifier, select_to_label
-    >>> texts = ["oil rose", "crude oil", "oil", "a late goal", "goal", "oil on the goal line"]
-    >>> first = select_to_label(texts, 2, random_state=0)
-    >>> [texts[row] for row in first]
-    ['oil', 'goal']
+    >>> texts = ["oil rose", "crude oil", "oil", "a late goal", "first goal", "goal", "goal or oil"]
+    >>> first = select_to_label(texts[:6], 2, random_state=0)
+    >>> sorted(texts[row] for row in first)
+    ['goal', 'oil']
     >>> model = LinearDGoWClassifier().fit(["oil", "goal"], ["energy", "sport"])
     >>> [texts[row] for row in select_to_label(texts, 1, model, exclude=first)]
-    ['oil on the goal line']
+    ['goal or oil']
     """
     rules.check_value("n", n, rules.integer(1))
     rules.check_value("random_state", random_state, rules.RANDOM_STATE)
@@ -116,7 +117,9 @@ def _choose_strays(model: Any, X: Any, pool: Pool, n: int, chosen: np.ndarray) -
 
 
 def _as_positions(exclude: Any, n_texts: int) -> np.ndarray:
-    given = np.asarray([] if exclude is None else list(exclude))
+    if exclude is None:
+        return np.arange(0)
+    given = np.asarray(list(exclude) if isinstance(exclude, Iterable) else exclude)
     if given.dtype == bool and given.shape == (n_texts,):
         return np.flatnonzero(given)
     is_valid = given.ndim == 1 and given.dtype.kind in "iu"
