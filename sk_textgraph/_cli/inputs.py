@@ -21,6 +21,12 @@ def columns_read(model: Any) -> dict[Any, str]:
     return {name: kind for name, kind in column_kinds(model).items() if kind not in UNUSED}
 
 
+def text_prefix(model: Any) -> str:
+    """A table's words name their column, which says nothing if only one holds text."""
+    texts = [name for name, kind in getattr(model, "column_kinds_", {}).items() if kind == "text"]
+    return f"{texts[0]}: " if len(texts) == 1 else ""
+
+
 @dataclass(frozen=True)
 class Inputs:
     columns: dict[Any, str]  # the file's name for each of the model's columns

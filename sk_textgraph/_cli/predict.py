@@ -13,7 +13,7 @@ from tqdm import tqdm
 from sk_textgraph import Explanation
 from sk_textgraph._cli.console import Mistake, say
 from sk_textgraph._cli.formats import ReadOptions
-from sk_textgraph._cli.inputs import Inputs, column_kinds
+from sk_textgraph._cli.inputs import Inputs, column_kinds, text_prefix
 from sk_textgraph._cli.models import load_classifier
 from sk_textgraph._cli.scores import Scorer, Scores
 from sk_textgraph._cli.source import Source, find_column, open_source
@@ -110,10 +110,7 @@ class Answers:
 
     @cached_property
     def _text_prefix(self) -> str:
-        """A table's words name their column, which says nothing if only one holds text."""
-        kinds = getattr(self.model, "column_kinds_", {})
-        texts = [name for name, kind in kinds.items() if kind == "text"]
-        return f"{texts[0]}: " if len(texts) == 1 else ""
+        return text_prefix(self.model)
 
     def _cell(self, values: list[Any]) -> Any:
         return values if self.has_lists else "; ".join(map(str, values))

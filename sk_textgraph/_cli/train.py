@@ -20,7 +20,7 @@ from sklearn.base import clone
 from sk_textgraph import DGoWClassifier, LinearDGoWClassifier, Report, Unlabeled, evaluate
 from sk_textgraph._cli.console import Mistake, say
 from sk_textgraph._cli.formats import ReadOptions
-from sk_textgraph._cli.inputs import Inputs, column_kinds, columns_read
+from sk_textgraph._cli.inputs import Inputs, column_kinds, columns_read, text_prefix
 from sk_textgraph._cli.judge import check_report_name, render_report, renumber_rows
 from sk_textgraph._cli.keywords import read_keywords
 from sk_textgraph._cli.labels import Examples, as_label, choose_spellings, has_labels, read_labels
@@ -28,8 +28,10 @@ from sk_textgraph._cli.models import load_classifier
 from sk_textgraph._cli.source import Source, as_text, open_source, read_files
 from sk_textgraph._cli.writing import refuse_overwriting, whole_file
 from sk_textgraph._data.folds import hold_out
+from sk_textgraph._labeling.pool import judge_columns
 from sk_textgraph._text.copies import CopyIndex
 from sk_textgraph._text.reading import tokenize_texts
+from sk_textgraph._text.tables.cells import spelled
 from sk_textgraph._text.texts import TextSettings
 
 _N_TOP_WORDS = 8
@@ -178,7 +180,8 @@ def _read_examples(
     keywords: Any,
 ) -> Examples:
     """Rows with no label are learnt from if the command names keywords or unlabelled texts."""
-    are_labelled = [has_labels(source, labels) for source, _ in files]
+    sources = [source for source, _ in files]
+    are_labelled = [has_labels(source, labels) for source in sources]
     # If no file has the column that --label names, it is misspelt.
     is_meant = any(are_labelled) or (isinstance(keywords, dict) and not options.label)
     is_asked_for = bool(keywords or options.unlabeled or not all(are_labelled))
@@ -195,7 +198,7 @@ def _read_examples(
         raise Mistake("No row has a label to test on. Leave out --report.")
     kind = "tags" if y and isinstance(y[0], set) else "classes"
     n_labels = len(set().union(*y) if kind == "tags" else set(y))
-    where = ", ".join(source.name for source, _ in files)
+    where = sources[0].name if len(sources) == 1 else f"{len(sources)} files"
     if y:
         say(f"Read {len(y):,} rows of {where}, with {n_labels:,} {kind}.")
     if len(examples.unlabelled):
@@ -222,6 +225,12 @@ def _new_fit(
     unlabelled = _as_frame(inputs, examples.unlabelled)
     if options.unlabeled:
         unlabelled = pd.concat([unlabelled, _read_unlabeled(options, inputs)], ignore_index=True)
+    if (
+        inputs.is_table
+        and unfitted.text_columns == "auto"
+        and 0 < len(examples.y) < len(unlabelled)
+    ):
+        _settle_kinds(unfitted, unlabelled)
 
     def fit(X: pd.DataFrame, y: list[Any]) -> Any:
         if not y:
@@ -230,6 +239,13 @@ def _new_fit(
         return _fit_with_progress(clone(unfitted), X, y, **more)
 
     return _as_frame(inputs, examples.labelled), fit
+
+
+def _settle_kinds(model: Any, unlabelled: pd.DataFrame) -> None:
+    """A few labelled rows cannot show that a column holds identifiers, or short texts."""
+    judged = judge_columns(unlabelled.map(spelled).drop_duplicates())
+    kinds = {name: kind for name, kind in judged.items() if kind in ("identifier", "text")}
+    model.set_params(column_kinds=kinds | (model.column_kinds or {}))
 
 
 def _as_frame(inputs: Inputs, rows: pd.DataFrame) -> pd.DataFrame:
@@ -343,7 +359,8 @@ def _describe_classes(model: Any) -> None:
     say("The words that now speak most for each class:")
     top_words = list(model.top_words(_N_TOP_WORDS).items())
     for label, pairs in top_words[:_N_CLASSES_SHOWN]:
-        say(f"  {label}: {', '.join(word for word, weight in pairs if weight > 0)}")
+        words = [word.removeprefix(text_prefix(model)) for word, weight in pairs if weight > 0]
+        say(f"  {label}: {', '.join(words)}")
     if len(top_words) > _N_CLASSES_SHOWN:
         say(f"  and {len(top_words) - _N_CLASSES_SHOWN:,} more classes.")
 

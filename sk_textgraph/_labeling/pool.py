@@ -79,8 +79,7 @@ def read_texts(X: Any, classifier: Any) -> list[str]:
     kinds = dict.fromkeys(getattr(classifier, "feature_names_in_", []), "text")
     kinds = getattr(classifier, "column_kinds_", kinds if len(kinds) == 1 else {})
     if not kinds or not set(kinds) <= set(frame.columns):
-        sample = frame[:: len(frame) // _ROWS_TO_JUDGE + 1]
-        kinds = {name: _judge(name, sample.get_column(name).to_list()) for name in frame.columns}
+        kinds = judge_columns(X)
     names = [name for name, kind in kinds.items() if kind == "text"]
     names = names or [name for name, kind in kinds.items() if kind not in UNUSED]
     if not names and len(frame):
@@ -89,8 +88,13 @@ def read_texts(X: Any, classifier: Any) -> list[str]:
     return ["\n".join(cells) for cells in zip(*columns, strict=True)]
 
 
+def judge_columns(X: Any) -> dict[Any, str]:
+    """Return the kind that a fit would give each column, but refuse none."""
+    sample = nw.from_native(X, eager_only=True)[:: len(X) // _ROWS_TO_JUDGE + 1]
+    return {name: _judge(name, sample.get_column(name).to_list()) for name in sample.columns}
+
+
 def _judge(name: Any, values: list[Any]) -> str:
-    """Return the kind that a fit would give a column, but refuse none."""
     try:
         filled = [cell for cell in map(spelled, values) if not is_blank(cell)]
         return learn_column(Cells(name, filled)).kind

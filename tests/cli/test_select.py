@@ -9,6 +9,7 @@ import joblib
 import pandas as pd
 import pytest
 from corpora import TOPICS, noise, topical
+from python_calamine import CalamineWorkbook
 
 from sk_textgraph import select_to_label
 
@@ -21,7 +22,9 @@ QUICK = "--linear --held-out 0"
 
 def read(name):
     if name.endswith(".xlsx"):
-        return pd.read_excel(name, dtype=str, engine="calamine").fillna("")
+        sheet = CalamineWorkbook.from_path(name).get_sheet_by_index(0, load_merged_cells=False)
+        header, *rows = sheet.to_python()
+        return pd.DataFrame(rows, columns=header)
     return pd.read_csv(name, dtype=str, keep_default_na=False)
 
 
