@@ -28,6 +28,7 @@ from sk_textgraph._cli.writing import (
     refuse_overwriting,
     whole_file,
 )
+from sk_textgraph._labeling.pool import judge_columns
 
 
 def select(
@@ -57,7 +58,7 @@ def select(
             each.announce()
         label_column = find_column(label, source.names)
         kept = [name for name in source.names if name not in (label_column, source.suggestions)]
-        inputs = _choose_inputs(model, source, kept, text)
+        inputs = _choose_inputs(model, source, frame[kept], text)
         if label_column in inputs.columns.values():
             raise Mistake(f"The column {label_column!r} is read as input. Give --label another.")
 
@@ -84,7 +85,7 @@ def select(
 
 
 def _is_filled(cell: Any) -> bool:
-    return cell != [] and bool(as_text(cell).strip())
+    return bool(as_text(cell).strip())
 
 
 def _refuse_losing_labels(output: str, label: str) -> None:
@@ -100,13 +101,21 @@ def _refuse_losing_labels(output: str, label: str) -> None:
         raise Mistake(f"{output} exists, and may hold labels. Choose another name, or delete it.")
 
 
-def _choose_inputs(model: Any, source: Source, names: list[str], text: str | None) -> Inputs:
+def _choose_inputs(model: Any, source: Source, frame: pd.DataFrame, text: str | None) -> Inputs:
     if model is not None:
         return Inputs.match(model, source, text)
-    if text or source.format == "folder":
-        names = [source.column(text or "text")]
-    if not names:
-        raise Mistake(f"{source.name} has no column of texts. It has {source.names}.")
+    if text or source.format in ("folder", "lines"):
+        return Inputs({"text": source.column(text or "text")}, is_table=False)
+    kinds = judge_columns(frame)
+    names = [name for name in frame if kinds[name] == "text"]
+    names = names or [name for name in frame if kinds[name] == "category"]
+    # Texts under an empty header cell mean that the first line is a title.
+    if not names or not all(source.header[source.names.index(name)].strip() for name in names):
+        raise Mistake(
+            f"{source.name} has no named column of texts. Its columns are {source.names!r:.300}. "
+            f"Name the texts' column with --text. {source.header_advice()}"
+        )
+    say(f"Choosing by the columns {names!r:.300}, which --text can change.")
     return Inputs({name: name for name in names}, is_table=len(names) > 1)
 
 

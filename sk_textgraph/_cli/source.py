@@ -75,7 +75,7 @@ class Source:
             return found
         raise Mistake(
             f"{self.name} has no column {name!r}. Its columns are {self.names!r:.300}. {advice} "
-            + self._header_advice()
+            + self.header_advice()
         )
 
     def batches(self, size: int) -> Iterator[tuple[list[int], dict[str, Sequence[Any]]]]:
@@ -124,7 +124,7 @@ class Source:
                     raise Mistake(
                         f"{self.content.unit.title()} {number} of {self.name} has {len(row)} "
                         f"cells, but the header has {width}. A cell that holds the delimiter needs "
-                        f"quotation marks. {self._header_advice()}"
+                        f"quotation marks. {self.header_advice()}"
                     )
                 row = row[:width]
             if self._header_number and width > 1 and row == self.header:
@@ -132,7 +132,7 @@ class Source:
             else:
                 yield number, row
 
-    def _header_advice(self) -> str:
+    def header_advice(self) -> str:
         if not self._header_number:
             return ""
         advice = (
@@ -199,6 +199,8 @@ def read_files(names: Sequence[str], options: ReadOptions) -> list[tuple[Source,
             with open_source(name, ReadOptions()) as source:
                 files.append((source, source.frame()))
         except Mistake as error:
+            if " --" not in error.message:
+                raise
             raise Mistake(
                 f"{error.message} But such options apply only to the first file, so save {name} as "
                 "a workbook or as CSV in UTF-8, with its header in the first row."

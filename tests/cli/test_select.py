@@ -91,6 +91,16 @@ def test_a_files_own_labelled_and_empty_rows_are_passed_over(run, save_csv):
     assert "Only 7 of the 50" in result.stderr
 
 
+def test_a_folder_of_texts_and_a_sheet_in_parquet(run):
+    Path("texts", "done").mkdir(parents=True)
+    for name, text in zip(["a.txt", "b.txt", "c.txt", "done/d.txt"], noise(9)[0], strict=False):
+        Path("texts", name).write_text(text)
+    run("select texts -n 2 -o one.parquet")
+    (last,) = run("select texts one.parquet --json").stdout.splitlines()
+    files = [*pd.read_parquet("one.parquet")["file"], json.loads(last)["file"]]
+    assert sorted(files) == ["a.txt", "b.txt", "c.txt"]
+
+
 def test_reading_options_describe_the_first_file_alone(run):
     texts = [f"café {text}" for text in noise(6)[0]]
     lines = ["Export", "id;text", *map(";".join, zip(IDS, texts, strict=False))]
@@ -101,6 +111,18 @@ def test_reading_options_describe_the_first_file_alone(run):
     assert len(second) == 2
     assert json.loads(second[0])["text"] in texts
     assert "only to the first file" in run("select one.csv in.csv", code=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        (["Export,", "id,text", *map(",".join, zip(IDS, TEXTS, strict=True))], "--skip 1"),
+        (["id", *IDS], "no named column of texts"),
+        (["label"] + ["a"] * 3, "no named column of texts"),
+    ],
+)
+def test_a_file_whose_texts_are_not_found(run, lines, cause):
+    assert cause in run("select -", stdin="\n".join(lines), code=1).stderr
 
 
 @pytest.mark.parametrize("name", ["one.csv", "one.xlsx"])
