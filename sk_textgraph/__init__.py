@@ -16,6 +16,7 @@ __all__ = [
     "Report",
     "Unlabeled",
     "evaluate",
+    "select_to_label",
 ]
 
 # A name is imported on first use, so that the command's --help need not wait for scikit-learn.
@@ -30,6 +31,7 @@ _MODULES = {
     "Report": "_report.report",
     "Unlabeled": "_data.training_data",
     "evaluate": "_report.evaluation",
+    "select_to_label": "_labeling.selection",
     "_restore": "_saved.format",  # every pickle names it
 }
 
@@ -40,6 +42,7 @@ if TYPE_CHECKING:
     from sk_textgraph._dgow.estimator import DGoWClassifier
     from sk_textgraph._explanation.explanation import Explanation
     from sk_textgraph._label_gcn.estimator import LabelGCNClassifier
+    from sk_textgraph._labeling.selection import select_to_label
     from sk_textgraph._linear.estimator import LinearDGoWClassifier
     from sk_textgraph._report.evaluation import evaluate
     from sk_textgraph._report.report import Report

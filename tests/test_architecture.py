@@ -32,6 +32,7 @@ FOLDERS = [
     "plotting",
     "datasets",
     "_report",
+    "_labeling",
     "_cli",
 ]
 MODULES = {

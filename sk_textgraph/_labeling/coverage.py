@@ -7,8 +7,8 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.extmath import safe_sparse_dot
 
-_SHORTLIST = 2000  # texts, each of which is compared with every other
-_MOST_FROM_A_SHORTLIST = 400
+_N_FINALISTS = 2000  # texts, each of which is compared with every other
+_MOST_AT_ONCE = 400
 
 
 def choose_varied(
@@ -20,13 +20,13 @@ def choose_varied(
     """
     chosen = queue[:0]
     while len(chosen) < n:
-        shortlist = queue[~np.isin(queue, chosen)][:_SHORTLIST]
-        latest = np.append(known, chosen)[-_SHORTLIST:]
-        similarities = _similarities(views, np.append(shortlist, latest), shortlist)
-        among, to_latest = np.split(similarities, [len(shortlist)])
+        finalists = queue[~np.isin(queue, chosen)][:_N_FINALISTS]
+        latest = np.append(known, chosen)[-_N_FINALISTS:]
+        similarities = _similarities(views, np.append(finalists, latest), finalists)
+        among, to_latest = np.split(similarities, [len(finalists)])
         covered = to_latest.max(axis=0, initial=0)
-        size = min(n - len(chosen), _MOST_FROM_A_SHORTLIST)
-        chosen = np.append(chosen, shortlist[cover(among, weights[shortlist], covered, size)])
+        size = min(n - len(chosen), _MOST_AT_ONCE)
+        chosen = np.append(chosen, finalists[cover(among, weights[finalists], covered, size)])
     return chosen
 
 

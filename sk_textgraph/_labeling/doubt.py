@@ -6,10 +6,10 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.preprocessing import normalize
 
+from sk_textgraph._data.shortlists import FEW_CLASSES
 from sk_textgraph._utils.rows import take_rows
 
 _MOST_PROBABILITIES = 5_000_000  # at once, however many the classes
-_MANY_CLASSES = 200  # past which it is quicker to ask only for the likeliest
 _N_LIKELIEST = 20
 
 
@@ -20,7 +20,7 @@ class Opinions(NamedTuple):
 
 def ask_opinions(model: Any, X: Any, rows: np.ndarray) -> Opinions:
     n_classes = len(getattr(model, "classes_", []))
-    if n_classes > _MANY_CLASSES and hasattr(model, "predict_top"):
+    if n_classes > FEW_CLASSES and hasattr(model, "predict_top"):
         labels, top = model.predict_top(take_rows(X, rows), _N_LIKELIEST)
         columns = np.unique(labels, return_inverse=True)[1]
         return _from_top(columns, top, n_classes, has_tags=hasattr(model, "thresholds_"))

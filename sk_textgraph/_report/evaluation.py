@@ -15,7 +15,8 @@ from sk_textgraph._report.confidence import judge_confidence, try_is_confident
 from sk_textgraph._report.findings import list_findings
 from sk_textgraph._report.predictions import Predictions
 from sk_textgraph._report.report import Report
-from sk_textgraph._report.subject import Subject, as_rereadable
+from sk_textgraph._report.subject import Subject
+from sk_textgraph._utils.rows import as_rereadable
 from sk_textgraph._utils.wrappers import unwrap
 
 _DRIFT_SAMPLE = 5000

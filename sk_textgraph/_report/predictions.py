@@ -9,7 +9,8 @@ import scipy.sparse as sp
 
 from sk_textgraph._data.labels import CONTAINERS, as_labels, encode_tags, holds_tags, materialize
 from sk_textgraph._data.shortlists import FEW_CLASSES, SHORTLIST_SIZE
-from sk_textgraph._report.subject import Subject, as_rereadable
+from sk_textgraph._report.subject import Subject
+from sk_textgraph._utils.rows import as_rereadable
 
 
 class Members(NamedTuple):

@@ -1,6 +1,6 @@
 """A fitted classifier and the rows that it is judged on, whatever holds either of them."""
 
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from sk_textgraph._explanation.explanation import Explanation
 from sk_textgraph._text.texts import TokenizedTexts
+from sk_textgraph._utils.rows import as_rereadable, take_rows
 from sk_textgraph._utils.wrappers import transform_for, unwrap
 
 _CHARACTERS_IN_A_SAMPLE = 6_000_000
@@ -54,11 +55,11 @@ class Subject:
         return getattr(self.classifier, "thresholds_", None)
 
     def take(self, rows: Iterable[int]) -> Any:
-        return _take(self.inputs, rows)
+        return take_rows(self.inputs, rows)
 
     def texts(self, rows: Iterable[int]) -> list[str]:
         """Return some rows as a person would read them. A table's row has a line a column."""
-        taken = _take(self.readable, rows)
+        taken = take_rows(self.readable, rows)
         if isinstance(taken, TokenizedTexts):
             return taken.texts.tolist()
         if not nw.dependencies.is_into_dataframe(taken):
@@ -93,23 +94,3 @@ class Subject:
         length = np.mean([len(text) + 1 for text in self.texts(order[:100])])
         affordable = max(_SMALLEST_SAMPLE, int(_CHARACTERS_IN_A_SAMPLE / length))
         return np.sort(order[: min(most, affordable)])
-
-
-def as_rereadable(values: Any) -> Any:
-    """Return an iterator as a list. What is no sequence is left for its reader to refuse."""
-    if hasattr(values, "shape") or isinstance(values, str | bytes | Mapping | Set):
-        return values
-    if hasattr(values, "to_pylist"):  # an Arrow column, which yields no plain values
-        return values.to_pylist()
-    return list(values) if isinstance(values, Iterable) else values
-
-
-def _take(X: Any, rows: Iterable[int]) -> Any:
-    indices = np.fromiter(rows, np.intp)
-    if isinstance(X, list):
-        return [X[row] for row in indices]
-    if hasattr(X, "iloc"):
-        return X.iloc[indices]
-    if nw.dependencies.is_into_dataframe(X):
-        return nw.from_native(X, eager_only=True)[indices].to_native()
-    return X[indices]
