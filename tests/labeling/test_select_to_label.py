@@ -67,9 +67,9 @@ def test_the_lazy_search_chooses_as_the_plain_one_does(seed):
     assert coverage.cover(similarities, weights, start, 12) == expected
 
 
-@pytest.mark.parametrize("per_shortlist", [400, 2])
-def test_a_first_batch_reaches_every_kind_of_text_from_the_commonest(monkeypatch, per_shortlist):
-    monkeypatch.setattr(coverage, "_MOST_FROM_A_SHORTLIST", per_shortlist)
+@pytest.mark.parametrize("at_once", [400, 2])
+def test_a_first_batch_reaches_every_kind_of_text_from_the_commonest(monkeypatch, at_once):
+    monkeypatch.setattr(coverage, "_MOST_AT_ONCE", at_once)
     texts, ids = clusters([8, 20, 12, 16, 6])
     assert ids[select_to_label(texts, 5, random_state=0)].tolist() == [1, 3, 2, 0, 4]
 
