@@ -89,7 +89,10 @@ class FittedClassifier:
     @classmethod
     def of(cls, data: TrainingData, result: FitResult) -> Self:
         # Only the finished model can say how sure it is of repeats.
-        repeats = find_repeats(data, result.target, result.training_logits)
+        # Copies always get the same guess, which says nothing of how often it is right.
+        repeats = None
+        if not data.is_guessed:
+            repeats = find_repeats(data, result.target, result.training_logits)
         settings = data.settings
         if settings.tokenizer is None:  # a user's own decides what a word is
             rare = rare_markup(data.train.texts.texts, data.target.members)

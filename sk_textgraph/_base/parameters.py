@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
+from sk_textgraph._data.keywords import is_keyword_mapping
 from sk_textgraph._saved.migration import defaults_of
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -75,6 +76,11 @@ WINDOW = integer(2, 1000)
 RANDOM_STATE = (
     integer(0, 2**32 - 1)
     | instance("a NumPy RandomState or Generator", np.random.RandomState, np.random.Generator)
+    | NONE
+)
+CLASS_KEYWORDS = (
+    Rule("a dict from each class to a string or a list of strings", is_keyword_mapping)
+    | one_of("labels")
     | NONE
 )
 TEXT_RULES = {

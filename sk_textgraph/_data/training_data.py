@@ -9,6 +9,7 @@ import numpy as np
 
 from sk_textgraph._data.classes import Classes
 from sk_textgraph._data.folds import as_groups, hold_out
+from sk_textgraph._data.keywords import Keywords, class_names
 from sk_textgraph._data.labels import materialize, warn_of_spellings
 from sk_textgraph._data.tags import Tags
 from sk_textgraph._data.target import Target
@@ -109,7 +110,9 @@ class TrainingData:
     log_prior: np.ndarray  # the logits of a text about which nothing is known
     weight_unit: float  # the sample weight that counts as one text
     n_jobs: int | None
-    vectors: np.ndarray | None = None  # an encoder's, for train and then for unlabeled
+    vectors: np.ndarray | None = None  # an encoder's, for train, unlabeled and keywords in turn
+    keywords: Keywords | None = None
+    is_guessed: bool = False  # whether the labels of train come from the keywords alone
 
     @property
     def settings(self) -> TextSettings:
@@ -185,6 +188,91 @@ class WholeCorpus:
 
     def select_vocabulary(self, train: LabeledTexts, n_texts: int) -> tuple[Vocabulary, Holders]:
         return select_and_hide(train.tokens, train.texts.settings, n_texts, train.copies)
+
+
+@dataclass(frozen=True)
+class KeywordCorpus:
+    """The texts that ``fit`` was given, and classes that may have keywords and no text."""
+
+    is_whole: ClassVar[bool] = True
+    class_keywords: Any
+
+    def read_target(self, y: Any, n_texts: int, rows: np.ndarray) -> Target:
+        if y is None:  # the first class stands in until the keywords have spread
+            target: Target = Classes(class_names(self.class_keywords, None), 0 * rows)
+        else:
+            target = read_target(materialize(y), n_texts, rows)
+            if not target.is_exclusive:
+                raise ValueError(
+                    f"class_keywords does not go with {target.kind}, since keywords vote for one "
+                    "class a text. Leave it out, or pass one label a text."
+                )
+            target = target.with_names(class_names(self.class_keywords, target.names))
+        target.check_learnable()
+        warn_of_spellings(target.names)
+        return target
+
+    def weigh(
+        self, target: Target, sample_weight: np.ndarray, class_weight: Any, copies: np.ndarray
+    ) -> Weights:
+        if class_weight == "balanced":  # which would give a class with no text an infinite weight
+            masses = sample_weight / sample_weight.max() @ target.members
+            factors = 1 / np.where(masses > 0, masses, 1)
+            class_weight = dict(zip(target.names.tolist(), factors, strict=True))
+        return WholeCorpus().weigh(target, sample_weight, class_weight, copies)
+
+    def select_vocabulary(self, train: LabeledTexts, n_texts: int) -> tuple[Vocabulary, Holders]:
+        return WholeCorpus().select_vocabulary(train, n_texts)
+
+
+def prepare_with_keywords(
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    groups: Any,
+    X_unlabeled: Any,
+    class_keywords: Any,
+    options: DataOptions,
+    rng: np.random.Generator,
+) -> TrainingData:
+    """Do what ``prepare`` does, and read the keywords. With no ``y``, all the texts are in train."""
+    if y is None:
+        # The classes are weighed once they are guessed, and a guess cannot validate anything.
+        options = replace(options, class_weight=None, validation_fraction=None)
+        if X_unlabeled is not None:
+            X, sample_weight = _join_texts(X, X_unlabeled, sample_weight, options)
+        groups = X_unlabeled = None
+    corpus = KeywordCorpus(class_keywords)
+    data = prepare(X, y, sample_weight, groups, X_unlabeled, corpus, options, rng)
+    keywords = Keywords.read(class_keywords, data.target.names, data.settings)
+    return replace(data, keywords=keywords, is_guessed=y is None)
+
+
+def without_empty_labels(X: Any, y: Any, X_unlabeled: Any) -> tuple[Any, Any, Any]:
+    """Return a fit's arguments, with no ``y`` if labelling has not begun: ``fit([], [], ...)``."""
+    is_empty = all(
+        isinstance(each, Sized) and len(each) == 0 for each in (X, [] if y is None else y)
+    )
+    if not is_empty or X_unlabeled is None:
+        return X, y, X_unlabeled
+    return X_unlabeled.X if isinstance(X_unlabeled, Unlabeled) else X_unlabeled, None, None
+
+
+def _join_texts(
+    X: Any, X_unlabeled: Any, sample_weight: Any, options: DataOptions
+) -> tuple[TokenizedTexts, np.ndarray]:
+    """Return ``X`` with the texts that it lacks, and their weights, which are usual ones."""
+    refuse_dask("This fit runs in one process.", X=X, sample_weight=sample_weight)
+    settings = options.settings
+    texts = tokenize_texts(rows_as_texts(X, settings), settings, options.n_jobs)
+    more = _read_unlabeled(X_unlabeled, -1, options)
+    assert more is not None
+    seen = set(texts.texts)
+    more = more[np.array([text not in seen for text in more.texts], bool)]
+    weights = as_weights(sample_weight, len(texts))
+    weights = np.append(weights, np.full(len(more), weights[weights > 0].mean()))
+    tokens = Tokens.join([texts.tokens, more.tokens])
+    return TokenizedTexts(np.append(texts.texts, more.texts), tokens, settings), weights
 
 
 def prepare(

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -24,14 +24,16 @@ from sk_textgraph._data.training_data import (
     WholeCorpus,
     is_dask,
     prepare,
+    prepare_with_keywords,
     refuse_dask,
+    without_empty_labels,
 )
 from sk_textgraph._linear.compression import COARSEST, finest_tolerance, saved_size
 from sk_textgraph._linear.encoder import ENCODER_RULES, Encoder, EncoderHead
 from sk_textgraph._linear.fitting.folds import LinearFitter, LinearOptions
 from sk_textgraph._linear.fitting.in_memory import fit_in_memory
 from sk_textgraph._linear.fitting.incremental import EarlierFit, GrowingCorpus, changed_parameter
-from sk_textgraph._linear.fitting.unlabeled import fit_with_unlabeled, select_unlabeled
+from sk_textgraph._linear.fitting.plan import Planner
 from sk_textgraph._linear.model import EvidenceModel
 from sk_textgraph._saved.format import from_plain, to_plain
 from sk_textgraph._text.reading import tokenize_texts
@@ -64,6 +66,7 @@ class BaseEvidenceClassifier(ExplainMixin):
     _rules: ClassVar[dict[str, rules.Rule]] = {
         **BaseTextClassifier._rules,
         **ENCODER_RULES,
+        "class_keywords": rules.CLASS_KEYWORDS,
         "text_columns": rules.one_of("auto") | _NAMES,
         "column_kinds": _KINDS | rules.NONE,
         "use_edges": rules.BOOLEAN,
@@ -75,6 +78,11 @@ class BaseEvidenceClassifier(ExplainMixin):
             "encoder=None, since an encoder is fitted to all the texts at once",
             lambda model: model.encoder is None,
         ),
+        Need(
+            "partial_fit Dask tags",
+            "class_keywords=None, since keywords vote among all the texts for one class each",
+            lambda model: model.class_keywords is None,
+        ),
     ]
     _prediction_params: ClassVar[tuple[str, ...]] = ("encoder", "memory", "device")
 
@@ -83,6 +91,7 @@ class BaseEvidenceClassifier(ExplainMixin):
     cv: int | None
     encoder: Any
     memory: Any
+    class_keywords: Any = None
     text_columns: Any
     column_kinds: dict[Any, str] | None
     verbose: int
@@ -92,7 +101,7 @@ class BaseEvidenceClassifier(ExplainMixin):
     def fit(
         self,
         X: ArrayLike,
-        y: ArrayLike,
+        y: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
         *,
         groups: ArrayLike | None = None,
@@ -104,9 +113,9 @@ class BaseEvidenceClassifier(ExplainMixin):
         ----------
         X : iterable of str, data frame, or the output of a DiscriminativeGraphBuilder
             The training texts, or a table.
-        y : array-like of shape (n_texts,), or (n_texts, n_classes)
+        y : array-like of shape (n_texts,), or (n_texts, n_classes), default=None
             A label for each text, or tags: an indicator matrix, dense or sparse, or a list or set
-            of labels for each text. -1 is a label like any other.
+            of labels for each text. -1 is a label like any other. None needs ``class_keywords``.
         sample_weight : array-like of shape (n_texts,), default=None
             Each text's weight in the loss; only the ratios matter, and outliers are trimmed.
             Weights do not change the graphs' counts, except that a text of weight zero is left out.
@@ -176,7 +185,8 @@ class BaseEvidenceClassifier(ExplainMixin):
         self._check_params()
         rng = rules.generator(self.random_state)
         data, result = self._fit_in_process(X, y, sample_weight, groups, X_unlabeled, rng)
-        assert result.cross_fitted_logits is not None
+        if data.is_guessed or result.cross_fitted_logits is None:
+            raise ValueError("fit_predict_proba needs labels to hold out. Call fit, then predict.")
         logits = np.empty((len(data.texts), data.target.n_classes))
         logits[data.train.rows] = result.cross_fitted_logits()
         left_out = np.setdiff1d(np.arange(len(logits)), data.train.rows)
@@ -374,6 +384,7 @@ class BaseEvidenceClassifier(ExplainMixin):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = unmet_need(self, "tags", self._needs) is None
+        tags.target_tags.required = not isinstance(self.class_keywords, Mapping)
         return tags
 
     def _fit_model(
@@ -395,26 +406,23 @@ class BaseEvidenceClassifier(ExplainMixin):
         X_unlabeled: Any,
         rng: np.random.Generator,
     ) -> tuple[TrainingData, FitResult]:
+        if self.class_keywords is not None:
+            X, y, X_unlabeled = without_empty_labels(X, y, X_unlabeled)
         settings = self._settings_for(X)
         if is_table(X):
             settings = replace(settings, table=self._learn_table(X))
         options = self._data_options(settings)
-        corpus = WholeCorpus(TARGET_KINDS)
-        data = prepare(X, y, sample_weight, groups, X_unlabeled, corpus, options, rng)
+        arguments = X, y, sample_weight, groups, X_unlabeled
+        if self.class_keywords is None:
+            data = prepare(*arguments, WholeCorpus(TARGET_KINDS), options, rng)
+        else:
+            data = prepare_with_keywords(*arguments, self.class_keywords, options, rng)
         self._require(data.target.kind)
-        attributes = {}
         if data.unlabeled is not None:
             self._require("X_unlabeled")
-            data = select_unlabeled(data, data.unlabeled)
-            attributes = {"n_unlabeled_": len(data.unlabeled or []), "unlabeled_weight_": 0.0}
         encoder = self._make_encoder()
-        if encoder is not None:
-            parts = [data.train.texts] + ([] if data.unlabeled is None else [data.unlabeled])
-            data = replace(
-                data,
-                vectors=encoder.encode_for_fit([text for part in parts for text in part.texts]),
-            )
-        fitter = fit_in_memory if data.unlabeled is None else fit_with_unlabeled
+        planner = Planner(self.class_keywords, self.class_weight, encoder, self.memory)
+        data, fitter, attributes = planner.plan(data, self._linear_options(data, math.inf), rng)
         result = self._fit_model(data, rng, fitter, encoder)
         return data, replace(result, attributes=attributes | result.attributes)
 
@@ -506,8 +514,8 @@ class BaseEvidenceClassifier(ExplainMixin):
         if model.incremental is None:
             raise ValueError(
                 "This model lacks the counts that partial_fit adds to: it was saved by an earlier "
-                "release, or compressed, or fitted with X_unlabeled or an encoder. Refit it with "
-                "fit, or call partial_fit on a clone."
+                "release, or compressed, or fitted with X_unlabeled, an encoder or keywords. Refit "
+                "it with fit, or call partial_fit on a clone."
             )
         for name, value in model.incremental.params.items():
             if not same_setting(name, getattr(self, name), value):

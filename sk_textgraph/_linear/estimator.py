@@ -1,6 +1,6 @@
 """The linear classifier on discriminative graphs of words."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -48,12 +48,17 @@ class LinearDGoWClassifier(BaseEvidenceClassifier):
     cv : int, default=5
         The folds for calibration. Only as many are fitted as it takes to hold out 1,000 texts,
         or 30,000 with tags. With an encoder or unlabelled texts, all are.
+    class_keywords : dict or "labels", default=None
+        Each class's words, phrases or a sentence, as a string or a list of strings. "labels" takes
+        each label's own words. With a dict, ``fit`` needs no ``y``, and a class needs no text.
+        Keywords count as far as held-out labels bear them out. They do not go with tags.
     encoder : str, path or object, default=None
         A pretrained model whose text vectors are evidence too: a name on the Hugging Face hub or a
         folder, which need the ``encoder`` extra, or any object whose ``encode`` maps a list of
         texts to an array. A saved model keeps a name or a folder as that, and not its weights.
     memory : str, path or joblib.Memory, default=None
-        A folder in which to keep the encoder's vectors, so that a search encodes each text once.
+        A folder in which to keep what no label affects: the encoder's vectors, and the graph of
+        texts. A search or a further round of labelling then does not make them again.
     class_weight : dict or "balanced", default=None
         Each class's weight in the loss, as in scikit-learn.
     text_columns : "auto" or list, default="auto"
@@ -99,6 +104,10 @@ class LinearDGoWClassifier(BaseEvidenceClassifier):
         With ``X_unlabeled``, how many of its texts were new and resembled the labelled ones.
     unlabeled_weight_ : float
         With ``X_unlabeled``, the share of the evidence that comes from the fit to guessed labels.
+    keyword_weight_ : float
+        With ``class_keywords``, how far they count, from 0 to 1.
+    unseen_keywords_ : list of str
+        With ``class_keywords``, those that no text held.
     thresholds_ : ndarray of shape (n_classes,)
         With tags, the probability above which each is predicted.
     coef_ : sparse array of shape (n_classes, n_features), or (1, n_features) with two classes
@@ -141,6 +150,7 @@ class LinearDGoWClassifier(BaseEvidenceClassifier):
     use_edges: bool = True
     use_subwords: bool = True
     cv: int = 5
+    class_keywords: Mapping[Any, Collection[str]] | str | None = None
     encoder: Any = None
     memory: Any = None
     class_weight: dict[Any, float] | str | None = None

@@ -49,7 +49,7 @@ class TrainingSummary:
             n_texts=len(train),
             class_sizes=data.target.sizes,
             hashes=np.unique(text_hashes(filter(None, train.texts.texts)))[:MOST_HASHES].copy(),
-            leaking_columns=find_leaking_columns(train),
+            leaking_columns=[] if data.is_guessed else find_leaking_columns(train),
             frequencies=frequencies,
             log_lengths=moments(np.log1p(sample.lengths)),
             unknown_shares=moments(shares_of_words(sample, is_unknown)),

@@ -15,9 +15,10 @@ from sk_textgraph._graph.nearest import (
     propagate,
 )
 from sk_textgraph._graph.windows import count_windows
-from sk_textgraph._linear.features import Features
+from sk_textgraph._linear.features import FeatureExtractor, Features
+from sk_textgraph._text.tables.layout import Layout
 from sk_textgraph._text.tokens import Tokens
-from sk_textgraph._text.vocabulary import smoothed_idf
+from sk_textgraph._text.vocabulary import Vocabulary, smoothed_idf
 from sk_textgraph._utils import sparse
 from sk_textgraph._utils.lookup import compact
 
@@ -44,22 +45,28 @@ class TextGraph:
     @classmethod
     def build(
         cls,
-        features: Features,
+        tokens: Tokens,
+        layout: Layout,
         encoded: np.ndarray | None,
-        rng: np.random.Generator,
         n_jobs: int | None,
     ) -> "TextGraph":
-        """An encoder's vectors, if there are any, take the place of the spectra."""
-        words = _tfidf(features.words)
+        """An encoder's vectors, if there are any, take the place of the spectra.
+
+        It has features and a seed of its own, so that it depends on nothing but these arguments.
+        """
+        vocabulary = Vocabulary.select(tokens, 1, None)
+        features = FeatureExtractor.learn(tokens, vocabulary, 2, layout=layout).transform(tokens)
+        rng = np.random.default_rng(0)
+        words = tfidf(features.words)
         kinds = [
             words,
-            _tfidf(words.sign() @ features.spelling),
-            _EDGE_GAIN * _tfidf(features.edges),
+            tfidf(words.sign() @ features.spelling),
+            _EDGE_GAIN * tfidf(features.edges),
         ]
         terms = compact(sp.hstack(kinds, "csr")) / np.float32(np.sqrt(2 + _EDGE_GAIN**2))
         del kinds
         vectors = (
-            _centre_vectors(encoded)
+            centre_vectors(encoded)
             if encoded is not None
             else _spectra(features, words, terms, rng)
         )
@@ -71,6 +78,11 @@ class TextGraph:
             similarities += cosines
         links = nearest_graph(candidates, similarities, _N_NEIGHBORS)
         return cls(links, normalize(propagate(links, vectors, 0.7, 2)))
+
+    def take(self, nodes: np.ndarray) -> "TextGraph":
+        """Return the graph of these texts. One that comes twice has its neighbours twice."""
+        links = normalize(self.links[nodes][:, nodes], "l1")
+        return TextGraph(compact(sp.csr_array(links)), self.vectors[nodes])
 
 
 def _spectra(
@@ -92,7 +104,7 @@ def _spectra(
     word_vectors /= np.maximum(np.linalg.norm(word_vectors, axis=1, keepdims=True), 1e-4)
 
     parts = [terms[:, used] @ term_vectors, words[:, shared] @ word_vectors]
-    return np.hstack([_centre_vectors(part) for part in parts]) / np.float32(np.sqrt(2))
+    return np.hstack([centre_vectors(part) for part in parts]) / np.float32(np.sqrt(2))
 
 
 def _commonest(matrix: sp.csr_array, n: int) -> np.ndarray:
@@ -121,7 +133,7 @@ def _singular_vectors(matrix: sp.sparray, seed: int) -> tuple[np.ndarray, np.nda
     return vectors, values
 
 
-def _tfidf(counts: sp.csr_array) -> sp.csr_array:
+def tfidf(counts: sp.csr_array) -> sp.csr_array:
     """Rows of length one. What only one text has joins it to no other, and is dropped."""
     frequency = np.bincount(counts.indices, minlength=counts.shape[1])
     idf = (smoothed_idf(frequency, counts.shape[0]) * (frequency >= 2)).astype(np.float32)
@@ -131,24 +143,31 @@ def _tfidf(counts: sp.csr_array) -> sp.csr_array:
     return sparse.scale_rows(weighted, 1 / np.maximum(lengths, 1e-9))
 
 
-def _centre_vectors(vectors: np.ndarray) -> np.ndarray:
+def centre_vectors(vectors: np.ndarray) -> np.ndarray:
     """What all the texts share says nothing about any one of them."""
     unit = normalize(vectors)
     return normalize(unit - unit.mean(axis=0))
 
 
 def guess(
-    graph: TextGraph, scores: np.ndarray, rows: np.ndarray, y: np.ndarray, weights: np.ndarray
+    graph: TextGraph,
+    scores: np.ndarray,
+    rows: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    hints: np.ndarray | float = 0.0,
 ) -> np.ndarray:
     """Return every text's probabilities. Only the texts in ``rows`` have labels, which are ``y``.
 
     ``scores`` are every text's margins, from an SVM of those rows. Every class must be in ``y``.
+    ``hints`` are logits from elsewhere, which are added to what the labels say.
     """
     known = np.eye(scores.shape[1], dtype=np.float32)[y]
     n_a_class = len(y) / scores.shape[1]
 
     def spread(by_vectors: np.ndarray, svm_share: float, sharpness: float) -> np.ndarray:
-        seeds = softmax(sharpness * (svm_share * scores + (1 - svm_share) * by_vectors), axis=1)
+        logits = sharpness * (svm_share * scores + (1 - svm_share) * by_vectors)
+        seeds = softmax(logits + hints, axis=1)
         seeds[rows] = known
         totals = propagate(graph.links, seeds, _NEIGHBORS_SHARE, _N_STEPS)
         return totals / totals.sum(axis=1, keepdims=True)
@@ -167,7 +186,9 @@ def guess(
     return spread(by_guesses, n_a_class / (n_a_class + 10), sharpness=10)
 
 
-def discriminant(vectors: np.ndarray, members: np.ndarray, queries: np.ndarray) -> np.ndarray:
+def discriminant(
+    vectors: np.ndarray, members: np.ndarray, queries: np.ndarray, prior_power: float = _PRIOR_POWER
+) -> np.ndarray:
     """Score ``queries`` by linear discriminant analysis, on about the scale of SVM margins.
 
     ``members`` is the weight of each of ``vectors`` in each class.
@@ -185,4 +206,4 @@ def discriminant(vectors: np.ndarray, members: np.ndarray, queries: np.ndarray) 
     directions = np.linalg.solve(covariance, (means - centre).T)
     distances = ((means - centre).T * directions).sum(axis=0)  # squared, from the centre
     scores = queries @ directions - centre @ directions - distances / 2
-    return 2 * scores / max(distances.mean(), 1e-6) + _PRIOR_POWER * np.log(sizes)
+    return 2 * scores / max(distances.mean(), 1e-6) + prior_power * np.log(sizes)

@@ -9,8 +9,7 @@ import scipy.sparse as sp
 
 from sk_textgraph._base.parameters import draw_seed
 from sk_textgraph._data.classes import indicator
-from sk_textgraph._data.folds import assign_folds, cross_fit, splits_of
-from sk_textgraph._data.target import Target
+from sk_textgraph._data.folds import FEWEST_TEXTS, assign_folds, cross_fit, splits_of
 from sk_textgraph._data.training_data import LabeledTexts, TrainingData
 from sk_textgraph._graph.adjacency import strongest
 from sk_textgraph._graph.nearest import find_connected
@@ -22,12 +21,18 @@ from sk_textgraph._linear.fitting.folds import (
     LinearFit,
     LinearOptions,
     SVMTrainer,
-    calibrate_folds,
 )
 from sk_textgraph._linear.fitting.guessing import TextGraph, guess
 from sk_textgraph._linear.fitting.in_memory import extract_features
+from sk_textgraph._linear.fitting.keywords import (
+    GUESSES_A_CLASS,
+    LabelNodes,
+    calibrate_beside_nodes,
+    labelled_classes,
+    with_keyword_rows,
+)
 from sk_textgraph._linear.graphs import ClassGraphs
-from sk_textgraph._linear.prior import Prior, prior_for, usual_scale
+from sk_textgraph._linear.prior import Prior, prior_for
 from sk_textgraph._linear.svm import LinearSVM
 from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.tokens import Tokens
@@ -48,25 +53,33 @@ _WEIGHTS = {0.0: -7.0, 0.25: -2.5, 0.5: -0.5, 0.75: 0.0, 1.0: -0.5}
 _MOST_GUESSED = 0.3  # for an encoder's head: all the guesses' weight, beside that of the labels
 _N_SOURCES = 3
 
+_HINT_SHARPNESS = 8  # logits for each unit of the keywords' scores, with next to no labels
+_HINT_LABELS = 3  # a class, at which that is halved
+_FEWEST_STAND_INS = 5
+
 
 def fit_with_unlabeled(
-    data: TrainingData, options: LinearOptions, rng: np.random.Generator
+    graph: TextGraph,
+    by_keywords: np.ndarray | None,
+    data: TrainingData,
+    options: LinearOptions,
+    rng: np.random.Generator,
 ) -> LinearFit:
-    """Mix SVMs that saw guesses with SVMs that did not, as far as held-out labels bear them out."""
+    """Mix SVMs that saw guesses with SVMs that did not, as far as held-out labels bear them out.
+
+    ``graph`` has the labelled texts and then the others, and ``by_keywords`` has their scores.
+    """
     assert data.unlabeled is not None
     assert options.cv is not None
     train = data.train
-    features, prior = extract_features(
-        data, Tokens.join([train.tokens, data.unlabeled.tokens]), options
-    )
-    draw_seed(rng)  # so that a random_state gives the folds that it gives without unlabelled texts
+    tokens = with_keyword_rows(data, train.tokens, data.unlabeled.tokens)
+    features, prior = extract_features(data, tokens, options)
+    teacher = Teacher.of(data, features, graph, by_keywords, draw_seed(rng))
     splits = splits_of(assign_folds(train.groups, data.target.strata, options.cv, rng))
     held_out = [rows for _, rows in splits]
 
     # Each fold guesses afresh, or its own labels would reach it through the guesses.
-    graph = TextGraph.build(features, data.vectors, rng, data.n_jobs)
-    fit_pair = partial(_fit_pair, data.target.y, train.weights, features, graph, draw_seed(rng))
-    whole, pairs = cross_fit(fit_pair, len(train), splits, data.n_jobs)
+    whole, pairs = cross_fit(partial(_fit_pair, teacher), len(train), splits, data.n_jobs)
     weight = _choose_weight(train, features, pairs, held_out, prior)
 
     folds = []
@@ -74,15 +87,14 @@ def fit_with_unlabeled(
         svm = pair.svm(weight)
         folds.append(Fold.of(features, rows, svm, partial(pair.graphs, svm)))
     graphs = whole.graphs(whole.svm(weight))
-    calibrate = partial(data.target.calibrate, usual=usual_scale(data, prior))
-    fit = calibrate_folds(data, features, graphs, folds, calibrate)
+    fit = calibrate_beside_nodes(data, features, graphs, folds, prior)
     fit = replace(fit, attributes={"unlabeled_weight_": weight})
     if not weight:
         return fit
     return replace(
         fit,
         weights=_shift_class_shares(fit.weights, data.target.y, whole.guesses.y),
-        training_sets=[_for_encoder(pair.guesses, data.target, weight) for pair in (whole, *pairs)],
+        training_sets=[_for_encoder(pair, data, weight) for pair in (whole, *pairs)],
         word_sources=_word_sources(whole, graphs.svm, features),
     )
 
@@ -104,11 +116,16 @@ def select_unlabeled(data: TrainingData, texts: TokenizedTexts) -> TrainingData:
     is_connected = find_connected(tokens, len(labelled))[0][len(labelled) :]
     scores, of_unlabeled = np.split(resemblance(tokens, len(labelled)), [len(labelled)])
     alike = _alike(scores, np.where(is_connected, of_unlabeled, -np.inf))
-    rows = rows[is_connected if _are_keywords(tokens, len(labelled)) else alike]
+    # Labels cannot say what the texts look like while they are a handful, or lack a class.
+    is_beginning = len(labelled) < FEWEST_TEXTS or not data.target.sizes.all()
+    if data.keywords is not None and is_beginning:
+        rows = rows[tokens.lengths[len(labelled) :] > 0]
+    else:
+        rows = rows[is_connected if _are_keywords(tokens, len(labelled)) else alike]
     if not len(rows):
         return replace(data, unlabeled=None)
     kept = texts[rows]
-    tokens = Tokens.join([data.train.tokens, kept.tokens])
+    tokens = with_keyword_rows(data, data.train.tokens, kept.tokens)
     return replace(data.with_words_of(tokens), unlabeled=kept)
 
 
@@ -155,11 +172,95 @@ def resemblance(tokens: Tokens, n_labelled: int) -> np.ndarray:
 
 
 class Guesses(NamedTuple):
-    """A training set among all the texts: some labelled rows, and then the unlabelled ones."""
+    """A training set among all the texts: some labelled rows, and then all the rest."""
 
     rows: np.ndarray
     y: np.ndarray  # (n_texts,)
     weights: np.ndarray  # (n_texts,)
+
+
+class Lesson(NamedTuple):
+    """What some labelled rows teach."""
+
+    rows: np.ndarray  # they, and those that stand in for labels
+    svm: LinearSVM
+    scales: np.ndarray  # of every text in that SVM
+    guesses: Guesses
+
+
+@dataclass(frozen=True, eq=False)
+class Teacher:
+    """Guesses the unlabelled texts' classes from any of the labelled rows, and from keywords.
+
+    Its rows are the labelled texts, the unlabelled ones, and then any label nodes.
+    """
+
+    features: Features
+    graph: TextGraph
+    nodes: LabelNodes
+    y: np.ndarray
+    weights: np.ndarray  # zero for a text whose class is to be guessed
+    unlabeled: np.ndarray
+    stand_ins: np.ndarray  # the unlabelled texts that count as labels of a class which has none
+    hints: np.ndarray | None  # the keywords' logits
+    seed: int
+
+    @classmethod
+    def of(
+        cls,
+        data: TrainingData,
+        features: Features,
+        graph: TextGraph,
+        by_keywords: np.ndarray | None,
+        seed: int,
+    ) -> "Teacher":
+        train = data.train
+        nodes = LabelNodes.of(data, features)
+        unlabeled = np.arange(len(train), len(graph.vectors))
+        y = np.concatenate([data.target.y, 0 * unlabeled, nodes.classes])
+        weights = np.concatenate([train.weights, 0.0 * unlabeled, nodes.weights])
+        stand_ins = np.arange(0)
+        hints = None
+        if data.keywords is not None and by_keywords is not None:
+            places, classes = _stand_ins(by_keywords[unlabeled], data.target.sizes)
+            stand_ins = unlabeled[places]
+            y[stand_ins] = classes
+            weights[stand_ins] = 1
+            fading = _HINT_LABELS / (_HINT_LABELS + len(train) / data.target.n_classes)
+            hints = _HINT_SHARPNESS * data.keywords.weight * fading * by_keywords
+        return cls(features, graph, nodes, y, weights, unlabeled, stand_ins, hints, seed)
+
+    def teach(self, labelled: np.ndarray) -> Lesson:
+        y, weights, unlabeled = self.y.copy(), self.weights.copy(), self.unlabeled
+        known = np.append(labelled, self.stand_ins)
+        rows = np.append(known, self.nodes.rows)
+        members = indicator(y, self.nodes.edges.shape[1])
+        svm = self.nodes.fit_svm(SVMTrainer(self.features, members, weights, self.seed), known)
+        linear = svm.score(self.features)
+
+        present, codes = np.unique(y[known], return_inverse=True)
+        scores = linear.scores[: len(self.graph.vectors), present]
+        hints = 0.0 if self.hints is None else self.hints[:, present]
+        probabilities = guess(self.graph, scores, known, codes, weights[known], hints)[unlabeled]
+        guessed = probabilities.argmax(axis=1)
+        sureness = probabilities.max(axis=1) * np.bincount(guessed)[guessed] ** -_BALANCE
+        class_weights = np.bincount(codes, weights[known]) / np.bincount(codes)
+        y[unlabeled] = present[guessed]
+        weights[unlabeled] = _GUESS_WEIGHT * sureness / sureness.mean() * class_weights[guessed]
+        guesses = Guesses(np.concatenate([labelled, unlabeled, self.nodes.rows]), y, weights)
+        return Lesson(rows, svm, linear.scales, guesses)
+
+
+def _stand_ins(scores: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the keywords' surest texts for each class with no label, and those texts' classes."""
+    best = scores.argmax(axis=1)
+    leads = np.diff(np.sort(scores, axis=1)[:, -2:])[:, 0]
+    most = max(int(np.median(sizes[sizes > 0])), _FEWEST_STAND_INS)
+    places = [np.arange(0)]
+    for label in np.flatnonzero(sizes == 0):
+        own = np.flatnonzero((best == label) & (leads > 0))
+        places.append(own[np.argsort(-leads[own], kind="stable")][: min(most, -(-len(own) // 2))])
+    return np.concatenate(places), best[np.concatenate(places)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -196,39 +297,22 @@ class _Pair:
         return self.trainer.graphs(svm, self.rows if svm is self.supervised else self.guesses.rows)
 
 
-def _fit_pair(
-    y: np.ndarray,
-    weights: np.ndarray,
-    features: Features,
-    graph: TextGraph,
-    seed: int,
-    rows: np.ndarray,
-) -> _Pair:
-    n_classes = y.max() + 1
-    unlabeled = np.arange(len(y), len(features.tokens))
-    all_y = np.pad(y, (0, len(unlabeled)))
-    all_weights = np.pad(weights, (0, len(unlabeled)))
-    supervised = SVMTrainer(features, indicator(all_y, n_classes), all_weights, seed).svm(rows)
-    linear = supervised.score(features)
-
-    present, codes = np.unique(y[rows], return_inverse=True)
-    probabilities = guess(graph, linear.scores[:, present], rows, codes, weights[rows])[unlabeled]
-    guessed = probabilities.argmax(axis=1)
-    sureness = probabilities.max(axis=1) * np.bincount(guessed)[guessed] ** -_BALANCE
-    class_weights = np.bincount(codes, weights[rows]) / np.bincount(codes)
-    all_y[unlabeled] = present[guessed]
-    all_weights[unlabeled] = _GUESS_WEIGHT * sureness / sureness.mean() * class_weights[guessed]
-    guesses = Guesses(np.append(rows, unlabeled), all_y, all_weights)
+def _fit_pair(teacher: Teacher, rows: np.ndarray) -> _Pair:
+    features = teacher.features
+    n_classes = teacher.nodes.edges.shape[1]
+    rows, supervised, scales, guesses = teacher.teach(rows)
 
     prior = prior_for(len(guesses.rows), n_classes, features.extractor.layout.is_table)
     # The solver takes weights to average one, and a guess must not borrow a label's weight.
-    prior = prior._replace(cost=prior.cost * all_weights[guesses.rows].mean(), n_passes=_N_PASSES)
-    visits = np.pad(weights, (0, len(unlabeled)))  # a guess is not worth coming back to
-    trainer = SVMTrainer(features, indicator(all_y, n_classes), all_weights, seed, prior, visits)
+    cost = prior.cost * guesses.weights[guesses.rows].mean()
+    prior = prior._replace(cost=cost, n_passes=_N_PASSES)
+    members = indicator(guesses.y, n_classes)
+    visits = teacher.weights  # a guess is not worth coming back to
+    trainer = SVMTrainer(features, members, guesses.weights, teacher.seed, prior, visits)
     student = trainer.svm(guesses.rows)
 
-    sample = unlabeled[:: len(unlabeled) // 500 + 1]
-    ratios = _median_ratios(linear.scales[sample], student.score(features.take(sample)).scales)
+    sample = teacher.unlabeled[:: len(teacher.unlabeled) // 500 + 1]
+    ratios = _median_ratios(scales[sample], student.score(features.take(sample)).scales)
     return _Pair(rows, supervised, guesses, trainer, student, ratios)
 
 
@@ -248,7 +332,8 @@ def _choose_weight(
     """Return the likeliest weight of the guesses, judged by given labels alone."""
     parts = [features.take(rows) for rows in held_out]
     rows = np.concatenate([np.empty(0, int), *held_out])
-    target = train.target.take(rows)
+    present, target = labelled_classes(train.target)
+    target = target.take(rows)
     is_judged = [
         train.target.take(each).can_be_judged(pair.supervised.class_sizes)
         for pair, each in zip(pairs, held_out, strict=True)
@@ -260,6 +345,7 @@ def _choose_weight(
     def log_posterior(weight: float) -> float:
         by_fold = zip(pairs, parts, strict=True)
         scores = np.vstack([pair.svm(weight).score(part).scores for pair, part in by_fold])
+        scores = scores[:, present]
         logits = target.calibrate(scores, trials, prior.logit_scale).logits(scores)
         return _WEIGHTS[weight] + (trials * target.log_likelihoods(logits)).sum()
 
@@ -274,18 +360,20 @@ def _shift_class_shares(weights: np.ndarray, y: np.ndarray, guessed: np.ndarray)
     """
     if not weights.any():
         return weights
-    shifted = weights * (np.bincount(guessed) / np.bincount(y))[y] ** (1 - _BALANCE)
+    shifted = weights * (np.bincount(guessed)[y] / np.bincount(y)[y]) ** (1 - _BALANCE)
     return shifted * weights.sum() / shifted.sum()
 
 
-def _for_encoder(guesses: Guesses, labelled: Target, weight: float) -> WeightedRows:
+def _for_encoder(pair: _Pair, data: TrainingData, weight: float) -> WeightedRows:
     """A regression has few weights, and many guesses would drown the labels."""
-    n_labelled = len(labelled.y)
-    of_labels, of_guesses = np.split(guesses.weights, [n_labelled])
-    share = min(weight, _MOST_GUESSED * n_labelled / of_guesses.sum())
-    weights = np.append(of_labels, share * of_guesses)
-    rows = guesses.rows
-    return WeightedRows(rows, labelled.with_y(guesses.y[rows]), weights[rows])
+    rows, y, weights = pair.guesses
+    most = _MOST_GUESSED * len(data.train)
+    if data.keywords is not None:
+        most = max(most, data.keywords.weight * GUESSES_A_CLASS * data.target.n_classes)
+    guessed = np.setdiff1d(rows, pair.rows)
+    weights = weights.copy()
+    weights[guessed] *= min(weight, most / max(weights[guessed].sum(), 1e-9))
+    return WeightedRows(rows, data.target.with_y(y[rows]), weights[rows])
 
 
 def _word_sources(pair: _Pair, svm: LinearSVM, features: Features) -> sp.csr_array:
