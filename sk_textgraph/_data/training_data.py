@@ -113,6 +113,7 @@ class TrainingData:
     vectors: np.ndarray | None = None  # an encoder's, for train, unlabeled and keywords in turn
     keywords: Keywords | None = None
     is_guessed: bool = False  # whether the labels of train come from the keywords alone
+    agreement: float = 0.0  # if so, how often a text's keywords and its other words name one class
 
     @property
     def settings(self) -> TextSettings:
@@ -235,7 +236,7 @@ def prepare_with_keywords(
     options: DataOptions,
     rng: np.random.Generator,
 ) -> TrainingData:
-    """Do what ``prepare`` does, and read the keywords. With no ``y``, all the texts are in train."""
+    """Do what ``prepare`` does, and read the keywords. With no ``y``, train has every text."""
     if y is None:
         # The classes are weighed once they are guessed, and a guess cannot validate anything.
         options = replace(options, class_weight=None, validation_fraction=None)

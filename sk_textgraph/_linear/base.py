@@ -33,6 +33,7 @@ from sk_textgraph._linear.encoder import ENCODER_RULES, Encoder, EncoderHead
 from sk_textgraph._linear.fitting.folds import LinearFitter, LinearOptions
 from sk_textgraph._linear.fitting.in_memory import fit_in_memory
 from sk_textgraph._linear.fitting.incremental import EarlierFit, GrowingCorpus, changed_parameter
+from sk_textgraph._linear.fitting.keywords import temper
 from sk_textgraph._linear.fitting.plan import Planner
 from sk_textgraph._linear.model import EvidenceModel
 from sk_textgraph._saved.format import from_plain, to_plain
@@ -424,6 +425,8 @@ class BaseEvidenceClassifier(ExplainMixin):
         planner = Planner(self.class_keywords, self.class_weight, encoder, self.memory)
         data, fitter, attributes = planner.plan(data, self._linear_options(data, math.inf), rng)
         result = self._fit_model(data, rng, fitter, encoder)
+        if data.is_guessed:
+            result = temper(data, result)
         return data, replace(result, attributes=attributes | result.attributes)
 
     def _fit_on_workers(

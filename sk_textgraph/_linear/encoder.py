@@ -44,6 +44,12 @@ _MIX_SPREAD = np.array([0.2, 0.3])
 _LEAST_COSINE = 0.999  # between a text's vectors from one model on two devices
 
 
+def cache_folder(memory: Any) -> Path | None:
+    """Return the folder that the parameter ``memory`` names, if it names one."""
+    folder = memory.location if isinstance(memory, joblib.Memory) else memory
+    return None if folder is None else Path(folder).expanduser()
+
+
 class Encoder:
     """Turns texts into unit vectors. A name or a folder is loaded by sentence-transformers."""
 
@@ -52,7 +58,7 @@ class Encoder:
         self.source = os.fspath(source) if self.is_named else source
         self.device = device
         self.verbose = verbose
-        self.cache_folder = memory.location if isinstance(memory, joblib.Memory) else memory
+        self.cache_folder = cache_folder(memory)
 
     @cached_property
     def probe(self) -> np.ndarray | None:
@@ -103,7 +109,7 @@ class Encoder:
         if self.cache_folder is None:
             return None
         # This is where joblib.Memory keeps its own results, so its clear() removes ours too.
-        root = Path(self.cache_folder).expanduser() / "joblib" / "sk_textgraph"
+        root = self.cache_folder / "joblib" / "sk_textgraph"
         return _VectorCache(root / self._fingerprint() / "vectors.sqlite")
 
     def _fingerprint(self) -> str:

@@ -23,7 +23,7 @@ from sk_textgraph._graph.nearest import (
     nearest_graph,
     propagate,
 )
-from sk_textgraph._linear.fitting import guessing, unlabeled
+from sk_textgraph._linear.fitting import guessing, teacher, unlabeled
 from sk_textgraph._linear.fitting.unlabeled import resemblance
 
 linear = CLASSIFIERS["linear"]
@@ -120,8 +120,8 @@ def test_the_network_trains_on_class_shares_between_the_labels_and_the_guesses()
 
 
 def test_wrong_guesses_get_no_weight(monkeypatch):
-    guess = unlabeled.guess
-    monkeypatch.setattr(unlabeled, "guess", lambda *args: np.roll(guess(*args), 1, axis=1))
+    guess = teacher.guess
+    monkeypatch.setattr(teacher, "guess", lambda *args: np.roll(guess(*args), 1, axis=1))
     labels = np.arange(90) % 3
     texts = texts_of(labels, range(60), seed=2)
     model = linear().fit(texts, labels, X_unlabeled=MORE)

@@ -1,13 +1,15 @@
 """The linear fitters for texts with keywords: beside given labels, or with none at all."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.optimize import brentq
 
+from sk_textgraph._base.model import FitResult
 from sk_textgraph._base.parameters import draw_seed
 from sk_textgraph._data.classes import Classes, indicator
 from sk_textgraph._data.folds import assign_folds, cross_fit, splits_of
@@ -26,7 +28,7 @@ from sk_textgraph._linear.fitting.folds import (
 from sk_textgraph._linear.fitting.in_memory import extract_features
 from sk_textgraph._linear.fitting.label_nodes import label_edges
 from sk_textgraph._linear.graphs import ClassGraphs
-from sk_textgraph._linear.model import LinearModel
+from sk_textgraph._linear.model import EvidenceModel, LinearModel
 from sk_textgraph._linear.objective import text_scales
 from sk_textgraph._linear.prior import Prior, usual_scale
 from sk_textgraph._linear.svm import LinearSVM
@@ -45,7 +47,8 @@ _GUESSED_WEIGHT = 0.5  # of a typical text that only the keywords have labelled
 _GUESSED_MARGIN = 0.25  # the share of _MARGIN that is left once guesses have taught the keywords
 _N_PASSES = 3  # of the solver; guesses are too noisy to be worth fitting closely
 GUESSES_A_CLASS = 8  # for an encoder's head: how many labels all of a class's guesses are worth
-_MOST_SCALE = 10.0  # logits a margin
+_GUESSED_SCALE = 10.0  # logits a margin until temper lowers it; it sets an encoder's share
+_LARGEST_FACTOR = 2.0  # by which logits are raised to reach a confidence
 _MOST_SAMPLED = 2000  # texts, for a mean
 
 
@@ -150,8 +153,17 @@ def calibrate_beside_nodes(
     for fold in folds:
         sizes = data.target.sizes - data.target.take(fold.rows).sizes
         judging.append(replace(fold, svm=replace(fold.svm, class_sizes=sizes)))
-    calibrate = partial(data.target.calibrate, usual=usual_scale(data, prior))
-    return replace(calibrate_folds(data, features, graphs, judging, calibrate), folds=folds)
+    usual = usual_scale(data, prior)
+    if data.keywords is not None:  # whose edges widen the margins
+        usual /= 1 + _MARGIN * data.keywords.weight
+    calibrate = partial(data.target.calibrate, usual=usual)
+    fit = replace(calibrate_folds(data, features, graphs, judging, calibrate), folds=folds)
+    if data.keywords is None:
+        return fit
+    # A class of one text need not be raised, since it has its keywords too.
+    fit = replace(fit, model=replace(fit.model, calibration=fit.calibration))
+    # A network would learn from these texts never to answer with a class that they lack.
+    return fit if data.target.sizes.all() else replace(fit, weights=0 * fit.weights)
 
 
 def labelled_classes(target: Target) -> tuple[np.ndarray, Classes]:
@@ -191,9 +203,9 @@ def fit_with_keywords(
 
 
 def fit_to_guesses(
-    confidence: float, data: TrainingData, options: LinearOptions, rng: np.random.Generator
+    data: TrainingData, options: LinearOptions, rng: np.random.Generator
 ) -> LinearFit:
-    """Fit to texts that only the keywords have labelled, and be so sure of them on average.
+    """Fit to texts that only the keywords have labelled.
 
     A held-out guess would only show that the model agrees with itself, so there are no folds.
     """
@@ -207,8 +219,7 @@ def fit_to_guesses(
     everything = np.arange(len(features.tokens))
     svm = nodes.add_edges(trainer.svm(everything), _GUESSED_MARGIN)
 
-    scale = scale_for_confidence(target, svm.score(nodes.texts).scores, confidence)
-    calibration = Calibration.uniform(target.n_classes, scale)
+    calibration = Calibration.uniform(target.n_classes, _GUESSED_SCALE)
     for_encoder = train.weights * min(GUESSES_A_CLASS * target.n_classes / len(train), 1)
     return LinearFit(
         model=LinearModel(
@@ -225,15 +236,32 @@ def fit_to_guesses(
     )
 
 
-def scale_for_confidence(target: Target, scores: np.ndarray, confidence: float) -> float:
-    """Return the factor at which the best class has that probability on average, or nearest."""
-    chance = 1 / target.n_classes
-    wanted = max(confidence, chance + (1 - chance) / 10)  # zero would lose the scores' order
+def temper(data: TrainingData, result: FitResult) -> FitResult:
+    """Make a model of guesses modest, whatever an encoder has added to it."""
+    model = cast(EvidenceModel, result.model)
+    factor = modest_factor(data, result.training_logits)
+    linear = replace(model.linear, calibration=model.linear.calibration.mixed(0.0, factor))
+    head = model.head
+    if head is not None:
+        head = replace(head, weights=factor * head.weights, bias=factor * head.bias)
+    return replace(result, model=replace(model, linear=linear, head=head))
 
-    def surplus(scale: float) -> float:
-        return target.probabilities(scale * scores).max(axis=1).mean() - wanted
 
-    return _MOST_SCALE if surplus(_MOST_SCALE) <= 0 else brentq(surplus, 0, _MOST_SCALE, xtol=1e-3)
+def modest_factor(data: TrainingData, logits_of: Callable[[np.ndarray], np.ndarray]) -> float:
+    """Return what makes a model as sure of its guessed texts as their keywords and words agree.
+
+    No label can show how often it is right. It usually is more often than those two agree.
+    """
+    logits = logits_of(sample_rows(len(data.train), _MOST_SAMPLED))
+    chance = 1 / data.target.n_classes
+    wanted = max(data.agreement, chance + (1 - chance) / 10)  # zero would lose the scores' order
+
+    def surplus(factor: float) -> float:
+        return data.target.probabilities(factor * logits).max(axis=1).mean() - wanted
+
+    if surplus(_LARGEST_FACTOR) <= 0:
+        return _LARGEST_FACTOR
+    return float(brentq(surplus, 0, _LARGEST_FACTOR, xtol=1e-5))
 
 
 def _trainer(data: TrainingData, features: Features, nodes: LabelNodes, seed: int) -> SVMTrainer:

@@ -24,15 +24,17 @@ _PHRASE_GAIN = 0.5  # of the words' edges, once more where they stand as they do
 # Scores are in units of a usual text's lead over its mean class.
 _SEED_SHARPNESS = 6
 _SHARPNESS = 12
-_MATCH_SHARE = 0.3  # of the keywords' own score, beside the context's
+_SPELLING_SHARE = 0.3  # of the keywords' spelling, beside an encoder's vectors
+_MATCH_SHARE = 0.15  # of the keywords' own score, beside the context's
 _MATCHES_A_CLASS = 5  # at so few, the context counts for less than the keywords
 _VECTORS_SHARE = 0.4  # of the discriminant, beside naive Bayes
 _REST_SEED = 0.3  # how far a text with no keyword counts for the classes that have none
-_N_ROUNDS = 4
+_SIZE_SHARE = 0.04  # of a class's log size; with none, a small class eats into a large one
+_N_ROUNDS = 6
 _N_FOLDS = 5
 # Between these, neighbours share keywords often enough for classes to be taken for clusters.
 _HOMOPHILY = (0.25, 0.55)
-_MOST_DRIFT = 0.7  # the share that later rounds may take from the first
+_MOST_DRIFT = 0.9  # the share that later rounds may take from the first
 _NEIGHBORS_SHARE = 0.3
 _MOST_CONFIDENCE = 0.9
 
@@ -43,9 +45,10 @@ class Spread(NamedTuple):
     scores: np.ndarray  # (n_texts, n_classes) zero for a text that they say nothing of
     agreement: float  # how often a text's keywords and its other words name one class
 
-    @property
-    def probabilities(self) -> np.ndarray:
-        return softmax(_SHARPNESS * self.scores, axis=1)
+
+def leads_of(scores: np.ndarray) -> np.ndarray:
+    """Return how far each text's best class is ahead of its second."""
+    return np.diff(np.sort(scores, axis=1)[:, -2:])[:, 0]
 
 
 def count_words(tokens: Tokens) -> sp.csr_array:
@@ -130,7 +133,7 @@ def spread_keywords(
     matches /= np.sqrt(sparse.row_lengths(counts, idf) + 1e-9)[:, None]
     matches = _in_leads(matches[:, keywords.classes], matches.any(axis=1))
     if cosines is not None:
-        matches = _standardize(_standardize(cosines) + _MATCH_SHARE * matches)
+        matches = _standardize(_standardize(cosines) + _SPELLING_SHARE * matches)
 
     # The classes that have no keyword share one more column, whose seeds are the other texts.
     columns = np.full(n_classes, len(keywords.classes))
@@ -177,6 +180,8 @@ def _self_train(
         first = context if first is None else first
         scores = first + _MOST_DRIFT * trust * (context - first) + match_share * matches
         scores = _standardize(propagate(graph.links, scores, _NEIGHBORS_SHARE * trust, 3))
+        sizes = members.sum(axis=0) + 1
+        scores += _SIZE_SHARE * np.log(sizes / sizes.mean()) * scores.any(axis=1, keepdims=True)
         probabilities = softmax(_SHARPNESS * scores, axis=1)
         members = probabilities * probabilities.max(axis=1, keepdims=True)
     return scores

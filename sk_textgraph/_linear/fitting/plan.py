@@ -1,4 +1,4 @@
-"""What a fit in one process makes of its keywords and unlabelled texts, and which fitter follows."""
+"""What a fit makes of its keywords and its unlabelled texts, and which fitter follows."""
 
 import copy
 from collections.abc import Mapping
@@ -18,12 +18,14 @@ from sk_textgraph._linear.fitting.keywords import (
     weigh_keywords,
     with_keyword_rows,
 )
+from sk_textgraph._linear.fitting.label_nodes import leads_of
 from sk_textgraph._linear.fitting.pool import Pool
 from sk_textgraph._linear.fitting.unlabeled import fit_with_unlabeled, select_unlabeled
 from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._utils.runtime import warn
 
 _LEAST_USED = 2 / 3  # of the unlabelled texts; with fewer, the others would distort their graph
+_CLEAR_LEAD = 1.0  # in the keywords' scores; a guess that leads by less weighs less
 _LEAST_SURENESS = 1e-3
 
 
@@ -48,9 +50,8 @@ class Planner:
         if data.keywords is not None:
             attributes["unseen_keywords_"] = self._find_unseen(data)
             if data.is_guessed:
-                data, confidence = self.guess_labels(data)
                 attributes["keyword_weight_"] = 1.0
-                return Plan(data, partial(fit_to_guesses, confidence), attributes)
+                return Plan(self._guess_labels(data), fit_to_guesses, attributes)
             data, attributes["keyword_weight_"] = _keep_useful_keywords(
                 data, options, copy.deepcopy(rng)
             )
@@ -70,8 +71,8 @@ class Planner:
             return Plan(data, fit_in_memory, attributes)
         return Plan(_with_keywords_words(data), fit_with_keywords, attributes)
 
-    def guess_labels(self, data: TrainingData) -> tuple[TrainingData, float]:
-        """Return the data with the labels that its keywords give, and how sure to be of them."""
+    def _guess_labels(self, data: TrainingData) -> TrainingData:
+        """Return the data with the labels that its keywords give."""
         assert data.keywords is not None
         train = data.train
         pool = Pool.of([train.texts], self.encoder, self.memory, data.n_jobs)
@@ -84,15 +85,15 @@ class Planner:
                 "is nothing to learn from. Use the texts' own words, or label some of them."
             )
 
-        probabilities = spread.probabilities[nodes]
-        target = data.target.with_y(probabilities.argmax(axis=1))
-        sureness = np.maximum(probabilities.max(axis=1) - 1 / target.n_classes, _LEAST_SURENESS)
+        scores = spread.scores[nodes]
+        target = data.target.with_y(scores.argmax(axis=1))
+        sureness = np.clip(leads_of(scores) / _CLEAR_LEAD, _LEAST_SURENESS, 1)
         weights, log_prior, _ = KeywordCorpus(self.class_keywords).weigh(
             target, train.weights * sureness, self.class_weight, train.copies
         )
         train = replace(train, target=target, weights=weights)
-        data = replace(data, train=train, log_prior=log_prior)
-        return _with_keywords_words(data), spread.agreement
+        data = replace(data, train=train, log_prior=log_prior, agreement=spread.agreement)
+        return _with_keywords_words(data)
 
     def _with_unlabeled(
         self, data: TrainingData, used: TokenizedTexts, offered: TokenizedTexts

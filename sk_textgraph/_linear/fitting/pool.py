@@ -3,25 +3,25 @@
 A round of labelling only moves texts from ``X_unlabeled`` to ``X``, and so has the same pool.
 """
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Self
+from functools import cached_property, partial
+from typing import Any, Self, TypeVar
 
 import joblib
 import numpy as np
-import scipy.sparse as sp
 
 from sk_textgraph._data.keywords import Keywords
-from sk_textgraph._linear.encoder import Encoder
+from sk_textgraph._linear.encoder import Encoder, cache_folder
 from sk_textgraph._linear.fitting.guessing import TextGraph
 from sk_textgraph._linear.fitting.label_nodes import Spread, keyword_cosines, spread_keywords
 from sk_textgraph._text.tables.layout import Layout
 from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.tokens import Tokens
 
-_GRAPH_VERSION = 1  # raise it when TextGraph.build changes, so that kept graphs are built again
+T = TypeVar("T")
+
+_VERSION = 1  # raise it when the graph or the spread changes, so that kept ones are made again
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,8 @@ class Pool:
     tokens: Tokens
     layout: Layout
     encoded: np.ndarray | None  # an encoder's vectors
-    graph: TextGraph
+    memory: Any
+    n_jobs: int | None
 
     @classmethod
     def of(
@@ -42,38 +43,46 @@ class Pool:
         texts = sorted(rows)
         tokens = Tokens.join([part.tokens for part in parts])
         tokens = tokens.take(np.array([rows[text] for text in texts])).in_spelling_order()
-        layout = parts[0].settings.layout
         encoded = None if encoder is None else encoder.encode_for_fit(texts)
-
-        def build() -> tuple[sp.csr_array, np.ndarray]:
-            graph = TextGraph.build(tokens, layout, encoded, n_jobs)
-            return graph.links, graph.vectors
-
-        folder = memory.location if isinstance(memory, joblib.Memory) else memory
-        if folder is None:
-            arrays = build()
-        else:
-            words = "\n".join(tokens.words).encode("utf-8", "surrogatepass")
-            inputs = [words, tokens.ids, tokens.offsets, repr(layout), encoded]
-            cache = joblib.Memory(os.fspath(Path(folder).expanduser()), verbose=0)
-            # joblib writes a call's arguments out in plain text, so it is shown only their hash.
-            kept_graph = cache.cache(_graph_of_texts, ignore=["build"])
-            arrays = kept_graph(joblib.hash([_GRAPH_VERSION, inputs]), build)
         index = {text: node for node, text in enumerate(texts)}
-        return cls(index, tokens, layout, encoded, TextGraph(*arrays))
+        return cls(index, tokens, parts[0].settings.layout, encoded, memory, n_jobs)
 
     def nodes_of(self, *parts: TokenizedTexts) -> np.ndarray:
         return np.array([self.index[text] for part in parts for text in part.texts], np.int64)
 
+    @cached_property
+    def graph(self) -> TextGraph:
+        build = partial(TextGraph.build, self.tokens, self.layout, self.encoded, self.n_jobs)
+        return self._keep(build, "graph")
+
     def spread(self, keywords: Keywords, of_keywords: np.ndarray | None, n_classes: int) -> Spread:
         """``of_keywords`` are an encoder's vectors for ``keywords.texts``."""
-        cosines = None
-        if self.encoded is not None and of_keywords is not None:
-            cosines = keyword_cosines(self.encoded, of_keywords)
-        return spread_keywords(keywords, self.tokens, self.layout, self.graph, cosines, n_classes)
+
+        def make() -> Spread:
+            cosines = None
+            if self.encoded is not None and of_keywords is not None:
+                cosines = keyword_cosines(self.encoded, of_keywords)
+            graph = self.graph
+            return spread_keywords(keywords, self.tokens, self.layout, graph, cosines, n_classes)
+
+        return self._keep(make, _contents(keywords.tokens), keywords.owners, of_keywords, n_classes)
+
+    def _keep(self, make: Callable[[], T], *inputs: Any) -> T:
+        """Return what ``make`` gives for these texts and ``inputs``, from memory if it is there."""
+        folder = cache_folder(self.memory)
+        if folder is None:
+            return make()
+        # joblib writes a call's arguments out in plain text, so it is shown only their hash.
+        key = joblib.hash(
+            [_VERSION, _contents(self.tokens), repr(self.layout), self.encoded, inputs]
+        )
+        return joblib.Memory(str(folder), verbose=0).cache(_made_once, ignore=["make"])(key, make)
 
 
-def _graph_of_texts(
-    key: str, build: Callable[[], tuple[sp.csr_array, np.ndarray]]
-) -> tuple[sp.csr_array, np.ndarray]:
-    return build()
+def _contents(tokens: Tokens) -> list[Any]:
+    """Return what is quick to hash, and the same for equal tokens."""
+    return [repr(tokens.words), tokens.ids.astype(np.int32), tokens.offsets.astype(np.int64)]
+
+
+def _made_once(key: str, make: Callable[[], T]) -> T:
+    return make()

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -22,15 +21,15 @@ from sk_textgraph._linear.fitting.folds import (
     LinearOptions,
     SVMTrainer,
 )
-from sk_textgraph._linear.fitting.guessing import TextGraph, guess
+from sk_textgraph._linear.fitting.guessing import TextGraph
 from sk_textgraph._linear.fitting.in_memory import extract_features
 from sk_textgraph._linear.fitting.keywords import (
     GUESSES_A_CLASS,
-    LabelNodes,
     calibrate_beside_nodes,
     labelled_classes,
     with_keyword_rows,
 )
+from sk_textgraph._linear.fitting.teacher import BALANCE, Guesses, Teacher
 from sk_textgraph._linear.graphs import ClassGraphs
 from sk_textgraph._linear.prior import Prior, prior_for
 from sk_textgraph._linear.svm import LinearSVM
@@ -44,18 +43,12 @@ _CHANCE = 0.05  # the share of quite other texts that may pass it
 _KEYWORDS_LENGTH = 5  # the most tokens that class names or keywords have, on average
 _KEYWORD_RATE = 1e-4  # the least share of a domain's tokens that one of its keywords has
 
-_GUESS_WEIGHT = 0.3  # of a typical guessed label, where a given one has one
 _N_PASSES = 3  # of the solver; guesses are too noisy to be worth fitting closely
-_BALANCE = 0.5  # the power of its class's size by which a guessed label's weight falls
 # The weights that the guesses may have in the final SVM, each with its log prior. A small one gives
 # much of the gain and seldom does harm, so zero needs strong evidence.
 _WEIGHTS = {0.0: -7.0, 0.25: -2.5, 0.5: -0.5, 0.75: 0.0, 1.0: -0.5}
 _MOST_GUESSED = 0.3  # for an encoder's head: all the guesses' weight, beside that of the labels
 _N_SOURCES = 3
-
-_HINT_SHARPNESS = 8  # logits for each unit of the keywords' scores, with next to no labels
-_HINT_LABELS = 3  # a class, at which that is halved
-_FEWEST_STAND_INS = 5
 
 
 def fit_with_unlabeled(
@@ -171,98 +164,6 @@ def resemblance(tokens: Tokens, n_labelled: int) -> np.ndarray:
     return totals / np.maximum(np.bincount(rows, minlength=len(tokens)), 1)
 
 
-class Guesses(NamedTuple):
-    """A training set among all the texts: some labelled rows, and then all the rest."""
-
-    rows: np.ndarray
-    y: np.ndarray  # (n_texts,)
-    weights: np.ndarray  # (n_texts,)
-
-
-class Lesson(NamedTuple):
-    """What some labelled rows teach."""
-
-    rows: np.ndarray  # they, and those that stand in for labels
-    svm: LinearSVM
-    scales: np.ndarray  # of every text in that SVM
-    guesses: Guesses
-
-
-@dataclass(frozen=True, eq=False)
-class Teacher:
-    """Guesses the unlabelled texts' classes from any of the labelled rows, and from keywords.
-
-    Its rows are the labelled texts, the unlabelled ones, and then any label nodes.
-    """
-
-    features: Features
-    graph: TextGraph
-    nodes: LabelNodes
-    y: np.ndarray
-    weights: np.ndarray  # zero for a text whose class is to be guessed
-    unlabeled: np.ndarray
-    stand_ins: np.ndarray  # the unlabelled texts that count as labels of a class which has none
-    hints: np.ndarray | None  # the keywords' logits
-    seed: int
-
-    @classmethod
-    def of(
-        cls,
-        data: TrainingData,
-        features: Features,
-        graph: TextGraph,
-        by_keywords: np.ndarray | None,
-        seed: int,
-    ) -> "Teacher":
-        train = data.train
-        nodes = LabelNodes.of(data, features)
-        unlabeled = np.arange(len(train), len(graph.vectors))
-        y = np.concatenate([data.target.y, 0 * unlabeled, nodes.classes])
-        weights = np.concatenate([train.weights, 0.0 * unlabeled, nodes.weights])
-        stand_ins = np.arange(0)
-        hints = None
-        if data.keywords is not None and by_keywords is not None:
-            places, classes = _stand_ins(by_keywords[unlabeled], data.target.sizes)
-            stand_ins = unlabeled[places]
-            y[stand_ins] = classes
-            weights[stand_ins] = 1
-            fading = _HINT_LABELS / (_HINT_LABELS + len(train) / data.target.n_classes)
-            hints = _HINT_SHARPNESS * data.keywords.weight * fading * by_keywords
-        return cls(features, graph, nodes, y, weights, unlabeled, stand_ins, hints, seed)
-
-    def teach(self, labelled: np.ndarray) -> Lesson:
-        y, weights, unlabeled = self.y.copy(), self.weights.copy(), self.unlabeled
-        known = np.append(labelled, self.stand_ins)
-        rows = np.append(known, self.nodes.rows)
-        members = indicator(y, self.nodes.edges.shape[1])
-        svm = self.nodes.fit_svm(SVMTrainer(self.features, members, weights, self.seed), known)
-        linear = svm.score(self.features)
-
-        present, codes = np.unique(y[known], return_inverse=True)
-        scores = linear.scores[: len(self.graph.vectors), present]
-        hints = 0.0 if self.hints is None else self.hints[:, present]
-        probabilities = guess(self.graph, scores, known, codes, weights[known], hints)[unlabeled]
-        guessed = probabilities.argmax(axis=1)
-        sureness = probabilities.max(axis=1) * np.bincount(guessed)[guessed] ** -_BALANCE
-        class_weights = np.bincount(codes, weights[known]) / np.bincount(codes)
-        y[unlabeled] = present[guessed]
-        weights[unlabeled] = _GUESS_WEIGHT * sureness / sureness.mean() * class_weights[guessed]
-        guesses = Guesses(np.concatenate([labelled, unlabeled, self.nodes.rows]), y, weights)
-        return Lesson(rows, svm, linear.scales, guesses)
-
-
-def _stand_ins(scores: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the keywords' surest texts for each class with no label, and those texts' classes."""
-    best = scores.argmax(axis=1)
-    leads = np.diff(np.sort(scores, axis=1)[:, -2:])[:, 0]
-    most = max(int(np.median(sizes[sizes > 0])), _FEWEST_STAND_INS)
-    places = [np.arange(0)]
-    for label in np.flatnonzero(sizes == 0):
-        own = np.flatnonzero((best == label) & (leads > 0))
-        places.append(own[np.argsort(-leads[own], kind="stable")][: min(most, -(-len(own) // 2))])
-    return np.concatenate(places), best[np.concatenate(places)]
-
-
 @dataclass(frozen=True, eq=False)
 class _Pair:
     """The SVM of some labelled rows, and that of those rows with the guesses that they lead to."""
@@ -299,7 +200,7 @@ class _Pair:
 
 def _fit_pair(teacher: Teacher, rows: np.ndarray) -> _Pair:
     features = teacher.features
-    n_classes = teacher.nodes.edges.shape[1]
+    n_classes = teacher.n_classes
     rows, supervised, scales, guesses = teacher.teach(rows)
 
     prior = prior_for(len(guesses.rows), n_classes, features.extractor.layout.is_table)
@@ -334,10 +235,9 @@ def _choose_weight(
     rows = np.concatenate([np.empty(0, int), *held_out])
     present, target = labelled_classes(train.target)
     target = target.take(rows)
-    is_judged = [
-        train.target.take(each).can_be_judged(pair.supervised.class_sizes)
-        for pair, each in zip(pairs, held_out, strict=True)
-    ]
+    # A text cannot judge anything if its fold took all of its class's labels.
+    y = train.target.y
+    is_judged = [np.isin(y[each], np.delete(y, each)) for each in held_out]
     trials = (train.weights * train.trials)[rows] * np.concatenate([[], *is_judged])
     if not trials.any():
         return max(_WEIGHTS, key=_WEIGHTS.__getitem__)
@@ -360,7 +260,7 @@ def _shift_class_shares(weights: np.ndarray, y: np.ndarray, guessed: np.ndarray)
     """
     if not weights.any():
         return weights
-    shifted = weights * (np.bincount(guessed)[y] / np.bincount(y)[y]) ** (1 - _BALANCE)
+    shifted = weights * (np.bincount(guessed)[y] / np.bincount(y)[y]) ** (1 - BALANCE)
     return shifted * weights.sum() / shifted.sum()
 
 
