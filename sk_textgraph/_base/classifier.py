@@ -1,6 +1,6 @@
 """What every classifier shares: ``fit``, and the methods that predict."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import chain
 from typing import Any, ClassVar, Self, TypeVar
@@ -8,16 +8,21 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags
 
 from sk_textgraph._base import parameters as rules
 from sk_textgraph._base.estimator import BaseTextEstimator
 from sk_textgraph._base.model import FitResult, FittedClassifier, Model
+from sk_textgraph._data.classes import Classes
+from sk_textgraph._data.target import Target
 from sk_textgraph._data.training_data import (
     DataOptions,
     TrainingData,
     WholeCorpus,
     prepare,
+    prepare_with_keywords,
     refuse_dask,
+    without_empty_labels,
 )
 from sk_textgraph._data.weights import as_weights
 from sk_textgraph._text.reading import rows_as_texts, stack_rows, stream, texts_of, tokenize_texts
@@ -45,6 +50,7 @@ class BaseTextClassifier(ClassifierMixin, BaseTextEstimator):
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False}
 
     classes_: np.ndarray
+    class_keywords: Any = None
     class_weight: Any
     random_state: Any
     validation_fraction: float | None = None
@@ -224,6 +230,11 @@ class BaseTextClassifier(ClassifierMixin, BaseTextEstimator):
             **compare(new, fitted.summary, fitted.trials, vocabulary, fitted.settings.table),
         }
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = not isinstance(self.class_keywords, Mapping)
+        return tags
+
     def _fit_model(self, data: TrainingData, rng: np.random.Generator) -> FitResult:
         raise NotImplementedError
 
@@ -235,10 +246,31 @@ class BaseTextClassifier(ClassifierMixin, BaseTextEstimator):
     ) -> Self:
         self._check_params()
         rng = rules.generator(self.random_state)
-        options = self._data_options(self._settings_for(X))
-        data = prepare(X, y, sample_weight, groups, X_unlabeled, WholeCorpus(), options, rng)
+        data = self._prepare(X, y, sample_weight, groups, X_unlabeled, rng, self._settings_for)
         result = self._fit_model(data, rng)
         return self._store(FittedClassifier.of(data, result), result.attributes)
+
+    def _prepare(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        groups: Any,
+        X_unlabeled: Any,
+        rng: np.random.Generator,
+        settings_for: Callable[[Any], TextSettings],
+        kinds: tuple[type[Target], ...] = (Classes,),
+    ) -> TrainingData:
+        """Read the arguments of a fit that has all of its texts in this process."""
+        if self.class_keywords is None:
+            options = self._data_options(settings_for(X))
+            corpus = WholeCorpus(kinds)
+            return prepare(X, y, sample_weight, groups, X_unlabeled, corpus, options, rng)
+        X, y, X_unlabeled = without_empty_labels(X, y, X_unlabeled)
+        options = self._data_options(settings_for(X))
+        return prepare_with_keywords(
+            X, y, sample_weight, groups, X_unlabeled, self.class_keywords, options, rng
+        )
 
     def _data_options(self, settings: TextSettings) -> DataOptions:
         return DataOptions(settings, self.class_weight, self.validation_fraction, self.n_jobs)

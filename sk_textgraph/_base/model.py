@@ -183,6 +183,8 @@ class FittedClassifier:
 def _warn_if_untrained(train: LabeledTexts, logits_of: Callable[[np.ndarray], np.ndarray]) -> None:
     """Warn if a few training texts of the largest classes are told apart no better than blindly."""
     labels = train.target.y
+    if np.ptp(labels) == 0:  # the other classes have only keywords
+        return
     classes = np.argsort(-np.bincount(labels, train.weights), kind="stable")[:_MOST_CLASSES]
     by_class = [np.flatnonzero(labels == label) for label in classes]
     rows = np.concatenate([each[:: len(each) // _TEXTS_A_CLASS + 1] for each in by_class])

@@ -240,9 +240,10 @@ def prepare_with_keywords(
     if y is None:
         # The classes are weighed once they are guessed, and a guess cannot validate anything.
         options = replace(options, class_weight=None, validation_fraction=None)
-        if X_unlabeled is not None:
-            X, sample_weight = _join_texts(X, X_unlabeled, sample_weight, options)
-        groups = X_unlabeled = None
+        groups = None
+        if (more := _read_unlabeled(X_unlabeled, None, options)) is not None:
+            X, sample_weight = _join_texts(X, more, sample_weight, options)
+            X_unlabeled = Unlabeled(more)
     corpus = KeywordCorpus(class_keywords)
     data = prepare(X, y, sample_weight, groups, X_unlabeled, corpus, options, rng)
     keywords = Keywords.read(class_keywords, data.target.names, data.settings)
@@ -256,18 +257,17 @@ def without_empty_labels(X: Any, y: Any, X_unlabeled: Any) -> tuple[Any, Any, An
     )
     if not is_empty or X_unlabeled is None:
         return X, y, X_unlabeled
-    return X_unlabeled.X if isinstance(X_unlabeled, Unlabeled) else X_unlabeled, None, None
+    whole = X_unlabeled if isinstance(X_unlabeled, Unlabeled) else Unlabeled(X_unlabeled)
+    return whole.X, None, whole
 
 
 def _join_texts(
-    X: Any, X_unlabeled: Any, sample_weight: Any, options: DataOptions
+    X: Any, more: TokenizedTexts, sample_weight: Any, options: DataOptions
 ) -> tuple[TokenizedTexts, np.ndarray]:
     """Return ``X`` with the texts that it lacks, and their weights, which are usual ones."""
     refuse_dask("This fit runs in one process.", X=X, sample_weight=sample_weight)
     settings = options.settings
     texts = tokenize_texts(rows_as_texts(X, settings), settings, options.n_jobs)
-    more = _read_unlabeled(X_unlabeled, -1, options)
-    assert more is not None
     seen = set(texts.texts)
     more = more[np.array([text not in seen for text in more.texts], bool)]
     weights = as_weights(sample_weight, len(texts))
@@ -362,7 +362,7 @@ def refuse_dask(reason: str, **arguments: Any) -> None:
         )
 
 
-def _read_unlabeled(X: Any, n_labelled: int, options: DataOptions) -> TokenizedTexts | None:
+def _read_unlabeled(X: Any, n_labelled: int | None, options: DataOptions) -> TokenizedTexts | None:
     if X is None:
         return None
     if isinstance(X, Unlabeled):

@@ -1,7 +1,7 @@
 """The classifier on one graph of texts, words and labels."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, Self, cast
 
@@ -15,6 +15,7 @@ from sk_textgraph._base.networks import TrainingOptions
 from sk_textgraph._base.parameters import Need
 from sk_textgraph._data.training_data import TrainingData
 from sk_textgraph._label_gcn.features import GraphSettings
+from sk_textgraph._label_gcn.keywords import NO_LABELS, apply_keywords
 from sk_textgraph._label_gcn.model import LabelGCNModel
 from sk_textgraph._saved.format import from_plain
 from sk_textgraph._text.texts import TokenizedTexts
@@ -96,6 +97,10 @@ class LabelGCNClassifier(ExplainMixin):
     n_iter_no_change : int or None, default=None
         Stop after this many epochs without a new lowest validation loss. It needs
         ``validation_fraction``. None never stops early.
+    class_keywords : dict or "labels", default=None
+        Each class's words, phrases or a sentence, as a string or a list of strings. "labels" takes
+        each label's own words. With a dict, ``fit`` needs no ``y``, and a class needs no text.
+        Keywords count as far as held-out labels bear them out. They do not go with tags.
     class_weight : dict or "balanced", default=None
         Each class's weight in the loss, as in scikit-learn.
     tokenizer : callable, default=None
@@ -128,6 +133,10 @@ class LabelGCNClassifier(ExplainMixin):
         The labels, sorted.
     words_ : ndarray of shape (n_words,)
         The words that are nodes: the readable ones, sorted, and then the hidden ones' digests.
+    keyword_weight_ : float
+        With ``class_keywords``, how far they count, from 0 to 1.
+    unseen_keywords_ : list of str
+        With ``class_keywords``, those that no text held.
     history_ : list of dict
         One row for each epoch, with ``epoch``, ``train_loss`` and ``dur`` in seconds. With
         validation, it also has ``valid_acc`` and ``valid_loss``.
@@ -162,6 +171,7 @@ class LabelGCNClassifier(ExplainMixin):
         **ExplainMixin._rules,
         **rules.NETWORK_RULES,
         "label_edges": rules.one_of("text", "word", "both", None),
+        "class_keywords": rules.CLASS_KEYWORDS,
         "label_weight": rules.POSITIVE,
         "label_loss_weight": rules.NOT_NEGATIVE,
         "label_focus": rules.number("a number from 0 to 4", lambda value: 0 <= value <= 4),
@@ -173,7 +183,7 @@ class LabelGCNClassifier(ExplainMixin):
     }
     _needs: ClassVar[Sequence[Need]] = [
         Need(
-            "label_weight label_loss_weight embed_labels nearest_words",
+            "class_keywords label_weight label_loss_weight embed_labels nearest_words",
             "label nodes, of which label_edges=None makes none",
             lambda model: model.label_edges is not None,
         ),
@@ -201,6 +211,7 @@ class LabelGCNClassifier(ExplainMixin):
     max_epochs: int = 60
     validation_fraction: float | None = None
     n_iter_no_change: int | None = None
+    class_keywords: Mapping[Any, Collection[str]] | str | None = None
     class_weight: dict[Any, float] | str | None = None
     tokenizer: Tokenizer | None = None
     lowercase: bool = True
@@ -243,7 +254,7 @@ class LabelGCNClassifier(ExplainMixin):
     def fit(
         self,
         X: ArrayLike,
-        y: ArrayLike,
+        y: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
         *,
         groups: ArrayLike | None = None,
@@ -255,8 +266,8 @@ class LabelGCNClassifier(ExplainMixin):
         ----------
         X : iterable of str, or the output of a DiscriminativeGraphBuilder
             The training texts.
-        y : array-like of shape (n_texts,)
-            A label for each text.
+        y : array-like of shape (n_texts,), default=None
+            A label for each text. None needs ``class_keywords``.
         sample_weight : array-like of shape (n_texts,), default=None
             Each text's weight in the loss; only the ratios matter. Weights do not change the
             graph, except that a text of weight zero is left out altogether.
@@ -271,7 +282,7 @@ class LabelGCNClassifier(ExplainMixin):
         self : object
             The fitted classifier.
         """
-        return self._fit(X, y, sample_weight, groups, X_unlabeled=X_unlabeled)
+        return self._fit(X, y, sample_weight, groups, X_unlabeled)
 
     @property
     def words_(self) -> np.ndarray:
@@ -381,7 +392,13 @@ class LabelGCNClassifier(ExplainMixin):
             label_smoothing=float(self.label_smoothing),
             training=TrainingOptions.of(self),
         )
-        return fit_label_gcn(data, options, rng)
+        if data.keywords is None:
+            return fit_label_gcn(data, NO_LABELS, options, rng)
+        data, guesses, attributes = apply_keywords(
+            data, self.class_keywords, self.class_weight, rng
+        )
+        result = fit_label_gcn(data, guesses, options, rng)
+        return replace(result, attributes=attributes | result.attributes)
 
     def _load_model(self, saved: dict[str, Any]) -> LabelGCNModel:
         return from_plain(LabelGCNModel, saved)

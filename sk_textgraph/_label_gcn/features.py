@@ -75,29 +75,16 @@ class LabelGraph:
     n_words: int
     n_labels: int
     text_edges: TextEdges
-    word_word: sp.csr_array  # the PMI edges, which no label affects
-
-    @classmethod
-    def build(
-        cls,
-        tokens: Tokens,
-        y: np.ndarray,
-        n_classes: int,
-        settings: GraphSettings,
-        n_jobs: int | None = 1,
-    ) -> "LabelGraph":
-        """Build the graph. ``y`` labels the first texts, and the others get no label edge."""
-        word_word = _word_edges(tokens, settings, n_jobs)
-        return cls.around(word_word, tokens, np.arange(len(y)), y, n_classes, settings)
 
     @staticmethod
-    def around(
+    def build(
         word_word: sp.csr_array,
         tokens: Tokens,
         rows: np.ndarray,
         y: np.ndarray,
         n_classes: int,
         settings: GraphSettings,
+        keyword_edges: sp.csr_array | None = None,
     ) -> "LabelGraph":
         """Add the texts and the labels to the words' edges. Only ``rows`` show their labels."""
         n_texts = len(tokens)
@@ -109,6 +96,8 @@ class LabelGraph:
         # Edges that were not asked for are zero, so that every block keeps its shape.
         n_labels = n_classes if settings.label_edges else 0
         label_word = gains.T.tocsr()[:n_labels] * (settings.label_edges in ("word", "both"))
+        if keyword_edges is not None:
+            label_word = label_word.maximum(keyword_edges)
         label_text = membership[:n_labels] * (settings.label_edges in ("text", "both"))
 
         symmetric = settings.propagation == "symmetric"
@@ -127,7 +116,8 @@ class LabelGraph:
         return self.n_words + self.n_labels
 
 
-def _word_edges(tokens: Tokens, settings: GraphSettings, n_jobs: int | None) -> sp.csr_array:
+def word_edges(tokens: Tokens, settings: GraphSettings, n_jobs: int | None) -> sp.csr_array:
+    """Return the PMI edges, which no label affects."""
     one_graph = np.zeros(len(tokens), np.int64)
     windows = count_windows(tokens, one_graph, 1, settings.window, n_jobs=n_jobs)
     pmi = positive_pmi(windows)
@@ -159,7 +149,7 @@ def _symmetric(
     adjacency = compact(gcn_normalize(whole))
     # One-hot features are the identity, so propagating them gives the adjacency itself.
     edges = replace(edges, degrees=word_degrees)
-    return LabelGraph(adjacency, adjacency, n_words, n_labels, edges, word_word)
+    return LabelGraph(adjacency, adjacency, n_words, n_labels, edges)
 
 
 def _directed(
@@ -195,7 +185,7 @@ def _directed(
         [texts_from_words, None],
     ]
     matrices = _join_blocks(adjacency), _join_blocks(propagated_features)
-    return LabelGraph(*matrices, n_words, n_labels, edges, word_word)
+    return LabelGraph(*matrices, n_words, n_labels, edges)
 
 
 def _join_blocks(blocks: list[list[sp.sparray | None]]) -> sp.csr_array:

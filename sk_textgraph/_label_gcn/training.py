@@ -18,8 +18,10 @@ from sk_textgraph._data.classes import support_for_trusts, trust_in_scores
 from sk_textgraph._data.folds import hold_out, shares_of_one
 from sk_textgraph._data.training_data import LabeledTexts, TrainingData
 from sk_textgraph._graph.nearest import find_connected
-from sk_textgraph._label_gcn.features import GraphSettings, LabelGraph
+from sk_textgraph._label_gcn.features import GraphSettings, LabelGraph, word_edges
+from sk_textgraph._label_gcn.keywords import Labels, keyword_edges, keyword_labels
 from sk_textgraph._label_gcn.model import LabelGCNModel
+from sk_textgraph._linear.fitting.keywords import modest_factor, with_keyword_rows
 from sk_textgraph._nn.batches import SoftmaxLoss, Targets
 from sk_textgraph._nn.devices import default_modes
 from sk_textgraph._nn.gnn import SparseMatrix
@@ -139,9 +141,14 @@ def training_epochs(
     rng: np.random.Generator,
     device: torch.device,
     probe: Probe | None = None,
+    text_rows: np.ndarray | None = None,
 ) -> Epochs:
-    """Return batches of texts. Each also holds every label node, whose target is its own class."""
+    """Return batches of texts. Each also holds every label node, whose target is its own class.
+
+    ``y`` labels the graph's first texts, or those in ``text_rows``.
+    """
     n_texts = len(y)
+    text_nodes = graph.first_text + (np.arange(n_texts) if text_rows is None else text_rows)
     n_steps = math.ceil(n_texts / (batch_size or n_texts))
     labels = np.arange(graph.n_labels)
     # In the loss, a label node counts as label_loss_weight average texts of its class.
@@ -151,7 +158,7 @@ def training_epochs(
     def draw() -> Iterator[Batch]:
         by_text = weights if probe is None else weights * probe.begin_epoch()
         for rows in np.array_split(rng.permutation(n_texts), n_steps):
-            nodes = np.append(graph.first_text + rows, graph.n_words + labels)
+            nodes = np.append(text_nodes[rows], graph.n_words + labels)
             classes = np.append(y[rows], labels)[:, None]
             shares = np.append(by_text[rows] / len(rows), label_shares)
             targets = Targets(tensor(classes, device), tensor(shares, device))
@@ -172,22 +179,31 @@ class LabelGCNOptions:
 
 @default_modes()
 def fit_label_gcn(
-    data: TrainingData, options: LabelGCNOptions, rng: np.random.Generator
+    data: TrainingData, guesses: Labels, options: LabelGCNOptions, rng: np.random.Generator
 ) -> FitResult:
-    """Build the graph, train the network on it, and classify the unlabelled texts."""
+    """Build the graph, train the network on it, and classify the unlabelled texts.
+
+    ``guesses`` label some of those texts.
+    """
     y = data.target.y
     n_classes = data.target.n_classes
     valid = data.valid
-    training = replace(Training.of(options.training, len(y)), stops_on_loss=True)
 
     # TextGCN's validation texts are nodes. Otherwise they are attached as new texts will be.
     valid_nodes = [valid.tokens] if valid and options.graph.propagation == "symmetric" else []
     n_valid_nodes = sum(map(len, valid_nodes))
     unlabeled = [data.unlabeled.tokens] if data.unlabeled else []
-    tokens = Tokens.join([data.train.tokens, *valid_nodes, *unlabeled])
-    vocabulary = (
-        _connected_vocabulary(data, tokens) if valid_nodes or unlabeled else data.vocabulary
-    )
+    tokens = with_keyword_rows(data, data.train.tokens, *valid_nodes, *unlabeled)
+    first_unlabeled = len(y) + n_valid_nodes
+    n_texts = first_unlabeled + len(data.unlabeled or [])
+    labels = Labels(np.arange(len(y)), y, data.train.weights).followed_by(guesses, first_unlabeled)
+    if data.keywords is not None:
+        labels = labels.followed_by(keyword_labels(data.keywords), n_texts)
+        labels = labels._replace(weights=labels.weights / labels.weights.mean())
+    training = replace(Training.of(options.training, len(labels.rows)), stops_on_loss=True)
+    vocabulary = data.vocabulary
+    if len(tokens) > len(y):
+        vocabulary = _connected_vocabulary(data, tokens, labels.rows)
 
     widths = [*options.hidden_widths, n_classes]
     check_memory(
@@ -196,21 +212,28 @@ def fit_label_gcn(
         "Lower hidden_size or max_features, or raise min_df.",
         training.gpu_bytes,
     )
+    edges = data.keywords and keyword_edges(data.keywords, tokens, vocabulary, n_classes)
     tokens = vocabulary.encode(tokens)
-    graph = LabelGraph.build(tokens, y, n_classes, options.graph, data.n_jobs)
+    word_word = word_edges(tokens, options.graph, data.n_jobs)
+    by_row = np.zeros(len(tokens), np.int64)
+    by_row[labels.rows] = labels.y
+
+    def graph_showing(rows: np.ndarray) -> LabelGraph:
+        return LabelGraph.build(word_word, tokens, rows, by_row, n_classes, options.graph, edges)
+
+    graph = graph_showing(labels.rows)
     network = initialize_module(
         lambda: LabelGCN(graph, widths, options.dropout, rng), draw_seed(rng)
     )
     # The symmetric graph is the published model's, which is not calibrated.
-    is_calibrated = options.graph.propagation == "directed"
+    is_calibrated = options.graph.propagation == "directed" and not data.is_guessed
     probe = None
     if is_calibrated and not valid and training.max_epochs >= _FEWEST_EPOCHS:
         is_held = hold_out(data.train.groups, y, min(_HELD_SHARE, _MOST_HELD / len(y)), rng)
         if is_held.any():
+            is_held = np.pad(is_held, (0, len(labels.rows) - len(y)))
             probe = Probe(network, graph, is_held, training.max_epochs // 2)
-            shown = np.flatnonzero(~is_held)
-            first = graph.around(graph.word_word, tokens, shown, y, n_classes, options.graph)
-            network.use_graph(first)
+            network.use_graph(graph_showing(labels.rows[~is_held]))
 
     def snapshot() -> tuple[LabelGCNModel, np.ndarray]:
         """Return the model as it stands, and the logits of the text nodes that have no label."""
@@ -224,7 +247,7 @@ def fit_label_gcn(
             word_vectors=[layer[: graph.n_words] for layer in layers],
             label_vectors=[layer[graph.n_words : graph.first_text] for layer in layers],
         )
-        return model, layers[-1][graph.first_text + len(y) :]
+        return model, layers[-1][graph.first_text :][len(y) : n_texts]
 
     def validation_logits(texts: TokenizedTexts) -> np.ndarray:
         model, logits = snapshot()
@@ -232,13 +255,14 @@ def fit_label_gcn(
 
     epochs = training_epochs(
         graph,
-        y,
-        data.train.weights,
+        labels.y,
+        labels.weights,
         label_loss_weight=options.label_loss_weight,
         batch_size=options.training.batch_size,
         rng=rng,
         device=training.device,
         probe=probe,
+        text_rows=labels.rows,
     )
     loss = SoftmaxLoss(options.label_smoothing)
     history = train(network, loss, epochs, data.validator(validation_logits), training)
@@ -247,10 +271,13 @@ def fit_label_gcn(
         _calibrate(network, data.train.take(np.flatnonzero(probe.is_held)), probe.logits)
     elif is_calibrated and valid:
         _calibrate(network, valid, validation_logits(valid.texts))
+    elif data.is_guessed:
+        guessed, _ = snapshot()
+        _scale(network, modest_factor(data, lambda rows: guessed.logits(data.train.texts[rows])))
     model, logits = snapshot()
     unlabeled_logits = logits[n_valid_nodes:].astype(np.float64)
     # A text with no known word has no edge, so its logits say nothing.
-    is_empty = tokens.lengths[len(y) + n_valid_nodes :] == 0
+    is_empty = tokens.lengths[first_unlabeled:n_texts] == 0
     unlabeled_logits[is_empty] = data.log_prior
     return FitResult.of_network(
         data,
@@ -261,23 +288,28 @@ def fit_label_gcn(
     )
 
 
-@torch.no_grad()
 def _calibrate(network: LabelGCN, held_out: LabeledTexts, logits: np.ndarray) -> None:
     """Scale the last layer, so that the network is as sure of such texts as it should be."""
     target = held_out.target
     trials = held_out.weights * shares_of_one(held_out.copies)
     scale = target.calibrate(logits, _TRIAL_WEIGHT * trials, usual=1).logit_scale
     support = support_for_trusts(target, scale * logits, 0.0, trials)
-    network.weights[-1].mul_(scale * trust_in_scores(support, target.sizes))
+    _scale(network, scale * trust_in_scores(support, target.sizes))
 
 
-def _connected_vocabulary(data: TrainingData, tokens: Tokens) -> Vocabulary:
+@torch.no_grad()
+def _scale(network: LabelGCN, factor: float) -> None:
+    network.weights[-1].mul_(factor)
+
+
+def _connected_vocabulary(data: TrainingData, tokens: Tokens, labelled: np.ndarray) -> Vocabulary:
     """Select words from all the texts, but only those with a path to a labelled text.
 
     The others would keep their random vectors, and give noise in place of the priors.
     """
     vocabulary = data.with_words_of(tokens).vocabulary
-    _, is_connected = find_connected(vocabulary.encode(tokens), len(data.train))
+    order = np.append(labelled, np.setdiff1d(np.arange(len(tokens)), labelled))
+    _, is_connected = find_connected(vocabulary.encode(tokens).take(order), len(labelled))
     if not is_connected.any():
         return data.vocabulary
     return vocabulary.take(np.flatnonzero(is_connected))

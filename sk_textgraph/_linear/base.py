@@ -1,8 +1,7 @@
 """What the two classifiers that are built on the linear model can do, and the others cannot."""
 
-import copy
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -21,14 +20,10 @@ from sk_textgraph._base.parameters import Need, unmet_need
 from sk_textgraph._data.training_data import (
     TARGET_KINDS,
     TrainingData,
-    WholeCorpus,
     is_dask,
     prepare,
-    prepare_with_keywords,
     refuse_dask,
-    without_empty_labels,
 )
-from sk_textgraph._linear.compression import COARSEST, finest_tolerance, saved_size
 from sk_textgraph._linear.encoder import ENCODER_RULES, Encoder, EncoderHead
 from sk_textgraph._linear.fitting.folds import LinearFitter, LinearOptions
 from sk_textgraph._linear.fitting.in_memory import fit_in_memory
@@ -36,7 +31,8 @@ from sk_textgraph._linear.fitting.incremental import EarlierFit, GrowingCorpus, 
 from sk_textgraph._linear.fitting.keywords import temper
 from sk_textgraph._linear.fitting.plan import Planner
 from sk_textgraph._linear.model import EvidenceModel
-from sk_textgraph._saved.format import from_plain, to_plain
+from sk_textgraph._linear.shrinking import compress_classifier
+from sk_textgraph._saved.format import from_plain
 from sk_textgraph._text.reading import tokenize_texts
 from sk_textgraph._text.tables.columns import KINDS
 from sk_textgraph._text.tables.table import Table, is_table
@@ -57,7 +53,6 @@ _PRECISION = rules.Rule(
     lambda value: isinstance(value, Real) and 0 < float(value) < 1,
 )
 _FIXED_PARAMS = ("use_edges", "use_subwords", *UNSET)  # which no later batch may change
-_RECORD_SHARE = 0.1  # of compress's bytes, past which the repeats or the trials are dropped
 
 
 class BaseEvidenceClassifier(ExplainMixin):
@@ -92,7 +87,6 @@ class BaseEvidenceClassifier(ExplainMixin):
     cv: int | None
     encoder: Any
     memory: Any
-    class_keywords: Any = None
     text_columns: Any
     column_kinds: dict[Any, str] | None
     verbose: int
@@ -359,33 +353,11 @@ class BaseEvidenceClassifier(ExplainMixin):
         """
         model = self._evidence_model()
         rules.check_value("max_bytes", max_bytes, rules.POSITIVE)
-        lean = copy.copy(self)
-        if lean.word_vectors is not None:
-            lean.word_vectors = None
-        # No prediction needs these two parts.
-        saved_model = {**self._state["model"], "incremental": None, "neighbours": None}
-        lean._state = {**self._state, "model": saved_model}
-        if saved_size(lean) <= max_bytes:
-            return copy.deepcopy(lean)
-        lean._state["summary"] = None  # it counts words that are about to be dropped
-        for name in "repeats", "trials":
-            if saved_size(lean._state.get(name)) > _RECORD_SHARE * max_bytes:
-                lean._state[name] = None
-
-        def packed(tolerance: float) -> Any:
-            lean._state["model"] = to_plain(model.pack(tolerance))
-            return lean
-
-        least = saved_size(packed(COARSEST))
-        if least > max_bytes:
-            raise _too_large(least, max_bytes, self.encoder)
-        tolerance = finest_tolerance(max_bytes, least, lambda each: saved_size(packed(each)))
-        return copy.deepcopy(packed(tolerance))
+        return compress_classifier(self, model, max_bytes)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = unmet_need(self, "tags", self._needs) is None
-        tags.target_tags.required = not isinstance(self.class_keywords, Mapping)
         return tags
 
     def _fit_model(
@@ -407,17 +379,9 @@ class BaseEvidenceClassifier(ExplainMixin):
         X_unlabeled: Any,
         rng: np.random.Generator,
     ) -> tuple[TrainingData, FitResult]:
-        if self.class_keywords is not None:
-            X, y, X_unlabeled = without_empty_labels(X, y, X_unlabeled)
-        settings = self._settings_for(X)
-        if is_table(X):
-            settings = replace(settings, table=self._learn_table(X))
-        options = self._data_options(settings)
-        arguments = X, y, sample_weight, groups, X_unlabeled
-        if self.class_keywords is None:
-            data = prepare(*arguments, WholeCorpus(TARGET_KINDS), options, rng)
-        else:
-            data = prepare_with_keywords(*arguments, self.class_keywords, options, rng)
+        data = self._prepare(
+            X, y, sample_weight, groups, X_unlabeled, rng, self._settings_with_table, TARGET_KINDS
+        )
         self._require(data.target.kind)
         if data.unlabeled is not None:
             self._require("X_unlabeled")
@@ -440,12 +404,12 @@ class BaseEvidenceClassifier(ExplainMixin):
     ) -> tuple[TrainingData, FitResult]:
         from sk_textgraph._linear.fitting.dask.corpus import Progress, ShardedCorpus
 
-        obstacle = unmet_need(self, "Dask", self._needs)
+        obstacle = None
         if groups is not None or X_unlabeled is not None:
             obstacle = "groups and X_unlabeled need all the texts in one process."
         if not is_dask(y) or not (sample_weight is None or is_dask(sample_weight)):
             obstacle = "A fit on the workers needs y and any sample_weight as Dask collections too."
-        if obstacle:
+        if obstacle := unmet_need(self, "Dask", self._needs) or obstacle:
             refuse_dask(obstacle, X=X)
         self._check_table(X, len(getattr(X, "columns", [])) > 1)
         # The client's share of the work is small, and so is its memory.
@@ -479,6 +443,10 @@ class BaseEvidenceClassifier(ExplainMixin):
             )
         self._check_table(X, is_table(X))
         return settings
+
+    def _settings_with_table(self, X: Any) -> TextSettings:
+        settings = self._settings_for(X)
+        return replace(settings, table=self._learn_table(X)) if is_table(X) else settings
 
     def _learn_table(self, X: Any) -> Table:
         return Table.learn(X, self.text_columns, self.column_kinds)
@@ -555,13 +523,3 @@ def _are_confident(
     _, confidence = decide_with_confidence(fitted.target, fitted.logits(texts))
     is_typical = model.is_typical(texts, least_typicality)
     return np.greater_equal.outer(np.where(is_typical, confidence, -1), cut_offs)
-
-
-def _too_large(least: int, max_bytes: float, encoder: Any) -> ValueError:
-    mend = "Allow it several times that."
-    if (in_encoder := saved_size(encoder)) > least / 2:
-        mend = f"Its encoder takes {in_encoder:,} of them: give encoder as a name or a folder."
-    return ValueError(
-        f"This model takes {least:,} bytes even with no weight left, so it cannot be "
-        f"compressed to max_bytes={max_bytes:,}. {mend}"
-    )

@@ -14,7 +14,7 @@ from skorch.callbacks import Callback
 
 from sk_textgraph import LabelGCNClassifier
 from sk_textgraph._label_gcn import features
-from sk_textgraph._label_gcn.features import GraphSettings, LabelGraph
+from sk_textgraph._label_gcn.features import GraphSettings, LabelGraph, word_edges
 from sk_textgraph._label_gcn.training import LabelGCN
 from sk_textgraph._nn import gnn as sparse
 from sk_textgraph._text.tokenizer import tokenize
@@ -61,9 +61,9 @@ def dense_symmetric(label_edges, weight):
 
 def build(**settings):
     tokens = tokenize(TOY).in_spelling_order()
-    return LabelGraph.build(
-        tokens, LABELS, 2, GraphSettings(label_weight=0.7, window=3, **settings)
-    )
+    settings = GraphSettings(label_weight=0.7, window=3, **settings)
+    word_word = word_edges(tokens, settings, n_jobs=1)
+    return LabelGraph.build(word_word, tokens, np.arange(len(LABELS)), LABELS, 2, settings)
 
 
 @pytest.mark.parametrize("label_edges", EDGES)

@@ -40,6 +40,7 @@ from sk_textgraph._utils.runtime import share_out
 
 # The weights that keywords may have beside labels, each with its log prior.
 _WEIGHTS = {0.0: -1.0, 0.3: -0.5, 1.0: 0.0}
+_STANDARD_ERRORS = 2  # by which keywords must be worse than chance to be dropped untried
 _N_TO_JUDGE = 1000  # held-out texts
 _MARGIN = 0.25  # what a keyword adds to a text of usual length, at full weight
 _TEXTS_A_NODE = 2.0  # how many labelled texts a class's keywords count as, at full weight
@@ -117,6 +118,9 @@ def weigh_keywords(data: TrainingData, options: LinearOptions, rng: np.random.Ge
     train = data.train
     features, prior = extract_features(data, with_keyword_rows(data, train.tokens), options)
     at_full_weight = LabelNodes.of(data, features)
+    # Labels that are easily told apart would outvote such keywords, and so never object to them.
+    if _point_elsewhere((features.nodes[: len(train)] @ at_full_weight.edges), data.target):
+        return 0.0
     seed = draw_seed(rng)
     splits = splits_of(assign_folds(train.groups, data.target.strata, options.cv, rng), _N_TO_JUDGE)
 
@@ -143,6 +147,13 @@ def weigh_keywords(data: TrainingData, options: LinearOptions, rng: np.random.Ge
         return _WEIGHTS[weight] + (trials * target.log_likelihoods(logits)).sum()
 
     return max(_WEIGHTS, key=log_posterior) if splits else 1.0
+
+
+def _point_elsewhere(matches: sp.csr_array, target: Target) -> bool:
+    """Whether labelled texts match their own class's keywords less than the usual class's."""
+    present = np.flatnonzero(target.sizes)
+    gains = (matches * target.members).sum(axis=1) - matches[:, present].mean(axis=1)
+    return bool(gains.sum() < -_STANDARD_ERRORS * np.linalg.norm(gains))
 
 
 def calibrate_beside_nodes(

@@ -18,7 +18,7 @@ from sk_textgraph._utils import sparse
 from sk_textgraph._utils.lookup import compact
 
 _RUNS = SubwordRule(sizes=(3, 4, 5))
-_LEAST_LIKENESS = 0.4  # the cosine of two words' runs; "refund" and "refunded" have 0.58
+_LEAST_LIKENESS = 0.4  # the cosine of two words' runs; "refund" and "refunded" have 0.68
 _PHRASE_GAIN = 0.5  # of the words' edges, once more where they stand as they do in a keyword
 
 # Scores are in units of a usual text's lead over its mean class.

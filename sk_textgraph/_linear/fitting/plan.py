@@ -73,12 +73,14 @@ class Planner:
 
     def _guess_labels(self, data: TrainingData) -> TrainingData:
         """Return the data with the labels that its keywords give."""
-        assert data.keywords is not None
         train = data.train
+        data = replace(data, unlabeled=None)  # they are in train too
+        assert data.keywords is not None
         pool = Pool.of([train.texts], self.encoder, self.memory, data.n_jobs)
         nodes = pool.nodes_of(train.texts)
+        keywords = data.keywords
         data, of_keywords = self._with_vectors(data, pool, nodes)
-        spread = pool.spread(data.keywords, of_keywords, data.target.n_classes)
+        spread = pool.spread(keywords, of_keywords, data.target.n_classes)
         if not spread.scores.any():
             raise ValueError(
                 "No text holds any of the keywords, or a word that is spelled like one, so there "

@@ -16,8 +16,8 @@ from sk_textgraph._linear.svm import LinearSVM
 
 BALANCE = 0.5  # the power of its class's size by which a guessed label's weight falls
 _GUESS_WEIGHT = 0.3  # of a typical guessed label, where a given one has one
-_HINT_SHARPNESS = 8  # logits for each unit of the keywords' scores, with next to no labels
-_HINT_LABELS = 3  # a class, at which that is halved
+_HINT_SHARPNESS = 20  # logits for each unit of the keywords' scores, with next to no labels
+_HINT_LABELS = 1.5  # a class, at which that is halved
 _FEWEST_STAND_INS = 2
 
 

@@ -43,7 +43,7 @@ _CHANCE = 0.05  # the share of quite other texts that may pass it
 _KEYWORDS_LENGTH = 5  # the most tokens that class names or keywords have, on average
 _KEYWORD_RATE = 1e-4  # the least share of a domain's tokens that one of its keywords has
 
-_N_PASSES = 3  # of the solver; guesses are too noisy to be worth fitting closely
+_N_PASSES = 2  # of the solver; guesses are too noisy to be worth fitting closely
 # The weights that the guesses may have in the final SVM, each with its log prior. A small one gives
 # much of the gain and seldom does harm, so zero needs strong evidence.
 _WEIGHTS = {0.0: -7.0, 0.25: -2.5, 0.5: -0.5, 0.75: 0.0, 1.0: -0.5}
