@@ -10,12 +10,19 @@ import scipy.sparse as sp
 from sk_textgraph._data.keywords import Keywords
 from sk_textgraph._data.training_data import TrainingData
 from sk_textgraph._linear.fitting.folds import LinearOptions
-from sk_textgraph._linear.fitting.label_nodes import count_words, label_edges
 from sk_textgraph._linear.fitting.plan import Planner
+from sk_textgraph._linear.fitting.spreading import count_words, label_edges
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
 
-_LINEAR = LinearOptions(True, True, 5, math.inf, {})
+_LINEAR = LinearOptions(
+    use_edges=True,
+    use_subwords=True,
+    cv=5,
+    n_to_hold_out=math.inf,
+    fixed_params={},
+    shortlist_size=0,
+)
 _GUESS_WEIGHT = 0.3  # of a sure guess, where a given label has one
 
 

@@ -61,6 +61,9 @@ class LinearDGoWClassifier(BaseEvidenceClassifier):
         texts. A search or a further round of labelling then does not make them again.
     class_weight : dict or "balanced", default=None
         Each class's weight in the loss, as in scikit-learn.
+    hierarchy : dict or str, default=None
+        Each class's parent, and each parent's in turn, or else the separator in labels such as
+        "billing/refund". It gives the classifier ``predict_path``, and changes no other answer.
     text_columns : "auto" or list, default="auto"
         When ``X`` is a data frame, the columns that hold texts. The others are read as categories,
         numbers, Booleans, dates or times. "auto" judges each column by its cells.
@@ -154,6 +157,7 @@ class LinearDGoWClassifier(BaseEvidenceClassifier):
     encoder: Any = None
     memory: Any = None
     class_weight: dict[Any, float] | str | None = None
+    hierarchy: Any = None
     text_columns: Collection[Any] | str = "auto"
     column_kinds: dict[Any, str] | None = None
     tokenizer: Tokenizer | None = None

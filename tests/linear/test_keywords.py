@@ -18,7 +18,7 @@ from sklearn.utils import get_tags
 
 from sk_textgraph import DGoWClassifier, DiscriminativeGraphBuilder, LabelGCNClassifier, evaluate
 from sk_textgraph._data.keywords import Keywords, keyword_texts
-from sk_textgraph._linear.fitting import label_nodes, pool
+from sk_textgraph._linear.fitting import pool, spreading
 from sk_textgraph._linear.fitting.teacher import find_stand_ins
 from sk_textgraph._text.texts import TextSettings
 
@@ -299,7 +299,7 @@ def test_labels_are_spelled_out():
 def test_label_edges_by_hand():
     keywords = Keywords.read({0: ["refund", "pin"], 1: "zzz"}, np.arange(2), TextSettings())
     counts = sp.csr_array([[1.0, 0, 1, 0], [0, 0, 1, 1], [0, 0, 1, 1], [0, 1, 0, 1]])
-    edges = label_nodes.label_edges(keywords, counts, ["Refund", "refunded", "pin", "the"], 2)
+    edges = spreading.label_edges(keywords, counts, ["Refund", "refunded", "pin", "the"], 2)
     likeness = 12 / np.sqrt(15 * 21)  # the runs of 3, 4 and 5 characters that the two share
     of_refund, of_pin = np.log(6 / np.array([2 + likeness, 4]))
     expected = np.array([of_refund, likeness * of_refund, of_pin, 0]) / np.sqrt(of_refund + of_pin)
@@ -309,12 +309,12 @@ def test_label_edges_by_hand():
 def test_homophily_by_hand():
     seeds = np.eye(2)[[0, 0, 1, 1]]
     alike, unlike = (sp.csr_array(np.eye(4)[order]) for order in ([1, 0, 3, 2], [2, 3, 0, 1]))
-    assert [label_nodes._homophily(links, seeds) for links in (alike, unlike)] == [1, -1]
+    assert [spreading._homophily(links, seeds) for links in (alike, unlike)] == [1, -1]
 
 
 def test_naive_bayes_does_not_confirm_a_texts_own_guess():
     words = sp.csr_array(np.eye(10, dtype=np.float32))
-    scores = label_nodes._naive_bayes(words, np.eye(2, dtype=np.float32)[np.arange(10) % 2])
+    scores = spreading._naive_bayes(words, np.eye(2, dtype=np.float32)[np.arange(10) % 2])
     assert not scores.any()
 
 

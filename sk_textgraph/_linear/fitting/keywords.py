@@ -13,6 +13,7 @@ from sk_textgraph._base.model import FitResult
 from sk_textgraph._base.parameters import draw_seed
 from sk_textgraph._data.classes import Classes, indicator
 from sk_textgraph._data.folds import assign_folds, cross_fit, splits_of
+from sk_textgraph._data.shortlists import EVERY_CLASS
 from sk_textgraph._data.target import Calibration, Target
 from sk_textgraph._data.training_data import TrainingData
 from sk_textgraph._linear.counts import NODES
@@ -26,7 +27,7 @@ from sk_textgraph._linear.fitting.folds import (
     calibrate_folds,
 )
 from sk_textgraph._linear.fitting.in_memory import extract_features
-from sk_textgraph._linear.fitting.label_nodes import label_edges
+from sk_textgraph._linear.fitting.spreading import label_edges
 from sk_textgraph._linear.graphs import ClassGraphs
 from sk_textgraph._linear.model import EvidenceModel, LinearModel
 from sk_textgraph._linear.objective import text_scales
@@ -54,7 +55,7 @@ _MOST_SAMPLED = 2000  # texts, for a mean
 
 
 @dataclass(frozen=True, eq=False)
-class LabelNodes:
+class KeywordNodes:
     """The keywords as an SVM takes them: one more text a class, and weights on their words."""
 
     rows: np.ndarray  # of the features, whose last rows they are
@@ -117,7 +118,7 @@ def weigh_keywords(data: TrainingData, options: LinearOptions, rng: np.random.Ge
     assert options.cv is not None
     train = data.train
     features, prior = extract_features(data, with_keyword_rows(data, train.tokens), options)
-    at_full_weight = LabelNodes.of(data, features)
+    at_full_weight = KeywordNodes.of(data, features)
     # Labels that are easily told apart would outvote such keywords, and so never object to them.
     if _point_elsewhere((features.nodes[: len(train)] @ at_full_weight.edges), data.target):
         return 0.0
@@ -190,7 +191,7 @@ def fit_with_keywords(
     assert options.cv is not None
     train = data.train
     features, prior = extract_features(data, with_keyword_rows(data, train.tokens), options)
-    nodes = LabelNodes.of(data, features)
+    nodes = KeywordNodes.of(data, features)
     trainer = _trainer(data, features, nodes, draw_seed(rng))
     assigned = assign_folds(train.groups, data.target.strata, options.cv, rng)
     splits = splits_of(assigned, options.n_to_hold_out)
@@ -223,7 +224,7 @@ def fit_to_guesses(
     train = data.train
     target = data.target
     features, prior = extract_features(data, with_keyword_rows(data, train.tokens), options)
-    nodes = LabelNodes.of(data, features)
+    nodes = KeywordNodes.of(data, features)
     prior = prior._replace(cost=_GUESSED_WEIGHT * prior.cost, n_passes=_N_PASSES)
     trainer = _trainer(data, features, nodes, draw_seed(rng))
     trainer = replace(trainer, prior=prior, visits=np.zeros(len(features.tokens)))
@@ -239,6 +240,7 @@ def fit_to_guesses(
         features=features,
         folds=[],
         scores=np.zeros((len(train), target.n_classes), np.float32),
+        listing=EVERY_CLASS,
         weights=np.zeros(len(train)),
         calibration=calibration,
         support=None,
@@ -250,7 +252,7 @@ def fit_to_guesses(
 def temper(data: TrainingData, result: FitResult) -> FitResult:
     """Make a model of guesses modest, whatever an encoder has added to it."""
     model = cast(EvidenceModel, result.model)
-    factor = modest_factor(data, result.training_logits)
+    factor = modest_factor(data, lambda rows: result.training_logits(rows).values)
     linear = replace(model.linear, calibration=model.linear.calibration.mixed(0.0, factor))
     head = model.head
     if head is not None:
@@ -275,7 +277,7 @@ def modest_factor(data: TrainingData, logits_of: Callable[[np.ndarray], np.ndarr
     return float(brentq(surplus, 0, _LARGEST_FACTOR, xtol=1e-5))
 
 
-def _trainer(data: TrainingData, features: Features, nodes: LabelNodes, seed: int) -> SVMTrainer:
+def _trainer(data: TrainingData, features: Features, nodes: KeywordNodes, seed: int) -> SVMTrainer:
     y = np.zeros(len(features.tokens), np.int64)
     weights = np.zeros(len(y))
     y[: len(data.train)], y[nodes.rows] = data.target.y, nodes.classes
@@ -284,7 +286,7 @@ def _trainer(data: TrainingData, features: Features, nodes: LabelNodes, seed: in
 
 
 def _with_nodes(
-    data: TrainingData, nodes: LabelNodes, rows: np.ndarray, weights: np.ndarray
+    data: TrainingData, nodes: KeywordNodes, rows: np.ndarray, weights: np.ndarray
 ) -> WeightedRows:
     target = data.target.with_y(np.append(data.target.y[rows], nodes.classes))
     return WeightedRows(

@@ -18,8 +18,8 @@ from sk_textgraph._linear.fitting.keywords import (
     weigh_keywords,
     with_keyword_rows,
 )
-from sk_textgraph._linear.fitting.label_nodes import leads_of
 from sk_textgraph._linear.fitting.pool import Pool
+from sk_textgraph._linear.fitting.spreading import leads_of
 from sk_textgraph._linear.fitting.unlabeled import fit_with_unlabeled, select_unlabeled
 from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._utils.runtime import warn

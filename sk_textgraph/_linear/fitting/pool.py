@@ -14,7 +14,7 @@ import numpy as np
 from sk_textgraph._data.keywords import Keywords
 from sk_textgraph._linear.encoder import Encoder, cache_folder
 from sk_textgraph._linear.fitting.guessing import TextGraph
-from sk_textgraph._linear.fitting.label_nodes import Spread, keyword_cosines, spread_keywords
+from sk_textgraph._linear.fitting.spreading import Spread, keyword_cosines, spread_keywords
 from sk_textgraph._text.tables.layout import Layout
 from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.tokens import Tokens

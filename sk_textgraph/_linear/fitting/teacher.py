@@ -10,8 +10,8 @@ from sk_textgraph._data.training_data import TrainingData
 from sk_textgraph._linear.features import Features
 from sk_textgraph._linear.fitting.folds import SVMTrainer
 from sk_textgraph._linear.fitting.guessing import TextGraph, guess
-from sk_textgraph._linear.fitting.keywords import LabelNodes
-from sk_textgraph._linear.fitting.label_nodes import leads_of
+from sk_textgraph._linear.fitting.keywords import KeywordNodes
+from sk_textgraph._linear.fitting.spreading import leads_of
 from sk_textgraph._linear.svm import LinearSVM
 
 BALANCE = 0.5  # the power of its class's size by which a guessed label's weight falls
@@ -44,7 +44,7 @@ class Teacher:
 
     features: Features
     graph: TextGraph  # of the texts
-    nodes: LabelNodes
+    nodes: KeywordNodes
     y: np.ndarray
     weights: np.ndarray  # zero for a text whose class is to be guessed
     unlabeled: np.ndarray
@@ -63,7 +63,7 @@ class Teacher:
     ) -> Self:
         train = data.train
         n_classes = data.target.n_classes
-        nodes = LabelNodes.of(data, features)
+        nodes = KeywordNodes.of(data, features)
         unlabeled = np.arange(len(train), len(graph.vectors))
         y = np.concatenate([data.target.y, 0 * unlabeled, nodes.classes])
         weights = np.concatenate([train.weights, 0.0 * unlabeled, nodes.weights])

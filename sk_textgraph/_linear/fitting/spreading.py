@@ -1,4 +1,4 @@
-"""Label nodes: each class's edges to the words of its keywords, and what spreads from them."""
+"""The edges from each class to the words of its keywords, and what spreads from them."""
 
 from typing import NamedTuple
 
