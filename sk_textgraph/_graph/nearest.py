@@ -16,6 +16,8 @@ def approximate_neighbors(
     vectors: np.ndarray, n: int, n_jobs: int | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each row's ``n`` approximate nearest neighbours, itself included, and the cosines."""
+    if len(vectors) == 1:  # USearch answers one query in another shape
+        return np.zeros((1, 1), np.int32), np.ones((1, 1), np.float32)
     index = require("usearch.index", "X_unlabeled").Index(
         ndim=vectors.shape[1], metric="cos", dtype="i8", connectivity=12, expansion_add=48
     )

@@ -82,6 +82,17 @@ def test_keywords_that_mean_nothing_give_little_confidence():
     assert model.predict_proba(texts).max(axis=1).mean() < 0.7
 
 
+def test_blank_texts_do_not_make_it_surer_of_the_others():
+    model = make().fit([*X, *[""] * 300])
+    assert model.predict_proba(X).max(axis=1).mean() < 0.901
+    assert model.predict_proba([""]).max() < 0.5
+
+
+@pytest.mark.filterwarnings("ignore:No text holds the keywords")
+def test_one_text_is_enough():
+    assert make().fit(["oil"]).predict(["oil", "goal"]).tolist() == ["energy", "sport"]
+
+
 def test_the_rest_of_the_package_takes_such_a_model(alone):
     assert alone.compress(len(pickle.dumps(alone)) * 0.8).score(X_NEW, Y_NEW) == 1
     assert alone.compare_with_training(X)["n_repeats"] == len(X)

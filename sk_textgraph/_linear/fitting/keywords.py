@@ -42,6 +42,7 @@ from sk_textgraph._utils.runtime import share_out
 # The weights that keywords may have beside labels, each with its log prior.
 _WEIGHTS = {0.0: -1.0, 0.3: -0.5, 1.0: 0.0}
 _STANDARD_ERRORS = 2  # by which keywords must be worse than chance to be dropped untried
+_LEAST_GAIN = 0.005  # nats a text; less changes the accuracy only by chance
 _N_TO_JUDGE = 1000  # held-out texts
 _MARGIN = 0.25  # what a keyword adds to a text of usual length, at full weight
 _TEXTS_A_NODE = 2.0  # how many labelled texts a class's keywords count as, at full weight
@@ -145,7 +146,8 @@ def weigh_keywords(data: TrainingData, options: LinearOptions, rng: np.random.Ge
         by_fold = share_out(partial(held_out_scores, weight), splits, data.n_jobs)
         scores = np.vstack(list(by_fold))[:, present]
         logits = target.calibrate(scores, trials, prior.logit_scale).logits(scores)
-        return _WEIGHTS[weight] + (trials * target.log_likelihoods(logits)).sum()
+        gains = target.log_likelihoods(logits) - _LEAST_GAIN * (weight > 0)
+        return _WEIGHTS[weight] + (trials * gains).sum()
 
     return max(_WEIGHTS, key=log_posterior) if splits else 1.0
 
@@ -265,7 +267,8 @@ def modest_factor(data: TrainingData, logits_of: Callable[[np.ndarray], np.ndarr
 
     No label can show how often it is right. It usually is more often than those two agree.
     """
-    logits = logits_of(sample_rows(len(data.train), _MOST_SAMPLED))
+    rows = np.flatnonzero(data.train.tokens.lengths)  # a blank text gets the priors regardless
+    logits = logits_of(rows[sample_rows(len(rows), _MOST_SAMPLED)])
     chance = 1 / data.target.n_classes
     wanted = max(data.agreement, chance + (1 - chance) / 10)  # zero would lose the scores' order
 

@@ -46,7 +46,7 @@ class Planner:
 
     def plan(self, data: TrainingData, options: LinearOptions, rng: np.random.Generator) -> Plan:
         """It draws nothing from ``rng``, so keywords that are dropped leave no trace."""
-        attributes = {}
+        attributes: dict[str, Any] = {}
         if data.keywords is not None:
             attributes["unseen_keywords_"] = self._find_unseen(data)
             if data.is_guessed:

@@ -146,7 +146,7 @@ def spread_keywords(
     words = tfidf(counts)
     strengths = matches.max(axis=1, keepdims=True).clip(0, 1)
     seeds = (softmax(_SEED_SHARPNESS * matches, axis=1) * strengths).astype(np.float32)
-    scores = _self_train(graph, words, matches, seeds)
+    scores = _self_train(graph, words, matches, seeds) * (tokens.lengths > 0)[:, None]
 
     without_keywords = _naive_bayes(words[:, np.diff(edges.indptr) == 0], seeds)
     is_agreed = without_keywords.argmax(axis=1) == matches.argmax(axis=1)
