@@ -96,7 +96,10 @@ class FittedClassifier:
     @classmethod
     def of(cls, data: TrainingData, result: FitResult) -> Self:
         # Only the finished model can say how sure it is of repeats.
-        repeats = find_repeats(data, result.target, result.training_logits)
+        # Copies always get the same guess, which says nothing of how often it is right.
+        repeats = None
+        if not data.is_guessed:
+            repeats = find_repeats(data, result.target, result.training_logits)
         settings = data.settings
         if settings.tokenizer is None:  # a user's own decides what a word is
             rare = rare_markup(data.train.texts.texts, data.target.members)
@@ -196,6 +199,8 @@ class FittedClassifier:
 def _warn_if_untrained(train: LabeledTexts, logits_of: Callable[[np.ndarray], Logits]) -> None:
     """Warn if a few training texts of the largest classes are told apart no better than blindly."""
     labels = train.target.y
+    if np.ptp(labels) == 0:  # the other classes have only keywords
+        return
     classes = np.argsort(-np.bincount(labels, train.weights), kind="stable")[:_MOST_CLASSES]
     by_class = [np.flatnonzero(labels == label) for label in classes]
     rows = np.concatenate([each[:: len(each) // _TEXTS_A_CLASS + 1] for each in by_class])

@@ -21,7 +21,9 @@ SHORTLIST_SIZE = 32
 def shortlist_size_for(n_classes: int, can_shortlist: bool) -> int:
     """Return the classes that each text is to be scored in, or zero for all."""
     if not can_shortlist:
-        check_n_classes(n_classes, MOST_WITHOUT_SHORTLISTS, " with an encoder or unlabelled texts")
+        check_n_classes(
+            n_classes, MOST_WITHOUT_SHORTLISTS, " with keywords, an encoder or unlabelled texts"
+        )
     return SHORTLIST_SIZE if can_shortlist and n_classes > FEW_CLASSES else 0
 
 

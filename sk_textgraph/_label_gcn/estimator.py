@@ -1,7 +1,7 @@
 """The classifier on one graph of texts, words and labels."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, Self, cast
 
@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sk_textgraph._base import parameters as rules
-from sk_textgraph._base.classifier import BaseTextClassifier
+from sk_textgraph._base.mixins import ExplainMixin
 from sk_textgraph._base.model import FitResult, FittedClassifier
 from sk_textgraph._base.networks import TrainingOptions
 from sk_textgraph._base.parameters import Need
 from sk_textgraph._data.training_data import TrainingData
 from sk_textgraph._label_gcn.features import GraphSettings
+from sk_textgraph._label_gcn.keywords import NO_LABELS, apply_keywords
 from sk_textgraph._label_gcn.model import LabelGCNModel
 from sk_textgraph._saved.format import from_plain
 from sk_textgraph._text.texts import TokenizedTexts
@@ -41,7 +42,7 @@ _PAPER = {
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class LabelGCNClassifier(BaseTextClassifier):
+class LabelGCNClassifier(ExplainMixin):
     """Classify a text by a GCN over one graph of texts, words and labels.
 
     Words are joined by their PMI, texts to their words by TF-IDF, and each label to its training
@@ -96,6 +97,10 @@ class LabelGCNClassifier(BaseTextClassifier):
     n_iter_no_change : int or None, default=None
         Stop after this many epochs without a new lowest validation loss. It needs
         ``validation_fraction``. None never stops early.
+    class_keywords : dict or "labels", default=None
+        Each class's words, phrases or a sentence, as a string or a list of strings. "labels" takes
+        each label's own words. With a dict, ``fit`` needs no ``y``, and a class needs no text.
+        Keywords count as far as held-out labels bear them out. They do not go with tags.
     class_weight : dict or "balanced", default=None
         Each class's weight in the loss, as in scikit-learn.
     tokenizer : callable, default=None
@@ -128,6 +133,10 @@ class LabelGCNClassifier(BaseTextClassifier):
         The labels, sorted.
     words_ : ndarray of shape (n_words,)
         The words that are nodes: the readable ones, sorted, and then the hidden ones' digests.
+    keyword_weight_ : float
+        With ``class_keywords``, how far they count, from 0 to 1.
+    unseen_keywords_ : list of str
+        With ``class_keywords``, those that no text held.
     history_ : list of dict
         One row for each epoch, with ``epoch``, ``train_loss`` and ``dur`` in seconds. With
         validation, it also has ``valid_acc`` and ``valid_loss``.
@@ -152,13 +161,17 @@ class LabelGCNClassifier(BaseTextClassifier):
     (['energy'], ['sport'])
     >>> model.embed_texts(["who won?"]).shape, model.embed_labels().shape
     ((1, 64), (2, 64))
+    >>> (why,) = model.explain(["who won?"])
+    >>> why.words[why.word_scores.argmax()]
+    'won'
     """
 
     _default_window = 20
     _rules: ClassVar[dict[str, rules.Rule]] = {
-        **BaseTextClassifier._rules,
+        **ExplainMixin._rules,
         **rules.NETWORK_RULES,
         "label_edges": rules.one_of("text", "word", "both", None),
+        "class_keywords": rules.CLASS_KEYWORDS,
         "label_weight": rules.POSITIVE,
         "label_loss_weight": rules.NOT_NEGATIVE,
         "label_focus": rules.number("a number from 0 to 4", lambda value: 0 <= value <= 4),
@@ -170,13 +183,14 @@ class LabelGCNClassifier(BaseTextClassifier):
     }
     _needs: ClassVar[Sequence[Need]] = [
         Need(
-            "label_weight label_loss_weight embed_labels nearest_words",
+            "class_keywords label_weight label_loss_weight embed_labels nearest_words",
             "label nodes, of which label_edges=None makes none",
             lambda model: model.label_edges is not None,
         ),
         Need(
             "hidden_size dropout", "n_layers of 2 or more", lambda model: model.n_layers > 1, _PAPER
         ),
+        Need("top_edges", "a graph for each class, as DGoWClassifier has", lambda _: False),
     ]
 
     label_edges: str | None = "text"
@@ -197,6 +211,7 @@ class LabelGCNClassifier(BaseTextClassifier):
     max_epochs: int = 60
     validation_fraction: float | None = None
     n_iter_no_change: int | None = None
+    class_keywords: Mapping[Any, Collection[str]] | str | None = None
     class_weight: dict[Any, float] | str | None = None
     tokenizer: Tokenizer | None = None
     lowercase: bool = True
@@ -239,7 +254,7 @@ class LabelGCNClassifier(BaseTextClassifier):
     def fit(
         self,
         X: ArrayLike,
-        y: ArrayLike,
+        y: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
         *,
         groups: ArrayLike | None = None,
@@ -251,8 +266,8 @@ class LabelGCNClassifier(BaseTextClassifier):
         ----------
         X : iterable of str, or the output of a DiscriminativeGraphBuilder
             The training texts.
-        y : array-like of shape (n_texts,)
-            A label for each text.
+        y : array-like of shape (n_texts,), default=None
+            A label for each text. None needs ``class_keywords``.
         sample_weight : array-like of shape (n_texts,), default=None
             Each text's weight in the loss; only the ratios matter. Weights do not change the
             graph, except that a text of weight zero is left out altogether.
@@ -267,7 +282,7 @@ class LabelGCNClassifier(BaseTextClassifier):
         self : object
             The fitted classifier.
         """
-        return self._fit(X, y, sample_weight, groups, X_unlabeled=X_unlabeled)
+        return self._fit(X, y, sample_weight, groups, X_unlabeled)
 
     @property
     def words_(self) -> np.ndarray:
@@ -377,7 +392,13 @@ class LabelGCNClassifier(BaseTextClassifier):
             label_smoothing=float(self.label_smoothing),
             training=TrainingOptions.of(self),
         )
-        return fit_label_gcn(data, options, rng)
+        if data.keywords is None:
+            return fit_label_gcn(data, NO_LABELS, options, rng)
+        data, guesses, attributes = apply_keywords(
+            data, self.class_keywords, self.class_weight, rng
+        )
+        result = fit_label_gcn(data, guesses, options, rng)
+        return replace(result, attributes=attributes | result.attributes)
 
     def _load_model(self, saved: dict[str, Any]) -> LabelGCNModel:
         return from_plain(LabelGCNModel, saved)

@@ -1,6 +1,5 @@
 """What the two classifiers that are built on the linear model can do, and the others cannot."""
 
-import copy
 import math
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -24,19 +23,19 @@ from sk_textgraph._data.training_data import (
     TARGET_KINDS,
     DataOptions,
     TrainingData,
-    WholeCorpus,
     is_dask,
     prepare,
     refuse_dask,
 )
-from sk_textgraph._linear.compression import COARSEST, finest_tolerance, saved_size
 from sk_textgraph._linear.encoder import ENCODER_RULES, Encoder, EncoderHead
 from sk_textgraph._linear.fitting.folds import LinearFitter, LinearOptions
 from sk_textgraph._linear.fitting.in_memory import fit_in_memory
 from sk_textgraph._linear.fitting.incremental import EarlierFit, GrowingCorpus, changed_parameter
-from sk_textgraph._linear.fitting.unlabeled import fit_with_unlabeled, select_unlabeled
+from sk_textgraph._linear.fitting.keywords import temper
+from sk_textgraph._linear.fitting.plan import Planner
 from sk_textgraph._linear.model import EvidenceModel
-from sk_textgraph._saved.format import from_plain, to_plain
+from sk_textgraph._linear.shrinking import compress_classifier
+from sk_textgraph._saved.format import from_plain
 from sk_textgraph._text.reading import tokenize_texts
 from sk_textgraph._text.tables.columns import KINDS
 from sk_textgraph._text.tables.table import Table, is_table
@@ -60,7 +59,6 @@ _PRECISION = rules.Rule(
     lambda value: isinstance(value, Real) and 0 < float(value) < 1,
 )
 _FIXED_PARAMS = ("use_edges", "use_subwords", *UNSET)  # which no later batch may change
-_RECORD_SHARE = 0.1  # of compress's bytes, past which the repeats or the trials are dropped
 
 
 class BaseEvidenceClassifier(ExplainMixin):
@@ -70,6 +68,7 @@ class BaseEvidenceClassifier(ExplainMixin):
     _rules: ClassVar[dict[str, rules.Rule]] = {
         **BaseTextClassifier._rules,
         **ENCODER_RULES,
+        "class_keywords": rules.CLASS_KEYWORDS,
         "text_columns": rules.one_of("auto") | _NAMES,
         "column_kinds": _KINDS | rules.NONE,
         "hierarchy": _HIERARCHY | rules.NONE,
@@ -81,6 +80,11 @@ class BaseEvidenceClassifier(ExplainMixin):
             "partial_fit Dask",
             "encoder=None, since an encoder is fitted to all the texts at once",
             lambda model: model.encoder is None,
+        ),
+        Need(
+            "partial_fit Dask tags",
+            "class_keywords=None, since keywords vote among all the texts for one class each",
+            lambda model: model.class_keywords is None,
         ),
         Need("predict_path", "a hierarchy", lambda model: model.hierarchy is not None),
         Need(
@@ -106,7 +110,7 @@ class BaseEvidenceClassifier(ExplainMixin):
     def fit(
         self,
         X: ArrayLike,
-        y: ArrayLike,
+        y: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
         *,
         groups: ArrayLike | None = None,
@@ -118,9 +122,9 @@ class BaseEvidenceClassifier(ExplainMixin):
         ----------
         X : iterable of str, data frame, or the output of a DiscriminativeGraphBuilder
             The training texts, or a table.
-        y : array-like of shape (n_texts,), or (n_texts, n_classes)
+        y : array-like of shape (n_texts,), or (n_texts, n_classes), default=None
             A label for each text, or tags: an indicator matrix, dense or sparse, or a list or set
-            of labels for each text. -1 is a label like any other.
+            of labels for each text. -1 is a label like any other. None needs ``class_keywords``.
         sample_weight : array-like of shape (n_texts,), default=None
             Each text's weight in the loss; only the ratios matter, and outliers are trimmed.
             Weights do not change the graphs' counts, except that a text of weight zero is left out.
@@ -190,7 +194,8 @@ class BaseEvidenceClassifier(ExplainMixin):
         self._check_params()
         rng = rules.generator(self.random_state)
         data, result = self._fit_in_process(X, y, sample_weight, groups, X_unlabeled, rng)
-        assert result.cross_fitted_logits is not None
+        if data.is_guessed or result.cross_fitted_logits is None:
+            raise ValueError("fit_predict_proba needs labels to hold out. Call fit, then predict.")
         logits = np.empty((len(data.texts), data.target.n_classes))
         logits[data.train.rows] = result.cross_fitted_logits()
         left_out = np.setdiff1d(np.arange(len(logits)), data.train.rows)
@@ -403,28 +408,7 @@ class BaseEvidenceClassifier(ExplainMixin):
         """
         model = self._evidence_model()
         rules.check_value("max_bytes", max_bytes, rules.POSITIVE)
-        lean = copy.copy(self)
-        if lean.word_vectors is not None:
-            lean.word_vectors = None
-        # No prediction needs these two parts.
-        saved_model = {**self._state["model"], "incremental": None, "neighbours": None}
-        lean._state = {**self._state, "model": saved_model}
-        if saved_size(lean) <= max_bytes:
-            return copy.deepcopy(lean)
-        lean._state["summary"] = None  # it counts words that are about to be dropped
-        for name in "repeats", "trials":
-            if saved_size(lean._state.get(name)) > _RECORD_SHARE * max_bytes:
-                lean._state[name] = None
-
-        def packed(tolerance: float) -> Any:
-            lean._state["model"] = to_plain(model.pack(tolerance))
-            return lean
-
-        least = saved_size(packed(COARSEST))
-        if least > max_bytes:
-            raise _too_large(least, max_bytes, self.encoder)
-        tolerance = finest_tolerance(max_bytes, least, lambda each: saved_size(packed(each)))
-        return copy.deepcopy(packed(tolerance))
+        return compress_classifier(self, model, max_bytes)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -450,27 +434,18 @@ class BaseEvidenceClassifier(ExplainMixin):
         X_unlabeled: Any,
         rng: np.random.Generator,
     ) -> tuple[TrainingData, FitResult]:
-        settings = self._settings_for(X)
-        if is_table(X):
-            settings = replace(settings, table=self._learn_table(X))
-        options = self._data_options(settings)
-        corpus = WholeCorpus(TARGET_KINDS)
-        data = prepare(X, y, sample_weight, groups, X_unlabeled, corpus, options, rng)
+        data = self._prepare(
+            X, y, sample_weight, groups, X_unlabeled, rng, self._settings_with_table, TARGET_KINDS
+        )
         self._require(data.target.kind)
-        attributes = {}
         if data.unlabeled is not None:
             self._require("X_unlabeled")
-            data = select_unlabeled(data, data.unlabeled)
-            attributes = {"n_unlabeled_": len(data.unlabeled or []), "unlabeled_weight_": 0.0}
         encoder = self._make_encoder()
-        if encoder is not None:
-            parts = [data.train.texts] + ([] if data.unlabeled is None else [data.unlabeled])
-            data = replace(
-                data,
-                vectors=encoder.encode_for_fit([text for part in parts for text in part.texts]),
-            )
-        fitter = fit_in_memory if data.unlabeled is None else fit_with_unlabeled
+        planner = Planner(self.class_keywords, self.class_weight, encoder, self.memory)
+        data, fitter, attributes = planner.plan(data, self._linear_options(data, math.inf), rng)
         result = self._fit_model(data, rng, fitter, encoder)
+        if data.is_guessed:
+            result = temper(data, result)
         return data, replace(result, attributes=attributes | result.attributes)
 
     def _fit_on_workers(
@@ -484,12 +459,12 @@ class BaseEvidenceClassifier(ExplainMixin):
     ) -> tuple[TrainingData, FitResult]:
         from sk_textgraph._linear.fitting.dask.corpus import Progress, ShardedCorpus
 
-        obstacle = unmet_need(self, "Dask", self._needs)
+        obstacle = None
         if groups is not None or X_unlabeled is not None:
             obstacle = "groups and X_unlabeled need all the texts in one process."
         if not is_dask(y) or not (sample_weight is None or is_dask(sample_weight)):
             obstacle = "A fit on the workers needs y and any sample_weight as Dask collections too."
-        if obstacle:
+        if obstacle := unmet_need(self, "Dask", self._needs) or obstacle:
             refuse_dask(obstacle, X=X)
         self._check_table(X, len(getattr(X, "columns", [])) > 1)
         # The client's share of the work is small, and so is its memory.
@@ -508,8 +483,8 @@ class BaseEvidenceClassifier(ExplainMixin):
         return replace(super()._data_options(settings), hierarchy=self.hierarchy)
 
     def _linear_options(self, data: TrainingData, n_to_hold_out: float) -> LinearOptions:
-        # Guesses and an encoder may favour classes that a text's own words would not shortlist.
-        can_shortlist = data.unlabeled is None and data.vectors is None
+        # These may favour classes that a text's own words would not shortlist.
+        can_shortlist = data.unlabeled is None and data.vectors is None and data.keywords is None
         return LinearOptions(
             shortlist_size=shortlist_size_for(data.target.n_classes, can_shortlist),
             use_edges=self.use_edges,
@@ -529,6 +504,10 @@ class BaseEvidenceClassifier(ExplainMixin):
             )
         self._check_table(X, is_table(X))
         return settings
+
+    def _settings_with_table(self, X: Any) -> TextSettings:
+        settings = self._settings_for(X)
+        return replace(settings, table=self._learn_table(X)) if is_table(X) else settings
 
     def _learn_table(self, X: Any) -> Table:
         return Table.learn(X, self.text_columns, self.column_kinds)
@@ -567,8 +546,8 @@ class BaseEvidenceClassifier(ExplainMixin):
         if model.incremental is None:
             raise ValueError(
                 "This model lacks the counts that partial_fit adds to: it was saved by an earlier "
-                "release, or compressed, or fitted with X_unlabeled or an encoder. Refit it with "
-                "fit, or call partial_fit on a clone."
+                "release, or compressed, or fitted with X_unlabeled, an encoder or keywords. Refit "
+                "it with fit, or call partial_fit on a clone."
             )
         for name, value in model.incremental.params.items():
             if not same_setting(name, getattr(self, name), value):
@@ -617,13 +596,3 @@ def _sure_paths(
     paths, confidence = hierarchy.descend(fitted.target, fitted.logits(texts))
     is_typical = cast(EvidenceModel, fitted.model).is_typical(texts, least_typicality)
     return np.where((confidence >= cut_off) & is_typical[:, None], paths, -1)
-
-
-def _too_large(least: int, max_bytes: float, encoder: Any) -> ValueError:
-    mend = "Allow it several times that."
-    if (in_encoder := saved_size(encoder)) > least / 2:
-        mend = f"Its encoder takes {in_encoder:,} of them: give encoder as a name or a folder."
-    return ValueError(
-        f"This model takes {least:,} bytes even with no weight left, so it cannot be "
-        f"compressed to max_bytes={max_bytes:,}. {mend}"
-    )

@@ -2,15 +2,13 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from sk_textgraph._base.parameters import draw_seed
 from sk_textgraph._data.classes import indicator
-from sk_textgraph._data.folds import assign_folds, cross_fit, splits_of
-from sk_textgraph._data.target import Target
+from sk_textgraph._data.folds import FEWEST_TEXTS, assign_folds, cross_fit, splits_of
 from sk_textgraph._data.training_data import LabeledTexts, TrainingData
 from sk_textgraph._graph.adjacency import strongest
 from sk_textgraph._graph.nearest import find_connected
@@ -22,12 +20,18 @@ from sk_textgraph._linear.fitting.folds import (
     LinearFit,
     LinearOptions,
     SVMTrainer,
-    calibrate_folds,
 )
-from sk_textgraph._linear.fitting.guessing import TextGraph, guess
+from sk_textgraph._linear.fitting.guessing import TextGraph
 from sk_textgraph._linear.fitting.in_memory import extract_features
+from sk_textgraph._linear.fitting.keywords import (
+    GUESSES_A_CLASS,
+    calibrate_beside_nodes,
+    labelled_classes,
+    with_keyword_rows,
+)
+from sk_textgraph._linear.fitting.teacher import BALANCE, Guesses, Teacher
 from sk_textgraph._linear.graphs import ClassGraphs
-from sk_textgraph._linear.prior import Prior, prior_for, usual_scale
+from sk_textgraph._linear.prior import Prior, prior_for
 from sk_textgraph._linear.svm import LinearSVM
 from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.tokens import Tokens
@@ -39,9 +43,7 @@ _CHANCE = 0.05  # the share of quite other texts that may pass it
 _KEYWORDS_LENGTH = 5  # the most tokens that class names or keywords have, on average
 _KEYWORD_RATE = 1e-4  # the least share of a domain's tokens that one of its keywords has
 
-_GUESS_WEIGHT = 0.3  # of a typical guessed label, where a given one has one
-_N_PASSES = 3  # of the solver; guesses are too noisy to be worth fitting closely
-_BALANCE = 0.5  # the power of its class's size by which a guessed label's weight falls
+_N_PASSES = 2  # of the solver; guesses are too noisy to be worth fitting closely
 # The weights that the guesses may have in the final SVM, each with its log prior. A small one gives
 # much of the gain and seldom does harm, so zero needs strong evidence.
 _WEIGHTS = {0.0: -7.0, 0.25: -2.5, 0.5: -0.5, 0.75: 0.0, 1.0: -0.5}
@@ -50,23 +52,27 @@ _N_SOURCES = 3
 
 
 def fit_with_unlabeled(
-    data: TrainingData, options: LinearOptions, rng: np.random.Generator
+    graph: TextGraph,
+    by_keywords: np.ndarray | None,
+    data: TrainingData,
+    options: LinearOptions,
+    rng: np.random.Generator,
 ) -> LinearFit:
-    """Mix SVMs that saw guesses with SVMs that did not, as far as held-out labels bear them out."""
+    """Mix SVMs that saw guesses with SVMs that did not, as far as held-out labels bear them out.
+
+    ``graph`` has the labelled texts and then the others, and ``by_keywords`` has their scores.
+    """
     assert data.unlabeled is not None
     assert options.cv is not None
     train = data.train
-    features, prior = extract_features(
-        data, Tokens.join([train.tokens, data.unlabeled.tokens]), options
-    )
-    draw_seed(rng)  # so that a random_state gives the folds that it gives without unlabelled texts
+    tokens = with_keyword_rows(data, train.tokens, data.unlabeled.tokens)
+    features, prior = extract_features(data, tokens, options)
+    teacher = Teacher.of(data, features, graph, by_keywords, draw_seed(rng))
     splits = splits_of(assign_folds(train.groups, data.target.strata, options.cv, rng))
     held_out = [rows for _, rows in splits]
 
     # Each fold guesses afresh, or its own labels would reach it through the guesses.
-    graph = TextGraph.build(features, data.vectors, rng, data.n_jobs)
-    fit_pair = partial(_fit_pair, data.target.y, train.weights, features, graph, draw_seed(rng))
-    whole, pairs = cross_fit(fit_pair, len(train), splits, data.n_jobs)
+    whole, pairs = cross_fit(partial(_fit_pair, teacher), len(train), splits, data.n_jobs)
     weight = _choose_weight(train, features, pairs, held_out, prior)
 
     folds = []
@@ -74,15 +80,14 @@ def fit_with_unlabeled(
         svm = pair.svm(weight)
         folds.append(Fold.of(features, rows, svm, partial(pair.graphs, svm)))
     graphs = whole.graphs(whole.svm(weight))
-    calibrate = partial(data.target.calibrate, usual=usual_scale(data, prior))
-    fit = calibrate_folds(data, features, graphs, folds, calibrate)
+    fit = calibrate_beside_nodes(data, features, graphs, folds, prior)
     fit = replace(fit, attributes={"unlabeled_weight_": weight})
     if not weight:
         return fit
     return replace(
         fit,
         weights=_shift_class_shares(fit.weights, data.target.y, whole.guesses.y),
-        training_sets=[_for_encoder(pair.guesses, data.target, weight) for pair in (whole, *pairs)],
+        training_sets=[_for_encoder(pair, data, weight) for pair in (whole, *pairs)],
         word_sources=_word_sources(whole, graphs.svm, features),
     )
 
@@ -104,11 +109,16 @@ def select_unlabeled(data: TrainingData, texts: TokenizedTexts) -> TrainingData:
     is_connected = find_connected(tokens, len(labelled))[0][len(labelled) :]
     scores, of_unlabeled = np.split(resemblance(tokens, len(labelled)), [len(labelled)])
     alike = _alike(scores, np.where(is_connected, of_unlabeled, -np.inf))
-    rows = rows[is_connected if _are_keywords(tokens, len(labelled)) else alike]
+    # Labels cannot say what the texts look like while they are a handful, or lack a class.
+    is_beginning = len(labelled) < FEWEST_TEXTS or not data.target.sizes.all()
+    if data.keywords is not None and is_beginning:
+        rows = rows[tokens.lengths[len(labelled) :] > 0]
+    else:
+        rows = rows[is_connected if _are_keywords(tokens, len(labelled)) else alike]
     if not len(rows):
         return replace(data, unlabeled=None)
     kept = texts[rows]
-    tokens = Tokens.join([data.train.tokens, kept.tokens])
+    tokens = with_keyword_rows(data, data.train.tokens, kept.tokens)
     return replace(data.with_words_of(tokens), unlabeled=kept)
 
 
@@ -154,14 +164,6 @@ def resemblance(tokens: Tokens, n_labelled: int) -> np.ndarray:
     return totals / np.maximum(np.bincount(rows, minlength=len(tokens)), 1)
 
 
-class Guesses(NamedTuple):
-    """A training set among all the texts: some labelled rows, and then the unlabelled ones."""
-
-    rows: np.ndarray
-    y: np.ndarray  # (n_texts,)
-    weights: np.ndarray  # (n_texts,)
-
-
 @dataclass(frozen=True, eq=False)
 class _Pair:
     """The SVM of some labelled rows, and that of those rows with the guesses that they lead to."""
@@ -196,39 +198,22 @@ class _Pair:
         return self.trainer.graphs(svm, self.rows if svm is self.supervised else self.guesses.rows)
 
 
-def _fit_pair(
-    y: np.ndarray,
-    weights: np.ndarray,
-    features: Features,
-    graph: TextGraph,
-    seed: int,
-    rows: np.ndarray,
-) -> _Pair:
-    n_classes = y.max() + 1
-    unlabeled = np.arange(len(y), len(features.tokens))
-    all_y = np.pad(y, (0, len(unlabeled)))
-    all_weights = np.pad(weights, (0, len(unlabeled)))
-    supervised = SVMTrainer(features, indicator(all_y, n_classes), all_weights, seed).svm(rows)
-    linear = supervised.score(features)
-
-    present, codes = np.unique(y[rows], return_inverse=True)
-    probabilities = guess(graph, linear.scores[:, present], rows, codes, weights[rows])[unlabeled]
-    guessed = probabilities.argmax(axis=1)
-    sureness = probabilities.max(axis=1) * np.bincount(guessed)[guessed] ** -_BALANCE
-    class_weights = np.bincount(codes, weights[rows]) / np.bincount(codes)
-    all_y[unlabeled] = present[guessed]
-    all_weights[unlabeled] = _GUESS_WEIGHT * sureness / sureness.mean() * class_weights[guessed]
-    guesses = Guesses(np.append(rows, unlabeled), all_y, all_weights)
+def _fit_pair(teacher: Teacher, rows: np.ndarray) -> _Pair:
+    features = teacher.features
+    n_classes = teacher.n_classes
+    rows, supervised, scales, guesses = teacher.teach(rows)
 
     prior = prior_for(len(guesses.rows), n_classes, features.extractor.layout.is_table)
     # The solver takes weights to average one, and a guess must not borrow a label's weight.
-    prior = prior._replace(cost=prior.cost * all_weights[guesses.rows].mean(), n_passes=_N_PASSES)
-    visits = np.pad(weights, (0, len(unlabeled)))  # a guess is not worth coming back to
-    trainer = SVMTrainer(features, indicator(all_y, n_classes), all_weights, seed, prior, visits)
+    cost = prior.cost * guesses.weights[guesses.rows].mean()
+    prior = prior._replace(cost=cost, n_passes=_N_PASSES)
+    members = indicator(guesses.y, n_classes)
+    visits = teacher.weights  # a guess is not worth coming back to
+    trainer = SVMTrainer(features, members, guesses.weights, teacher.seed, prior, visits)
     student = trainer.svm(guesses.rows)
 
-    sample = unlabeled[:: len(unlabeled) // 500 + 1]
-    ratios = _median_ratios(linear.scales[sample], student.score(features.take(sample)).scales)
+    sample = teacher.unlabeled[:: len(teacher.unlabeled) // 500 + 1]
+    ratios = _median_ratios(scales[sample], student.score(features.take(sample)).scales)
     return _Pair(rows, supervised, guesses, trainer, student, ratios)
 
 
@@ -248,11 +233,11 @@ def _choose_weight(
     """Return the likeliest weight of the guesses, judged by given labels alone."""
     parts = [features.take(rows) for rows in held_out]
     rows = np.concatenate([np.empty(0, int), *held_out])
-    target = train.target.take(rows)
-    is_judged = [
-        train.target.take(each).can_be_judged(pair.supervised.class_sizes)
-        for pair, each in zip(pairs, held_out, strict=True)
-    ]
+    present, target = labelled_classes(train.target)
+    target = target.take(rows)
+    # A text cannot judge anything if its fold took all of its class's labels.
+    y = train.target.y
+    is_judged = [np.isin(y[each], np.delete(y, each)) for each in held_out]
     trials = (train.weights * train.trials)[rows] * np.concatenate([[], *is_judged])
     if not trials.any():
         return max(_WEIGHTS, key=_WEIGHTS.__getitem__)
@@ -260,6 +245,7 @@ def _choose_weight(
     def log_posterior(weight: float) -> float:
         by_fold = zip(pairs, parts, strict=True)
         scores = np.vstack([pair.svm(weight).score(part).scores for pair, part in by_fold])
+        scores = scores[:, present]
         logits = target.calibrate(scores, trials, prior.logit_scale).logits(scores)
         return _WEIGHTS[weight] + (trials * target.log_likelihoods(logits)).sum()
 
@@ -274,18 +260,20 @@ def _shift_class_shares(weights: np.ndarray, y: np.ndarray, guessed: np.ndarray)
     """
     if not weights.any():
         return weights
-    shifted = weights * (np.bincount(guessed) / np.bincount(y))[y] ** (1 - _BALANCE)
+    shifted = weights * (np.bincount(guessed)[y] / np.bincount(y)[y]) ** (1 - BALANCE)
     return shifted * weights.sum() / shifted.sum()
 
 
-def _for_encoder(guesses: Guesses, labelled: Target, weight: float) -> WeightedRows:
+def _for_encoder(pair: _Pair, data: TrainingData, weight: float) -> WeightedRows:
     """A regression has few weights, and many guesses would drown the labels."""
-    n_labelled = len(labelled.y)
-    of_labels, of_guesses = np.split(guesses.weights, [n_labelled])
-    share = min(weight, _MOST_GUESSED * n_labelled / of_guesses.sum())
-    weights = np.append(of_labels, share * of_guesses)
-    rows = guesses.rows
-    return WeightedRows(rows, labelled.with_y(guesses.y[rows]), weights[rows])
+    rows, y, weights = pair.guesses
+    most = _MOST_GUESSED * len(data.train)
+    if data.keywords is not None:
+        most = max(most, data.keywords.weight * GUESSES_A_CLASS * data.target.n_classes)
+    guessed = np.setdiff1d(rows, pair.rows)
+    weights = weights.copy()
+    weights[guessed] *= min(weight, most / max(weights[guessed].sum(), 1e-9))
+    return WeightedRows(rows, data.target.with_y(y[rows]), weights[rows])
 
 
 def _word_sources(pair: _Pair, svm: LinearSVM, features: Features) -> sp.csr_array:
