@@ -1,6 +1,6 @@
 """The classifier on discriminative graphs of words."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -67,7 +67,7 @@ def _reads_window(model: "DGoWClassifier") -> bool:
 _NEEDS = [
     # The two models.
     Need(
-        "use_edges use_subwords cv n_candidates encoder hierarchy "
+        "use_edges use_subwords cv n_candidates encoder class_keywords hierarchy "
         "tables X_unlabeled Dask partial_fit fit_predict_proba score_samples is_confident compress",
         "node_features='evidence'",
         _has_evidence,
@@ -113,6 +113,7 @@ _NEEDS = [
         _PAPER,
     ),
     Need(
+        "class_keywords "
         "encoder hierarchy tags X_unlabeled Dask partial_fit fit_predict_proba is_confident",
         "held-out scores, of which cv=None makes none",
         lambda m: m.cv is not None,
@@ -217,12 +218,17 @@ class DGoWClassifier(BaseEvidenceClassifier, WordVectorsMixin):
         Whether the Bi-LSTM trains and predicts in bfloat16 on a CPU that has it. That is quicker,
         but a text's logits then depend on its batch by about a hundredth. It can be changed after
         ``fit``.
+    class_keywords : dict or "labels", default=None
+        Each class's words, phrases or a sentence, as a string or a list of strings. "labels" takes
+        each label's own words. With a dict, ``fit`` needs no ``y``, and a class needs no text.
+        Keywords count as far as held-out labels bear them out. They do not go with tags.
     encoder : str, path or object, default=None
         A pretrained model whose text vectors are evidence too: a name on the Hugging Face hub or a
         folder, which need the ``encoder`` extra, or any object whose ``encode`` maps a list of
         texts to an array. A saved model keeps a name or a folder as that, and not its weights.
     memory : str, path or joblib.Memory, default=None
-        A folder in which to keep the encoder's vectors, so that a search encodes each text once.
+        A folder in which to keep what no label affects: the encoder's vectors, and the graph of
+        texts. A search or a further round of labelling then does not make them again.
     class_weight : dict or "balanced", default=None
         Each class's weight in the loss, as in scikit-learn.
     hierarchy : dict or str, default=None
@@ -281,6 +287,10 @@ class DGoWClassifier(BaseEvidenceClassifier, WordVectorsMixin):
         With ``X_unlabeled``, how many of its texts were new and resembled the labelled ones.
     unlabeled_weight_ : float
         With ``X_unlabeled``, the share of the evidence that comes from the fit to guessed labels.
+    keyword_weight_ : float
+        With ``class_keywords``, how far they count, from 0 to 1.
+    unseen_keywords_ : list of str
+        With ``class_keywords``, those that no text held.
     thresholds_ : ndarray of shape (n_classes,)
         With tags, the probability above which each is predicted.
     history_ : list of dict
@@ -351,6 +361,7 @@ class DGoWClassifier(BaseEvidenceClassifier, WordVectorsMixin):
     stopping: str = "no_gain"
     average: bool = False
     mixed_precision: bool = False
+    class_keywords: Mapping[Any, Collection[str]] | str | None = None
     encoder: Any = None
     memory: Any = None
     class_weight: dict[Any, float] | str | None = None
