@@ -11,16 +11,16 @@ import numpy as np
 from benchmarks.markdown import table
 from benchmarks.measuring import timed
 from benchmarks.store import Store
-from sk_textgraph import DGoWClassifier
+from sk_textgraph import DGoWClassifier, LabelGCNClassifier
 from sk_textgraph.datasets import fetch_corpus
 
 store = Store("explanations")
 
 
-def prepare(name, n_texts):
+def prepare(name, n_texts, kind=DGoWClassifier):
     corpus = fetch_corpus(name)
     rows = np.random.default_rng(0).choice(len(corpus.X_test), n_texts, replace=False)
-    model = DGoWClassifier(random_state=0).fit(corpus.X_train, corpus.y_train)
+    model = kind(random_state=0).fit(corpus.X_train, corpus.y_train)
     return model, [corpus.X_test[row] for row in rows]
 
 
@@ -32,8 +32,8 @@ def without(why, words):
     return "".join(characters)
 
 
-def measure_deletion(name):
-    (model, texts), rng = prepare(name, 500), np.random.default_rng(0)
+def measure_deletion(name, kind):
+    (model, texts), rng = prepare(name, 500, kind), np.random.default_rng(0)
     edited = {"supporting": [], "random": []}
     for why in model.explain(texts):
         totals = Counter()
@@ -54,9 +54,11 @@ def measure_speed():
 
 def deletion():
     rows = {}
-    for name in "mr", "ohsumed":
-        best, other = store.get(name, measure_deletion, name).values()
-        rows[name] = [f"{best:.3f}", f"{other:.3f}", f"{best / other:.1f}"]
+    for prefix, kind in ("", DGoWClassifier), ("label_gcn/", LabelGCNClassifier):
+        for name in "mr", "ohsumed":
+            best, other = store.get(prefix + name, measure_deletion, name, kind).values()
+            cells = [f"{best:.3f}", f"{other:.3f}", f"{best / other:.1f}"]
+            rows[f"`{kind.__name__}`, {name}"] = cells
     table("Fall in probability", ["three most supporting words", "three at random", "ratio"], rows)
 
 

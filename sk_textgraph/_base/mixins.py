@@ -74,6 +74,7 @@ class ExplainMixin(BaseTextClassifier):
         words : dict
             For each of ``classes_``, ``(word, weight)`` pairs, strongest first. With evidence, it
             is the SVM's weight, before calibration. With one-hot nodes, it is the word's own logit.
+            In a Label GCN, it is that logit less its mean over the classes.
 
         Examples
         --------

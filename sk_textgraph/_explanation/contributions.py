@@ -28,7 +28,7 @@ class Contributions:
     rows: np.ndarray  # (n_steps,) the text that each is in
     positions: np.ndarray  # (n_steps,) how many steps come before each in its walk
     words: np.ndarray  # (2, n_steps)
-    edges: np.ndarray  # (2, n_steps, window - 1) the edges from 1, 2, ... steps back
+    edges: np.ndarray  # (2, n_steps, window - 1) the edges from 1, 2, ... steps back, if any
     bias: np.ndarray  # (2, n_texts) what belongs to no step
     encoder: np.ndarray | float = 0.0  # (2, n_texts)
     learned_from: list[dict[str, list[str]]] | None = None  # for each text, as in Explanation
@@ -128,7 +128,7 @@ def as_explanations(
 
     # The edge from a text's start has only one word, which takes its share.
     word_scores = np.zeros(len(tokens.ids))
-    word_scores[parts.steps] = word_leads + edge_leads[:, 0] * (parts.positions == 0)
+    word_scores[parts.steps] = word_leads + edge_leads[:, :1].sum(axis=1) * (parts.positions == 0)
 
     gaps = np.arange(1, edge_leads.shape[1] + 1)
     targets, back = np.nonzero(parts.positions[:, None] >= gaps)

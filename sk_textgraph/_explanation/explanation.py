@@ -48,7 +48,8 @@ class Explanation:
     word_scores : ndarray of shape (n_words,)
         What each token added, its spelling included.
     edges : ndarray of shape (n_edges, 2)
-        The steps of the walk: the indices in ``words`` of two tokens within a window.
+        The steps of the walk: the indices in ``words`` of two tokens within a window. A Label
+        GCN takes no walk, and has none.
     edge_scores : ndarray of shape (n_edges,)
         What each step added. With one-hot nodes, edges act through the words, and add nothing.
     in_graph : ndarray of shape (n_edges, 2)
@@ -196,13 +197,16 @@ def as_html(why: Explanation) -> str:
         _span(_escape(name), _shade(colour, 1))
         for name, colour in ((why.label, _FOR), (why.against_name, _AGAINST))
     )
+    legend = (
+        f'<div style="opacity:.7;font-size:smaller">{_span("&nbsp;&nbsp;", _EDGE)} '
+        f"marks an edge of the graph of {_escape(why.label)}</div>"
+    )
     return (
         '<div class="tex2jax_ignore mathjax_ignore" style="margin:1em 0;max-width:60em">'
         f"<div>{' against '.join(names)}: {_sum(why)}</div>"
         '<div dir="auto" style="white-space:pre-wrap;overflow-wrap:anywhere;line-height:1.9">'
         f"{''.join(parts)}{_escape(why.text[at:])}</div>"
-        f'<div style="opacity:.7;font-size:smaller">{_span("&nbsp;&nbsp;", _EDGE)} '
-        f"marks an edge of the graph of {_escape(why.label)}</div></div>"
+        f"{legend if steps else ''}</div>"
     )
 
 

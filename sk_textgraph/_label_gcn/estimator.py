@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sk_textgraph._base import parameters as rules
-from sk_textgraph._base.classifier import BaseTextClassifier
+from sk_textgraph._base.mixins import ExplainMixin
 from sk_textgraph._base.model import FitResult, FittedClassifier
 from sk_textgraph._base.networks import TrainingOptions
 from sk_textgraph._base.parameters import Need
@@ -41,7 +41,7 @@ _PAPER = {
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class LabelGCNClassifier(BaseTextClassifier):
+class LabelGCNClassifier(ExplainMixin):
     """Classify a text by a GCN over one graph of texts, words and labels.
 
     Words are joined by their PMI, texts to their words by TF-IDF, and each label to its training
@@ -152,11 +152,14 @@ class LabelGCNClassifier(BaseTextClassifier):
     (['energy'], ['sport'])
     >>> model.embed_texts(["who won?"]).shape, model.embed_labels().shape
     ((1, 64), (2, 64))
+    >>> (why,) = model.explain(["who won?"])
+    >>> why.words[why.word_scores.argmax()]
+    'won'
     """
 
     _default_window = 20
     _rules: ClassVar[dict[str, rules.Rule]] = {
-        **BaseTextClassifier._rules,
+        **ExplainMixin._rules,
         **rules.NETWORK_RULES,
         "label_edges": rules.one_of("text", "word", "both", None),
         "label_weight": rules.POSITIVE,
@@ -177,6 +180,7 @@ class LabelGCNClassifier(BaseTextClassifier):
         Need(
             "hidden_size dropout", "n_layers of 2 or more", lambda model: model.n_layers > 1, _PAPER
         ),
+        Need("top_edges", "a graph for each class, as DGoWClassifier has", lambda _: False),
     ]
 
     label_edges: str | None = "text"
