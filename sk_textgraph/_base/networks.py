@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
+import scipy.sparse as sp
 
 from sk_textgraph._data.target import Target
-from sk_textgraph._graph.adjacency import Hop
 from sk_textgraph._utils.ragged import chunks, offsets_of, ranges
 from sk_textgraph._utils.runtime import check_memory
 
@@ -20,6 +20,7 @@ BYTES_PER_WEIGHT = 16  # in training: the weight, its gradient, and Adam's two m
 GAP = 2  # blank rows after each text of a batch
 MEND_SIZE = "Lower hidden_size, or the number of layers."
 
+Part = str | Callable[..., Any]  # of a network: a name, or what builds a torch module
 History = list[dict[str, Any]]  # a row an epoch
 _WARM_UP = 0.2  # the share of the steps in which a one-cycle learning rate rises
 _DROPS = (0.2, 0.5, 0.8)  # the shares of the steps after which a step schedule falls tenfold
@@ -173,13 +174,14 @@ class Architecture:
 
     n_classes: int
     window: int
-    gnn: str | None
+    gnn: Part | None
     n_layers: int
-    sequence_model: str | None
+    sequence_model: Part | None
     n_sequence_layers: int
-    aggregator: str
+    aggregator: Part
     hidden_size: int
     mixed_precision: bool = False
+    seed: int = 0  # for what a user's parts draw
 
 
 @dataclass(frozen=True, eq=False)
@@ -188,9 +190,9 @@ class NetworkInput:
 
     classes: np.ndarray  # (n_texts, n_walks)
     lengths: np.ndarray  # (n_texts,)
-    nodes: np.ndarray  # the GNN's input
-    hops: list[Hop]
-    step_nodes: np.ndarray  # (n_steps,) rows of the GNN's output
+    adjacency: sp.csr_array | None  # of all the class graphs, normalised for a GCN
+    nodes: np.ndarray  # those that the walks visit
+    step_nodes: np.ndarray  # (n_steps,) indices into nodes
 
     def __len__(self) -> int:
         return len(self.lengths)

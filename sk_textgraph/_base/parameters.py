@@ -58,6 +58,11 @@ def _is_word_list(value: Any) -> bool:
     return listed and all(isinstance(word, str) for word in value)
 
 
+def _builds_a_module(value: Any) -> bool:
+    is_a_module = hasattr(value, "state_dict") and not isinstance(value, type)
+    return callable(value) and not is_a_module
+
+
 def _is_lookup(value: Any) -> bool:
     keyed = hasattr(value, "__contains__") and hasattr(value, "__getitem__")
     return keyed and not isinstance(value, Sequence | np.ndarray)
@@ -71,6 +76,10 @@ N_JOBS = Rule("an integer other than 0", lambda v: _is_a(v, Integral) and v != 0
 FRACTION = number("a number between 0 and 1", lambda value: 0 < value < 1)
 BELOW_ONE = number("a number of 0 or more, below 1", lambda value: 0 <= value < 1)
 LOOKUP = Rule("a mapping from word to vector", _is_lookup)
+MODULE_BUILDER = Rule(
+    "a class or a function that builds a torch module (and not a module that is built already)",
+    _builds_a_module,
+)
 WINDOW = integer(2, 1000)
 RANDOM_STATE = (
     integer(0, 2**32 - 1)

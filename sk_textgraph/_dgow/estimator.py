@@ -2,17 +2,20 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sk_textgraph._base import parameters as rules
 from sk_textgraph._base.mixins import WordVectorsMixin
 from sk_textgraph._base.model import FitResult, Model
-from sk_textgraph._base.networks import TrainingOptions
+from sk_textgraph._base.networks import NetworkInput, Part, TrainingOptions
 from sk_textgraph._base.parameters import Need
 from sk_textgraph._data.training_data import TrainingData
 from sk_textgraph._dgow.default.fit import N_TO_HOLD_OUT, train_network
+from sk_textgraph._dgow.default.inputs import EvidenceTexts
 from sk_textgraph._dgow.default.network import DefaultNetwork
 from sk_textgraph._dgow.options import DGoWOptions
 from sk_textgraph._linear.base import BaseEvidenceClassifier
@@ -21,9 +24,13 @@ from sk_textgraph._linear.fitting.folds import LinearFitter
 from sk_textgraph._linear.fitting.in_memory import fit_in_memory
 from sk_textgraph._linear.fitting.incremental import EarlierFit
 from sk_textgraph._linear.fitting.result import assemble_model
-from sk_textgraph._linear.model import LinearModel
+from sk_textgraph._linear.model import EvidenceModel, LinearModel
 from sk_textgraph._saved.format import from_plain
+from sk_textgraph._text.reading import rows_as_texts, tokenize_texts
 from sk_textgraph._text.tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    from torch import nn
 
 _PAPER = {
     "node_features": "one_hot",
@@ -52,7 +59,7 @@ def _has_evidence(model: "DGoWClassifier") -> bool:
     return model.node_features == "evidence"
 
 
-def _gnn(model: "DGoWClassifier") -> str | None:
+def _gnn(model: "DGoWClassifier") -> Part | None:
     if model.gnn != "auto":
         return model.gnn
     return None if _has_evidence(model) else "gcn"
@@ -60,7 +67,8 @@ def _gnn(model: "DGoWClassifier") -> str | None:
 
 def _reads_window(model: "DGoWClassifier") -> bool:
     has_edges = _has_evidence(model) and model.use_edges
-    return has_edges or _gnn(model) is not None or model.aggregator == "prod"
+    may_aggregate_by_it = model.aggregator == "prod" or callable(model.aggregator)
+    return has_edges or _gnn(model) is not None or may_aggregate_by_it
 
 
 _NEEDS = [
@@ -164,19 +172,23 @@ class DGoWClassifier(BaseEvidenceClassifier, WordVectorsMixin):
     n_candidates : int, default=4
         With evidence, how many of a text's best classes the network reads it in. The others
         keep their linear score.
-    gnn : {"auto", "gcn", "gat", "gatv2", "sage", "gin"} or None, default="auto"
-        The graph layer; only the GCN reads the edges' weights. None does not propagate. "auto" is
-        None in the default model, to which a GNN adds nothing. It is the GCN with other
-        ``node_features``.
+    gnn : {"auto", "gcn", "gat", "gatv2", "sage", "gin"}, callable or None, default="auto"
+        The graph layer; of those named, only the GCN reads the edges' weights. None does not
+        propagate. "auto" is None in the default model, to which a GNN adds nothing. It is the GCN
+        with other ``node_features``. A callable, such as a PyG convolution class, builds each
+        layer from the widths in and out. ``docs/own-layers.md`` has the contracts of all three
+        parts.
     n_layers : int, default=1
         The GNN's depth.
-    sequence_model : {"conv", "bilstm"} or None, default="conv"
-        What gives each step its context: a convolution over five steps, or a Bi-LSTM.
+    sequence_model : {"conv", "bilstm"}, callable or None, default="conv"
+        What gives each step its context: a convolution over five steps, or a Bi-LSTM. A callable,
+        such as ``torch.nn.GRU``, builds a module from the widths in and out.
     n_sequence_layers : int, default=1
         The sequence model's depth.
-    aggregator : {"gated", "avg", "mlp", "prod", "sum"}, default="gated"
+    aggregator : {"gated", "avg", "mlp", "prod", "sum"} or callable, default="gated"
         What turns the steps into a score: a gated sum; an MLP on their mean, their first and
-        last, or their sum; or a product over the pairs that share a window.
+        last, or their sum; or a product over the pairs that share a window. A callable builds a
+        module from the width in.
     hidden_size : int, default=16
         The width of the GNN and of the sequence model.
     loss : {"softmax", "negative_sampling"}, default="softmax"
@@ -284,6 +296,9 @@ class DGoWClassifier(BaseEvidenceClassifier, WordVectorsMixin):
         also has the last ``valid_acc`` and ``valid_loss``, and all the epoch's ``checks``. It is
         empty if fewer than 20 distinct texts could be cross-fitted: there is then no network to
         train, and the linear score is used alone.
+    module_ : torch.nn.Module
+        The fitted network, with the parts ``nodes.gnn``, ``sequence`` and ``aggregator``. It is
+        built from the saved weights when it is first read, and takes ``module_input(X)``.
 
     References
     ----------
@@ -306,10 +321,11 @@ class DGoWClassifier(BaseEvidenceClassifier, WordVectorsMixin):
         "word_vectors": rules.LOOKUP | rules.NONE,
         "cv": rules.integer(2) | rules.NONE,
         "n_candidates": rules.integer(2),
-        "gnn": rules.one_of("auto", "gcn", "gat", "gatv2", "sage", "gin", None),
-        "sequence_model": rules.one_of("conv", "bilstm", None),
+        "gnn": rules.one_of("auto", "gcn", "gat", "gatv2", "sage", "gin", None)
+        | rules.MODULE_BUILDER,
+        "sequence_model": rules.one_of("conv", "bilstm", None) | rules.MODULE_BUILDER,
         "n_sequence_layers": rules.integer(1),
-        "aggregator": rules.one_of("gated", "avg", "mlp", "prod", "sum"),
+        "aggregator": rules.one_of("gated", "avg", "mlp", "prod", "sum") | rules.MODULE_BUILDER,
         "loss": rules.one_of("softmax", "negative_sampling"),
         "negatives": rules.one_of("frequency", "uniform"),
         "validation_interval": rules.integer(1) | rules.NONE,
@@ -328,11 +344,11 @@ class DGoWClassifier(BaseEvidenceClassifier, WordVectorsMixin):
     use_subwords: bool = True
     cv: int | None = 5
     n_candidates: int = 4
-    gnn: str | None = "auto"
+    gnn: Part | None = "auto"
     n_layers: int = 1
-    sequence_model: str | None = "conv"
+    sequence_model: Part | None = "conv"
     n_sequence_layers: int = 1
-    aggregator: str = "gated"
+    aggregator: Part = "gated"
     hidden_size: int = 16
     loss: str = "softmax"
     negatives: str = "frequency"
@@ -392,6 +408,54 @@ class DGoWClassifier(BaseEvidenceClassifier, WordVectorsMixin):
         ('bilstm', 256, 3)
         """
         return cls(**{**_PAPER, **overrides})
+
+    @property
+    def module_(self) -> "nn.Module":
+        model: Any = self._fitted().model
+        if not isinstance(model, EvidenceModel):
+            return model.module(model.device)
+        import sk_textgraph._nn  # noqa: F401
+        from sk_textgraph._dgow.default.module import TorchRunner
+
+        network = cast(DefaultNetwork, model.network)
+        runner = network.runner
+        if not isinstance(runner, TorchRunner):  # the kernels predict, and this is their twin
+            twin = partial(TorchRunner, network.architecture, network.weights, "cpu")
+            runner = self._cached("torch_twin", twin)
+        return runner.module(runner.device)
+
+    def module_input(self, X: ArrayLike) -> NetworkInput:
+        """Make one batch of texts for ``module_``.
+
+        Parameters
+        ----------
+        X : iterable of str, data frame, or the output of a DiscriminativeGraphBuilder
+            The texts. The module holds all their walks in memory at once.
+
+        Returns
+        -------
+        batch : object
+            ``module_(batch)`` has a row of logits for each text, and gradients. They come before
+            negative sampling's sigmoid, any encoder, and the rules for empty and repeated texts.
+
+        Examples
+        --------
+        >>> from sk_textgraph import DGoWClassifier
+        >>> model = DGoWClassifier().fit(["crude oil", "late goal"], ["energy", "sport"])
+        >>> model.module_(model.module_input(["a goal"])).argmax(dim=1).tolist()
+        [1]
+        """
+        fitted = self._fitted()
+        texts = rows_as_texts(X, fitted.settings)
+        tokens = tokenize_texts(texts, fitted.settings, self.n_jobs).tokens
+        if not len(tokens):
+            raise ValueError("X holds no texts.")
+        model: Any = fitted.model
+        if not isinstance(model, EvidenceModel):
+            return model.network_input(tokens)
+        network = cast(DefaultNetwork, model.network)
+        walked, _ = network.architecture.walked_part(model.scorer.score(tokens))
+        return EvidenceTexts.of(network.evidence, walked).read(np.arange(len(tokens)))
 
     def _fit_model(
         self,

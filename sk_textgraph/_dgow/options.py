@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from sk_textgraph._base.networks import Architecture, TrainingOptions
+from sk_textgraph._base.networks import Architecture, Part, TrainingOptions
 from sk_textgraph._data.training_data import TrainingData
 
 A = TypeVar("A", bound=Architecture)
@@ -13,11 +13,11 @@ A = TypeVar("A", bound=Architecture)
 class DGoWOptions:
     """The parameters of a DGoW network, default or published."""
 
-    gnn: str | None
+    gnn: Part | None
     n_layers: int
-    sequence_model: str | None
+    sequence_model: Part | None
     n_sequence_layers: int
-    aggregator: str
+    aggregator: Part
     hidden_size: int
     mixed_precision: bool
     word_vectors: Any

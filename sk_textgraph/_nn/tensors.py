@@ -92,22 +92,25 @@ def initialize_module(
     """Return a new module with seeded weights: Glorot for matrices, and zero for vectors.
 
     ``redraw`` may then overwrite them, and last each submodule's ``start`` method is called, if it
-    has one. Raise MemoryError if training would exceed ``gpu_bytes``, or else main memory.
+    has one. A user's parts have their weights already, and are left alone. Raise MemoryError if
+    training would exceed ``gpu_bytes``, or else main memory.
     """
     module = _without_storage(build)
     check_weights(sum(weight.numel() for weight in module.parameters()), gpu_bytes)
 
-    module = module.float().to_empty(device="cpu")
+    unset = [name for name, weight in module.named_parameters() if weight.is_meta]
+    ours = [part for part in module.modules() if any(each.is_meta for each in part.parameters())]
+    _allocate(module)
     generator = torch.Generator().manual_seed(seed)
     with torch.no_grad():
-        for weight in module.parameters():
+        for weight in map(module.get_parameter, unset):
             if weight.ndim > 1:
                 nn.init.xavier_uniform_(weight, generator=generator)
             else:
                 weight.zero_()
         if redraw is not None:
             redraw(module, generator)
-        for part in module.modules():
+        for part in ours:
             if callable(start := getattr(part, "start", None)):
                 start()
     return module
@@ -125,7 +128,8 @@ def draw_as_torch(module: nn.Module, generator: torch.Generator) -> None:
 def restore_module(build: Callable[[], M], weights: dict[str, np.ndarray]) -> M:
     """Build a module with the weights that ``weights_of`` returned."""
     cpu = torch.device("cpu")
-    module = _without_storage(build).float().to_empty(device=cpu)
+    module = _without_storage(build)
+    _allocate(module)
     module.load_state_dict({name: tensor(array, cpu) for name, array in weights.items()})
     return module.eval()
 
@@ -143,7 +147,14 @@ def weights_of(module: nn.Module) -> dict[str, np.ndarray]:
 def _without_storage(build: Callable[[], M]) -> M:
     """Build a module on the meta device, which takes no memory and draws no random numbers."""
     with torch.device("meta"):
-        return build()
+        return build().float()
+
+
+def _allocate(module: nn.Module) -> None:
+    """Give storage on the CPU to the tensors that lack it."""
+    for part in module.modules():
+        if any(each.is_meta for each in (*part.parameters(False), *part.buffers(False))):
+            part.to_empty(device="cpu", recurse=False)
 
 
 def to_data(adjacency: sp.csr_array, words: list[str], **node_arrays: np.ndarray) -> Data:

@@ -99,16 +99,17 @@ def train(
     """Train ``module`` in place, leave it with its best weights, and return the history."""
     n_steps = len(epochs) * training.max_epochs
     ending = _Ending()
-    with tqdm(total=n_steps, desc="Training", unit="step", disable=not training.verbose) as bar:
-        callbacks: list[Any] = [_Progress(bar)]
+    may_stop_early = validate is not None and training.n_iter_no_change is not None
+    with _progress_bar(n_steps, may_stop_early, training.verbose) as bar:
+        callbacks: list[Any] = []
         if training.is_averaged:
-            callbacks.append(Averaging())
+            callbacks.append(Averaging(is_watched=bool(training.callbacks)))
         if training.lr_schedule != "constant":
             callbacks.append((training.lr_schedule, _scheduler(training.lr_schedule, n_steps)))
         if validate is not None:
             rule = StopOnDecline if training.stopping == "decline" else KeepBest
             callbacks.append(rule(validate, training, len(epochs), ending))
-        callbacks += copy.deepcopy(list(training.callbacks or []))
+        callbacks += [_Progress(bar), *copy.deepcopy(list(training.callbacks or []))]
         net = _Net(
             module,
             criterion,
@@ -138,6 +139,13 @@ def train(
         {key: value for key, value in row.items() if isinstance(value, Real) or key == "checks"}
         for row in net.history
     ]
+
+
+def _progress_bar(n_steps: int, may_stop_early: bool, verbose: int) -> tqdm:
+    bound = "at most " if may_stop_early else ""
+    layout = "{l_bar}{bar}| {n}/{total} steps [{elapsed}, " + bound + "{remaining} left{postfix}]"
+    # A check can take as long as the steps between two, so the rate is that of the whole fit.
+    return tqdm(total=n_steps, desc="Training", bar_format=layout, smoothing=0, disable=not verbose)
 
 
 def _scheduler(schedule: str, n_steps: int) -> LRScheduler:
@@ -195,13 +203,19 @@ class _Ending(Callback):
 class _Progress(Callback):
     def __init__(self, bar: tqdm) -> None:
         self.bar = bar
+        self.scores: dict[str, float] = {}
 
     def on_batch_end(self, net: _Net, **kwargs: Any) -> None:
+        self._show_scores(net)  # a long epoch has many checks
         self.bar.update()
 
     def on_epoch_end(self, net: _Net, **kwargs: Any) -> None:
+        self._show_scores(net)
+
+    def _show_scores(self, net: _Net) -> None:
         row = net.history[-1]
-        self.bar.set_postfix({key: row[key] for key in ("train_loss", "valid_acc") if key in row})
+        self.scores |= {key: row[key] for key in ("train_loss", "valid_acc") if key in row}
+        self.bar.set_postfix(self.scores, refresh=False)
 
 
 class Validation(Callback):
@@ -249,6 +263,7 @@ class KeepBest(Validation):
         best = np.lexsort((losses, -accuracies))[0]  # the loss breaks ties
         last = len(self.checks) - 1
         if best == last:
+            self.weights = None  # frees the old copy first
             self.weights = copy.deepcopy(module.state_dict())
         n_misses = last - (losses.argmin() if self.stops_on_loss else best)
         return n_misses >= self.patience and self.step >= self.fewest_steps

@@ -1,6 +1,6 @@
 """The network that both DGoW models use: nodes, a sequence model and an aggregator."""
 
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,8 @@ from torch import Tensor, nn
 
 from sk_textgraph._base.networks import GAP, Architecture, NetworkInput
 from sk_textgraph._nn.lstm import BiLSTM
+from sk_textgraph._nn.own_walks import OwnAggregator, OwnSequence
+from sk_textgraph._nn.parts import Builder, argument_names, build_part
 from sk_textgraph._nn.tensors import Steps, tensor
 from sk_textgraph._utils.ragged import ranges
 
@@ -19,7 +21,7 @@ class Gated(nn.Module):
     The gates start at zero. The result is a sum, so each step's contribution is exact.
     """
 
-    def __init__(self, n_in: int, n_values: int, architecture: Architecture) -> None:
+    def __init__(self, n_in: int, n_values: int) -> None:
         super().__init__()
         self.gates = nn.Linear(n_in, n_values + 1)
 
@@ -42,11 +44,11 @@ class Gated(nn.Module):
 class Pooled(nn.Module):
     """A small MLP on the steps' mean (``avg``), their sum, or the first and last (``mlp``)."""
 
-    def __init__(self, n_in: int, n_values: int, architecture: Architecture) -> None:
+    def __init__(self, kind: str, n_in: int, hidden_size: int) -> None:
         super().__init__()
-        self.kind = architecture.aggregator
+        self.kind = kind
         n_in *= 2 if self.kind == "mlp" else 1
-        width = _head_width(architecture)
+        width = _head_width(hidden_size)
         self.head = nn.Sequential(nn.Linear(n_in, width), nn.ReLU(), nn.Linear(width, 1))
 
     def forward(self, x: Tensor, steps: Steps, values: Tensor | None = None) -> Tensor:
@@ -65,10 +67,10 @@ class Product(nn.Module):
     It is computed in log space to avoid underflow. A walk's only step is paired with itself.
     """
 
-    def __init__(self, n_in: int, n_values: int, architecture: Architecture) -> None:
+    def __init__(self, n_in: int, hidden_size: int, window: int) -> None:
         super().__init__()
-        self.window = architecture.window
-        self.project = nn.Linear(n_in, _head_width(architecture))
+        self.window = window
+        self.project = nn.Linear(n_in, _head_width(hidden_size))
 
     def forward(self, x: Tensor, steps: Steps, values: Tensor | None = None) -> Tensor:
         h = self.project(x)
@@ -83,37 +85,50 @@ class Product(nn.Module):
         return log_p - torch.log(-torch.expm1(log_p))
 
 
-def _head_width(architecture: Architecture) -> int:
-    return max(architecture.hidden_size // 2, 8)
+def _head_width(hidden_size: int) -> int:
+    return max(hidden_size // 2, 8)
 
 
-# Each is made from the width of a step, the number of its values, and the architecture.
-AGGREGATORS: dict[str, Callable[[int, int, Architecture], nn.Module]] = {
+AGGREGATORS: dict[str, Builder] = {
     "gated": Gated,
-    "avg": Pooled,
-    "mlp": Pooled,
-    "sum": Pooled,
+    **{kind: partial(Pooled, kind) for kind in ("avg", "mlp", "sum")},
     "prod": Product,
 }
 
 
-class SequenceModel(nn.Module):
-    """The base of the sequence models, which leaves the steps as they are."""
+def aggregator(architecture: Architecture, n_in: int, n_values: int) -> nn.Module:
+    kind = architecture.aggregator
+    offered = {
+        "hidden_size": architecture.hidden_size,
+        "window": architecture.window,
+        "n_values": n_values,
+    }
+    if isinstance(kind, str):
+        return build_part(AGGREGATORS[kind], (n_in,), offered)
+    return OwnAggregator(kind, (n_in,), offered, architecture.seed)
 
-    def __init__(self, width: int, n_layers: int) -> None:
+
+class Stack(nn.Module):
+    """Sequence models in turn. With none, the steps stay as they are."""
+
+    def __init__(self, layers: list[OwnSequence], n_out: int) -> None:
         super().__init__()
-        self.n_out = width
+        self.layers = nn.ModuleList(layers)
+        self.n_out = n_out
 
     def forward(self, x: Tensor, steps: Steps) -> Tensor:
+        for layer in self.layers:
+            x = layer(x, steps)
         return x
 
 
-class Convolution(SequenceModel):
-    """Residual convolutions over five steps."""
+class Convolution(nn.Module):
+    """Residual convolutions over five steps. The two widths must be equal."""
 
-    def __init__(self, width: int, n_layers: int) -> None:
-        super().__init__(width, n_layers)
-        self.layers = nn.ModuleList(nn.Conv1d(width, width, 2 * GAP + 1) for _ in range(n_layers))
+    def __init__(self, n_in: int, n_out: int, n_layers: int) -> None:
+        super().__init__()
+        self.n_out = n_out
+        self.layers = nn.ModuleList(nn.Conv1d(n_in, n_out, 2 * GAP + 1) for _ in range(n_layers))
 
     def forward(self, x: Tensor, steps: Steps) -> Tensor:
         for layer in self.layers:
@@ -135,12 +150,25 @@ def _convolve(layer: Any, x: Tensor) -> Tensor:
     return out
 
 
-def sequence_model(architecture: Architecture) -> SequenceModel | BiLSTM:
+SEQUENCE_MODELS: dict[str, Builder] = {"conv": Convolution, "bilstm": BiLSTM}
+
+
+def sequence_model(architecture: Architecture) -> Any:
+    """Return a module whose ``n_out`` is the width of its output."""
+    kind = architecture.sequence_model
     width = architecture.hidden_size
     n_layers = architecture.n_sequence_layers
-    if architecture.sequence_model == "bilstm":
-        return BiLSTM(width, width, n_layers, architecture.mixed_precision)
-    return (Convolution if architecture.sequence_model else SequenceModel)(width, n_layers)
+    offered = {"n_layers": n_layers, "mixed_precision": architecture.mixed_precision}
+    if kind is None:
+        return Stack([], width)
+    if isinstance(kind, str):
+        return build_part(SEQUENCE_MODELS[kind], (width, width), offered)
+    layers = []
+    n_in = width
+    for depth in range(1 if "n_layers" in argument_names(kind) else n_layers):
+        layers.append(OwnSequence(kind, (n_in, width), offered, architecture.seed, depth))
+        n_in = layers[-1].n_out or width
+    return Stack(layers, n_in)
 
 
 class Nodes(nn.Module):
@@ -175,9 +203,7 @@ class DGoWNetwork(nn.Module):
         self.width = architecture.hidden_size
         self.nodes = nodes
         self.sequence = sequence_model(architecture)
-        self.aggregator = AGGREGATORS[architecture.aggregator](
-            self.sequence.n_out, nodes.n_values, architecture
-        )
+        self.aggregator = aggregator(architecture, self.sequence.n_out, nodes.n_values)
 
     def forward(self, inputs: NetworkInput) -> Tensor:
         """Return logits of shape (n_texts, n_classes)."""

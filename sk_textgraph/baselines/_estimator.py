@@ -17,6 +17,8 @@ from sk_textgraph._saved.format import from_plain
 from sk_textgraph._text.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
+    from torch import nn
+
     from sk_textgraph.baselines._module import WordNetwork
 
 
@@ -62,6 +64,12 @@ class Baseline(WordVectorsMixin):
     random_state: Any = None
     n_jobs: int | None = None
     verbose: int = 0
+
+    @property
+    def module_(self) -> "nn.Module":
+        """The fitted torch module that predicts."""
+        model: Any = self._fitted().model
+        return model.network(model.device)
 
     def _network_class(self) -> "type[WordNetwork]":
         raise NotImplementedError

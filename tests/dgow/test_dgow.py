@@ -93,9 +93,7 @@ def test_what_cannot_be_honoured_is_refused():
 
 
 def test_a_word_that_a_class_lacks_is_an_isolated_node():
-    graphs = OneHotGraphs.build(
-        tokenize(["a b", "a a", "c d", "c"]), np.array([0, 1, 0, 1]), 2, 2, 1
-    )
+    graphs = OneHotGraphs.build(tokenize(["a b", "a a", "c d", "c"]), np.array([0, 1, 0, 1]), 2, 2)
     a_in_0, b_in_0, a_in_1, b_in_1 = graphs.find(np.array([0, 0, 1, 1]), np.array([0, 1, 0, 1]))
     matrix = graphs.adjacency.toarray()
     assert len({a_in_0, b_in_0, a_in_1, b_in_1}) == 4
@@ -107,7 +105,7 @@ def test_a_word_that_a_class_lacks_is_an_isolated_node():
 def test_negatives_are_drawn_anew_each_epoch(negatives, share):
     labels = np.repeat([0, 1, 2], [400, 90, 10])
     tokens = tokenize(f"w{i}" for i in range(500))
-    graphs = OneHotGraphs.build(tokens, labels, 3, 2, 0)
+    graphs = OneHotGraphs.build(tokens, labels, 3, 2)
     weights = np.arange(500.0)  # they tell the texts apart
     epochs = training_epochs(
         [

@@ -10,8 +10,7 @@ from torch.func import functional_call
 from torch.testing import assert_close
 from torch_geometric.nn import GCNConv
 
-from sk_textgraph._base.networks import Architecture
-from sk_textgraph._graph.adjacency import gcn_normalize, neighbourhood
+from sk_textgraph._graph.adjacency import gcn_normalize
 from sk_textgraph._nn import devices, lstm
 from sk_textgraph._nn.batches import NegativeSamplingLoss, Targets, draw_negatives
 from sk_textgraph._nn.gnn import GNN
@@ -35,11 +34,6 @@ def graph():
     return gcn_normalize(matrix.tocsr()), edges, torch.tensor(matrix.data).float()
 
 
-def architecture(aggregator="prod", window=2):
-    unread = {"gnn": None, "n_layers": 1, "sequence_model": None, "n_sequence_layers": 1}
-    return Architecture(n_classes=2, hidden_size=12, aggregator=aggregator, window=window, **unread)
-
-
 def walks(lengths=LENGTHS):
     """Steps, their matrix, and each walk apart. The blank rows hold noise, which must not count."""
     steps = Steps(lengths, torch.device("cpu"))
@@ -57,16 +51,14 @@ def test_gcn_on_a_neighbourhood_equals_pyg_on_the_whole_graph(graph, n_layers):
         conv = GCNConv(5, 5)
         conv.lin.weight, conv.bias = layer.linear.weight, layer.bias
         expected = conv(expected.relu() if depth else expected, edges, weights)
-    nodes, hops = neighbourhood(normalised, WANTED, n_layers)
     inputs = [x, *gnn.parameters()]
-    assert_same_function(gnn(x[nodes], hops), expected[WANTED], inputs, inputs)
+    assert_same_function(gnn(x.__getitem__, normalised, WANTED), expected[WANTED], inputs, inputs)
 
 
 def test_an_embedding_is_a_first_layer_on_one_hot_nodes(graph):
     normalised, edges, weights = graph
     conv = GCNConv(30, 5)
-    nodes, hops = neighbourhood(normalised, WANTED, 1)
-    ours = GNN("gcn", 1, None, 5)(conv.lin.weight.T[nodes], hops)
+    ours = GNN("gcn", 1, None, 5)(conv.lin.weight.T.__getitem__, normalised, WANTED)
     theirs = conv(torch.eye(30), edges, weights)[WANTED]
     assert_same_function(ours, theirs, conv.lin.weight, conv.lin.weight)
 
@@ -78,8 +70,7 @@ def test_other_layers_on_a_neighbourhood_equal_the_whole_graph(graph, kind):
         edges = torch.cat([edges, torch.arange(30).expand(2, -1)], dim=1)
     x, gnn = torch.randn(30, 5, requires_grad=True), GNN(kind, 2, 5, 5)
     expected = gnn.layers[1].conv(gnn.layers[0].conv(x, edges).relu(), edges)
-    nodes, hops = neighbourhood(normalised, WANTED, 2)
-    assert_same_function(gnn(x[nodes], hops), expected[WANTED], x, x)
+    assert_same_function(gnn(x.__getitem__, normalised, WANTED), expected[WANTED], x, x)
 
 
 @pytest.mark.parametrize("n_layers", [1, 2])
@@ -123,7 +114,7 @@ def test_bilstm_in_bfloat16_is_near_single_precision_in_values_and_gradients(mon
 
 def test_convolution_does_not_read_across_walks():
     steps, x, apart = walks()
-    ours, expected = Convolution(4, 2), []
+    ours, expected = Convolution(4, 4, 2), []
     inputs = [x, *ours.parameters()]
     for h in filter(len, apart):
         for layer in ours.layers:
@@ -142,7 +133,7 @@ def test_convolution_does_not_read_across_walks():
 )
 def test_pooled_aggregators(kind, pool):
     steps, x, apart = walks()
-    ours = Pooled(4, 0, architecture(aggregator=kind))
+    ours = Pooled(kind, 4, 12)
     expected = torch.cat([ours.head(pool(walk)) for walk in apart if len(walk)])
     assert_close(ours(x, steps)[LENGTHS > 0], expected)
 
@@ -150,7 +141,7 @@ def test_pooled_aggregators(kind, pool):
 @pytest.mark.parametrize("window", [2, 4])
 def test_product_aggregator_does_not_underflow(window):
     steps, x, apart = walks()
-    ours, expected = Product(4, 0, architecture(window=window)), []
+    ours, expected = Product(4, 12, window), []
     for walk in filter(len, apart):
         h = ours.project(walk).double()
         pairs = [(i, j) for i, j in combinations(range(len(h)), 2) if j - i < window] or [(0, 0)]

@@ -8,10 +8,11 @@ import pytest
 import torch
 from corpora import X, y
 from estimators import NETWORKS
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import ConvergenceWarning
-from skorch.callbacks import Callback
+from skorch.callbacks import Callback, GradientNormClipping
 
+from sk_textgraph._dgow.published import training
 from sk_textgraph._dgow.published.features import OneHotGraphs, OneHotTexts
 from sk_textgraph._dgow.published.training import Pairs
 from sk_textgraph._nn import devices, lstm
@@ -21,7 +22,7 @@ from sk_textgraph._text.tokenizer import tokenize
 def test_every_epoch_has_the_same_pairs_in_another_order():
     labels = np.arange(30) % 3
     tokens = tokenize(f"w{i}" for i in range(30))
-    texts = OneHotTexts(OneHotGraphs.build(tokens, labels, 3, 2, 0), tokens)
+    texts = OneHotTexts(OneHotGraphs.build(tokens, labels, 3, 2), tokens)
     rng = np.random.default_rng(0)
     pairs = Pairs.draw(labels, 3, "uniform", rng)
     assert (pairs.others != labels).all()
@@ -51,13 +52,27 @@ def test_training_without_a_gain_goes_on_to_the_end_of_the_first_epoch():
 
 def test_an_absent_word_has_its_own_isolated_node_where_training_meets_it():
     tokens = tokenize(["oil gas", "goal", "soup"])
-    graphs = OneHotGraphs.build(tokens, np.arange(3), 3, 2, 1)
+    graphs = OneHotGraphs.build(tokens, np.arange(3), 3, 2)
     graphs = graphs.with_absent(tokens, np.array([1, 0, 0]))
     oil = np.full(3, tokens.words.index("oil"))
     own, met, unmet = graphs.find(np.arange(3), oil)
     assert own < 4 <= unmet < 8 <= met < graphs.n_nodes == 12
     assert_array_equal(graphs.node_words[[own, met, unmet]], oil)
     assert_array_equal(graphs.adjacency[[met, unmet]].toarray(), np.eye(12)[[met, unmet]])
+
+
+def test_the_ways_of_saving_memory_change_nothing(monkeypatch):
+    """A callback makes the gradient dense, and has the averaged weights copied in and out."""
+    make = partial(NETWORKS["dgow_paper"], max_epochs=2, validation_interval=3)
+    expected = make(callbacks=[Callback()]).fit(X, y).decision_function(X)
+    monkeypatch.setattr(training, "_NODES_AT_ONCE", 17)
+    assert_allclose(make().fit(X, y).decision_function(X), expected, atol=1e-5)
+
+
+def test_a_callback_can_clip_the_gradients():
+    make = partial(NETWORKS["dgow_paper"], max_epochs=1)
+    clipped = make(callbacks=[GradientNormClipping(1e-12)]).fit(X, y)
+    assert clipped.history_[0]["train_loss"] != make().fit(X, y).history_[0]["train_loss"]
 
 
 def test_a_network_that_has_not_learnt_warns():

@@ -1,6 +1,7 @@
 """The learning rate's schedule, and the ways in which training ends."""
 
 import math
+import re
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from torch import nn
 from sk_textgraph._nn.trainer import Batch, Epochs, Training, train
 
 
-def run(callback, validate=None, patience=1, **settings):
+def run(callback, validate=None, patience=1, verbose=0, **settings):
     """Train for two epochs of five steps."""
     batch = Batch([(torch.ones(1, 1), torch.ones(1, 1))], size=1)
     training = Training(
@@ -22,7 +23,7 @@ def run(callback, validate=None, patience=1, **settings):
         max_epochs=2,
         n_iter_no_change=patience,
         callbacks=[callback],
-        verbose=0,
+        verbose=verbose,
         **settings,
     )
     epochs = Epochs(lambda: iter([batch] * 5), n_steps=5)
@@ -102,6 +103,14 @@ def test_stopping_within_an_epoch_still_ends_the_epoch_and_the_training():
     (row,) = run(Watcher(), validate=lambda: (0.5, 1.0), validation_interval=2)
     assert events == ["batch"] * 4 + ["epoch", "train"]
     assert "train_loss" in row
+
+
+def test_the_bar_shows_the_time_left_and_a_check_within_an_epoch(capsys):
+    run(Callback(), verbose=1)
+    assert re.search(r"10/10 steps \[[\d:]+, 00:00 left, train_loss", capsys.readouterr().err)
+    run(Callback(), lambda: (0.75, 1.0), validation_interval=2, verbose=1)
+    shown = capsys.readouterr().err
+    assert re.search(r"4/10 steps \[[\d:]+, at most [\d:]+ left, valid_acc=0.75", shown)
 
 
 def test_ctrl_c_at_the_end_of_the_last_epoch_is_not_swallowed():

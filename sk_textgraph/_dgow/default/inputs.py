@@ -16,7 +16,7 @@ from sk_textgraph._dgow.default.steps import (
     StepFeatureExtractor,
     StepRows,
 )
-from sk_textgraph._graph.adjacency import Hop, gcn_normalize, neighbourhood
+from sk_textgraph._graph.adjacency import gcn_normalize
 from sk_textgraph._linear.features import Features
 from sk_textgraph._linear.fitting.folds import Fold
 from sk_textgraph._linear.graphs import ClassGraphs
@@ -61,7 +61,7 @@ class DefaultArchitecture(Architecture):
     @property
     def runs_in_kernels(self) -> bool:
         """Whether ``Layers`` has all of its parts. Any other network needs torch."""
-        has_parts = self.sequence_model != "bilstm" and self.aggregator == "gated"
+        has_parts = self.sequence_model in ("conv", None) and self.aggregator == "gated"
         return has_parts and not self.n_hops and self.vector_shape is None
 
     def walked_part(self, scored: Scored) -> tuple[Scored, np.ndarray | slice]:
@@ -131,17 +131,16 @@ class EvidenceGraphs:
 
     def neighbourhood(
         self, scored: Scored, rows: np.ndarray
-    ) -> tuple[np.ndarray, list[Hop], np.ndarray]:
+    ) -> tuple[sp.csr_array | None, np.ndarray, np.ndarray]:
         """Return what a learned GNN needs. A word absent from a class points at row -1."""
         if not self.architecture.n_hops:
-            return _NOTHING, [], _NOTHING
+            return None, _NOTHING, _NOTHING
         lengths = scored.lengths[rows]
         words = scored.word_ids[scored.ids[ranges(scored.offsets[rows], lengths)]]
         nodes = self.graphs.find(words, np.repeat(scored.best[rows].T, lengths, axis=1))
         visited = np.unique(nodes[nodes >= 0])
-        senders, hops = neighbourhood(self.adjacency, visited, self.architecture.n_hops)
         step_nodes = np.where(nodes >= 0, np.searchsorted(visited, nodes), -1)
-        return self.node_features[senders], hops, step_nodes.ravel()
+        return self.adjacency, visited, step_nodes.ravel()
 
 
 def node_features(svm: LinearSVM, features: Features) -> np.ndarray:
@@ -161,6 +160,7 @@ def node_features(svm: LinearSVM, features: Features) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class EvidenceInput(NetworkInput):
+    node_features: np.ndarray  # of all the nodes
     steps: StepRows
     logits: np.ndarray  # (n_texts, n_classes) of the linear model
 
@@ -210,6 +210,7 @@ class EvidenceTexts:
             scored.best.take(rows, axis=0),
             gathered.lengths,
             *self.evidence.neighbourhood(scored, rows),
+            node_features=self.evidence.node_features,
             steps=extractor.describe(scored, gathered),
             logits=scored.logits.take(rows, axis=0).astype(np.float32),
         )

@@ -56,7 +56,7 @@ class EvidenceNodes(Nodes):
             self.table = nn.Buffer(torch.empty(n_words + 1, n_dimensions))
             self.project_table = nn.Linear(n_dimensions, width, bias=False)
         gnn = architecture.gnn if architecture.n_hops else None
-        self.gnn = GNN(gnn, architecture.n_layers, N_NODE_FEATURES, width)
+        self.gnn = GNN(gnn, architecture.n_layers, N_NODE_FEATURES, width, architecture.seed)
         self.log_gain = nn.Parameter(torch.zeros(()))
         self.bias = nn.Parameter(torch.zeros(architecture.n_classes))
         # Training begins at the linear model, and the paper's aggregators do not start at zero.
@@ -81,8 +81,12 @@ class EvidenceNodes(Nodes):
             tensor(inputs.steps.ranks[: steps.n_rows // inputs.n_walks], steps.device)
         )
         x = (self.project(features).view(-1, *words.shape) + words).flatten(0, 1)
-        if inputs.hops and len(inputs.nodes):
-            propagated = self.gnn(tensor(inputs.nodes, steps.device), inputs.hops)
+
+        def node_features(nodes: np.ndarray) -> Tensor:
+            return tensor(inputs.node_features[nodes], steps.device)
+
+        if len(inputs.nodes):
+            propagated = self.gnn(node_features, inputs.adjacency, inputs.nodes)
             # A row of zeros comes first, for a word that is absent from the class.
             propagated = nn.functional.pad(propagated, (0, 0, 1, 0))
             x = x + propagated.index_select(0, steps.spread(inputs.step_nodes + 1))
@@ -142,6 +146,8 @@ def train_with_skorch(
     rng: np.random.Generator,
 ) -> tuple[Snapshot, History]:
     """Train from the weights in ``start``, and draw any others from ``seed``."""
+    if not start:
+        architecture = replace(architecture, seed=seed)
     module = initialize_module(partial(default_network, architecture), seed)
     cpu = torch.device("cpu")
     module.load_state_dict(

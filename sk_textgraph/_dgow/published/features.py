@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from sk_textgraph._base.networks import NetworkInput
-from sk_textgraph._graph.adjacency import gcn_normalize, neighbourhood, positive_pmi
+from sk_textgraph._graph.adjacency import gcn_normalize, positive_pmi
 from sk_textgraph._graph.windows import count_windows
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._utils.lookup import compact, find
@@ -26,7 +26,6 @@ class OneHotGraphs:
     n_words: int
     keys: np.ndarray  # sorted; class × n_words + word
     adjacency: sp.csr_array
-    n_layers: int
     absent: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))  # sorted keys
 
     @classmethod
@@ -36,7 +35,6 @@ class OneHotGraphs:
         y: np.ndarray,
         n_classes: int,
         window: int,
-        n_layers: int,
         n_jobs: int | None = 1,
     ) -> "OneHotGraphs":
         counts = count_windows(tokens, y, n_classes, window, n_jobs=n_jobs)
@@ -46,7 +44,7 @@ class OneHotGraphs:
         # The paper scales the weights into (0, 1].
         adjacency.data /= adjacency.data.max(initial=0)
         adjacency.resize((len(keys) + n_words,) * 2)
-        return cls(n_classes, n_words, keys, compact(gcn_normalize(adjacency)), n_layers)
+        return cls(n_classes, n_words, keys, compact(gcn_normalize(adjacency)))
 
     def with_absent(self, tokens: Tokens, classes: np.ndarray) -> "OneHotGraphs":
         """Give each text's words nodes of their own in its one of ``classes``, if they lack any."""
@@ -103,5 +101,5 @@ class OneHotTexts:
         visited = self.graphs.find(np.repeat(classes.T.ravel(), self.lengths[texts]), words)
         # Node 0 is always there, so that a batch of empty texts has a row to point at.
         nodes, step_nodes = np.unique(np.append(visited, 0), return_inverse=True)
-        nodes, hops = neighbourhood(self.graphs.adjacency, nodes, self.graphs.n_layers)
-        return NetworkInput(classes, self.lengths[rows], nodes, hops, step_nodes[:-1])
+        adjacency = self.graphs.adjacency
+        return NetworkInput(classes, self.lengths[rows], adjacency, nodes, step_nodes[:-1])

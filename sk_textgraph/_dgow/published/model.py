@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
+import scipy.sparse as sp
 import torch
 from scipy.special import log_expit
 from torch import Tensor, nn
@@ -18,13 +19,13 @@ from sk_textgraph._explanation.contributions import (
     Ranking,
     of_classes,
 )
-from sk_textgraph._graph.adjacency import Hop
 from sk_textgraph._nn.attribution import attribute
 from sk_textgraph._nn.batches import score, score_in
 from sk_textgraph._nn.devices import ByDevice
 from sk_textgraph._nn.gnn import GNN
+from sk_textgraph._nn.own_walks import OwnAggregator
 from sk_textgraph._nn.tensors import Steps, draw_as_torch, restore_module, tensor
-from sk_textgraph._nn.walks import DGoWNetwork, Nodes
+from sk_textgraph._nn.walks import DGoWNetwork, Nodes, Stack
 from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._text.vocabulary import Vocabulary
@@ -39,6 +40,7 @@ _BEST_WORDS = 200  # edges are tried only between this many of a class's best wo
 class PublishedArchitecture(Architecture):
     n_nodes: int
     vector_shape: tuple[int, int] | None = None  # of the pretrained vectors, a row a word
+    is_propagated: bool = False  # whether the table holds the GNN's output, and not its input
 
 
 class TableNodes(Nodes):
@@ -53,23 +55,29 @@ class TableNodes(Nodes):
         self.n_values = width
         self.n_classes = architecture.n_classes
         self.is_gated = architecture.aggregator == "gated"
-        if architecture.vector_shape is None:
-            n_in = None
+        self.is_propagated = architecture.is_propagated
+        self.has_sparse_gradient = False
+        n_in = architecture.vector_shape[1] if architecture.vector_shape else None
+        if architecture.vector_shape is None or self.is_propagated:
             self.table = nn.Parameter(torch.empty(architecture.n_nodes, width))
             self.words = None
         else:
-            n_in = architecture.vector_shape[1]
             self.table = nn.Buffer(torch.empty(architecture.vector_shape))
             self.words = nn.Buffer(torch.empty(architecture.n_nodes, dtype=torch.int64))
-        self.gnn = GNN(architecture.gnn, architecture.n_layers, n_in, width)
+        self.gnn = GNN(architecture.gnn, architecture.n_layers, n_in, width, architecture.seed)
 
-    def propagate(self, nodes: np.ndarray, hops: list[Hop]) -> Tensor:
+    def propagate(self, adjacency: sp.csr_array, nodes: np.ndarray) -> Tensor:
+        if self.is_propagated:
+            return self._rows(nodes)
+        return self.gnn(self._rows, adjacency, nodes)
+
+    def _rows(self, nodes: np.ndarray) -> Tensor:
         rows = tensor(nodes, self.table.device)
         rows = rows if self.words is None else self.words[rows]
-        return self.gnn(self.table.index_select(0, rows), hops)
+        return nn.functional.embedding(rows, self.table, sparse=self.has_sparse_gradient)
 
     def forward(self, inputs: NetworkInput, steps: Steps) -> tuple[Tensor, Tensor | None]:
-        x = self.propagate(inputs.nodes, inputs.hops)
+        x = self.propagate(inputs.adjacency, inputs.nodes)
         x = x.index_select(0, steps.spread(inputs.step_nodes))
         values = torch.cat([x * steps.mask, steps.mask], dim=1) if self.is_gated else None
         return x, values
@@ -83,7 +91,8 @@ class TableNodes(Nodes):
 def draw_first_weights(network: DGoWNetwork, generator: torch.Generator) -> None:
     """The layers start as the authors' do. With zero biases, a narrow head's ReLUs can all die."""
     for part in network.sequence, network.aggregator:
-        draw_as_torch(part, generator)
+        if not isinstance(part, Stack | OwnAggregator):  # a user's keep their own
+            draw_as_torch(part, generator)
     table = network.nodes.table
     if isinstance(table, nn.Parameter):
         table.uniform_(-_FIRST_BOUND, _FIRST_BOUND, generator=generator)
@@ -91,6 +100,17 @@ def draw_first_weights(network: DGoWNetwork, generator: torch.Generator) -> None
 
 def published_network(architecture: PublishedArchitecture) -> DGoWNetwork:
     return DGoWNetwork(TableNodes(architecture), architecture)
+
+
+def _restore_network(
+    architecture: PublishedArchitecture, weights: dict[str, np.ndarray]
+) -> DGoWNetwork:
+    """The table is most of the model, so the module shares it with ``weights``."""
+    table = weights["nodes.table"]
+    build = partial(published_network, replace(architecture, n_nodes=0))
+    network = restore_module(build, {**weights, "nodes.table": table[:0]})
+    network.nodes.table = nn.Parameter(tensor(table, torch.device("cpu")))
+    return network
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,9 +125,10 @@ class PublishedModel(Model):
 
     @cached_property
     def module(self) -> ByDevice[DGoWNetwork]:
-        return ByDevice(
-            partial(restore_module, partial(published_network, self.architecture), self.weights)
-        )
+        return ByDevice(partial(_restore_network, self.architecture, self.weights))
+
+    def network_input(self, tokens: Tokens) -> NetworkInput:
+        return OneHotTexts(self.graphs, self.vocabulary.encode(tokens)).read(np.arange(len(tokens)))
 
     def logits(self, texts: TokenizedTexts) -> np.ndarray:
         encoded = OneHotTexts(self.graphs, self.vocabulary.encode(texts.tokens))

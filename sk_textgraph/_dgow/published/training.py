@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -13,6 +13,7 @@ from sk_textgraph._base.model import FitResult
 from sk_textgraph._base.networks import (
     BYTES_PER_WEIGHT,
     EncodedTexts,
+    Part,
     TrainingSet,
     check_longest,
     training_passes,
@@ -28,7 +29,6 @@ from sk_textgraph._dgow.published.model import (
     draw_first_weights,
     published_network,
 )
-from sk_textgraph._graph.adjacency import neighbourhood
 from sk_textgraph._nn.batches import (
     SoftmaxLoss,
     Targets,
@@ -46,6 +46,7 @@ from sk_textgraph._utils.runtime import check_memory
 
 # Plain Adam moves a rarely read row for many steps after a gradient, and lazy Adam only once.
 _TABLE_RATE = 5
+_NODES_AT_ONCE = 2**15  # when the GNN runs for all of them
 
 
 @default_modes()
@@ -63,13 +64,12 @@ def fit_published(data: TrainingData, options: DGoWOptions, rng: np.random.Gener
     training = replace(training, is_averaged=options.average, ends_first_epoch=True)
     vectors = None
     if options.word_vectors is None:
-        training = replace(training, groups=_one_hot_groups(training.learning_rate))
+        training = replace(training, groups=_one_hot_groups(training.learning_rate, options.gnn))
     else:
         vectors = vector_table(options.word_vectors, vocabulary.spellings(counted.words))
 
     tokens = vocabulary.encode(labelled.tokens)
-    depth = options.n_layers if options.gnn else 0
-    graphs = OneHotGraphs.build(tokens, y, n_classes, settings.window, depth, data.n_jobs)
+    graphs = OneHotGraphs.build(tokens, y, n_classes, settings.window, data.n_jobs)
     pairs = None
     if options.negatives:
         pairs = Pairs.draw(y, n_classes, options.negatives, rng)
@@ -77,11 +77,15 @@ def fit_published(data: TrainingData, options: DGoWOptions, rng: np.random.Gener
             graphs = graphs.with_absent(tokens, pairs.others)
     _check_memory(graphs.n_nodes, options.hidden_size, training)
     vector_shape = None if vectors is None else vectors.shape
+    seed = draw_seed(rng)
     architecture = options.architecture(
-        PublishedArchitecture, data, n_nodes=graphs.n_nodes, vector_shape=vector_shape
+        PublishedArchitecture, data, n_nodes=graphs.n_nodes, vector_shape=vector_shape, seed=seed
     )
     build = partial(published_network, architecture)
-    network = initialize_module(build, draw_seed(rng), training.gpu_bytes, draw_first_weights)
+    network = initialize_module(build, seed, training.gpu_bytes, draw_first_weights)
+    # A callback may clip or read the gradients, which torch cannot do with sparse ones.
+    is_lazy = training.groups.get("nodes.table", {}).get("is_lazy", False)
+    cast(TableNodes, network.nodes).has_sparse_gradient = is_lazy and not training.callbacks
     if vectors is not None:
         set_buffer(network, "nodes.table", vectors)
         set_buffer(network, "nodes.words", graphs.node_words)
@@ -92,9 +96,9 @@ def fit_published(data: TrainingData, options: DGoWOptions, rng: np.random.Gener
             weights=_propagated_weights(network, graphs),
             loss=options.loss,
             log_prior=data.log_prior,
-            architecture=replace(architecture, gnn=None, vector_shape=None),
+            architecture=replace(architecture, is_propagated=True),
             vocabulary=vocabulary,
-            graphs=replace(graphs, n_layers=0),
+            graphs=graphs,
             device=options.training.device,
         )
 
@@ -118,30 +122,34 @@ def fit_published(data: TrainingData, options: DGoWOptions, rng: np.random.Gener
     return FitResult.of_network(data, snapshot(), history_=history)
 
 
-def _one_hot_groups(learning_rate: float) -> dict[str, dict[str, Any]]:
+def _one_hot_groups(learning_rate: float, gnn: Part | None = "gcn") -> dict[str, dict[str, Any]]:
     """The vectors start small. A penalty would hold them there, and biases would drown them."""
-    return {
-        "nodes.table": {"is_lazy": True, "lr": _TABLE_RATE * learning_rate, "weight_decay": 0.0},
-        "nodes.gnn.*bias": {"lr": 0.0},
-    }
+    table = {"is_lazy": True, "lr": _TABLE_RATE * learning_rate, "weight_decay": 0.0}
+    if callable(gnn):  # all of a user's weights train
+        return {"nodes.table": table}
+    return {"nodes.table": table, "nodes.gnn.*bias": {"lr": 0.0}}
 
 
 @torch.no_grad()
 def _propagated_weights(network: DGoWNetwork, graphs: OneHotGraphs) -> dict[str, np.ndarray]:
-    """Return the weights of a network with no GNN, whose table holds this one's GNN's output."""
-    assert isinstance(network.nodes, TableNodes)
-    nodes, hops = neighbourhood(graphs.adjacency, np.arange(graphs.n_nodes), graphs.n_layers)
-    weights = {"nodes.table": network.nodes.propagate(nodes, hops).cpu().numpy()}
-    for part in "sequence", "aggregator":
+    """Return the weights, with the GNN's output for every node in place of the table."""
+    nodes = cast(TableNodes, network.nodes)
+    table = np.empty((graphs.n_nodes, network.width), np.float32)
+    # No edge joins two classes, so a run of nodes has few neighbours outside it.
+    n_runs = -(-graphs.n_nodes // _NODES_AT_ONCE) if nodes.gnn.is_local else 1
+    for run in np.array_split(np.arange(graphs.n_nodes), n_runs):
+        table[run] = nodes.propagate(graphs.adjacency, run).cpu().numpy()
+    weights = {"nodes.table": table}
+    for part in "nodes.gnn", "sequence", "aggregator":
         for name, array in weights_of(network.get_submodule(part)).items():
             weights[f"{part}.{name}"] = array
     return weights
 
 
 def _check_memory(n_nodes: int, width: int, training: Training) -> None:
-    """Averaging keeps two more copies of each weight."""
+    """Averaging keeps one more copy of each weight."""
     check_memory(
-        (BYTES_PER_WEIGHT + 8 * training.is_averaged) * n_nodes * width,
+        (BYTES_PER_WEIGHT + 4 * training.is_averaged) * n_nodes * width,
         f"A table of {n_nodes:,} one-hot nodes of width {width:,}",
         "Use node_features='evidence', lower hidden_size or max_features, or raise min_df.",
         training.gpu_bytes,
