@@ -3,12 +3,14 @@
 import heapq
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.func import functional_call
+from torch.utils.checkpoint import checkpoint
 
 from sk_textgraph._nn.devices import autocast, has_bfloat16
 from sk_textgraph._nn.tensors import Steps, tensor
@@ -20,6 +22,7 @@ _INPUT_MULTIPLE = 8  # in bfloat16, the input width is padded to a multiple of t
 _ACTIVATIONS_IN_A_SLICE = 2**19  # steps × width in one call
 _ROWS_IN_A_SLICE = 2048
 _SIZES_OF_SLICE = 8
+_MOST_KEPT = 5 * 2**20  # steps × width; only a very long text makes a pass as large
 # On a blank row, the product of these is added to every gate's input, which closes the gate.
 _RESET_WEIGHT = -1e4
 _RESET_INPUT = 100.0
@@ -86,9 +89,13 @@ def _append_reset_input(parts: list[Tensor], resets: Tensor) -> Tensor:
 def _run_in_slices(lstm: Any, h: Tensor, n_times: int) -> Tensor:
     outputs = []
     state = None
+    n_activations = h.shape[0] * h.shape[1] * lstm.hidden_size
     is_mixed = h.dtype == torch.bfloat16
     if is_mixed:
         lstm = _pad_input_weights(lstm, h.shape[2])
+    if h.requires_grad and n_activations > _MOST_KEPT:
+        # The gates would take gigabytes, so the backward pass computes them again.
+        lstm = partial(checkpoint, lstm, use_reentrant=False, preserve_rng_state=False)
     with autocast(h.device, is_mixed):
         for part in h.split(n_times):
             output, state = lstm(part, state)

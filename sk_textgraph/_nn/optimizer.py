@@ -67,8 +67,11 @@ def _nonzero_rows(gradient: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
         rows, values = torch.arange(len(gradient), device=gradient.device), gradient
     n_rows = max(_WEIGHTS_IN_CACHE // values.shape[1] if values.is_cpu else len(rows), 1)
     for some_rows, some_values in zip(rows.split(n_rows), values.split(n_rows), strict=True):
-        kept = some_values.abs().amax(dim=1).nonzero()[:, 0]
-        yield some_rows[kept], some_values.index_select(0, kept)
+        is_kept = some_values.abs().amax(dim=1) != 0
+        if is_kept.all():
+            yield some_rows, some_values.contiguous()
+        else:
+            yield some_rows[is_kept], some_values[is_kept]
 
 
 class Averaging(Callback):

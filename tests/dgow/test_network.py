@@ -75,7 +75,11 @@ def test_other_layers_on_a_neighbourhood_equal_the_whole_graph(graph, kind):
 
 @pytest.mark.parametrize("n_layers", [1, 2])
 @pytest.mark.parametrize("lengths", [LENGTHS, np.array([2, 70, 0, 5])], ids=["tracks", "one track"])
-def test_batched_bilstm_equals_torchs_on_one_text_at_a_time(n_layers, lengths, monkeypatch):
+@pytest.mark.parametrize("most_kept", [10**6, 0], ids=["kept", "computed again"])
+def test_batched_bilstm_equals_torchs_on_one_text_at_a_time(
+    n_layers, lengths, most_kept, monkeypatch
+):
+    monkeypatch.setattr(lstm, "_MOST_KEPT", most_kept)
     monkeypatch.setattr(lstm, "_ROWS_IN_A_SLICE", 64)  # several slices a walk
     steps, x, apart = walks(lengths)
     ours, theirs = lstm.BiLSTM(4, 4, n_layers), nn.LSTM(4, 4, n_layers, bidirectional=True)
@@ -98,7 +102,11 @@ def test_a_long_text_among_short_ones_is_not_padded():
     assert n_tracks * n_times == sizes.sum()
 
 
-def test_bilstm_in_bfloat16_is_near_single_precision_in_values_and_gradients(monkeypatch):
+@pytest.mark.parametrize("most_kept", [10**6, 0], ids=["kept", "computed again"])
+def test_bilstm_in_bfloat16_is_near_single_precision_in_values_and_gradients(
+    most_kept, monkeypatch
+):
+    monkeypatch.setattr(lstm, "_MOST_KEPT", most_kept)
     for module in lstm, devices:  # torch emulates it on any CPU
         monkeypatch.setattr(module, "has_bfloat16", lambda device: True)
     steps, x, _ = walks(np.tile(LENGTHS, 3))
