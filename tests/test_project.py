@@ -75,6 +75,16 @@ def test_handing_over_raises_accuracy(tmp_path, monkeypatch, capsys):
     assert (tmp_path / "curve.png").exists()
 
 
+def test_a_plain_pyg_model_learns_from_the_texts_graphs(monkeypatch):
+    assert run_example("pyg_loop.py", monkeypatch)["accuracy"] > 0.6
+
+
+def test_the_search_over_own_layers(monkeypatch):
+    scores = run_example("own_layers.py", monkeypatch)["search"].cv_results_["mean_test_score"]
+    assert len(scores) == 3
+    assert scores.min() > 0.6
+
+
 def test_the_pictures_example(tmp_path, monkeypatch):
     run_example("pictures.py", monkeypatch, tmp_path)
     assert len(list(tmp_path.glob("*.png"))) == 6

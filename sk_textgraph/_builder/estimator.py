@@ -309,15 +309,17 @@ class DiscriminativeGraphBuilder(TransformerMixin, BaseTextEstimator):
         Returns
         -------
         data : torch_geometric.data.Data
-            Has ``edge_index`` (both directions), ``edge_weight`` and ``words``. With all the
-            graphs, ``y`` is each node's index in ``classes_``.
+            Has ``edge_index`` (both directions), ``edge_weight``, ``words``, and in ``x`` each
+            node's word as an index into ``numpy.unique(node_words_)``, for an embedding. With all
+            the graphs, ``y`` is each node's index in ``classes_``.
         """
         from sk_textgraph._nn.tensors import to_data
 
+        vocabulary, ids = np.unique(self.node_words_, return_inverse=True)
         if label is not None:
             matrix, words = self._class_graph(label)
-            return to_data(matrix, words.tolist())
-        return to_data(self._adjacency(), self.node_words_.tolist(), y=self._counts().graph)
+            return to_data(matrix, words.tolist(), x=np.searchsorted(vocabulary, words))
+        return to_data(self._adjacency(), self.node_words_.tolist(), x=ids, y=self._counts().graph)
 
     def to_networkx(self, label: Any = None) -> "networkx.Graph":
         """Return the graphs, or one class's, for NetworkX.

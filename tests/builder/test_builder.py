@@ -55,6 +55,9 @@ def test_every_format_holds_the_same_graphs(builder):
     np.testing.assert_allclose(dense, whole, rtol=1e-6)
     assert builder.classes_[data.y.numpy()].tolist() == builder.node_classes_.tolist()
     assert builder.to_pyg("food").words == blocks[1][1].tolist()
+    vocabulary = np.unique(builder.node_words_)
+    for each in data, builder.to_pyg("food"):
+        assert vocabulary[each.x.numpy()].tolist() == each.words
 
     everything, food = builder.to_networkx(), builder.to_networkx("food")
     assert everything.number_of_edges() == np.count_nonzero(whole) / 2
