@@ -52,6 +52,7 @@ class BaseTextClassifier(ClassifierMixin, BaseTextEstimator):
     classes_: np.ndarray
     class_keywords: Any = None
     class_weight: Any
+    hierarchy: Any = None
     random_state: Any
     validation_fraction: float | None = None
 
@@ -310,7 +311,9 @@ class BaseTextClassifier(ClassifierMixin, BaseTextEstimator):
         )
 
     def _data_options(self, settings: TextSettings) -> DataOptions:
-        return DataOptions(settings, self.class_weight, self.validation_fraction, self.n_jobs)
+        return DataOptions(
+            settings, self.class_weight, self.validation_fraction, self.n_jobs, self.hierarchy
+        )
 
     def _store(self, fitted: FittedClassifier, attributes: dict[str, Any]) -> Self:
         self._commit(fitted.to_state(), **fitted.attributes, **attributes)

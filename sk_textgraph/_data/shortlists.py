@@ -6,7 +6,7 @@ of its likeliest classes, and its logits have one more column for all the rest t
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -21,9 +21,7 @@ SHORTLIST_SIZE = 32
 def shortlist_size_for(n_classes: int, can_shortlist: bool) -> int:
     """Return the classes that each text is to be scored in, or zero for all."""
     if not can_shortlist:
-        check_n_classes(
-            n_classes, MOST_WITHOUT_SHORTLISTS, " with keywords, an encoder or unlabelled texts"
-        )
+        check_n_classes(n_classes, MOST_WITHOUT_SHORTLISTS, " with an encoder or unlabelled texts")
     return SHORTLIST_SIZE if can_shortlist and n_classes > FEW_CLASSES else 0
 
 
@@ -59,6 +57,9 @@ class EveryClass:
 
     def rescale(self, logits: np.ndarray, factors: np.ndarray | float) -> np.ndarray:
         return factors * logits
+
+    def fill(self, table: np.ndarray, others: Any) -> np.ndarray:
+        return table
 
     def spread(self, logits: np.ndarray) -> np.ndarray:
         return logits
@@ -134,11 +135,15 @@ class Shortlists:
         pooling = np.append(np.zeros(self.size), self._log_n_rest)
         return factors * (logits - pooling) + pooling
 
+    def fill(self, table: np.ndarray, others: Any) -> np.ndarray:
+        """Return a table with a column for every class, and ``others`` in those not listed."""
+        filled = np.full((len(table), self.n_classes), others, table.dtype)
+        np.put_along_axis(filled, self.classes, table, axis=1)
+        return filled
+
     def spread(self, logits: np.ndarray) -> np.ndarray:
         """Return a logit for every class. The rest have equal shares of their odds."""
-        table = np.repeat(logits[:, -1:] - self._log_n_rest, self.n_classes, axis=1)
-        np.put_along_axis(table, self.classes, logits[:, :-1], axis=1)
-        return table
+        return self.fill(logits[:, :-1], logits[:, -1:] - self._log_n_rest)
 
 
 Listing = EveryClass | Shortlists

@@ -470,7 +470,7 @@ class DGoWClassifier(BaseEvidenceClassifier, WordVectorsMixin):
         if not isinstance(model, EvidenceModel):
             return model.network_input(tokens)
         network = cast(DefaultNetwork, model.network)
-        walked, _ = network.architecture.walked_part(model.scorer.score(tokens))
+        walked, _ = network.architecture.walked_part(model.score(tokens))
         return EvidenceTexts.of(network.evidence, walked).read(np.arange(len(tokens)))
 
     def _fit_model(
@@ -536,6 +536,7 @@ class DGoWClassifier(BaseEvidenceClassifier, WordVectorsMixin):
             negatives=self.negatives if self.loss == "negative_sampling" else None,
             training=training,
             n_candidates=int(self.n_candidates),
+            class_keywords=self.class_keywords,
             average=self.average,
             min_count=self.min_count,
         )

@@ -24,6 +24,7 @@ class DGoWOptions:
     negatives: str | None  # how negative sampling draws them, or None for the softmax loss
     training: TrainingOptions
     n_candidates: int  # of the default network
+    class_keywords: Any  # likewise
     average: bool  # of the published one
     min_count: int  # likewise
 

@@ -21,7 +21,6 @@ from sk_textgraph._data.hierarchy import Hierarchy
 from sk_textgraph._data.shortlists import shortlist_size_for
 from sk_textgraph._data.training_data import (
     TARGET_KINDS,
-    DataOptions,
     TrainingData,
     is_dask,
     prepare,
@@ -100,7 +99,6 @@ class BaseEvidenceClassifier(ExplainMixin):
     cv: int | None
     encoder: Any
     memory: Any
-    hierarchy: Any
     text_columns: Any
     column_kinds: dict[Any, str] | None
     verbose: int
@@ -479,12 +477,9 @@ class BaseEvidenceClassifier(ExplainMixin):
             self._require(data.target.kind)
             return data, self._fit_model(data, rng, corpus.fit)
 
-    def _data_options(self, settings: TextSettings) -> DataOptions:
-        return replace(super()._data_options(settings), hierarchy=self.hierarchy)
-
     def _linear_options(self, data: TrainingData, n_to_hold_out: float) -> LinearOptions:
-        # These may favour classes that a text's own words would not shortlist.
-        can_shortlist = data.unlabeled is None and data.vectors is None and data.keywords is None
+        # Guesses and an encoder may favour classes that a text's own words would not shortlist.
+        can_shortlist = data.unlabeled is None and self.encoder is None and not data.is_guessed
         return LinearOptions(
             shortlist_size=shortlist_size_for(data.target.n_classes, can_shortlist),
             use_edges=self.use_edges,

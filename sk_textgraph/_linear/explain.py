@@ -54,9 +54,7 @@ def split_scores(
     edge_shares[:, steps, back] = edge_weights * edge_counts
     return Contributions(
         classes=classes,
-        logits=of_classes(
-            scored.listing.spread(scored.listing.with_rest(scored.scores, 0)), classes
-        ),
+        logits=of_classes(scored.listing.fill(scored.scores, 0), classes),
         blank=scored.blank,
         steps=np.arange(len(ids)),
         rows=rows,

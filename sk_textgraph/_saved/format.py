@@ -18,7 +18,7 @@ FORMAT_VERSION = 3
 
 _PACKAGE = "sk_textgraph"
 _ARCHITECTURE = (
-    "n_classes window gnn n_layers sequence_model n_sequence_layers aggregator hidden_size"
+    "n_classes window gnn n_layers sequence_model n_sequence_layers aggregator hidden_size seed"
 )
 
 # For each dataclass that is saved, the names in the file. Where an attribute has been renamed,
@@ -64,8 +64,8 @@ RECORDS = {
     "largest_correction n_embedded vector_shape longest_unknown_run",
     # The published DGoW-GNN.
     "PublishedModel": "weights loss log_prior architecture vocabulary graphs",
-    "PublishedArchitecture": f"{_ARCHITECTURE} n_nodes vector_shape",
-    "OneHotGraphs": "n_classes n_words keys adjacency n_layers absent",
+    "PublishedArchitecture": f"{_ARCHITECTURE} n_nodes vector_shape is_propagated",
+    "OneHotGraphs": "n_classes n_words keys adjacency absent",
     # The Label GCN.
     "LabelGCNModel": "vocabulary log_prior text_edges table matrices word_vectors label_vectors",
     "TextEdges": "factors degrees lead_bonus lead_length",

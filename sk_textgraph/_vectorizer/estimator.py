@@ -293,7 +293,7 @@ class GraphOfWordsVectorizer(TransformerMixin, BaseTextEstimator, auto_wrap_outp
         return [words[core].tolist() for core in main_cores(graphs)]
 
     def to_pyg(self, X: ArrayLike) -> list["Data"]:
-        """Give each text's graph for PyTorch Geometric. This needs no fit.
+        """Give each text's graph for PyTorch Geometric. Only the words' ids need a fit.
 
         Parameters
         ----------
@@ -303,11 +303,20 @@ class GraphOfWordsVectorizer(TransformerMixin, BaseTextEstimator, auto_wrap_outp
         Returns
         -------
         graphs : list of torch_geometric.data.Data
-            Each has ``edge_index``, ``edge_weight`` and ``words``.
+            Each has ``edge_index``, ``edge_weight`` and ``words``. After a fit, ``x`` has each
+            node's id for an embedding: its word's column in ``vocabulary_``, or
+            ``len(vocabulary_)`` for an unknown word.
         """
         from sk_textgraph._nn.tensors import to_data
 
-        return [to_data(matrix, words) for matrix, words in self._blocks(X)]
+        if not self.__sklearn_is_fitted__():
+            return [to_data(matrix, words) for matrix, words in self._blocks(X)]
+        weights = self._term_weights()
+        graphs = []
+        for matrix, words in self._blocks(X):
+            ids = weights.vocabulary.find(words)
+            graphs.append(to_data(matrix, words, x=np.where(ids < 0, len(weights.names), ids)))
+        return graphs
 
     def to_networkx(self, X: ArrayLike) -> list["networkx.Graph"]:
         """Give each text's graph for NetworkX. This needs no fit.

@@ -225,6 +225,25 @@ def test_the_network_learns_that_a_text_may_hold_the_name_of_its_class():
     assert model.score(*corpus("z")) > 0.9
 
 
+def test_keywords_give_a_class_with_no_text_its_place_on_the_shortlists():
+    keywords = {"g0/c0": X[0].split(), "new": ["zebra crossing"]}
+    model = DGoWClassifier(class_keywords=keywords, max_epochs=1, cv=2, random_state=0).fit(X, y)
+    assert model._evidence_model().svm.index is not None
+    assert model.predict(["a zebra crossing"]).tolist() == ["new"]
+    assert model.score(X_NEW, Y_NEW) > BEST - 0.08
+    assert "zebra" in model._evidence_model().network.label_nodes.stems
+
+
+def test_the_torch_module_gives_the_logits_of_the_shortlists():
+    model = fitted("default")
+    logits = model.module_(model.module_input(X_NEW[:9])).detach().numpy()
+    assert_allclose(
+        softmax(logits, axis=1)[:, :-1].max(axis=1),
+        model.predict_top(X_NEW[:9], 1)[1][:, 0],
+        atol=0.01,
+    )
+
+
 def test_torch_takes_the_same_steps():
     twin = DGoWClassifier(max_epochs=2, callbacks=[EpochTimer()], random_state=0).fit(X, y)
     assert_allclose(twin.predict_proba(X_NEW), fitted("default").predict_proba(X_NEW), atol=0.01)

@@ -85,6 +85,17 @@ def test_centralities_equal_networkxs(kind, texts, window, directed, weighted):
             assert values[row, model.vocabulary_[word]] == pytest.approx(value, abs=1e-5)
 
 
+def test_a_fitted_vectorizer_numbers_the_nodes_of_its_pyg_graphs():
+    model = GraphOfWordsVectorizer().fit(["oil rose", "gas fell"])
+    known, empty = model.to_pyg(["rose zebra gas", ""])
+    assert dict(zip(known.words, known.x.tolist(), strict=True)) == {
+        "gas": 1,
+        "rose": 3,
+        "zebra": 4,
+    }
+    assert empty.x.shape == (0,)
+
+
 @given(token_lists, windows, flags, flags)
 def test_graphs_and_keywords(texts, window, directed, weighted):
     model = plain(window=window, directed=directed, weighted=weighted)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import scipy.sparse as sp
@@ -100,7 +100,7 @@ def train_network(
         ranks=ranks,
         graphs=evidence.graphs,
         is_propagated=evidence.is_propagated,
-        label_nodes=_label_nodes(data) if has_shortlists else None,
+        label_nodes=_label_nodes(data, options.class_keywords) if has_shortlists else None,
         device=options.training.device,
     )
     sets = _training_sets(data, linear, network) if linear.weights.any() else []
@@ -143,11 +143,14 @@ def _architecture(
     return replace(architecture, n_classes=target.n_classes)
 
 
-def _label_nodes(data: TrainingData) -> LabelNodes:
-    settings = replace(data.settings, table=None, column=None)
-    return LabelNodes.of(
-        tokenize_texts(keyword_texts("labels", data.target.names), settings).tokens
+def _label_nodes(data: TrainingData, class_keywords: Any) -> LabelNodes:
+    """A class that has no keywords has the words of its label."""
+    given, of_labels = (
+        keyword_texts(each, data.target.names) for each in (class_keywords, "labels")
     )
+    names = [keywords or label for keywords, label in zip(given, of_labels, strict=True)]
+    settings = replace(data.settings, table=None, column=None)
+    return LabelNodes.of(tokenize_texts(names, settings).tokens)
 
 
 def _training_sets(

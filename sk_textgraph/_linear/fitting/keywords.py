@@ -44,6 +44,7 @@ _WEIGHTS = {0.0: -1.0, 0.3: -0.5, 1.0: 0.0}
 _STANDARD_ERRORS = 2  # by which keywords must be worse than chance to be dropped untried
 _LEAST_GAIN = 0.005  # nats a text; less changes the accuracy only by chance
 _N_TO_JUDGE = 1000  # held-out texts
+_MOST_SCORES = 10**7  # of a fold's texts, in all the classes
 _MARGIN = 0.25  # what a keyword adds to a text of usual length, at full weight
 _TEXTS_A_NODE = 2.0  # how many labelled texts a class's keywords count as, at full weight
 _GUESSED_WEIGHT = 0.5  # of a typical text that only the keywords have labelled
@@ -125,17 +126,19 @@ def weigh_keywords(data: TrainingData, options: LinearOptions, rng: np.random.Ge
         return 0.0
     seed = draw_seed(rng)
     splits = splits_of(assign_folds(train.groups, data.target.strata, options.cv, rng), _N_TO_JUDGE)
+    most = _MOST_SCORES // data.target.n_classes
+    splits = [(others, rows[sample_rows(len(rows), most)]) for others, rows in splits]
 
     def held_out_scores(weight: float, other_rows: np.ndarray, rows: np.ndarray) -> np.ndarray:
         nodes = at_full_weight.scaled(weight)
-        svm = nodes.fit_svm(_trainer(data, features, nodes, seed), other_rows)
+        svm = nodes.fit_svm(_trainer(data, features, nodes, options, seed), other_rows)
         held_out = features.take(rows)
         linear = svm.score(held_out)
         # A text whose fold took all of its class can still judge the keywords by themselves.
         words = sparse.scale_rows(held_out.nodes, linear.scales[:, NODES])
         by_keywords = (words @ nodes.edges_for(svm)).toarray()
         is_judged = np.isin(data.target.y[rows], data.target.y[other_rows])
-        return np.where(is_judged[:, None], linear.scores, by_keywords)
+        return np.where(is_judged[:, None], linear.listing.fill(linear.scores, -1), by_keywords)
 
     rows = np.concatenate([np.arange(0), *(rows for _, rows in splits)])
     present, target = labelled_classes(train.target)
@@ -194,9 +197,9 @@ def fit_with_keywords(
     train = data.train
     features, prior = extract_features(data, with_keyword_rows(data, train.tokens), options)
     nodes = KeywordNodes.of(data, features)
-    trainer = _trainer(data, features, nodes, draw_seed(rng))
+    trainer = _trainer(data, features, nodes, options, draw_seed(rng))
     assigned = assign_folds(train.groups, data.target.strata, options.cv, rng)
-    splits = splits_of(assigned, options.n_to_hold_out)
+    splits = splits_of(assigned, options.texts_to_hold_out(data))
 
     fit_svm = partial(nodes.fit_svm, trainer)
 
@@ -228,7 +231,7 @@ def fit_to_guesses(
     features, prior = extract_features(data, with_keyword_rows(data, train.tokens), options)
     nodes = KeywordNodes.of(data, features)
     prior = prior._replace(cost=_GUESSED_WEIGHT * prior.cost, n_passes=_N_PASSES)
-    trainer = _trainer(data, features, nodes, draw_seed(rng))
+    trainer = _trainer(data, features, nodes, options, draw_seed(rng))
     trainer = replace(trainer, prior=prior, visits=np.zeros(len(features.tokens)))
     everything = np.arange(len(features.tokens))
     svm = nodes.add_edges(trainer.svm(everything), _GUESSED_MARGIN)
@@ -280,12 +283,15 @@ def modest_factor(data: TrainingData, logits_of: Callable[[np.ndarray], np.ndarr
     return float(brentq(surplus, 0, _LARGEST_FACTOR, xtol=1e-5))
 
 
-def _trainer(data: TrainingData, features: Features, nodes: KeywordNodes, seed: int) -> SVMTrainer:
+def _trainer(
+    data: TrainingData, features: Features, nodes: KeywordNodes, options: LinearOptions, seed: int
+) -> SVMTrainer:
     y = np.zeros(len(features.tokens), np.int64)
     weights = np.zeros(len(y))
     y[: len(data.train)], y[nodes.rows] = data.target.y, nodes.classes
     weights[: len(data.train)], weights[nodes.rows] = data.train.weights, nodes.weights
-    return SVMTrainer(features, indicator(y, data.target.n_classes), weights, seed)
+    members = indicator(y, data.target.n_classes)
+    return SVMTrainer(features, members, weights, seed, shortlist_size=options.shortlist_size)
 
 
 def _with_nodes(
