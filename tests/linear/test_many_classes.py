@@ -227,7 +227,9 @@ def test_the_network_learns_that_a_text_may_hold_the_name_of_its_class():
 
 def test_keywords_give_a_class_with_no_text_its_place_on_the_shortlists():
     keywords = {"g0/c0": X[0].split(), "new": ["zebra crossing"]}
-    model = DGoWClassifier(class_keywords=keywords, max_epochs=1, cv=2, random_state=0).fit(X, y)
+    model = DGoWClassifier(class_keywords=keywords, max_epochs=1, cv=2, random_state=0)
+    with pytest.warns(UserWarning, match="No text holds"):
+        model.fit(X, y)
     assert model._evidence_model().svm.index is not None
     assert model.predict(["a zebra crossing"]).tolist() == ["new"]
     assert model.score(X_NEW, Y_NEW) > BEST - 0.08

@@ -43,6 +43,8 @@ from sk_textgraph._utils.runtime import share_out
 _WEIGHTS = {0.0: -1.0, 0.3: -0.5, 1.0: 0.0}
 _STANDARD_ERRORS = 2  # by which keywords must be worse than chance to be dropped untried
 _LEAST_GAIN = 0.005  # nats a text; less changes the accuracy only by chance
+_FAVOUR = 12.0  # nats, added to the log prior of full weight when there are unlabelled texts
+_FEW_LABELS = 8  # a class, at which that is halved
 _N_TO_JUDGE = 1000  # held-out texts
 _MOST_SCORES = 10**7  # of a fold's texts, in all the classes
 _MARGIN = 0.25  # what a keyword adds to a text of usual length, at full weight
@@ -144,13 +146,17 @@ def weigh_keywords(data: TrainingData, options: LinearOptions, rng: np.random.Ge
     present, target = labelled_classes(train.target)
     target = target.take(rows)
     trials = (train.weights * train.trials)[rows]
+    # Spread over unlabelled texts, keywords are worth many labels. And the first labels are often
+    # those of texts that were chosen because the keywords could not place them.
+    labels_a_class = len(train) / data.target.n_classes
+    favour = 0 if data.unlabeled is None else _FAVOUR / (1 + (labels_a_class / _FEW_LABELS) ** 2)
 
     def log_posterior(weight: float) -> float:
         by_fold = share_out(partial(held_out_scores, weight), splits, data.n_jobs)
         scores = np.vstack(list(by_fold))[:, present]
         logits = target.calibrate(scores, trials, prior.logit_scale).logits(scores)
         gains = target.log_likelihoods(logits) - _LEAST_GAIN * (weight > 0)
-        return _WEIGHTS[weight] + (trials * gains).sum()
+        return _WEIGHTS[weight] + favour * weight + (trials * gains).sum()
 
     return max(_WEIGHTS, key=log_posterior) if splits else 1.0
 

@@ -16,8 +16,8 @@ from sk_textgraph._linear.svm import LinearSVM
 
 BALANCE = 0.5  # the power of its class's size by which a guessed label's weight falls
 _GUESS_WEIGHT = 0.3  # of a typical guessed label, where a given one has one
-_HINT_SHARPNESS = 20  # logits for each unit of the keywords' scores, with next to no labels
-_HINT_LABELS = 1.5  # a class, at which that is halved
+_HINT_SHARPNESS = 60  # logits for each unit of the keywords' scores, with next to no labels
+_HINT_LABELS = 50  # in all, at which that is halved
 _FEWEST_STAND_INS = 2
 
 
@@ -69,7 +69,7 @@ class Teacher:
         weights = np.concatenate([train.weights, 0.0 * unlabeled, nodes.weights])
         hints = None
         if data.keywords is not None and by_keywords is not None:
-            fading = _HINT_LABELS / (_HINT_LABELS + len(train) / n_classes)
+            fading = _HINT_LABELS / (_HINT_LABELS + len(train))
             hints = _HINT_SHARPNESS * data.keywords.weight * fading * by_keywords
         return cls(features, graph, nodes, y, weights, unlabeled, hints, n_classes, seed)
 
