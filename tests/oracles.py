@@ -109,7 +109,7 @@ def default_logits(model, tokens):
         steps = np.pad(np.stack([named[name] for name in names], axis=2), [(0, 0), (0, 2), (0, 0)])
         ranks = np.pad(np.where(words >= 0, network.ranks[words], -1), (0, 2))
         rows = StepRows(steps.reshape(-1, len(names)), ranks, None)
-        no_gnn = np.empty(0), [], np.empty(0)
+        no_gnn = None, np.empty(0), np.empty(0), np.empty(0)
         inputs = EvidenceInput(classes[None], np.array([len(words)]), *no_gnn, rows, logits[[row]])
         with torch.no_grad():
             logits[row] = module(inputs).numpy()[0]

@@ -355,12 +355,13 @@ class BaseEvidenceClassifier(ExplainMixin):
         Examples
         --------
         >>> from sk_textgraph import LinearDGoWClassifier
-        >>> topics = {"fuel/oil": "crude fuel", "fuel/gas": "piped fuel", "sport": "late goal"}
-        >>> labels = list(topics) * 60
-        >>> texts = [f"{topics[label]} {day}" for day, label in enumerate(labels)]
-        >>> model = LinearDGoWClassifier(hierarchy="/", random_state=0).fit(texts, labels)
-        >>> model.predict_path(["crude fuel", "Где моя посылка?"], precision=0.9)
-        [['fuel', 'fuel/oil'], []]
+        >>> from sk_textgraph.datasets import load_docstrings
+        >>> corpus = load_docstrings()
+        >>> parents = dict.fromkeys(corpus.y_train, "other") | {"linalg": "algebra"}
+        >>> model = LinearDGoWClassifier(hierarchy=parents, random_state=0)
+        >>> model = model.fit(corpus.X_train, corpus.y_train)
+        >>> model.predict_path(["Compute the eigenvalues of a matrix.", "Где посылка?"], 0.9)
+        [['algebra', 'linalg'], []]
         """
         self._evidence_model()
         rules.check_value("precision", precision, _PRECISION)

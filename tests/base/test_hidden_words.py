@@ -1,6 +1,7 @@
 """A word that only one text holds keeps its weight, and cannot be read from the model."""
 
 import pickle
+import re
 
 import dask
 import dask.dataframe as dd
@@ -30,7 +31,8 @@ def readable_secrets(model):
     shown = pickle.dumps(model).decode("latin-1")
     for method in "top_words", "top_edges", "nearest_words":
         if hasattr(model, method):
-            shown += str(getattr(model, method)(10_000))
+            # A weight's decimals may happen to spell a card's number.
+            shown += re.sub(r"\d\.\d+", "", str(getattr(model, method)(10_000)))
     if hasattr(model, "get_feature_names_out"):
         shown += str(model.get_feature_names_out().tolist())
     return [secret for secret in SECRETS if secret[:5] in shown]

@@ -217,10 +217,11 @@ def test_the_format_names_every_field_of_every_record():
     for module in pkgutil.walk_packages(sk_textgraph.__path__, "sk_textgraph."):
         import_module(module.name)
     # These come from the parameters, from classes_ or from another record.
-    unsaved = {"device", "mixed_precision", "names", "y", "members"}
+    unsaved = {"device", "mixed_precision", "y", "members"}
     unsaved_in = {
         "DefaultNetwork": {"graphs"},
-        "Classes": {"has_rest"},
+        "Classes": {"names", "has_rest"},
+        "Tags": {"names"},
         "EncoderHead": {"encoder"},
         "BaselineModel": {"kind"},
     }

@@ -121,7 +121,7 @@ def test_predict_skips_walks_and_decides_as_if_it_had_not(case, monkeypatch):
         return forward(layers, steps)
 
     monkeypatch.setattr(Layers, "forward", counted)
-    assert_array_equal(target.decide(model.deciding_logits(texts, target)), expected)
+    assert_array_equal(target.decide_by_class(model.deciding_logits(texts, target)), expected)
     assert 0 < sum(n_walks) < len(MIXED) * model.n_walks
 
 

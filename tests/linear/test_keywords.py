@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
@@ -189,6 +190,17 @@ def test_keywords_that_the_labels_contradict_leave_no_trace(kind):
     model = make(WRONG, kind).fit(X[:60], y[:60])
     assert model.keyword_weight_ == 0
     assert_same(model, make(None, kind).fit(X[:60], y[:60]))
+
+
+def test_a_first_batch_of_hard_texts_does_not_rule_the_keywords_out():
+    # Each of these holds another class's keyword as often as its own.
+    hard = [f"{a} {b} {FILLER[i]}" for i, (a, b) in enumerate(permutations(TOPICS, 2))]
+    hard = [" ".join(KEYWORDS.get(word, [word])[0] for word in text.split()) for text in hard]
+    labels = [a for a, _ in permutations(TOPICS, 2)]
+    texts = [f"{text} {TOPICS[label][1]}" for text, label in zip(hard, labels, strict=True)]
+    texts, labels = [*texts, "bread barrel"], [*labels, "energy"]
+    assert make().fit(texts, labels).keyword_weight_ < 1
+    assert make().fit(texts, labels, X_unlabeled=X).keyword_weight_ == 1
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -21,6 +21,7 @@ from sk_textgraph import (
     LinearDGoWClassifier,
 )
 from sk_textgraph._linear import estimator, objective, prior, svm
+from sk_textgraph._linear.fitting import folds
 from sk_textgraph._linear.fitting.dask import corpus, partitions
 from sk_textgraph._linear.fitting.dask import solver as rounds
 from sk_textgraph._linear.fitting.dask import vocabulary as budget
@@ -85,7 +86,7 @@ def test_many_rounds_reach_the_optimum_of_the_fit_in_memory(n_bytes, monkeypatch
     monkeypatch.setattr(corpus, "_BYTES_IN_A_SHARD", n_bytes)
     monkeypatch.setattr(corpus, "_TEXTS_IN_THE_SAMPLE", 10)
     monkeypatch.setattr(rounds, "_LAST_ROUNDS", 20)
-    monkeypatch.setattr(corpus, "prior_for", thorough)
+    monkeypatch.setattr(folds, "prior_for", thorough)
     monkeypatch.setattr(svm, "prior_for", thorough)
     frame = FRAME.assign(weight=1 + np.arange(90) % 2)
     options = {"class_weight": {"food": 2}}
