@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-FEW_LABELS = 200  # past this, no table of all the labels is made, and no answer lists them all
+from sk_textgraph._data.shortlists import FEW_CLASSES
 
 
 class Scores(NamedTuple):
@@ -23,7 +23,7 @@ class Scorer:
     def __init__(self, model: Any) -> None:
         self.model = model
         self.has_tags = hasattr(model, "thresholds_")
-        self.has_many_labels = len(model.classes_) > FEW_LABELS
+        self.has_many_labels = len(model.classes_) > FEW_CLASSES
         self._columns = {label: column for column, label in enumerate(model.classes_.tolist())}
 
     def width(self, k: int) -> int:
@@ -31,7 +31,7 @@ class Scorer:
         if not self.has_many_labels:
             return len(self._columns)
         # Each tag has its own threshold, so a text's tags need not be its very best.
-        return min(max(k, FEW_LABELS if self.has_tags else 1), len(self._columns))
+        return min(max(k, FEW_CLASSES if self.has_tags else 1), len(self._columns))
 
     def score(self, X: Any, k: int = 1) -> Scores:
         if not self.has_many_labels:

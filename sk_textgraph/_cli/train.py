@@ -165,9 +165,11 @@ def _train_in_memory(options: Training) -> Trained:
         if any(source.suggestions for source in sources):
             say("Rows from select are no random sample, so the report may understate the model.")
     elif options.report_path:
-        raise Mistake("Too few distinct rows to hold any out. Leave out --report, or add rows.")
+        raise Mistake(
+            "No class has enough distinct rows to hold any out. Leave out --report, or add rows."
+        )
     elif options.held_out and y:
-        say("Too few distinct rows to hold any out, so there is no report.")
+        say("No class has enough distinct rows to hold any out, so there is no report.")
     notices = sum((source.counts for source in sources), Counter[str]())
     return Trained(model, report, len(y), dict(notices))
 

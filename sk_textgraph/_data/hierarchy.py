@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from sk_textgraph._data.shortlists import SHORTLIST_SIZE, Logits
+from sk_textgraph._data.shortlists import Logits, Shortlists
 from sk_textgraph._data.target import Target
 from sk_textgraph._text.tables.cells import is_missing
 from sk_textgraph._utils.runtime import warn
@@ -32,20 +32,32 @@ class Hierarchy:
     def descend(self, target: Target, logits: Logits) -> tuple[np.ndarray, np.ndarray]:
         """Return each text's path, by the likeliest child each time, and its probabilities.
 
-        An ancestor's probability is the sum of its classes', among the text's best few.
+        An ancestor's probability is the sum of its classes'. With shortlists, that of the rest goes
+        to the ancestors that have more classes, by their shares of the shortlist's places.
         """
-        classes, probabilities = target.top(logits, SHORTLIST_SIZE)
+        values, listing = logits
+        table = target.probabilities(values)
+        classes = listing.classes if isinstance(listing, Shortlists) else np.indices(table.shape)[1]
+        listed, rest = np.split(table, [classes.shape[1]], axis=1)
+        of_a_place = rest.sum(axis=1, keepdims=True) / classes.shape[1]
         rows = np.arange(len(classes))
         path = np.empty((len(classes), self.paths.shape[1]), np.int32)
         confidence = np.empty(path.shape)
+        is_below = np.ones(classes.shape, bool)  # the path so far
         for depth, of_classes in enumerate(self.paths.T):
             nodes = of_classes[classes]
-            probabilities = probabilities * (nodes >= 0)
-            sums = np.einsum("tij,tj->ti", nodes[:, :, None] == nodes[:, None], probabilities)
+            is_below &= nodes >= 0
+            # The classes of one text that are under one node form a group.
+            keys = (rows[:, None] << 32 | nodes + 1).ravel()
+            groups = np.unique(keys, return_inverse=True)[1]
+            n_listed = np.bincount(groups)[groups].reshape(nodes.shape)
+            has_more = n_listed < np.bincount(of_classes + 1)[nodes + 1]
+            shares = (listed + of_a_place * has_more) * is_below
+            sums = np.bincount(groups, shares.ravel())[groups].reshape(nodes.shape) * is_below
             best = sums.argmax(axis=1)
             confidence[:, depth] = sums[rows, best]
             path[:, depth] = np.where(confidence[:, depth] > 0, nodes[rows, best], -1)
-            probabilities = probabilities * (nodes == path[:, depth, None])
+            is_below &= nodes == path[:, depth, None]
 
         # An ancestor of every class says nothing of a text, so it comes only with a child.
         is_above_all = (self.paths[:, :-1] == self.paths[0, :-1]) & (self.paths[:, 1:] >= 0)

@@ -15,14 +15,19 @@ from scipy.special import logsumexp
 from sk_textgraph._data.labels import MOST_WITHOUT_SHORTLISTS, check_n_classes
 
 FEW_CLASSES = 200  # up to so many, every text is scored in every class
-SHORTLIST_SIZE = 32
+_USUAL_SIZE = 32
+_PLACES_A_TAG = 1.5  # at least, for all but one text in a hundred
 
 
-def shortlist_size_for(n_classes: int, can_shortlist: bool) -> int:
-    """Return the classes that each text is to be scored in, or zero for all."""
+def shortlist_size_for(members: sp.csr_array, can_shortlist: bool) -> int:
+    """Return the classes that each of these texts is to be scored in, or zero for all."""
+    n_classes = members.shape[1]
     if not can_shortlist:
         check_n_classes(n_classes, MOST_WITHOUT_SHORTLISTS, " with an encoder or unlabelled texts")
-    return SHORTLIST_SIZE if can_shortlist and n_classes > FEW_CLASSES else 0
+    if not can_shortlist or n_classes <= FEW_CLASSES:
+        return 0
+    needed = math.ceil(_PLACES_A_TAG * np.quantile(np.diff(members.indptr), 0.99))
+    return min(max(_USUAL_SIZE, needed), n_classes - 1)
 
 
 class EveryClass:
@@ -78,7 +83,7 @@ class Shortlists:
         return self.classes.shape[1]
 
     @property
-    def _log_n_rest(self) -> float:
+    def log_n_rest(self) -> float:
         return math.log(self.n_classes - self.size)
 
     def take(self, rows: np.ndarray) -> Self:
@@ -128,11 +133,11 @@ class Shortlists:
     def with_floor(self, logits: np.ndarray) -> np.ndarray:
         """Share the odds of the rest among all the classes, so that each listed one is ahead."""
         floor = logits[:, -1:] - math.log(self.n_classes)
-        return np.hstack([np.logaddexp(logits[:, :-1], floor), floor + self._log_n_rest])
+        return np.hstack([np.logaddexp(logits[:, :-1], floor), floor + self.log_n_rest])
 
     def rescale(self, logits: np.ndarray, factors: np.ndarray | float) -> np.ndarray:
         """Return the logits with that of every class multiplied, among the rest too."""
-        pooling = np.append(np.zeros(self.size), self._log_n_rest)
+        pooling = np.append(np.zeros(self.size), self.log_n_rest)
         return factors * (logits - pooling) + pooling
 
     def fill(self, table: np.ndarray, others: Any) -> np.ndarray:
@@ -143,7 +148,7 @@ class Shortlists:
 
     def spread(self, logits: np.ndarray) -> np.ndarray:
         """Return a logit for every class. The rest have equal shares of their odds."""
-        return self.fill(logits[:, :-1], logits[:, -1:] - self._log_n_rest)
+        return self.fill(logits[:, :-1], logits[:, -1:] - self.log_n_rest)
 
 
 Listing = EveryClass | Shortlists
@@ -157,6 +162,21 @@ class Logits(NamedTuple):
 
     def take(self, rows: np.ndarray) -> "Logits":
         return Logits(self.values[rows], self.listing.take(rows))
+
+    def with_room_for(self, k: int) -> "Logits":
+        """Return the same logits with ``k`` classes listed at least. The rest all tie."""
+        values, listing = self
+        if not isinstance(listing, Shortlists) or k <= listing.size:
+            return self
+        if k >= listing.n_classes:
+            return Logits(self.by_class())
+        is_listed = np.zeros((len(values), k + 1), bool)
+        np.put_along_axis(is_listed, np.minimum(listing.classes, k), True, axis=1)
+        added = np.argsort(is_listed[:, :k], axis=1, kind="stable")[:, : k - listing.size]
+        wider = Shortlists(np.hstack([listing.classes, added]), listing.n_classes)
+        of_one = values[:, -1:] - listing.log_n_rest
+        parts = values[:, :-1], np.broadcast_to(of_one, added.shape), of_one + wider.log_n_rest
+        return Logits(np.hstack(parts), wider)
 
     def by_class(self) -> np.ndarray:
         return self.listing.spread(self.values)

@@ -86,7 +86,8 @@ class Tags(Target):
             return super()._merge_names(later)
         # Columns keep their order, and none may go missing.
         ours, theirs = self.names.tolist(), later.tolist()
-        if missing := [name for name in ours if name not in theirs]:
+        given = set(theirs)
+        if missing := [name for name in ours if name not in given]:
             raise ValueError(f"y lacks the columns {missing!r:.200}, which it had earlier.")
         return np.array(list(dict.fromkeys(ours + theirs)), later.dtype)
 

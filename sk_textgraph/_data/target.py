@@ -270,10 +270,8 @@ class Target(ABC):
 
     def top(self, logits: Logits, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Return each text's ``k`` likeliest classes, best first, and their probabilities."""
-        values, listing = logits
+        values, listing = logits.with_room_for(k)
         n_listed = listing.size if isinstance(listing, Shortlists) else self.n_classes
-        if k > n_listed and n_listed < self.n_classes:
-            return self.top(Logits(logits.by_class()), k)
         columns = np.argsort(-values[:, :n_listed], axis=1, kind="stable")[:, :k]
         probabilities = np.take_along_axis(self.probabilities(values), columns, axis=1)
         return listing.classes_at(columns), probabilities

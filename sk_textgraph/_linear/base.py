@@ -482,7 +482,7 @@ class BaseEvidenceClassifier(ExplainMixin):
         # Guesses and an encoder may favour classes that a text's own words would not shortlist.
         can_shortlist = data.unlabeled is None and self.encoder is None and not data.is_guessed
         return LinearOptions(
-            shortlist_size=shortlist_size_for(data.target.n_classes, can_shortlist),
+            shortlist_size=shortlist_size_for(data.target.members, can_shortlist),
             use_edges=self.use_edges,
             use_subwords=self.use_subwords,
             cv=self.cv,

@@ -180,6 +180,10 @@ class EvidenceModel(Model):
         listing = scored.listing
         logits = listing.with_floor(logits)
         if np.count_nonzero(scored.blank):
+            if isinstance(listing, Shortlists):
+                likeliest = np.argsort(-self.linear.log_prior, kind="stable")[: listing.size]
+                classes = np.where(scored.blank[:, None], likeliest, listing.classes)
+                listing = replace(listing, classes=classes)
             logits = np.where(scored.blank[:, None], listing.priors(self.linear.log_prior), logits)
         return Logits(logits, listing)
 

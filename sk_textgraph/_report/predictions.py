@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from sk_textgraph._data.labels import CONTAINERS, as_labels, encode_tags, holds_tags, materialize
-from sk_textgraph._data.shortlists import FEW_CLASSES, SHORTLIST_SIZE
+from sk_textgraph._data.shortlists import FEW_CLASSES
 from sk_textgraph._report.subject import Subject
 from sk_textgraph._utils.rows import as_rereadable
 
@@ -36,7 +36,7 @@ class Ranking(NamedTuple):
     def of(cls, classifier: Any, X: Any) -> Self:
         classes = classifier.classes_
         if len(classes) > FEW_CLASSES and hasattr(classifier, "predict_top"):
-            labels, probabilities = classifier.predict_top(X, SHORTLIST_SIZE)
+            labels, probabilities = classifier.predict_top(X, FEW_CLASSES)
             index = {name: column for column, name in enumerate(classes.tolist())}
             return cls(np.vectorize(index.get, [np.intp])(labels), probabilities)
         table = classifier.predict_proba(X)

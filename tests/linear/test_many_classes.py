@@ -295,7 +295,17 @@ def test_weights_tables_and_held_out_probabilities_work_with_shortlists():
     vague = pd.DataFrame({"text": [" ".join(set(X[0].split()) & set(X[1].split()))], "size": [1]})
     plain = LinearDGoWClassifier(random_state=0).fit(table, y)
     assert model.predict_proba(vague)[0, 0] > 2 * plain.predict_proba(vague)[0, 0]
+    heavy = LinearDGoWClassifier(class_weight={"g9/c99": 20}, cv=2).fit(X, y)
+    assert heavy.predict([""]) == heavy.predict_top([""], 1)[0][0] == "g9/c99"
     assert not model.compare_with_training(table)["has_drifted"]
+
+
+def test_a_shortlist_has_room_for_all_of_a_texts_tags():
+    rng = np.random.default_rng(0)
+    tags = [set((40 * rng.integers(6) + np.arange(40)).tolist()) for _ in range(120)]
+    texts = [f"{row} word{min(each)} also{min(each)}" for row, each in enumerate(tags)]
+    model = LinearDGoWClassifier(cv=2, random_state=0).fit(texts, tags)
+    assert model.partial_fit(["other"], [{0}]).score(texts, tags) > 0.9
 
 
 def test_sparse_tags_never_become_a_table_of_texts_by_tags():

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sk_textgraph import DGoWClassifier, LinearDGoWClassifier
 from sk_textgraph._data.classes import Classes
 from sk_textgraph._data.hierarchy import Hierarchy
-from sk_textgraph._data.shortlists import Logits
+from sk_textgraph._data.shortlists import Logits, Shortlists
 from sk_textgraph._trust.trials import CONFIDENCE_EDGES, PathTrials
 
 NAMES = np.array(["a/x", "a/y", "b", "b/z"])
@@ -28,6 +28,25 @@ def test_a_path_follows_the_sums_and_not_the_best_class():
     paths, confidence = hierarchy.descend(Classes(NAMES), logits)
     assert hierarchy.spell(paths) == [["a", "a/x"], ["b", "b/z"]]
     assert_allclose(confidence, [[0.58, 0.3], [0.8, 0.1]])
+
+
+def test_the_rest_goes_to_the_ancestors_that_have_more_classes():
+    names = np.array(["a/x", "a/y", "a/z", "b/w"])
+    logits = Logits(np.log([[0.2, 0.1, 0.1, 0.6]]), Shortlists(np.array([[3, 0, 1]]), 4))
+    hierarchy = Hierarchy.of("/", names)
+    paths, confidence = hierarchy.descend(Classes(names), logits)
+    assert hierarchy.spell(paths) == [["a", "a/x"]]
+    assert_allclose(confidence, [[0.1 + 0.1 + 0.6 * 2 / 3, 0.1]])
+
+
+def test_one_text_of_a_new_class_leaves_the_trials_of_a_long_tail():
+    texts, labels = taxonomy(600, 5)
+    rows = np.flatnonzero((np.arange(3000) < 600) | (np.arange(3000) % 600 < 150))
+    model = LinearDGoWClassifier(hierarchy="/", random_state=0)
+    model.fit([texts[row] for row in rows], labels[rows])
+    before = model._fitted().trials.by_confidence.sum()
+    model.partial_fit(["brand new thing"], ["n/e"])
+    assert model._fitted().trials.by_confidence.sum() > 0.9 * before > 0
 
 
 def test_an_ancestor_of_every_class_places_no_text():

@@ -87,6 +87,8 @@ class EarlierFit:
         target = data.target
         linear = self.model.linear
         old_svm = self.model.svm
+        if old_svm.index is not None:  # the network has a column for each place
+            options = replace(options, shortlist_size=len(old_svm.index.commonest))
         is_table = data.settings.layout.is_table
         classes = self.class_map(target)
         old_sizes = self.class_sizes(target)
@@ -231,8 +233,11 @@ class EarlierFit:
         weight = old_summary.n_texts / summary.n_texts if batch.trials.by_confidence.any() else 1
         if np.count_nonzero(summary.class_sizes) > np.count_nonzero(old_summary.class_sizes):
             # Trials among some of the classes say little about a choice among many more.
-            n_tried = summary.class_sizes[columns[old_trials.by_prediction > 0]].sum()
-            weight *= n_tried >= _LEAST_TRIED * summary.class_sizes.sum()
+            is_tried = old_trials.by_prediction > 0
+            before = old_summary.class_sizes[is_tried].sum() / max(old_summary.class_sizes.sum(), 1)
+            now = summary.class_sizes[columns[is_tried]].sum() / summary.class_sizes.sum()
+            # Where most classes are rare, the trials never did reach that share.
+            weight *= now >= _LEAST_TRIED * (1 if before >= _LEAST_TRIED else before)
         return replace(
             batch, summary=summary, trials=batch.trials.after(old_trials, float(weight), columns)
         )
