@@ -120,7 +120,7 @@ def test_the_cluster_example(client, capsys, monkeypatch):
 
 
 @pytest.mark.xdist_group("dask")
-@pytest.mark.parametrize("searches", [False, True])
+@pytest.mark.parametrize("searches", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_losing_a_worker_costs_only_time(client, tmp_path, searches):
     client.wait_for_workers(2)
     labels = y.tolist()  # a search scatters an array, which can be lost with the worker

@@ -177,7 +177,9 @@ def test_the_network_follows_a_column_that_changes_its_kind():
     assert model.score(X[500:], HIGH[500:]) >= 0.95
 
 
-@pytest.mark.parametrize(("cells", "kind"), [(AMOUNTS, "number"), (COMMENTS, "text")])
+@pytest.mark.parametrize(
+    ("cells", "kind"), [(AMOUNTS, "number"), pytest.param(COMMENTS, "text", marks=pytest.mark.slow)]
+)
 def test_single_rows_are_pooled_until_they_show_a_columns_kind(cells, kind):
     X = table(cells)
     model = linear().partial_fit(X[:1].assign(x="(no comment)"), HIGH[:1])
@@ -187,6 +189,7 @@ def test_single_rows_are_pooled_until_they_show_a_columns_kind(cells, kind):
     assert model.score(X[120:], HIGH[120:]) >= 0.8
 
 
+@pytest.mark.slow
 def test_ten_times_the_columns_take_about_ten_times_as_long():
     def seconds(n_columns):
         X = pd.DataFrame(np.random.default_rng(0).normal(size=(100, n_columns)))
