@@ -24,6 +24,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         is_shared = item.path.parent.name == "base" and item.path.stem != "test_saved"
         twins = ["rgcn_bert_paper", "label_gcn_paper", "bilstm", "hypergat"]
+        if item.path.stem in ("test_parallel", "test_scikit_learn", "test_inputs"):
+            twins += ["texting", "rgcn_bert"]  # what these files test is all in the base classes
         if is_shared and any(name in item.name for name in twins):
             item.add_marker(pytest.mark.slow)
 

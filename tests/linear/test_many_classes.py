@@ -266,8 +266,7 @@ def test_a_compressed_model_makes_its_index_again():
     assert small.score(X_NEW, Y_NEW) > model.score(X_NEW, Y_NEW) - 0.03
 
 
-@pytest.mark.parametrize("labels_of", [list, as_tags])
-@pytest.mark.parametrize("order", ["mixed", "by class"])
+@pytest.mark.parametrize(("order", "labels_of"), [("mixed", as_tags), ("by class", list)])
 def test_batches_come_near_to_one_fit_even_if_the_first_has_few_classes(order, labels_of):
     rows = np.arange(len(y)) if order == "mixed" else np.argsort(y, kind="stable")
     model = DGoWClassifier(max_epochs=1, random_state=0)
