@@ -89,7 +89,8 @@ def solve(
 
     With a ``sparse_table``, a class has weights only where it has variances. ``positive`` is then
     sparse too: 1 for a class's texts, -1 for its other texts, and nothing for those that it skips.
-    ``margins`` has the same entries, and there is a dual variable for each.
+    ``margins`` has the same entries, and there is a dual variable for each. Unless weights are
+    given, the intercepts start from -1.
     """
     rng = np.random.default_rng(seed)
     again = _further_visits(np.ones(0) if visits is None else visits)
@@ -106,11 +107,7 @@ def solve(
         fitted[:] = weights
     duals = np.zeros(positive.shape, np.float32) if duals is None else duals.copy()
     _descend(
-        *(_parts(matrix) for matrix in (design.words, design.edges, design.spelling)),
-        one_type(design.node_columns, np.int32),
-        one_type(design.edge_columns, np.int32),
-        one_type(design.scales, np.float32),
-        one_type(design.rows, np.int64),
+        *_kernel_arguments(design),
         one_type(positive, bool),
         one_type(np.empty((0, 0)) if margins is None else margins, np.float32),
         # In the dual, the squared hinge adds this to the diagonal in place of an upper bound.
@@ -160,11 +157,7 @@ def _solve_by_class(
         order=np.empty(n_steps, np.int32),
     )
     _descend_by_class(
-        *(_parts(matrix) for matrix in (design.words, design.edges, design.spelling)),
-        one_type(design.node_columns, np.int32),
-        one_type(design.edge_columns, np.int32),
-        one_type(design.scales, np.float32),
-        one_type(design.rows, np.int64),
+        *_kernel_arguments(design),
         KernelMatrix.of(by_class),
         one_type(wanted, np.float32),
         0.5 / costs,
@@ -213,6 +206,17 @@ def _scratch(design: Design, n_features: int, width: int) -> tuple[np.ndarray, .
     features = np.zeros(room, np.uint32)
     values = np.zeros(room, np.float32)
     return curvatures, scores, 0 * changes, ones, sums, features, values
+
+
+def _kernel_arguments(design: Design) -> tuple[Csr | np.ndarray, ...]:
+    """Return a design as the first arguments of either kernel."""
+    return (
+        *(_parts(matrix) for matrix in (design.words, design.edges, design.spelling)),
+        one_type(design.node_columns, np.int32),
+        one_type(design.edge_columns, np.int32),
+        one_type(design.scales, np.float32),
+        one_type(design.rows, np.int64),
+    )
 
 
 def _parts(matrix: sp.csr_array) -> Csr:

@@ -43,7 +43,7 @@ def assemble_model(
 ) -> FitResult:
     """Learn what is left from the held-out logits, and put the parts together."""
     attributes = dict(fit.attributes)
-    held_out: Callable[[], Logits] = partial(_held_out_logits, fit)
+    held_out: Callable[[], Logits] = partial(_final_logits, fit)
     trial_logits = held_out()
     network = None
     if trained is not None:
@@ -77,7 +77,8 @@ def assemble_model(
     )
 
 
-def _held_out_logits(fit: LinearFit) -> Logits:
+def _final_logits(fit: LinearFit) -> Logits:
+    """As ``fit.held_out_logits``, with the model's allowance for the classes of one text."""
     return Logits(fit.model.calibration.logits(fit.scores, fit.listing), fit.listing)
 
 
