@@ -200,8 +200,9 @@ class Classes(Target):
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
         # SciPy's softmax takes longer to check its input than to work on one text.
-        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
+        odds = np.exp(logits - np.maximum.reduce(logits, axis=1, keepdims=True))
+        odds /= np.add.reduce(odds, axis=1, keepdims=True)
+        return odds
 
     def decide(self, logits: np.ndarray) -> np.ndarray:
         return (logits[:, :-1] if self.has_rest else logits).argmax(axis=1)

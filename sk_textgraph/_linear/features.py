@@ -1,14 +1,14 @@
 """From tokens to counts of nodes, edges and subwords. No labels are used."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 import scipy.sparse as sp
 
-from sk_textgraph._linear.prior import PLENTIFUL, Prior
+from sk_textgraph._linear.prior import PLENTIFUL, Prior, TextKind
 from sk_textgraph._text.hiding import hidden_holders
 from sk_textgraph._text.tables.layout import PLAIN_TEXT, Layout
 from sk_textgraph._text.tokens import Tokens
@@ -20,6 +20,7 @@ from sk_textgraph._utils.sparse import RowWriter, add_up, count_entries
 # For each gap in the window. Past this, the edges that were seen once are dropped: they get no
 # weight, and they would be most of the memory.
 MOST_WITH_SINGLES = 3_000_000
+SHORTEST_TELLING_SUBWORD = 4  # shorter runs turn up in any code, and in any language of a script
 _Counted = tuple[np.ndarray, sp.csr_array, sp.csr_array]  # step_edges, words and edges
 
 
@@ -30,6 +31,10 @@ class SubwordRule:
     sizes: tuple[int, ...] = (4, 5)
     longest_word: int = 40  # past this a token is an address or a code, and its runs are noise
     power: float = 0.5  # each counts one over this power of their number in the word
+
+    @classmethod
+    def of(cls, prior: Prior) -> "SubwordRule":
+        return cls(prior.subword_sizes, power=prior.subword_power)
 
     def hashes(self, words: list[str]) -> tuple[np.ndarray, np.ndarray]:
         """Return the word that each subword is in, and its hash. Shorter subwords come first."""
@@ -126,7 +131,7 @@ class Features:
 class FeatureExtractor:
     """The words, edges and subwords of the training texts, each of which is a column."""
 
-    window: int
+    window: int  # that an edge's two words share
     vocabulary: Vocabulary
     # Entry i is edge i, from its row's word to its column's. The last row is a text's start.
     edges: sp.csr_array
@@ -134,6 +139,7 @@ class FeatureExtractor:
     subword_rule: SubwordRule
     layout: Layout = PLAIN_TEXT
     least_edge_count: int = 1  # rarer edges were dropped
+    n_far_gaps: int = 0  # by which that window is wider than the class graphs'
 
     @classmethod
     def learn(
@@ -146,15 +152,28 @@ class FeatureExtractor:
         layout: Layout = PLAIN_TEXT,
         prior: Prior = PLENTIFUL,
     ) -> "FeatureExtractor":
+        """``window`` is that of the class graphs."""
+        window += prior.n_far_gaps
         counts = count_edges(tokens, vocabulary, window if use_edges else 1, layout)
         least = prior.least_count if counts.nnz > MOST_WITH_SINGLES * (window - 1) else 1
-        rule = SubwordRule(power=prior.subword_power)
+        rule = SubwordRule.of(prior)
         spellings = vocabulary.spellings(tokens.words) if use_subwords else []
         keys, _ = shared_subwords(
             spellings, hidden_holders(vocabulary, tokens), rule, layout, prior
         )
         edges = (counts >= least).copy()  # which frees the room of those dropped
-        return cls(window, vocabulary, edges, keys, rule, layout, least)
+        return cls(window, vocabulary, edges, keys, rule, layout, least, prior.n_far_gaps)
+
+    @property
+    def graph_window(self) -> int:
+        return self.window - self.n_far_gaps
+
+    @property
+    def text_kind(self) -> TextKind:
+        """The kind of texts that it was learnt for."""
+        if self.layout.is_table:
+            return TextKind.TABLE
+        return TextKind.SHORT if self.n_far_gaps else TextKind.USUAL
 
     @cached_property
     def pairs(self) -> sp.csr_array:
@@ -188,12 +207,23 @@ class FeatureExtractor:
         values = np.bincount(owners)[owners] ** -self.subword_rule.power
         columns = locate(self.subword_keys, keys)
         known = columns >= 0
+        if len(spellings) and min(self.subword_rule.sizes) < SHORTEST_TELLING_SUBWORD:
+            known &= self._are_familiar(words)[owners]
         shape = (len(words), len(self.subword_keys))
         return _damped_sums(values[known], owners[known], columns[known], shape)
 
     def edge_ends(self) -> np.ndarray:
         """Return each edge's source and target. A source past the vocabulary is a text's start."""
         return np.transpose(self.edges.nonzero())
+
+    def _are_familiar(self, words: list[str]) -> np.ndarray:
+        """Return whether each word is a node, or has a known subword that is not short."""
+        is_familiar = self.vocabulary.find(words) >= 0
+        unseen = np.flatnonzero(~is_familiar)
+        sizes = tuple(size for size in self.subword_rule.sizes if size >= SHORTEST_TELLING_SUBWORD)
+        owners, keys = replace(self.subword_rule, sizes=sizes).hashes([words[i] for i in unseen])
+        is_familiar[unseen[owners[locate(self.subword_keys, keys) >= 0]]] = True
+        return is_familiar
 
     def _count_in_pieces(self, tokens: Tokens, word_ids: np.ndarray) -> _Counted:
         pieces = list(tokens.pieces())

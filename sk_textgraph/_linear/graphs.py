@@ -63,7 +63,7 @@ def count_class_windows(
             in_rows = np.flatnonzero(is_counted[owners])
             counted, classes = members[owners[in_rows]].nonzero()
             known = cells.take(in_rows[counted]).renumber(word_ids, extractor.vocabulary.words)
-            part = count_windows(known, classes, n_classes, extractor.window, by_word=True)
+            part = count_windows(known, classes, n_classes, extractor.graph_window, by_word=True)
             places = find(nodes, part.word, part.graph)
             singles[places] += part.singles
             windows[:] += part.windows

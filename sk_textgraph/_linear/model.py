@@ -88,6 +88,7 @@ class IncrementalState:
     holders: Holders | None = None  # of the vocabulary's words; format 2 lacks them
     hidden_subwords: SubwordCounts | None = None
     support: np.ndarray | None = None  # see LinearFit; None trusts the scores fully
+    cost_factor: float = 1.0  # what the first folds chose, as a multiple of the usual cost
 
 
 class Network(Protocol):

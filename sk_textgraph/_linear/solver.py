@@ -267,9 +267,9 @@ def _descend(
             value = values[i]
             for c in range(0, width, LANES):
                 prefetch(weights, later + c)
-                prefetch(variances, later + c)
                 add_product(scores, c, value, weights, start + c, ones, c)
                 if visit < n_texts:
+                    prefetch(variances, later + c)
                     at = text * width + c
                     add_product(curvatures, at, value * value, variances, start + c, ones, c)
 
@@ -287,8 +287,10 @@ def _descend(
         if has_moved:
             for i in range(size):
                 start = features[i] * width
+                later = features[i + _AHEAD] * width
                 value = values[i]
                 for c in range(0, width, LANES):
+                    prefetch(variances, later + c)
                     add_product(weights, start + c, value, variances, start + c, changes, c)
 
 

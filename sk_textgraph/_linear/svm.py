@@ -1,7 +1,9 @@
 """One SVM a class, which believes each feature as far as its log-odds in that class."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -73,6 +75,23 @@ class LinearSVM:
     def weights(self) -> list[sp.csr_array]:
         return [self.nodes.weights, self.edges.weights, self.subword_weights]
 
+    def mix_in(self, other: "LinearSVM", share: float, ratios: Sequence[float] = (1, 1, 1)) -> Self:
+        """Return an SVM with these counts and scales, whose scores are ``share`` the other's.
+
+        For each kind of feature, ``ratios`` has a text's scale in the other over that in this.
+        """
+        nodes, edges, subwords = (
+            compact(share * ratio * theirs + (1 - share) * ours)
+            for ratio, theirs, ours in zip(ratios, other.weights, self.weights, strict=True)
+        )
+        return replace(
+            self,
+            nodes=replace(self.nodes, weights=nodes),
+            edges=replace(self.edges, weights=edges),
+            subword_weights=subwords,
+            intercepts=share * other.intercepts + (1 - share) * self.intercepts,
+        )
+
     def log_odds(self, counts: np.ndarray, totals: np.ndarray, classes: np.ndarray) -> np.ndarray:
         return log_ratio(counts, totals, self.smoothing) + self.odds_offsets[classes]
 
@@ -136,7 +155,7 @@ class LinearSVM:
         )
 
 
-def fit_svm(
+def fit_svms(
     features: Features,
     members: sp.csr_array,
     weights: np.ndarray,
@@ -145,15 +164,17 @@ def fit_svm(
     prior: Prior | None = None,
     visits: np.ndarray | None = None,
     shortlist_size: int = 0,
-) -> LinearSVM:
-    """Count the features by class, and weigh them. ``members`` is (n_texts, n_classes).
+    cost_factors: Sequence[float] = (1,),
+) -> list[LinearSVM]:
+    """Count the features by class, and weigh them at each of some multiples of the prior's cost.
 
-    Only ``rows`` are used, if they are given. The usual prior is that for so many texts.
-    The solver returns to a text as often as ``visits`` says, or else as its weight does.
+    ``members`` is (n_texts, n_classes). Only ``rows`` are used, if they are given. The usual prior
+    is that for so many texts. The solver returns to a text as often as ``visits`` says, or else as
+    its weight does.
     """
     rows = np.arange(len(weights)) if rows is None else rows
-    is_table = features.extractor.layout.is_table
-    prior = prior or prior_for(len(rows), members.shape[1], is_table, shortlist_size)
+    kind = features.extractor.text_kind
+    prior = prior or prior_for(len(rows), members.shape[1], kind, shortlist_size)
     counts = Counts.of(features, members, rows)
     counts = counts.without_edges_below(features.extractor.least_edge_count)
     objective = Objective.of(counts, features, prior)
@@ -163,14 +184,18 @@ def fit_svm(
     visits = (weights if visits is None else visits)[rows]
     labels = objective.columns.labels(features, design, members)
 
-    def weigh(classes: slice) -> Block:
+    def weigh(classes: slice) -> list[Block]:
         variances = objective.variances(mean_squares, classes)
         positive = labels.positive(classes)
-        fitted, _ = solve(design, positive, costs, variances, seed, prior.n_passes, visits=visits)
+        tables = [
+            solve(design, positive, k * costs, variances, seed, prior.n_passes, visits=visits)[0]
+            for k in cost_factors
+        ]
         del variances  # as large as the weights, which are about to be copied
-        return objective.block(fitted, classes)
+        return [objective.block(fitted, classes) for fitted in tables]
 
-    return assemble(counts, objective, [weigh(classes) for classes in objective.class_blocks()])
+    by_cost = zip(*map(weigh, objective.class_blocks()), strict=True)
+    return [assemble(counts, objective, list(blocks)) for blocks in by_cost]
 
 
 def assemble(counts: Counts, objective: Objective, blocks: list[Block]) -> LinearSVM:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sk_textgraph._linear.features import FeatureExtractor
+from sk_textgraph._linear.features import SHORTEST_TELLING_SUBWORD, FeatureExtractor
 from sk_textgraph._linear.svm import LinearSVM
 from sk_textgraph._text.vocabulary import DIGEST_SHIFT, LONGEST_DIGESTED, characters_of, extend_hash
 from sk_textgraph._utils.compiled import compiled_when_busy, inlined
@@ -118,7 +118,8 @@ class WordWeigher:
             word_ids = self.vocabulary.find(words)
         else:
             word_ids = np.empty(len(words), np.int32)
-            _look_up(known, *characters, hashes, word_ids, weights)
+            if _look_up(known, *characters, hashes, word_ids, weights) == len(words):
+                return word_ids, weights
             if self.vocabulary.folds_accents and not all(map(str.isascii, words)):
                 unseen = [
                     i for i in np.flatnonzero(word_ids < 0).tolist() if not words[i].isascii()
@@ -126,7 +127,7 @@ class WordWeigher:
                 word_ids[unseen] = self.vocabulary.find_by_accents([words[i] for i in unseen])
         if self.layout.is_table:
             characters = characters_of(self.layout.spellings(words))
-        room = np.empty((self.words.longest_word + 2) * len(self.words.is_size), np.int64)
+        room = np.empty((2, (self.words.longest_word + 2) * len(self.words.is_size)), np.int64)
         _weigh(self.words, *characters, word_ids, hashes, room, weights)
         return word_ids, weights
 
@@ -139,10 +140,10 @@ def _look_up(
     hashes: np.ndarray,
     word_ids: np.ndarray,
     out: np.ndarray,
-) -> None:
-    """Find each word's hash and its id, and copy the weights of those that are readable."""
+) -> int:
+    """Find each word's hash and id. Copy the readable ones' weights, and return their number."""
     table, rows_by_hash, known_ids, word_weights, digests, salt, n_readable = known
-    start = 0
+    start = n_weighed = 0
     for first in range(0, len(sizes), _SEARCHES_AT_ONCE):
         stop = first + _SEARCHES_AT_ONCE if first + _SEARCHES_AT_ONCE < len(sizes) else len(sizes)
         place = start
@@ -165,6 +166,7 @@ def _look_up(
             if row >= 0:
                 word_ids[word] = known_ids[row]
                 hashes[word] = _WEIGHED
+                n_weighed += 1
                 for kind in range(out.shape[1]):
                     for c in range(out.shape[2]):
                         out[word, kind, c] = word_weights[np.uint32(row), kind, c]
@@ -178,6 +180,7 @@ def _look_up(
                 at = _find_key(digests, np.int64(extend_hash(key, np.uint64(tail)) >> DIGEST_SHIFT))
                 word_ids[word] = n_readable + at if at >= 0 else -1
             place += sizes[word]
+    return n_weighed
 
 
 @compiled_when_busy
@@ -187,12 +190,13 @@ def _weigh(
     sizes: np.ndarray,
     word_ids: np.ndarray,
     hashes: np.ndarray,
-    found: np.ndarray,
+    room: np.ndarray,
     out: np.ndarray,
 ) -> None:
     """Fill ``out`` for the words that ``_look_up`` has not."""
     nodes, node_idf, node_counts, node_totals = model[:4]
     subwords, subword_idf, table, is_size, longest_word, power = model[4:]
+    found, run_sizes = room[0], room[1]
     n_classes = out.shape[2] - 1
     stop = 0
     for row in range(len(sizes)):
@@ -220,17 +224,22 @@ def _weigh(
                 key = extend_hash(key, code)
                 if is_size[i - first + 1]:
                     found[n_runs] = np.int64(key >> np.uint64(1))
+                    run_sizes[n_runs] = i - first + 1
                     prefetch(table.firsts, found[n_runs] >> table.shift)
                     n_runs += 1
 
         for run in range(n_runs):
             prefetch(table.keys, table.firsts[found[run] >> table.shift])
         n_known = 0
+        is_familiar = node >= 0
         for run in range(n_runs):
             found[n_known] = _find_key(table, found[run])
             prefetch(subword_idf, found[n_known])
             prefetch(subwords.indptr, found[n_known])
-            n_known += 1 if found[n_known] >= 0 else 0
+            is_known = found[n_known] >= 0
+            is_familiar |= is_known and run_sizes[run] >= SHORTEST_TELLING_SUBWORD
+            n_known += 1 if is_known else 0
+        n_known = n_known if is_familiar else 0
         for run in range(n_known):
             prefetch_row(subwords, found[run])
 

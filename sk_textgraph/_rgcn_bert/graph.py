@@ -9,7 +9,7 @@ from sk_textgraph._data.classes import indicator
 from sk_textgraph._graph.adjacency import Hop, hop_to, positive_pmi
 from sk_textgraph._graph.windows import count_windows
 from sk_textgraph._linear.features import Features
-from sk_textgraph._linear.svm import LinearSVM, fit_svm
+from sk_textgraph._linear.svm import LinearSVM, fit_svms
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._utils.lookup import compact, find
 from sk_textgraph._utils.ragged import ranges
@@ -95,7 +95,7 @@ class MixedGraph:
         if features is None:
             return cls(edges, None)
         members = indicator(y[rows], n_classes)
-        return cls(edges, fit_svm(features.take(rows), members, weights[rows], seed))
+        return cls(edges, fit_svms(features.take(rows), members, weights[rows], seed)[0])
 
     def node_features(self, words: np.ndarray) -> sp.csr_array:
         """Return each word's weight in each class, or without evidence its one-hot code."""

@@ -45,7 +45,9 @@ RECORDS = {
     # The linear model, and what is built on it.
     "EvidenceModel": "linear network encoder=head incremental neighbours=word_sources streams",
     "LinearModel": "extractor graphs calibration log_prior",
-    "FeatureExtractor": "window vocabulary edges subword_keys subword_rule layout least_edge_count",
+    "FeatureExtractor": (
+        "window vocabulary edges subword_keys subword_rule layout least_edge_count n_far_gaps"
+    ),
     "SubwordRule": "sizes longest_word power",
     "ClassGraphs": "svm pmi",
     "LinearSVM": "nodes edges subword_weights subword_idf intercepts odds_offsets class_sizes "
@@ -54,7 +56,9 @@ RECORDS = {
     "Evidence": "counts totals weights idf",
     "Calibration": "scales bias rest",
     "EncoderHead": "gain weights bias probe",
-    "IncrementalState": "windows params weight_unit n_held_out holders hidden_subwords support",
+    "IncrementalState": (
+        "windows params weight_unit n_held_out holders hidden_subwords support cost_factor"
+    ),
     "Holders": "is_shared fingerprints",
     "SubwordCounts": "by_class totals",
     "WindowTotals": "singles windows unjoined",

@@ -68,13 +68,15 @@ def scan(texts: list[str], lowercase: bool) -> Tokens:
     data = np.frombuffer(joined.lower() if lowercase else joined, np.uint8)
     size = len(data)
     n_bits = (size // 8 + 1).bit_length()
-    ids, starts, earlier = (np.empty(size, np.int32) for _ in range(3))
+    ids = np.empty(size, np.int32)
+    starts = np.empty(size, np.int32)
+    earlier = np.empty(size, np.int32)
     tails = np.empty(size, np.uint64)
     spellings = np.empty(2 * size, np.uint8)
     offsets = np.empty(len(texts) + 1, np.int64)
     latest = np.zeros(1 << n_bits, np.int32)
     n_bytes = _scan(data, _SEED, n_bits, latest, earlier, tails, starts, spellings, ids, offsets)
-    words = str(spellings[:n_bytes].data, "utf-8").split("\n")[:-1]
+    words = spellings[:n_bytes].tobytes().decode().split("\n")[:-1]
     return Tokens(words, ids[: offsets[-1]].copy(), offsets)
 
 

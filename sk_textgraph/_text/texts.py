@@ -94,6 +94,24 @@ def select_column(X: Any, name: str | int | None) -> Any:
 
 def as_texts(X: Any) -> list[str]:
     """Return ``X`` as a list of strings, or say why it is not one."""
+    texts = list(X) if type(X) is list else _as_list(X)
+    if set(map(type, texts)) == {str} and max(map(len, texts)) <= _MOST_CHARACTERS:
+        return texts
+    for row, text in enumerate(texts):
+        if not isinstance(text, str):
+            raise TypeError(
+                f"X must hold raw texts, but row {row} is {text!r:.60} ({type(text).__name__}). "
+                + _mend(text)
+            )
+        if len(text) > _MOST_CHARACTERS:
+            raise ValueError(
+                f"Row {row} has {len(text):,} characters, and the limit for one text is "
+                f"{_MOST_CHARACTERS:,}. Split or shorten it."
+            )
+    return texts
+
+
+def _as_list(X: Any) -> list[Any]:
     kind = type(X).__name__
     if isinstance(X, str | bytes):
         raise TypeError(f"A list of texts is expected, but X is one {kind}. Pass [text] instead.")
@@ -109,21 +127,7 @@ def as_texts(X: Any) -> list[str]:
         raise TypeError(f"A list of texts is expected, but X is a {kind}.{mend}")
     # As objects, or polars would pad every text to the longest.
     is_array = shape or hasattr(X, "to_pylist")  # Arrow's have no shape, and yield no strings
-    texts = np.asarray(X, dtype=object).ravel().tolist() if is_array else list(X)
-    if set(map(type, texts)) == {str} and max(map(len, texts)) <= _MOST_CHARACTERS:
-        return texts
-    for row, text in enumerate(texts):
-        if not isinstance(text, str):
-            raise TypeError(
-                f"X must hold raw texts, but row {row} is {text!r:.60} ({type(text).__name__}). "
-                + _mend(text)
-            )
-        if len(text) > _MOST_CHARACTERS:
-            raise ValueError(
-                f"Row {row} has {len(text):,} characters, and the limit for one text is "
-                f"{_MOST_CHARACTERS:,}. Split or shorten it."
-            )
-    return texts
+    return np.asarray(X, dtype=object).ravel().tolist() if is_array else list(X)
 
 
 def _mend(value: object) -> str:

@@ -80,14 +80,14 @@ def test_the_graphs_are_those_of_the_fit_in_memory(params):
     "n_bytes", [2500, 5000, 10**6], ids=["two chains", "one chain", "one shard"]
 )
 def test_many_rounds_reach_the_optimum_of_the_fit_in_memory(n_bytes, monkeypatch):
-    def thorough(*args):
-        return prior.prior_for(*args)._replace(n_passes=40 if n_bytes == 2500 else 20)
+    def thorough(*args, **kwargs):
+        return prior.prior_for(*args, **kwargs)._replace(n_passes=40 if n_bytes == 2500 else 20)
 
     monkeypatch.setattr(corpus, "_BYTES_IN_A_SHARD", n_bytes)
     monkeypatch.setattr(corpus, "_TEXTS_IN_THE_SAMPLE", 10)
     monkeypatch.setattr(rounds, "_LAST_ROUNDS", 20)
-    monkeypatch.setattr(folds, "prior_for", thorough)
-    monkeypatch.setattr(svm, "prior_for", thorough)
+    for module in corpus, folds, svm:
+        monkeypatch.setattr(module, "prior_for", thorough)
     frame = FRAME.assign(weight=1 + np.arange(90) % 2)
     options = {"class_weight": {"food": 2}}
     models = fit(frame, "weight", **options), LinearDGoWClassifier(**options)

@@ -12,7 +12,7 @@ def test_classes_can_be_fitted_a_few_at_a_time(monkeypatch):
     features = features_of(X)
 
     def scores():
-        fitted = svm.fit_svm(features, indicator(CODES, 3), np.ones(len(X)), seed=0)
+        (fitted,) = svm.fit_svms(features, indicator(CODES, 3), np.ones(len(X)), seed=0)
         return fitted.score(features).scores
 
     together = scores()

@@ -77,8 +77,11 @@ class DefaultArchitecture(Architecture):
         The network has met no long run of unknown words, and would take its length for evidence.
         """
         longest = self.longest_unknown_run
-        is_unknown = (scored.word_weights[:, COUNTS, -1] == 0)[scored.ids]
-        if longest is None or np.count_nonzero(is_unknown) <= longest:
+        totals = scored.word_weights[:, COUNTS, -1]
+        if longest is None or np.count_nonzero(totals) == len(totals):
+            return scored, slice(None)
+        is_unknown = (totals == 0)[scored.ids]
+        if np.count_nonzero(is_unknown) <= longest:
             return scored, slice(None)
         unknown = np.flatnonzero(is_unknown)
         texts = np.searchsorted(scored.offsets, unknown, side="right")

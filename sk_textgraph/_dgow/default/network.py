@@ -151,7 +151,7 @@ class KernelRunner:
         self.layers.load(weights)
 
     def logits(self, evidence: EvidenceGraphs, scored: Scored) -> np.ndarray:
-        logits = self.layers.rescale(scored.logits)
+        logits = np.ascontiguousarray(self.layers.rescale(scored.logits))
         for some in chunks(scored.lengths + GAP, _ROWS_AT_ONCE // scored.best.shape[1]):
             gathered = evidence.steps.gather(scored, some)
             describe = partial(evidence.steps.describe, scored, gathered)
@@ -160,7 +160,9 @@ class KernelRunner:
             is_long = len(gathered.shares) > _ROWS_AT_ONCE
             turns = np.eye(len(classes), dtype=bool)[:, None] if is_long else [None]
             corrections = [self.layers.forward(describe(each)).corrections for each in turns]
-            logits[some, classes] += np.concatenate(corrections).reshape(classes.shape)
+            # For one text, a flat index takes a third of the time of a row and a column.
+            cells = (classes + some * logits.shape[1]).ravel()
+            logits.ravel()[cells] += np.concatenate(corrections) if is_long else corrections[0]
         return logits
 
     def deciding_logits(

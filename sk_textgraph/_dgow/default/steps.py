@@ -209,8 +209,8 @@ class StepFeatureExtractor:
 
     def gather(self, scored: Scored, texts: np.ndarray) -> Gathered:
         """Look up the evidence that all the walks of some texts share."""
-        lengths = scored.offsets[texts + 1] - scored.offsets[texts]
-        n_steps = np.add.reduce(lengths)
+        lengths = scored.offsets[1:].take(texts) - scored.offsets.take(texts)
+        n_steps = int(np.add.reduce(lengths))
         n_columns = scored.scores.shape[1]
         n_walks = scored.best.shape[1]
         gathered = Gathered(
@@ -229,13 +229,18 @@ class StepFeatureExtractor:
     ) -> StepRows:
         """Return the steps of the ``wanted`` walks, which has a row a gathered text, or of all."""
         if wanted is None:
-            wanted = np.ones((len(gathered.texts), scored.best.shape[1]), bool)
-        n_rows = np.add.reduce((gathered.lengths + GAP) @ wanted)
+            wanted = np.empty((len(gathered.texts), scored.best.shape[1]), bool)
+            wanted.fill(True)
+            n_walks = wanted.size
+            n_rows = len(gathered.shares) * wanted.shape[1] + GAP * n_walks
+        else:
+            n_walks = int(np.count_nonzero(wanted))
+            n_rows = int(np.add.reduce((gathered.lengths + GAP) @ wanted))
         n_rows += -n_rows % TILE
         steps = StepRows(
             features=np.empty((n_rows, self.n_written), np.float32),
             ranks=np.zeros(n_rows, np.int32),
-            offsets=np.zeros(np.count_nonzero(wanted) + 1, np.int64),
+            offsets=np.zeros(n_walks + 1, np.int64),
         )
         steps.features[-TILE:] = 0  # the kernel leaves those that only fill a tile
         _describe(self.context, scored, gathered, wanted, steps)

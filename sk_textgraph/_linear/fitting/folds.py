@@ -1,6 +1,6 @@
 """What every fitter shares: its signature, SVMs without each fold, and their calibration."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -18,8 +18,8 @@ from sk_textgraph._linear.encoder import WeightedRows
 from sk_textgraph._linear.features import Features
 from sk_textgraph._linear.graphs import ClassGraphs, WindowTotals, count_class_windows
 from sk_textgraph._linear.model import IncrementalState, LinearModel, SubwordCounts
-from sk_textgraph._linear.prior import Prior, prior_for
-from sk_textgraph._linear.svm import LinearScores, LinearSVM, counts_of, fit_svm
+from sk_textgraph._linear.prior import Prior, TextKind, prior_for
+from sk_textgraph._linear.svm import LinearScores, LinearSVM, counts_of, fit_svms
 from sk_textgraph._utils.runtime import share_out
 
 _TEXTS_FOR_PRIORS = 50  # with fewer, the sizes of the classes are an accident
@@ -37,9 +37,10 @@ class LinearOptions:
     fixed_params: dict[str, Any]  # those that a later batch may not change
     shortlist_size: int  # the classes that each text is scored in, or zero for all
 
-    def prior(self, n_texts: int, data: TrainingData) -> Prior:
-        is_table = data.settings.layout.is_table
-        return prior_for(n_texts, data.target.n_classes, is_table, self.shortlist_size)
+    def prior(self, data: TrainingData, n_texts: int) -> Prior:
+        """Return the prior of a corpus of ``n_texts``, of which ``data`` may be a sample."""
+        kind = TextKind.of(data, n_texts, has_shortlists=self.shortlist_size > 0)
+        return prior_for(n_texts, data.target.n_classes, kind, self.shortlist_size)
 
     def texts_to_hold_out(self, data: TrainingData) -> float:
         """Return ``n_to_hold_out``, or fewer if each fold's SVMs would take gigabytes."""
@@ -82,9 +83,18 @@ class SVMTrainer:
     visits: np.ndarray | None = None  # the solver's to each text, where those are not its weight
     shortlist_size: int = 0
 
+    @property
+    def cost_factor(self) -> float:
+        """The multiple of the usual cost that later batches should have."""
+        return 1.0
+
     def svm(self, rows: np.ndarray) -> LinearSVM:
+        return self.svms(rows)[0]
+
+    def svms(self, rows: np.ndarray, cost_factors: Sequence[float] = (1,)) -> list[LinearSVM]:
         texts = self.features, self.members, self.weights
-        return fit_svm(*texts, self.seed, rows, self.prior, self.visits, self.shortlist_size)
+        settings = self.prior, self.visits, self.shortlist_size
+        return fit_svms(*texts, self.seed, rows, *settings, cost_factors)
 
     def windows(self, svm: LinearSVM, rows: np.ndarray) -> WindowCounts:
         extractor, tokens = self.features.extractor, self.features.tokens
@@ -96,14 +106,14 @@ class SVMTrainer:
     def cross_fit(self, splits: list[Split], n_jobs: int | None) -> tuple[LinearSVM, list[Fold]]:
         """Return the SVM of all the texts, and a fold for each split."""
         whole, svms = cross_fit(self.svm, len(self.weights), splits, n_jobs)
-        return whole, list(map(self._fold, splits, svms))
+        return whole, list(map(self.fold, splits, svms))
 
     def folds(self, splits: list[Split], n_jobs: int | None) -> Iterator[Fold]:
         """Yield each split's fold in turn, so that only a few SVMs are held at a time."""
         svms = share_out(self.svm, [(other_rows,) for other_rows, _ in splits], n_jobs)
-        return map(self._fold, splits, svms)
+        return map(self.fold, splits, svms)
 
-    def _fold(self, split: Split, svm: LinearSVM) -> Fold:
+    def fold(self, split: Split, svm: LinearSVM) -> Fold:
         other_rows, rows = split
         return Fold.of(self.features, rows, svm, partial(self.graphs, svm, other_rows))
 
@@ -226,7 +236,11 @@ def _telling_priors(data: TrainingData, n_labelled: int) -> np.ndarray | float:
 
 
 def keep_for_partial_fit(
-    fit: LinearFit, windows: WindowTotals, data: TrainingData, options: LinearOptions
+    fit: LinearFit,
+    windows: WindowTotals,
+    data: TrainingData,
+    options: LinearOptions,
+    cost_factor: float = 1.0,
 ) -> LinearFit:
     n_held_out = float(fit.weights.sum())
     hidden_subwords = SubwordCounts.of(
@@ -240,5 +254,6 @@ def keep_for_partial_fit(
         data.holders,
         hidden_subwords,
         fit.support,
+        cost_factor,
     )
     return replace(fit, incremental=state)

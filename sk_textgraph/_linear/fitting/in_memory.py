@@ -16,8 +16,9 @@ from sk_textgraph._linear.fitting.folds import (
     calibrate_folds,
     keep_for_partial_fit,
 )
+from sk_textgraph._linear.fitting.mixing import cross_fit_mix
 from sk_textgraph._linear.graphs import ClassGraphs, WindowTotals
-from sk_textgraph._linear.prior import Prior, usual_scale
+from sk_textgraph._linear.prior import Prior, TextKind, usual_scale
 from sk_textgraph._text.tokens import Tokens
 from sk_textgraph._utils.runtime import check_memory
 
@@ -40,7 +41,10 @@ def fit_in_memory(
         splits = splits_of(assigned, options.texts_to_hold_out(data))
         spare_splits = splits_of(assigned)[len(splits) :]
 
-    svm, folds = trainer.cross_fit(splits, data.n_jobs)
+    if prior.kind is TextKind.SHORT and options.cv is not None:
+        trainer, svm, folds = cross_fit_mix(trainer, splits, data)
+    else:
+        svm, folds = trainer.cross_fit(splits, data.n_jobs)
     windows = trainer.windows(svm, rows)
     graphs = ClassGraphs.of(svm, windows)
     calibrate = partial(data.target.calibrate, usual=usual_scale(data, prior))
@@ -48,7 +52,8 @@ def fit_in_memory(
     fit = replace(fit, spare_folds=partial(trainer.folds, spare_splits, data.n_jobs))
     if options.cv is None:  # the one fold has seen its own texts
         fit = replace(fit, is_trial=np.zeros(len(train), bool))
-    return keep_for_partial_fit(fit, WindowTotals.of(windows, graphs.pmi), data, options)
+    totals = WindowTotals.of(windows, graphs.pmi)
+    return keep_for_partial_fit(fit, totals, data, options, trainer.cost_factor)
 
 
 def extract_features(
@@ -58,7 +63,8 @@ def extract_features(
     settings = data.settings
     n_classes = data.target.n_classes
     n_tokens = len(data.train.tokens.ids)
-    window = settings.window if options.use_edges else 1
+    prior = options.prior(data, len(data.train))
+    window = settings.window + prior.n_far_gaps if options.use_edges else 1
     by_class = 16 * len(data.train) * (options.shortlist_size or n_classes)
     if options.shortlist_size:
         # A class's graph grows a little more slowly than its tokens do.
@@ -69,7 +75,6 @@ def extract_features(
         f"The evidence of {n_tokens:,} tokens in {n_classes:,} classes at window {window}",
         "Lower window, or fit on a sample of the texts.",
     )
-    prior = options.prior(len(data.train), data)
     extractor = FeatureExtractor.learn(
         tokens,
         data.vocabulary,

@@ -89,12 +89,12 @@ class EarlierFit:
         old_svm = self.model.svm
         if old_svm.index is not None:  # the network has a column for each place
             options = replace(options, shortlist_size=len(old_svm.index.commonest))
-        is_table = data.settings.layout.is_table
+        kind = linear.extractor.text_kind
         classes = self.class_map(target)
         old_sizes = self.class_sizes(target)
         sizes = old_sizes + target.sizes
         n_texts = old_svm.n_texts + len(train)
-        prior = prior_for_sizes(n_texts, sizes, is_table, options.shortlist_size)
+        prior = prior_for_sizes(n_texts, sizes, kind, options.shortlist_size)
         # A table's column may have become a text since the last batch.
         extractor = replace(linear.extractor, layout=data.settings.layout)
         growth = Growth.of(extractor, self.state, train.tokens, data.vocabulary, classes, prior)
@@ -115,6 +115,7 @@ class EarlierFit:
             earlier=grown_svm,
             earlier_counts=old_counts,
             earlier_windows=growth.windows(self.state.windows.counts(linear.graphs)),
+            earlier_cost_factor=self.state.cost_factor,
             is_exclusive=target.is_exclusive,
         )
 
@@ -128,7 +129,7 @@ class EarlierFit:
         graphs = ClassGraphs.of(svm, windows)
 
         # Margins widen as texts are added, so the old scale is first moved as the prior's is.
-        old_prior = prior_for_sizes(old_svm.n_texts, old_svm.class_sizes, is_table, 0)
+        old_prior = prior_for_sizes(old_svm.n_texts, old_svm.class_sizes, kind, 0)
         calibrate = partial(self._recalibrate, target, prior.logit_scale / old_prior.logit_scale)
         is_new = ~_are_seen(trainer.earlier, trainer.features)
         fairness = self._fairness(train.take(np.flatnonzero(is_new)))

@@ -12,7 +12,6 @@ from sk_textgraph._data.folds import FEWEST_TEXTS, assign_folds, cross_fit, spli
 from sk_textgraph._data.training_data import LabeledTexts, TrainingData
 from sk_textgraph._graph.adjacency import strongest
 from sk_textgraph._graph.nearest import find_connected
-from sk_textgraph._linear.counts import EDGES, NODES, SUBWORDS
 from sk_textgraph._linear.encoder import WeightedRows
 from sk_textgraph._linear.features import Features
 from sk_textgraph._linear.fitting.folds import (
@@ -179,20 +178,7 @@ class _Pair:
         """Mix the two into one SVM, which has the student's counts and scales."""
         if not weight:
             return self.supervised
-        first, second = self.supervised, self.student
-
-        def mixed(kind: int, one: sp.csr_array, other: sp.csr_array) -> sp.csr_array:
-            return compact((1 - weight) * self.ratios[kind] * one + weight * other)
-
-        nodes = mixed(NODES, first.nodes.weights, second.nodes.weights)
-        edges = mixed(EDGES, first.edges.weights, second.edges.weights)
-        return replace(
-            second,
-            nodes=replace(second.nodes, weights=nodes),
-            edges=replace(second.edges, weights=edges),
-            subword_weights=mixed(SUBWORDS, first.subword_weights, second.subword_weights),
-            intercepts=(1 - weight) * first.intercepts + weight * second.intercepts,
-        )
+        return self.student.mix_in(self.supervised, 1 - weight, list(self.ratios))
 
     def graphs(self, svm: LinearSVM) -> ClassGraphs:
         return self.trainer.graphs(svm, self.rows if svm is self.supervised else self.guesses.rows)
@@ -203,7 +189,7 @@ def _fit_pair(teacher: Teacher, rows: np.ndarray) -> _Pair:
     n_classes = teacher.n_classes
     rows, supervised, scales, guesses = teacher.teach(rows)
 
-    prior = prior_for(len(guesses.rows), n_classes, features.extractor.layout.is_table)
+    prior = prior_for(len(guesses.rows), n_classes, features.extractor.text_kind)
     # The solver takes weights to average one, and a guess must not borrow a label's weight.
     cost = prior.cost * guesses.weights[guesses.rows].mean()
     prior = prior._replace(cost=cost, n_passes=_N_PASSES)

@@ -20,7 +20,7 @@ from sk_textgraph._linear.fitting.laplace import Laplace
 from sk_textgraph._linear.graphs import renumber_nodes
 from sk_textgraph._linear.model import IncrementalState, SubwordCounts
 from sk_textgraph._linear.objective import Block, Columns, Objective
-from sk_textgraph._linear.prior import Prior, prior_for
+from sk_textgraph._linear.prior import Prior, TextKind, prior_for
 from sk_textgraph._linear.solver import Design, solve
 from sk_textgraph._linear.svm import Evidence, LinearSVM, assemble, counts_of
 from sk_textgraph._text.hiding import hidden_holders
@@ -227,6 +227,7 @@ class BatchTrainer(SVMTrainer):
     earlier: LinearSVM
     earlier_counts: Counts
     earlier_windows: WindowCounts
+    earlier_cost_factor: float
     is_exclusive: bool
 
     def svm(self, rows: np.ndarray) -> LinearSVM:
@@ -306,12 +307,13 @@ class BatchTrainer(SVMTrainer):
         return renumber_nodes(self.earlier_windows, svm.nodes.counts) + super().windows(svm, rows)
 
     def _prior(self, counts: Counts) -> Prior:
-        is_table = self.features.extractor.layout.is_table
-        return prior_for_sizes(counts.n_texts, counts.class_sizes, is_table, self.shortlist_size)
+        kind = self.features.extractor.text_kind
+        prior = prior_for_sizes(counts.n_texts, counts.class_sizes, kind, self.shortlist_size)
+        return prior._replace(cost=self.earlier_cost_factor * prior.cost)
 
 
 def prior_for_sizes(
-    n_texts: int, class_sizes: np.ndarray, is_table: bool, shortlist_size: int
+    n_texts: int, class_sizes: np.ndarray, kind: TextKind, shortlist_size: int
 ) -> Prior:
     """A class that has no text yet does not make the others scarcer."""
-    return prior_for(n_texts, max(int(np.count_nonzero(class_sizes)), 1), is_table, shortlist_size)
+    return prior_for(n_texts, max(int(np.count_nonzero(class_sizes)), 1), kind, shortlist_size)

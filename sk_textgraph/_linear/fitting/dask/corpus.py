@@ -43,7 +43,7 @@ from sk_textgraph._linear.fitting.folds import (
 )
 from sk_textgraph._linear.graphs import ClassGraphs, WindowTotals, class_pmi, renumber_nodes
 from sk_textgraph._linear.objective import Block, Objective
-from sk_textgraph._linear.prior import Prior
+from sk_textgraph._linear.prior import Prior, prior_for
 from sk_textgraph._linear.svm import LinearSVM, assemble
 from sk_textgraph._text.copies import CopyIndex
 from sk_textgraph._text.hiding import Holders
@@ -187,14 +187,18 @@ class ShardedCorpus:
     def fit(
         self, data: TrainingData, options: LinearOptions, rng: np.random.Generator
     ) -> LinearFit:
-        prior = options.prior(self.n_texts, data)
+        prior = options.prior(data, self.n_texts)
         self.progress.start("Counting edges")
         with_edges = self._extractor(data, options.use_subwords, prior)
         extractor = with_edges if options.use_edges else call(without_edges, with_edges)
         splits, folds = self._split(data, options, rng)
-        *svms, whole = self._solve(
-            partial(options.prior, data=data), extractor, folds, len(splits), draw_seed(rng)
+        prior_of_size = partial(
+            prior_for,
+            n_classes=data.target.n_classes,
+            kind=prior.kind,
+            shortlist_size=prior.shortlist_size,
         )
+        *svms, whole = self._solve(prior_of_size, extractor, folds, len(splits), draw_seed(rng))
 
         self.progress.start("Joining the graphs")
         nodes = persist(call(_nodes, whole))
@@ -225,7 +229,7 @@ class ShardedCorpus:
         return fit
 
     def _extractor(self, data: TrainingData, use_subwords: bool, prior: Prior) -> Delayed:
-        window = data.settings.window
+        window = data.settings.window + prior.n_far_gaps
         form = {"window": window, "layout": data.settings.layout}
         edges = each(shard_edges, self.shards, self.vocabulary, **form)
         merged = tree(edges, merge_edges, window=window)
@@ -260,7 +264,7 @@ class ShardedCorpus:
 
     def _solve(
         self,
-        prior_for: Callable[[int], Prior],
+        prior_of_size: Callable[[int], Prior],
         extractor: Delayed,
         folds: list[Delayed],
         n_folds: int,
@@ -283,7 +287,7 @@ class ShardedCorpus:
         spelled = call(_spell_vocabulary, extractor, self.spellings)
         problems = []
         for fold, each_counts, n_texts in zip([*range(n_folds), None], counts, sizes, strict=True):
-            prior = prior_for(n_texts)
+            prior = prior_of_size(n_texts)
             objective = call(Objective.of, each_counts, spelled, prior=prior)
             problems.append(Problem.of(fold, prior, objective, n_texts, texts))
         problems = persist(problems)

@@ -108,14 +108,14 @@ def choose_features(
     if least <= 2 and edges.counts.nnz <= features.MOST_WITH_SINGLES * (window - 1):
         least = 1
     least = max(least, edges.least)
-    rule = SubwordRule(power=prior.subword_power)
+    rule = SubwordRule.of(prior)
     _, texts = np.unique(
         holders.fingerprints[: len(vocabulary.digests)], axis=0, return_inverse=True
     )
     keys, n_words = shared_subwords(spellings if use_subwords else [], texts, rule, layout, prior)
     keys = np.sort(keys[np.argsort(-n_words, kind="stable")[:MOST_SUBWORDS]])
     kept = (edges.counts >= least).copy()
-    return FeatureExtractor(window, vocabulary, kept, keys, rule, layout, least)
+    return FeatureExtractor(window, vocabulary, kept, keys, rule, layout, least, prior.n_far_gaps)
 
 
 def without_edges(extractor: FeatureExtractor) -> FeatureExtractor:
