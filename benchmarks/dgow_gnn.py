@@ -1,6 +1,7 @@
 """One run of the published DGoW-GNN at its full width, as it is or with one thing changed."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from unittest import mock
 
 import numpy as np
@@ -38,6 +39,7 @@ DEPARTURES = {
     "Glorot weights and zero biases": {},
 }
 GLOROT_BOUND = 0.0078  # for R8's 8 × 12,150 one-hot nodes at width 256
+NODE_DROPOUT = 0.3
 
 store = Store("dgow_gnn")
 
@@ -46,7 +48,7 @@ def patches_for(change):
     """Change the choices that no parameter reaches."""
     from sk_textgraph._dgow.published import model as module
     from sk_textgraph._dgow.published import training
-    from sk_textgraph._dgow.published.features import OneHotGraphs
+    from sk_textgraph._dgow.published.features import OneHotGraphs, OneHotTexts
 
     class Redrawn(training.Pairs):
         def shuffled(self, n_batches, rng):
@@ -69,6 +71,19 @@ def patches_for(change):
             batches = [np.append(b, b + len(self.y)) for b in np.array_split(order, n_batches)]
             return [batches[i] for i in rng.permutation(n_batches)]
 
+    class Dropped(OneHotTexts):
+        """Some steps take the node of a word that the class lacks, as a new text's would."""
+
+        rng = np.random.default_rng(0)
+
+        def read(self, rows, wanted=None):
+            inputs = super().read(rows, wanted)
+            visited = inputs.nodes[inputs.step_nodes]
+            absent = len(self.graphs.keys) + self.graphs.node_words[visited]
+            visited = np.where(self.rng.random(len(visited)) < NODE_DROPOUT, absent, visited)
+            nodes, step_nodes = np.unique(np.append(visited, 0), return_inverse=True)
+            return replace(inputs, nodes=nodes, step_nodes=step_nodes[:-1])
+
     def groups_without(*names):
         kept = training._one_hot_groups(published("r8").learning_rate)
         for name in names:
@@ -86,8 +101,17 @@ def patches_for(change):
         redrawn: [mock.patch.multiple(training, Pairs=Redrawn, OneHotGraphs=EveryAbsent)],
         by_length: [mock.patch.object(training, "Pairs", ByLength)],
         glorot: [mock.patch.object(module, "draw_as_torch")],
+        "node dropout": [mock.patch.object(training, "OneHotTexts", Dropped)],
     }
     return patches.get(change, [])
+
+
+@contextmanager
+def changed(change):
+    with ExitStack() as stack:
+        for patch in patches_for(change):
+            stack.enter_context(patch)
+        yield
 
 
 def published(name, **params):
@@ -106,13 +130,16 @@ def measure(name, change, seed):
     )
     if model.node_features == "vectors":
         model.set_params(word_vectors=pretrained_vectors())
-    with ExitStack() as stack:
-        for patch in patches_for(change):
-            stack.enter_context(patch)
+    with changed(change):
         result = measure_on_one_thread(name, model)
+    return result | course_of(model)
+
+
+def course_of(model):
+    """Return a fit's number of steps, and its accuracy at each check."""
     checks = [check for row in model.history_ for check in row["checks"]]
     accuracies = [round(100 * check["valid_acc"], 2) for check in checks]
-    return {**result, "steps": checks[-1]["step"], "validation": accuracies}
+    return {"steps": checks[-1]["step"], "validation": accuracies}
 
 
 def result(name, change="unchanged", seed=0):

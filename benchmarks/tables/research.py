@@ -3,11 +3,14 @@
 Everything is at full width, in single precision and on one thread. Times are processor seconds.
 
 speed    Both sides take the same first steps, in turns.
-memory   A whole fit takes hours, so this one is cut to four steps. It builds the graphs, trains on
-         the batch with the longest text, averages, validates twice on a text or so of each class,
-         restores the best weights, pickles the model and predicts 20 texts.
+memory   The last release's whole fit would take hours more, so both sides' are cut to four steps.
+         Each builds the graphs, trains on the batch with the longest text, averages, validates
+         twice on about twenty texts, restores the best weights, pickles and predicts 20 texts.
+fits     Whole fits, with seed 0. That of 20NG takes over two hours.
 layers   Whole fits on MR, with the GCN by name and as PyG's class. PyG's own message passing, which
          a subclass gets, is too slow for that, and only takes the first steps.
+remedies Changes to training, judged on 20NG's validation texts alone. To make that affordable, the
+         width is 64, texts are cut to 150 words, and training stops three checks after its best.
 """
 
 import os
@@ -27,7 +30,7 @@ import numpy as np
 
 from benchmarks import ROOT, dgow_gnn, release
 from benchmarks.markdown import table
-from benchmarks.measuring import measure_on_one_thread, peak_gb
+from benchmarks.measuring import measure_on_one_thread, peak_gb, processor_timed
 from benchmarks.store import Store, figure
 from benchmarks.tables.serving import install
 from sk_textgraph.datasets import fetch_corpus
@@ -35,6 +38,12 @@ from sk_textgraph.datasets import fetch_corpus
 N_STEPS = {"r8": 16, "20ng": 6, "mr": 8}  # that are timed, and come before the first check
 CALL = "import sys, benchmarks.tables.research as r; print(vars(r)[sys.argv[1]](*sys.argv[2:]))"
 LAYERS = ["`gnn='gcn'`", "`gnn=GCNConv`", "a subclass of `GCNConv`"]
+REMEDIES = [
+    "unchanged",
+    "negatives drawn each epoch",
+    "one node for a word in all the classes that lack it",
+    "node dropout",
+]
 
 store = Store("research")
 
@@ -148,7 +157,20 @@ def measure_layer_speeds(name):
 def measure_fit(name, title):
     model = published(name, gnn=gnn_of(title))
     result = measure_on_one_thread(name, model)
-    return {**result, "steps": model.history_[-1]["checks"][-1]["step"]}
+    return result | dgow_gnn.course_of(model)
+
+
+def measure_remedy(change):
+    corpus = fetch_corpus("20ng")
+    texts = [" ".join(text.split()[:150]) for text in corpus.X_train]
+    model = published("20ng", hidden_size=64, n_iter_no_change=3, verbose=1)
+    with dgow_gnn.changed(change):
+        processor_timed(model.fit, texts, corpus.y_train)
+    return dgow_gnn.course_of(model)
+
+
+def whole_fit(name, title=LAYERS[0]):
+    return store.get(f"fit/{name}/{title}", measure_fit, name, title)
 
 
 def cost():
@@ -168,7 +190,7 @@ def cost():
 
 def layers():
     speeds = store.get("layers/mr", measure_layer_speeds, "mr") or [np.nan] * len(LAYERS)
-    fits = {title: store.get(f"fit/mr/{title}", measure_fit, "mr", title) for title in LAYERS[:2]}
+    fits = {title: whole_fit("mr", title) for title in LAYERS[:2]}
     formats = {"steps": ".0f", "fit_s": ".0f", "accuracy": ".2f"}
     rows = {
         title: [f"{speed:.3g}"]
@@ -178,4 +200,26 @@ def layers():
     table("`from_paper()` on mr", ["steps a second", "steps", "fit, s", "test accuracy, %"], rows)
 
 
-TABLES = [cost, layers]
+def fits():
+    rows = {}
+    for name in "r8", "mr", "20ng":
+        run = whole_fit(name)
+        rows[name] = [
+            f"{figure(run, 'steps'):.0f}",
+            f"{figure(run, 'fit_s') / 60:.0f}",
+            f"{figure(run, 'peak_gb'):.1f}",
+            f"{figure(run, 'accuracy'):.2f}",
+        ]
+    table("`from_paper()`", ["steps", "fit, minutes", "peak memory, GB", "test accuracy, %"], rows)
+
+
+def remedies():
+    rows = {}
+    for change in REMEDIES:
+        run = store.get(f"remedy/{change}", measure_remedy, change)
+        best = max(run["validation"]) if run else np.nan
+        rows[change] = [f"{figure(run, 'steps'):.0f}", f"{best:.1f}"]
+    table("20NG, at width 64", ["steps", "best validation, %"], rows)
+
+
+TABLES = [fits, cost, layers, remedies]
