@@ -12,15 +12,17 @@ import time
 import numpy as np
 
 from benchmarks import ROOT
-from benchmarks.measuring import calibration_error, peak_gb, timed
+from benchmarks.measuring import calibration_error, peak_gb, timed, warm_up
+
+N_SINGLE_TEXTS = 300
 
 
-def in_new_process(model, data, with_costs=True, **environment):
-    """Return the accuracy and the seconds from launch to a fitted model, and then the other costs.
+def in_new_process(model, data, **environment):
+    """Return the accuracy, and the costs in time and memory.
 
     ``data`` is the training texts and labels, and the test texts and labels.
     """
-    job = pickle.dumps((model, data, with_costs))
+    job = pickle.dumps((model, data))
     core = min(os.sched_getaffinity(0))
     command = ["taskset", "-c", str(core), sys.executable, "-m", __name__, str(time.time())]
     printed = subprocess.check_output(command, input=job, cwd=ROOT, env=os.environ | environment)
@@ -49,15 +51,15 @@ def lead(result, other):
 
 
 def main(launched):
-    unfitted, (X, y, X_test, y_test), with_costs = pickle.load(sys.stdin.buffer)
-    model = copy.deepcopy(unfitted).fit(X, y)
-    result = {"new_s": time.time() - launched, "peak_gb": peak_gb()}
-    if with_costs:
-        del model
-        model, result["fit_s"] = timed(unfitted.fit, X, y)
-        result["saved_mb"] = len(pickle.dumps(model)) / 1e6
-        model.predict(["warm up"] * 5000)
+    model, (X, y, X_test, y_test) = pickle.load(sys.stdin.buffer)
+    warm_up(copy.deepcopy(model), X, y)
+    result = {"fit_s": timed(model.fit, X, y)[1], "new_s": time.time() - launched}
+    result |= {"peak_gb": peak_gb(), "saved_mb": len(pickle.dumps(model)) / 1e6}
+    model.predict(["warm up"] * 5000)
     predicted, result["predict_s"] = timed(model.predict, X_test)
+    score = getattr(model, "predict_proba", None) or model.decision_function
+    singles = X_test[:: len(X_test) // N_SINGLE_TEXTS + 1]
+    result["one_text_s"] = np.median([timed(score, [text])[1] for text in singles])
     right = predicted == np.array(y_test)
     if hasattr(model, "predict_proba"):
         result["ece"] = calibration_error(model.predict_proba(X_test), right)

@@ -9,9 +9,5 @@ sys.path.append(str(ROOT / "examples" / "ablations"))  # they import their share
 STOP_WORDS = import_module("paper_split").STOP_WORDS
 
 
-def ablate(script, name, corpus):
-    return import_module(script).ablate(name, corpus)
-
-
 def pretrained_vectors():
     return import_module("dgow_paper").InputEmbeddings()

@@ -2,7 +2,6 @@
 
 import re
 import tempfile
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,8 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import LinearSVC
 
 TOKEN = r"[^\W_]+|[^\w\s]"
+# With fewer than ten threads fastText leaves weights uninitialised, and can reach NaN.
+FASTTEXT = {"dim": 50, "epoch": 50, "lr": 1.0, "wordNgrams": 2, "bucket": 500_000, "thread": 10}
 
 
 def word_svm(random_state=0):
@@ -84,21 +85,16 @@ class FastText:
         self.seed = random_state
 
     def fit(self, X, y):
+        import fasttext
+
         self.classes_, codes = np.unique(y, return_inverse=True)
         order = np.random.default_rng(self.seed).permutation(len(y))  # corpora come sorted
         lines = [f"__label__{codes[i]} {_line(X[i])}\n" for i in order]
-        self.model = self._train(lines, **self._settings(lines))
+        with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
+            file.writelines(lines)
+            file.flush()
+            self.model = fasttext.train_supervised(file.name, **FASTTEXT, seed=self.seed, verbose=0)
         return self
-
-    def _settings(self, lines):
-        return {"dim": 50, "epoch": 50, "lr": 1.0, "wordNgrams": 2, "bucket": 500_000}
-
-    def _train(self, lines, **settings):
-        import fasttext
-
-        with _file_of(lines) as path:
-            # With fewer than ten threads it leaves weights uninitialised, and can reach NaN.
-            return fasttext.train_supervised(path, **settings, thread=10, seed=self.seed, verbose=0)
 
     def predict(self, X):
         labels = self.model.predict([_line(text) for text in X])[0]
@@ -119,26 +115,6 @@ class FastText:
             with tempfile.TemporaryDirectory() as folder:
                 Path(folder, "model").write_bytes(state["model"])
                 self.model = fasttext.load_model(f"{folder}/model")
-
-
-class TunedFastText(FastText):
-    """Its own autotune chooses the settings on a fifth of the texts. It then trains on them all."""
-
-    def _settings(self, lines):
-        seconds = 300 if sum(map(len, lines)) > 10**7 else 120
-        with _file_of(lines[: len(lines) // 5]) as path:
-            search = {"autotuneValidationFile": path, "autotuneDuration": seconds}
-            best = self._train(lines[len(lines) // 5 :], **search).f.getArgs()
-        names = "dim", "epoch", "lr", "wordNgrams", "bucket", "minn", "maxn"
-        return {name: getattr(best, name) for name in names}
-
-
-@contextmanager
-def _file_of(lines):
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
-        file.writelines(lines)
-        file.flush()
-        yield file.name
 
 
 def _line(text):

@@ -11,7 +11,7 @@ from contextlib import redirect_stdout
 
 from benchmarks import ROOT, tables
 from benchmarks.store import stored_only
-from benchmarks.tables import compare, labeling
+from benchmarks.tables import labeling
 from sk_textgraph import DGoWClassifier, plotting
 from sk_textgraph.datasets import fetch_corpus
 
@@ -40,28 +40,11 @@ def write_tables():
 
 
 def draw_pictures():
-    _draw_comparison()
     _draw_learning_curves()
     _draw_walk()
     for script, target in ("hand_over.py", IMAGES / "hand_over.png"), ("pictures.py", IMAGES):
         subprocess.run([sys.executable, ROOT / "examples" / script, target], check=True)
     (IMAGES / "explanations.html").unlink()
-
-
-def _draw_comparison():
-    from matplotlib import pyplot
-
-    figure, ax = pyplot.subplots(figsize=(7, 3.8), layout="constrained")
-    with stored_only():
-        results = compare.results()
-    for title, runs in results.items():
-        point = compare.figures(runs, "new_s").sum(), compare.figures(runs, "accuracy").mean()
-        ax.scatter(*point, color="#0072B2" if title in compare.OURS else "#666666")
-        offset = (-20, -14) if title == compare.PEER else (6, -3)  # clear of its tuned twin
-        ax.annotate(title.strip("`"), point, offset, textcoords="offset points", fontsize=8)
-    ax.set(xscale="log", xlim=(20, 10_000), ylabel="mean test accuracy, %")
-    ax.set_xlabel("seconds to fit all eleven corpora, each in a new process on one core")
-    figure.savefig(IMAGES / "accuracy_and_time.png", dpi=100)
 
 
 def _draw_learning_curves():

@@ -103,7 +103,7 @@ def test_nb_svm_scales_by_log_count_ratios():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 def test_a_fit_in_a_new_process_is_graded():
-    texts, labels = topical(60)
-    result = in_new_process(peers.nb_svm(), (texts, labels, texts[:4], [*labels[:3], "other"]))
+    texts, labels = topical(300)
+    result = in_new_process(peers.word_svm(), (texts, labels, texts[:4], [*labels[:3], "other"]))
     assert are_right(result).tolist() == [True, True, True, False]
-    assert {"new_s", "fit_s", "predict_s", "peak_gb", "saved_mb"} < set(result)
+    assert {"new_s", "fit_s", "predict_s", "one_text_s", "peak_gb", "saved_mb"} < set(result)

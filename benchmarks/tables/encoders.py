@@ -24,7 +24,6 @@ from sk_textgraph import DGoWClassifier
 
 CORPORA = ["r8", "ohsumed", "mr", "banking77"]
 MINI = "sentence-transformers/all-MiniLM-L6-v2"
-MPNET = "sentence-transformers/all-mpnet-base-v2"
 VECTORS = ROOT / "build" / "vectors"
 STATIC = str(VECTORS / "static")
 N_DRAWS = 5
@@ -108,18 +107,6 @@ def accuracy():
         table(f"{title}, test accuracy, %", CORPORA, rows)
 
 
-def intents():
-    name = "hwu64_10shot"
-    rows = {
-        Path(encoder).name: [
-            mean_accuracy(f"{name}/{encoder}/{predict.__name__}", name, predict, encoder, None)
-            for predict in (regression, ours)
-        ]
-        for encoder in (MINI, MPNET)
-    }
-    table(f"{name}, test accuracy, %", ["logistic regression", "`DGoWClassifier`"], rows)
-
-
 def fit_setfit(X, y):
     from datasets import Dataset
     from setfit import SetFitModel, Trainer, TrainingArguments
@@ -163,4 +150,4 @@ def setfit():
     )
 
 
-TABLES = [accuracy, intents, setfit]
+TABLES = [accuracy, setfit]

@@ -1,5 +1,7 @@
 """Time each classifier on a GPU beside the same machine's CPU, on R8."""
 
+import numpy as np
+
 from benchmarks.dgow_gnn import published
 from benchmarks.grids import STOP_WORDS
 from benchmarks.markdown import table
@@ -32,7 +34,7 @@ def compare(model):
 def speed():
     store, rows = Store("gpu"), {}
     for title, model in MODELS.items():
-        result = store.get(title, compare, model)
+        result = store.get(title, compare, model) or dict.fromkeys(["cpu", "cuda"], [np.nan] * 3)
         pairs = zip(result["cpu"], result["cuda"], strict=True)
         rows[title] = [f"{cpu:.3g} / {gpu:.3g}" for cpu, gpu in pairs]
     table("CPU / GPU", ["fit, s", "predict the test set, s", "accuracy, %"], rows)

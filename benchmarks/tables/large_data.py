@@ -154,8 +154,8 @@ def shown(result, key, form):
     return format(result[key], form) if key in result else NOT_RUN
 
 
-def ratio(one, other, key="fit_s", other_key="fit_s"):
-    return f"{one[key] / other[other_key]:.2f}" if one and other else NOT_RUN
+def ratio(one, other, key):
+    return f"{one[key] / other['fit_s']:.2f}" if one and other else NOT_RUN
 
 
 def accuracies(measure, model, *args):
@@ -172,16 +172,6 @@ def cluster():
     rows = {name: [shown(each, *form) for form in forms.items()] for name, each in results.items()}
     columns = ["fit, s", "client, GB", "a worker, GB", "saved, MB", "accuracy, %"]
     table("From Parquet", columns, rows)
-
-
-def speed():
-    large, small, alone = (stored(measure_cluster, *each) for each in RUNS)
-    rows = {
-        "ten times the texts": [ratio(large, small)],
-        "one worker against two": [ratio(alone, large)],
-        "two workers against fastText": [ratio(large, stored(measure_fasttext, LARGE))],
-    }
-    table("Ratio of times", ["`DGoWClassifier()`"], rows)
 
 
 def outlook():
@@ -239,4 +229,4 @@ def update():
     table("Cost", CORPORA, rows)
 
 
-TABLES = [cluster, speed, outlook, partitions, batches, update]
+TABLES = [cluster, outlook, partitions, batches, update]

@@ -1,12 +1,8 @@
 """The DGoW paper's tables, with our figures beside theirs. docs/reproduction.md has the method."""
 
-import subprocess
-import sys
-import tempfile
-
 import numpy as np
 
-from benchmarks import ROOT, dgow_gnn
+from benchmarks import dgow_gnn
 from benchmarks.grids import STOP_WORDS, pretrained_vectors
 from benchmarks.markdown import NOT_RUN, table
 from benchmarks.measuring import SEEDS, measure_on_one_thread
@@ -24,24 +20,6 @@ BASELINES = {
 }
 BASELINE_CORPORA = ["r8", "r52", "ohsumed", "mr"]
 PRETRAINED = {"TextING": BASELINE_CORPORA, "HyperGAT": ["mr"]}  # where its authors used GloVe
-FIRST_RELEASE = "bd665a4"
-TIMING = """
-import sys, time, torch
-from sk_textgraph import DGoWClassifier
-from sk_textgraph.datasets import fetch_corpus
-torch.set_num_threads(1)
-corpus = fetch_corpus(sys.argv[1])
-model = DGoWClassifier.from_paper(n_layers=1, max_epochs=1, validation_fraction=None)
-model.set_params(batch_size=256, device="cpu", n_jobs=1)
-model.fit(corpus.X_train[::8], corpus.y_train[::8])
-texts = corpus.X_test[:: len(corpus.X_test) // int(sys.argv[2])]
-for is_mixed in [False, True][: 1 + hasattr(model, "mixed_precision")]:
-    model.mixed_precision = is_mixed
-    model.predict(texts[:10])
-    started = time.process_time()
-    model.predict(texts)
-    print(len(texts) / (time.process_time() - started))
-"""
 
 store = Store("papers")
 
@@ -53,16 +31,6 @@ def measure_baseline(title, name, is_pretrained):
     if is_pretrained:
         model.set_params(word_vectors=pretrained_vectors())
     return measure_on_one_thread(name, model)
-
-
-def measure_speed(name, n_texts):
-    """Time prediction, whose cost does not depend on the weights, now and in the first release."""
-    with tempfile.TemporaryDirectory() as folder:
-        files = subprocess.check_output(["git", "archive", FIRST_RELEASE, "sk_textgraph"], cwd=ROOT)
-        subprocess.run(["tar", "-x"], input=files, cwd=folder, check=True)
-        command = [sys.executable, "-c", TIMING, name, str(n_texts)]
-        outputs = [subprocess.check_output(command, cwd=each) for each in (folder, ROOT)]
-    return [float(rate) for output in outputs for rate in output.split()]
 
 
 def beside(results, row, name):
@@ -122,13 +90,4 @@ def departures():
     table("R8", ["steps", "best validation, %", "test accuracy, %"], rows)
 
 
-def speed():
-    rows = {}
-    for name, n_texts in ("r8", 500), ("ohsumed", 100):
-        first, *now = store.get(f"speed/{name}", measure_speed, name, n_texts) or [np.nan] * 3
-        rows[name] = [f"{first:.3g}", *(f"{rate:.3g} ({rate / first:.1f} times)" for rate in now)]
-    columns = ["the first release", "`from_paper()`", "with `mixed_precision=True`"]
-    table("Texts predicted a second", columns, rows)
-
-
-TABLES = [accuracy, ablations, departures, speed]
+TABLES = [accuracy, ablations, departures]

@@ -13,21 +13,9 @@ import psutil
 from benchmarks.markdown import table
 from benchmarks.measuring import peak_gb, timed
 from benchmarks.store import Store
-from sk_textgraph import (
-    DGoWClassifier,
-    DiscriminativeGraphBuilder,
-    GraphOfWordsVectorizer,
-    LabelGCNClassifier,
-)
+from sk_textgraph import DGoWClassifier
 
 N_WORDS, N_TOPIC_WORDS = 200_000, 500
-R8_TEXTS = 5485
-OTHERS = {
-    "`LabelGCNClassifier()`": LabelGCNClassifier(random_state=0),
-    "`GraphOfWordsVectorizer()`": GraphOfWordsVectorizer(),
-    "`DiscriminativeGraphBuilder()`": DiscriminativeGraphBuilder(),
-    'the same, `output="scores"`': DiscriminativeGraphBuilder(output="scores", random_state=0),
-}
 
 store = Store("scale")
 
@@ -54,15 +42,11 @@ def generate(n_texts, length, n_classes, seed=0):
     return texts, y
 
 
-def measure_fit(model, *shape):
+def measure_fit(*shape):
     X, y = generate(*shape)
-    classifies = hasattr(model, "predict")
-    fit = model.fit if classifies else model.fit_transform
-    fit(X[:100], y[:100] % 2)  # imports and compiles
-    result = {"fit_s": timed(fit, X, y)[1], "peak_gb": peak_gb()}
-    if classifies:
-        result["accuracy"] = 100 * model.score(*generate(2000, *shape[1:], seed=1))
-    return result
+    model = DGoWClassifier(random_state=0).fit(X[:100], y[:100] % 2)  # imports and compiles
+    result = {"fit_s": timed(model.fit, X, y)[1], "peak_gb": peak_gb()}
+    return result | {"accuracy": 100 * model.score(*generate(2000, *shape[1:], seed=1))}
 
 
 def measure_streaming():
@@ -81,20 +65,12 @@ def measure_streaming():
     return {"predict_s": seconds, "added_mb": (max(sizes) - sizes[0] - probabilities.nbytes) / 1e6}
 
 
-def report(title, shapes):
-    rows, model = {}, DGoWClassifier(random_state=0)
-    for shape in shapes:
-        name = "{:,} texts of {} tokens, {:,} classes".format(*shape)
-        rows[name] = [f"{x:.3g}" for x in store.get(name, measure_fit, model, *shape).values()]
-    table(title, ["fit, s", "peak memory, GB", "accuracy, %"], rows)
-
-
 def texts():
-    report("More texts", [(25_000, 100, 20), (250_000, 100, 20)])
-
-
-def classes():
-    report("More classes", [(50_000, 12, 1000)])
+    rows = {}
+    for shape in (25_000, 100, 20), (250_000, 100, 20):
+        name = "{:,} texts of {} tokens, {:,} classes".format(*shape)
+        rows[name] = [f"{x:.3g}" for x in store.get(name, measure_fit, *shape).values()]
+    table("More texts", ["fit, s", "peak memory, GB", "accuracy, %"], rows)
 
 
 def streaming():
@@ -102,15 +78,4 @@ def streaming():
     print("A million short texts: {predict_s:.0f} s, adding {added_mb:.0f} MB.\n".format(**result))
 
 
-def others():
-    rows = {}
-    for title, model in OTHERS.items():
-        small, large = (
-            store.get(f"{title}/{n}", measure_fit, model, n, 100, 8)
-            for n in (R8_TEXTS, 10 * R8_TEXTS)
-        )
-        rows[title] = [f"{small[key]:.3g} → {large[key]:.3g}" for key in ("fit_s", "peak_gb")]
-    table("R8's size → ten times it", ["fit, s", "peak memory, GB"], rows)
-
-
-TABLES = [texts, classes, streaming, others]
+TABLES = [texts, streaming]

@@ -152,7 +152,8 @@ class DGoWClassifier(BaseEvidenceClassifier, WordVectorsMixin):
     ----------
     window : int, default=None
         The tokens in a sliding window, from 2 to 1000. None is the builder's, or 2 for raw texts.
-        It acts through the GNN, the edges' evidence and the "prod" aggregator.
+        It acts through the GNN, the edges' evidence and the "prod" aggregator. In a corpus of 1,000
+        to 200,000 short texts, the edges that are evidence reach two tokens further.
     node_features : {"evidence", "one_hot", "vectors"}, default="evidence"
         Evidence is what ``LinearDGoWClassifier`` says of each node, edge and subword, and the
         network corrects its score. One-hot nodes each learn a vector, as in the paper.
@@ -166,6 +167,7 @@ class DGoWClassifier(BaseEvidenceClassifier, WordVectorsMixin):
         Whether the edges that a text takes are evidence. The GNN uses the edges regardless.
     use_subwords : bool, default=True
         Whether the runs of 4 and 5 characters in a word are evidence, also for unseen words.
+        In a corpus of short texts, so are the runs of 2 and 3.
     cv : int or None, default=5
         With evidence, the network trains on texts read in graphs built without their fold.
         None reads them in the graphs that they are in, which is quicker and overconfident. On a

@@ -40,11 +40,13 @@ class LinearDGoWClassifier(BaseEvidenceClassifier):
     ----------
     window : int, default=None
         The tokens in a sliding window, from 2 to 1000. None is the builder's, or 2 for raw texts.
-        An edge leads from each token to each later one in its window.
+        An edge leads from each token to each later one in its window. In a corpus of 1,000 to
+        200,000 short texts, edges reach two tokens further.
     use_edges : bool, default=True
         Whether the edges that a text takes are evidence.
     use_subwords : bool, default=True
         Whether the runs of 4 and 5 characters in a word are evidence, also for unseen words.
+        In a corpus of short texts, so are the runs of 2 and 3.
     cv : int, default=5
         The folds for calibration. Only as many are fitted as it takes to hold out 1,000 texts,
         or 30,000 with tags. With an encoder or unlabelled texts, all are.
