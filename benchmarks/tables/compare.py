@@ -20,16 +20,14 @@ DEFAULT = "`DGoWClassifier()`"
 LINEAR = "`LinearDGoWClassifier()`"
 WORD_SVM = "Word SVM"
 PEER = "Word and character SVM"
-OURS = {
-    DEFAULT: DGoWClassifier,
-    LINEAR: LinearDGoWClassifier,
-    "`LabelGCNClassifier()`": LabelGCNClassifier,
-}
+LABEL_GCN = "`LabelGCNClassifier()`"
+OURS = {DEFAULT: DGoWClassifier, LINEAR: LinearDGoWClassifier}
 TIMED = OURS | {WORD_SVM: peers.word_svm, PEER: peers.word_and_character_svm}
 MODELS = TIMED | {
     f"{PEER}, tuned": peers.tuned_svm,
     "NB-SVM": peers.nb_svm,
     "fastText": peers.FastText,
+    LABEL_GCN: LabelGCNClassifier,
 }
 
 store = Store("compare")
@@ -128,8 +126,8 @@ def ratios():
 
 def headline():
     found, rows = results(), {}
-    for title in DEFAULT, LINEAR, *(each for each in MODELS if each not in OURS):
-        runs = found[title]
+    del found[LABEL_GCN]
+    for title, runs in found.items():
         leads = [lead(*pair) for pair in zip(found[DEFAULT], runs, strict=True) if all(pair)]
         rows[title] = [
             f"{accuracies(title).mean():.1f}",

@@ -16,28 +16,31 @@ SETTINGS = ["`from_paper`, transductive", "the default, inductive"]
 store = Store("poster")
 
 
-def measure(name, edges):
-    """Return each seed's test accuracy in each of ``SETTINGS``."""
-    corpus, rows = fetch_corpus(name), []
+def measure(name, edges, setting):
+    """Return each seed's test accuracy."""
+    corpus, accuracies = fetch_corpus(name), []
     data = corpus.X_train, corpus.y_train
     for seed in SEEDS:
         params = {"label_edges": edges, "random_state": seed}
-        paper = LabelGCNClassifier.from_paper(min_df=5, stop_words=STOP_WORDS, **params)
-        predictions = [
-            paper.fit(*data, X_unlabeled=corpus.X_test).transduction_,
-            LabelGCNClassifier(**params).fit(*data).predict(corpus.X_test),
-        ]
-        rows.append([100 * np.mean(each == corpus.y_test) for each in predictions])
-    return dict(zip(SETTINGS, np.transpose(rows).tolist(), strict=True))
+        if setting == SETTINGS[0]:
+            paper = LabelGCNClassifier.from_paper(min_df=5, stop_words=STOP_WORDS, **params)
+            predicted = paper.fit(*data, X_unlabeled=corpus.X_test).transduction_
+        else:
+            predicted = LabelGCNClassifier(**params).fit(*data).predict(corpus.X_test)
+        accuracies.append(100 * np.mean(predicted == corpus.y_test))
+    return accuracies
+
+
+def result(name, edges, setting):
+    return store.get(f"{name}/{edges}/{setting}", measure, name, edges, setting)
 
 
 def accuracy():
     names, rows = list(PUBLISHED["no label nodes"]), {}
     for title, edges in EDGES.items():
-        results = [store.get(f"{name}/{edges}", measure, name, edges) for name in names]
         rows[f"**{title}**: published"] = [PUBLISHED[title][name] for name in names]
         for setting in SETTINGS:
-            rows[f"{title}: {setting}"] = [spread(result[setting]) for result in results]
+            rows[f"{title}: {setting}"] = [spread(result(name, edges, setting)) for name in names]
     table("Test accuracy, %", names, rows)
 
 
