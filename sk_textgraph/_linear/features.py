@@ -36,6 +36,10 @@ class SubwordRule:
     def of(cls, prior: Prior) -> "SubwordRule":
         return cls(prior.subword_sizes, power=prior.subword_power)
 
+    @property
+    def has_short_runs(self) -> bool:
+        return min(self.sizes) < SHORTEST_TELLING_SUBWORD
+
     def hashes(self, words: list[str]) -> tuple[np.ndarray, np.ndarray]:
         """Return the word that each subword is in, and its hash. Shorter subwords come first."""
         codes, sizes = characters_of(self._pad_words(words))
@@ -207,8 +211,10 @@ class FeatureExtractor:
         values = np.bincount(owners)[owners] ** -self.subword_rule.power
         columns = locate(self.subword_keys, keys)
         known = columns >= 0
-        if len(spellings) and min(self.subword_rule.sizes) < SHORTEST_TELLING_SUBWORD:
-            known &= self._are_familiar(words)[owners]
+        if len(spellings) and self.subword_rule.has_short_runs:
+            is_node = self.vocabulary.find(words) >= 0
+            every_subword = np.ones(len(self.subword_keys), bool)
+            known &= self.are_familiar(words, is_node, every_subword)[owners]
         shape = (len(words), len(self.subword_keys))
         return _damped_sums(values[known], owners[known], columns[known], shape)
 
@@ -216,13 +222,16 @@ class FeatureExtractor:
         """Return each edge's source and target. A source past the vocabulary is a text's start."""
         return np.transpose(self.edges.nonzero())
 
-    def _are_familiar(self, words: list[str]) -> np.ndarray:
+    def are_familiar(
+        self, words: list[str], is_node: np.ndarray, is_known_subword: np.ndarray
+    ) -> np.ndarray:
         """Return whether each word is a node, or has a known subword that is not short."""
-        is_familiar = self.vocabulary.find(words) >= 0
-        unseen = np.flatnonzero(~is_familiar)
+        unseen = np.flatnonzero(~is_node)
         sizes = tuple(size for size in self.subword_rule.sizes if size >= SHORTEST_TELLING_SUBWORD)
         owners, keys = replace(self.subword_rule, sizes=sizes).hashes([words[i] for i in unseen])
-        is_familiar[unseen[owners[locate(self.subword_keys, keys) >= 0]]] = True
+        is_telling = locate(self.subword_keys[is_known_subword], keys) >= 0
+        is_familiar = is_node.copy()
+        is_familiar[unseen[owners[is_telling]]] = True
         return is_familiar
 
     def _count_in_pieces(self, tokens: Tokens, word_ids: np.ndarray) -> _Counted:

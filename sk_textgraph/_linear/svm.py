@@ -22,7 +22,7 @@ from sk_textgraph._linear.prior import Prior, prior_for
 from sk_textgraph._linear.shortlisting import ClassIndex, scaled_counts
 from sk_textgraph._linear.solver import solve
 from sk_textgraph._utils import sparse
-from sk_textgraph._utils.lookup import compact, dense_product, masked_product
+from sk_textgraph._utils.lookup import compact, dense_product, masked_product, pick
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,6 +110,19 @@ class LinearSVM:
         """Return that weight for each node of the class graphs, given the vocabulary's spelling."""
         counts = self.nodes.counts
         return masked_product(spelling, self.subword_weights, counts.indptr, counts.indices)
+
+    def as_unseen(self, held_out: Features) -> Features:
+        """Return held-out texts' features without the short subwords that new texts would lack.
+
+        The extractor learnt from these texts too, so every one of their words is familiar to it.
+        """
+        extractor = held_out.extractor
+        if not extractor.subword_rule.has_short_runs:
+            return held_out
+        is_node = pick(self.nodes.totals, held_out.word_ids) > 0
+        is_familiar = extractor.are_familiar(held_out.tokens.words, is_node, self.subword_idf > 0)
+        spelling = sparse.spread_rows(held_out.spelling[is_familiar], is_familiar)
+        return replace(held_out, spelling=compact(spelling))
 
     def score(self, features: Features) -> LinearScores:
         scales = text_scales(features, self.idfs, self.gains)

@@ -184,3 +184,19 @@ def test_spare_folds_are_fitted_with_the_same_mix(few_are_enough, monkeypatch):
     probabilities = DGoWClassifier(max_epochs=1, random_state=0).fit_predict_proba(texts, labels)
     assert len(fitted) == 3
     assert (np.unique(labels)[probabilities.argmax(axis=1)] == labels).mean() > 0.95
+
+
+def test_held_out_texts_are_read_as_new_ones_are(few_are_enough):
+    def with_marks(n, seed):
+        """Each word is new. Its middle tells the label, and no run of four letters comes twice."""
+        rng = np.random.default_rng(seed)
+        labels = rng.integers(2, size=n)
+        syllables = rng.choice([chr(code) for code in range(0xAC00, 0xD7A4)], (n, 4))
+        marks = np.array(["가나", "다라"])[labels]
+        words = [f"{a}{b}{mark}{c}{d}" for (a, b, c, d), mark in zip(syllables, marks, strict=True)]
+        return [f"the {word}" for word in words], labels
+
+    texts, labels = with_marks(300, seed=0)
+    model = LinearDGoWClassifier(random_state=0)
+    held_out = (model.fit_predict_proba(texts, labels).argmax(axis=1) == labels).mean()
+    assert held_out == pytest.approx(model.score(*with_marks(300, seed=1)), abs=0.12)

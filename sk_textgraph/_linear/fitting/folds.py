@@ -67,7 +67,7 @@ class Fold:
         svm: LinearSVM,
         build_graphs: Callable[[], ClassGraphs],
     ) -> "Fold":
-        held_out = features.take(rows)
+        held_out = svm.as_unseen(features.take(rows))
         return cls(rows, svm, held_out, svm.score(held_out), build_graphs)
 
 

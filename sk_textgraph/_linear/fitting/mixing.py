@@ -59,7 +59,7 @@ def _choose_share(
     scores = np.zeros((2, len(train), data.target.n_classes), np.float32)
     is_judged = np.zeros(len(train), bool)
     for pair, (_, rows) in zip(pairs, splits, strict=True):
-        held_out = features.take(rows)
+        held_out = pair[0].as_unseen(features.take(rows))
         scores[:, rows] = [svm.score(held_out).scores for svm in pair]
         is_judged[rows] = data.target.take(rows).can_be_judged(pair[0].class_sizes)
     rows = np.flatnonzero(is_judged)
