@@ -28,7 +28,9 @@ class TextKind(Enum):
         if data.settings.layout.is_table:
             return cls.TABLE
         has_classes = data.target.is_exclusive and not data.is_guessed and not has_shortlists
-        is_mid_sized = _FEWEST_SHORT_TEXTS <= n_texts <= _MOST_SHORT_TEXTS
+        # Unlabelled texts cannot choose a cost, but take as long to fit as the others.
+        n_fitted = n_texts + len(data.unlabeled or [])
+        is_mid_sized = n_texts >= _FEWEST_SHORT_TEXTS and n_fitted <= _MOST_SHORT_TEXTS
         if has_classes and is_mid_sized and data.train.tokens.lengths.mean() <= _LONGEST_SHORT_TEXT:
             return cls.SHORT
         return cls.USUAL

@@ -200,3 +200,11 @@ def test_held_out_texts_are_read_as_new_ones_are(few_are_enough):
     model = LinearDGoWClassifier(random_state=0)
     held_out = (model.fit_predict_proba(texts, labels).argmax(axis=1) == labels).mean()
     assert held_out == pytest.approx(model.score(*with_marks(300, seed=1)), abs=0.12)
+
+
+@pytest.mark.parametrize(("most", "kind"), [(1000, TextKind.SHORT), (100, TextKind.USUAL)])
+def test_unlabelled_texts_count_towards_the_limit(most, kind, few_are_enough, monkeypatch):
+    monkeypatch.setattr(prior, "_MOST_SHORT_TEXTS", most)
+    model = LinearDGoWClassifier(random_state=0)
+    model.fit(*topical(90), X_unlabeled=topical(120, seed=1)[0])
+    assert extractor_of(model).text_kind is kind
