@@ -50,7 +50,9 @@ def split_scores(
     edges = scored.step_edges[steps, back]
     edge_weights = entries(svm.edges.weights, edges, by_token[:, steps]) * scales[steps, EDGES]
     edge_counts = _share_damped_counts(rows[steps], edges, nearness(back)) * token_weights[steps]
-    edge_shares = np.zeros((len(classes), len(ids), extractor.window - 1))
+    # A model with no edges as evidence still says which steps its class graphs hold.
+    n_gaps = max(extractor.n_gaps, extractor.graph_window - 1)
+    edge_shares = np.zeros((len(classes), len(ids), n_gaps))
     edge_shares[:, steps, back] = edge_weights * edge_counts
     return Contributions(
         classes=classes,

@@ -6,7 +6,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from corpora import features_of, topical
+from corpora import TOPICS, features_of, topical
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.pipeline import make_pipeline
 
@@ -208,3 +208,43 @@ def test_unlabelled_texts_count_towards_the_limit(most, kind, few_are_enough, mo
     model = LinearDGoWClassifier(random_state=0)
     model.fit(*topical(90), X_unlabeled=topical(120, seed=1)[0])
     assert extractor_of(model).text_kind is kind
+
+
+def test_a_far_edge_that_no_text_took_explains_nothing(model):
+    (why,) = model.explain(["qqq crude oil"])
+    scores = dict(zip(map(tuple, why.edges.tolist()), why.edge_scores, strict=True))
+    assert scores[1, 2] != 0
+    assert scores[0, 2] == 0
+
+
+def test_without_edges_an_explanation_has_no_far_ones(few_are_enough):
+    (why,) = LinearDGoWClassifier(use_edges=False).fit(*topical(90)).explain(["the crude oil"])
+    assert why.edges.tolist() == [[0, 1], [1, 2]]
+
+
+@pytest.mark.parametrize(
+    ("params", "more_data"),
+    [
+        ({"use_edges": False}, {}),
+        ({"use_subwords": False}, {}),
+        ({"stop_words": "english"}, {}),
+        ({"min_df": 2}, {}),
+        ({"cv": None}, {}),
+        ({"class_keywords": TOPICS}, {}),
+        ({"class_weight": "balanced"}, {"sample_weight": np.arange(1, 212) % 3}),
+        ({}, {"groups": np.arange(211) % 2}),
+        ({}, {"groups": np.zeros(211)}),
+    ],
+    ids=lambda value: "-".join(value),
+)
+def test_short_texts_go_with_other_options(params, more_data, few_are_enough):
+    texts, labels = topical(210)
+    model = LinearDGoWClassifier(random_state=0, **params)
+    # This class has one text, whose words are hidden.
+    model.fit([*texts, "violin sonata"], [*labels, "music"], **more_data)
+    assert extractor_of(model).text_kind is TextKind.SHORT
+    assert model.score(*topical(60, seed=1)) > 0.95
+    assert model.predict(["violin sonata"]).tolist() == ["music"]
+    assert_allclose([why.remainder for why in model.explain(PROBES)], 0, atol=1e-4)
+    if not params.keys() & {"cv", "class_keywords"}:
+        assert model.partial_fit(*topical(30, seed=2)).score(*topical(60, seed=1)) > 0.95

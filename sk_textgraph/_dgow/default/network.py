@@ -102,11 +102,7 @@ class DefaultNetwork:
         edges[:, steps] = shares.edges
         gain = float(np.exp(self.weights["nodes.log_gain"]))
         linear = linear.rescale(gain, self.weights["nodes.bias"][classes])
-        # The network sees the edges into a step as one sum, in which the nearer count for more.
-        # A walk's first step has one edge too: that from the text's start.
-        back = np.arange(linear.edges.shape[2])
-        portions = nearness(back) * (back < np.maximum(linear.positions, 1)[:, None])
-        portions /= portions.sum(axis=1, keepdims=True)
+        portions = _edge_portions(scored.step_edges, linear.edges.shape[2])
         parts = replace(
             linear,
             words=linear.words + words,
@@ -210,6 +206,18 @@ class KernelRunner:
         words = terms.sum(axis=1) - edges
         shape = (inputs.n_walks, len(terms) // inputs.n_walks)
         return Shares(words.reshape(shape), edges.reshape(shape), np.zeros(inputs.classes.T.shape))
+
+
+def _edge_portions(step_edges: np.ndarray, n_gaps: int) -> np.ndarray:
+    """Return how each step's edges share what the network makes of them.
+
+    It sees the known ones as one sum, in which the nearer count for more.
+    """
+    is_counted = np.zeros((len(step_edges), n_gaps), bool)
+    is_counted[:, : step_edges.shape[1]] = step_edges >= 0
+    is_counted[:, 0] |= ~is_counted.any(axis=1)
+    portions = nearness(np.arange(n_gaps)) * is_counted
+    return portions / portions.sum(axis=1, keepdims=True)
 
 
 def pack_neighbours(
