@@ -154,7 +154,9 @@ class FittedClassifier:
         )
 
     def logits(self, texts: TokenizedTexts) -> Logits:
-        logits = self.model.listed_logits(texts)
+        return self.rescale_repeats(texts, self.model.listed_logits(texts))
+
+    def rescale_repeats(self, texts: TokenizedTexts, logits: Logits) -> Logits:
         if self.repeats is None:
             return logits
         factors, offsets = self.repeats.rescaling(texts.tokens)

@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from numbers import Real
-from typing import Any, ClassVar, Self, cast
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,7 +17,6 @@ from sk_textgraph._base.classifier import BaseTextClassifier, missing_record
 from sk_textgraph._base.mixins import ExplainMixin
 from sk_textgraph._base.model import FitResult, FittedClassifier
 from sk_textgraph._base.parameters import Need, unmet_need
-from sk_textgraph._data.hierarchy import Hierarchy
 from sk_textgraph._data.shortlists import shortlist_size_for
 from sk_textgraph._data.training_data import (
     TARGET_KINDS,
@@ -26,6 +25,7 @@ from sk_textgraph._data.training_data import (
     prepare,
     refuse_dask,
 )
+from sk_textgraph._linear.confidence import are_confident, find_sure_paths, score_typicality
 from sk_textgraph._linear.encoder import ENCODER_RULES, Encoder, EncoderHead
 from sk_textgraph._linear.fitting.folds import LinearFitter, LinearOptions
 from sk_textgraph._linear.fitting.in_memory import fit_in_memory
@@ -290,7 +290,7 @@ class BaseEvidenceClassifier(ExplainMixin):
         True
         """
         self._evidence_model()
-        return self._predict(_typicality, X)
+        return self._predict(score_typicality, X)
 
     @rules.available_if_supported
     def is_confident(self, X: ArrayLike, precision: ArrayLike = 0.95) -> np.ndarray:
@@ -330,7 +330,7 @@ class BaseEvidenceClassifier(ExplainMixin):
         for each in precisions.ravel():
             rules.check_value("precision", each, _PRECISION)
         cut_offs = np.vectorize(trials.least_confidence, [float])(precisions)
-        return self._predict(partial(_are_confident, cut_offs, trials.least_typicality), X)
+        return self._predict(partial(are_confident, cut_offs, trials.least_typicality), X)
 
     @rules.available_if_supported
     def predict_path(self, X: ArrayLike, precision: float = 0.95) -> list[list[Any]]:
@@ -371,7 +371,7 @@ class BaseEvidenceClassifier(ExplainMixin):
         if trials is None or trials.of_paths is None:
             raise missing_record("the held-out scores that predict_path needs")
         cut_off = trials.of_paths.least_confidence(precision)
-        place = partial(_sure_paths, hierarchy, cut_off, trials.least_typicality)
+        place = partial(find_sure_paths, hierarchy, cut_off, trials.least_typicality)
         return self._predict(place, X, hierarchy.spell)
 
     @rules.available_if_supported
@@ -567,28 +567,3 @@ class BaseEvidenceClassifier(ExplainMixin):
 
 def _predict_partition(method: Any, convert: Any, model: BaseEvidenceClassifier, X: Any) -> Any:
     return model._predict(method, X, convert)
-
-
-def _typicality(fitted: FittedClassifier, texts: TokenizedTexts) -> np.ndarray:
-    return cast(EvidenceModel, fitted.model).typicality(texts)
-
-
-def _are_confident(
-    cut_offs: np.ndarray, least_typicality: float, fitted: FittedClassifier, texts: TokenizedTexts
-) -> np.ndarray:
-    model = cast(EvidenceModel, fitted.model)
-    _, confidence = fitted.decide_with_confidence(texts)
-    is_typical = model.is_typical(texts, least_typicality)
-    return np.greater_equal.outer(np.where(is_typical, confidence, -1), cut_offs)
-
-
-def _sure_paths(
-    hierarchy: Hierarchy,
-    cut_off: float,
-    least_typicality: float,
-    fitted: FittedClassifier,
-    texts: TokenizedTexts,
-) -> np.ndarray:
-    paths, confidence = hierarchy.descend(fitted.target, fitted.logits(texts))
-    is_typical = cast(EvidenceModel, fitted.model).is_typical(texts, least_typicality)
-    return np.where((confidence >= cut_off) & is_typical[:, None], paths, -1)

@@ -32,7 +32,6 @@ from sk_textgraph._linear.graphs import ClassGraphs, WindowTotals
 from sk_textgraph._linear.label_nodes import LabelNodes
 from sk_textgraph._linear.scoring import LinearScorer, Scored, runs_that_fit, scored_from
 from sk_textgraph._linear.svm import LinearSVM
-from sk_textgraph._linear.word_weights import BY_SUBWORDS
 from sk_textgraph._text.hiding import Holders
 from sk_textgraph._text.texts import TokenizedTexts
 from sk_textgraph._text.tokens import Tokens
@@ -160,7 +159,11 @@ class EvidenceModel(Model):
         return self.listed_logits(texts).by_class()
 
     def listed_logits(self, texts: TokenizedTexts) -> Logits:
-        logits = self.graph_logits(self.score(texts.tokens))
+        return self.blended_logits(texts, self.score(texts.tokens))
+
+    def blended_logits(self, texts: TokenizedTexts, scored: Scored) -> Logits:
+        """Return the logits of texts that have been scored, with any encoder's."""
+        logits = self.graph_logits(scored)
         return logits if self.head is None else Logits(self.head.blend(texts).apply(logits.values))
 
     def graph_logits(self, scored: Scored) -> Logits:
@@ -188,19 +191,8 @@ class EvidenceModel(Model):
             logits = np.where(scored.blank[:, None], listing.priors(self.linear.log_prior), logits)
         return Logits(logits, listing)
 
-    def typicality(self, texts: TokenizedTexts) -> np.ndarray:
-        return typicality(self.svm, self.score(texts.tokens), self._class_lengths)
-
-    def is_typical(self, texts: TokenizedTexts, least: float) -> np.ndarray:
-        """Whether each text's typicality reaches ``least``, and most of its words are known."""
-        tokens = texts.tokens.without_unused_words()
-        scored = self.score(tokens)
-        is_known = (scored.word_ids >= 0) | (scored.word_weights[:, BY_SUBWORDS, -1] > 0)
-        # A text in another language shares its punctuation, which alone can give a wide margin.
-        weights = np.array([1 if word[-1:].isalnum() else 0.01 for word in tokens.words])
-        votes = np.where(is_known[scored.ids], 1, -1) * weights[tokens.ids]
-        is_readable = ~scored.blank & (np.bincount(tokens.rows, votes, len(tokens)) >= 0)
-        return is_readable & (typicality(self.svm, scored, self._class_lengths) >= least)
+    def typicality(self, scored: Scored) -> np.ndarray:
+        return typicality(self.svm, scored, self._class_lengths)
 
     @cached_property
     def _class_lengths(self) -> np.ndarray:
