@@ -94,7 +94,7 @@ class Classes(Target):
 
     def class_factors(self, class_weight: Any, masses: np.ndarray) -> np.ndarray:
         if class_weight == "balanced":
-            factors = 1 / masses
+            factors = 1 / np.where(masses > 0, masses, 1)  # a class may have only keywords
         else:
             factors = compute_class_weight(class_weight, classes=self.names, y=self.names)
         if not np.all(np.isfinite(factors) & (factors > 0)):

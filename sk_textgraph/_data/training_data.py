@@ -176,9 +176,13 @@ class WholeCorpus:
 
     is_whole: ClassVar[bool] = True
     kinds: tuple[type[Target], ...] = (Classes,)
+    class_keywords: Any = None  # which may name classes that have no text
 
     def read_target(self, y: Any, n_texts: int, rows: np.ndarray) -> Target:
-        target = read_target(materialize(y), n_texts, rows, self.kinds)
+        if self.class_keywords is None:
+            target = read_target(materialize(y), n_texts, rows, self.kinds)
+        else:
+            target = _read_target_with_keywords(y, n_texts, rows, self.class_keywords)
         target.check_learnable()
         warn_of_spellings(target.names)
         return target
@@ -192,41 +196,6 @@ class WholeCorpus:
 
     def select_vocabulary(self, train: LabeledTexts, n_texts: int) -> tuple[Vocabulary, Holders]:
         return select_and_hide(train.tokens, train.texts.settings, n_texts, train.copies)
-
-
-@dataclass(frozen=True)
-class KeywordCorpus:
-    """The texts that ``fit`` was given, and classes that may have keywords and no text."""
-
-    is_whole: ClassVar[bool] = True
-    class_keywords: Any
-
-    def read_target(self, y: Any, n_texts: int, rows: np.ndarray) -> Target:
-        if y is None:  # the first class stands in until the keywords have spread
-            target: Target = Classes(class_names(self.class_keywords, None), 0 * rows)
-        else:
-            target = read_target(materialize(y), n_texts, rows)
-            if not target.is_exclusive:
-                raise ValueError(
-                    f"class_keywords does not go with {target.kind}, since keywords vote for one "
-                    "class a text. Leave it out, or pass one label a text."
-                )
-            target = target.with_names(class_names(self.class_keywords, target.names))
-        target.check_learnable()
-        warn_of_spellings(target.names)
-        return target
-
-    def weigh(
-        self, target: Target, sample_weight: np.ndarray, class_weight: Any, copies: np.ndarray
-    ) -> Weights:
-        if class_weight == "balanced":  # which would give a class with no text an infinite weight
-            masses = sample_weight / sample_weight.max() @ target.members
-            factors = 1 / np.where(masses > 0, masses, 1)
-            class_weight = dict(zip(target.names.tolist(), factors, strict=True))
-        return WholeCorpus().weigh(target, sample_weight, class_weight, copies)
-
-    def select_vocabulary(self, train: LabeledTexts, n_texts: int) -> tuple[Vocabulary, Holders]:
-        return WholeCorpus().select_vocabulary(train, n_texts)
 
 
 def prepare_with_keywords(
@@ -247,7 +216,7 @@ def prepare_with_keywords(
         if (more := _read_unlabeled(X_unlabeled, None, options)) is not None:
             X, sample_weight = _join_texts(X, more, sample_weight, options)
             X_unlabeled = Unlabeled(more)
-    corpus = KeywordCorpus(class_keywords)
+    corpus = WholeCorpus(class_keywords=class_keywords)
     data = prepare(X, y, sample_weight, groups, X_unlabeled, corpus, options, rng)
     keywords = Keywords.read(class_keywords, data.target.names, data.settings)
     return replace(data, keywords=keywords, is_guessed=y is None)
@@ -343,6 +312,20 @@ def read_target(
 ) -> Target:
     """Return the labels of ``rows``, from a ``y`` that ``materialize`` gave."""
     return next(kind for kind in kinds if kind.recognizes(y)).read(y, n_texts, rows)
+
+
+def _read_target_with_keywords(
+    y: Any, n_texts: int, rows: np.ndarray, class_keywords: Any
+) -> Target:
+    if y is None:  # the first class stands in until the keywords have spread
+        return Classes(class_names(class_keywords, None), 0 * rows)
+    target = read_target(materialize(y), n_texts, rows)
+    if not target.is_exclusive:
+        raise ValueError(
+            f"class_keywords does not go with {target.kind}, since keywords vote for one "
+            "class a text. Leave it out, or pass one label a text."
+        )
+    return target.with_names(class_names(class_keywords, target.names))
 
 
 def class_tilts(data: TrainingData, other_sizes: np.ndarray | int) -> np.ndarray:

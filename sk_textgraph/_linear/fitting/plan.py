@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sk_textgraph._data.training_data import KeywordCorpus, TrainingData
+from sk_textgraph._data.training_data import TrainingData, WholeCorpus
 from sk_textgraph._linear.encoder import Encoder
 from sk_textgraph._linear.fitting.folds import LinearFitter, LinearOptions
 from sk_textgraph._linear.fitting.in_memory import fit_in_memory
@@ -90,7 +90,7 @@ class Planner:
         scores = spread.scores[nodes]
         target = data.target.with_y(scores.argmax(axis=1))
         sureness = np.clip(leads_of(scores) / _CLEAR_LEAD, _LEAST_SURENESS, 1)
-        weights, log_prior, _ = KeywordCorpus(self.class_keywords).weigh(
+        weights, log_prior, _ = WholeCorpus().weigh(
             target, train.weights * sureness, self.class_weight, train.copies
         )
         train = replace(train, target=target, weights=weights)
