@@ -46,8 +46,7 @@ class Keywords:
         if not settings.layout.prefixes:
             raise ValueError("class_keywords needs a column of texts. Name it in text_columns.")
         owners = np.repeat(np.arange(len(names)), list(map(len, by_class)))
-        tokens = tokenize_texts(given, replace(settings, table=None, column=None)).tokens
-        return cls(given, owners, tokens, settings.layout.prefixes)
+        return cls(given, owners, _tokenize_keywords(given, settings), settings.layout.prefixes)
 
     @cached_property
     def classes(self) -> np.ndarray:
@@ -145,6 +144,19 @@ def _warn_of_typos(new: list[Any], without_keywords: list[Any]) -> None:
 def keyword_texts(class_keywords: Any, names: np.ndarray) -> list[str]:
     """Return a text for each of ``names``, with a line a keyword. It is empty if there is none."""
     return ["\n".join(keywords) for keywords in keywords_by_class(class_keywords, names)]
+
+
+def tokenize_class_names(class_keywords: Any, names: np.ndarray, settings: TextSettings) -> Tokens:
+    """Return a row for each of ``names``: its keywords, or else the words of its label."""
+    given = keyword_texts(class_keywords, names)
+    of_labels = keyword_texts("labels", names)
+    texts = [keywords or label for keywords, label in zip(given, of_labels, strict=True)]
+    return _tokenize_keywords(texts, settings)
+
+
+def _tokenize_keywords(texts: list[str], settings: TextSettings) -> Tokens:
+    """Keywords are plain texts, even where the model reads a table."""
+    return tokenize_texts(texts, replace(settings, table=None, column=None)).tokens
 
 
 def keywords_by_class(class_keywords: Any, names: np.ndarray) -> list[list[str]]:

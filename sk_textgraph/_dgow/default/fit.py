@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from sk_textgraph._base.networks import History, TrainingSet
 from sk_textgraph._base.parameters import draw_seed
 from sk_textgraph._data.classes import trust_in_scores
-from sk_textgraph._data.keywords import keyword_texts
+from sk_textgraph._data.keywords import tokenize_class_names
 from sk_textgraph._data.shortlists import Logits, Shortlists
 from sk_textgraph._data.training_data import TrainingData
 from sk_textgraph._dgow.default.inputs import DefaultArchitecture, EvidenceGraphs, EvidenceTexts
@@ -35,7 +35,6 @@ from sk_textgraph._linear.graphs import ClassGraphs
 from sk_textgraph._linear.label_nodes import LabelNodes
 from sk_textgraph._linear.model import EvidenceModel
 from sk_textgraph._linear.svm import LinearSVM
-from sk_textgraph._text.reading import tokenize_texts
 from sk_textgraph._text.vocabulary import Vocabulary, vector_table
 from sk_textgraph._utils.runtime import share_out
 
@@ -91,6 +90,11 @@ def train_network(
         if options.loss != cast(DefaultNetwork, earlier.model.network).loss:
             raise changed_parameter("loss")
 
+    label_nodes = None
+    if has_shortlists:
+        names = tokenize_class_names(options.class_keywords, data.target.names, data.settings)
+        label_nodes = LabelNodes.of(names)
+
     evidence = EvidenceGraphs.build(linear.model.graphs, linear.features, architecture, ranks)
     network = DefaultNetwork(
         weights={},
@@ -100,7 +104,7 @@ def train_network(
         ranks=ranks,
         graphs=evidence.graphs,
         is_propagated=evidence.is_propagated,
-        label_nodes=_label_nodes(data, options.class_keywords) if has_shortlists else None,
+        label_nodes=label_nodes,
         device=options.training.device,
     )
     sets = _training_sets(data, linear, network) if linear.weights.any() else []
@@ -141,16 +145,6 @@ def _architecture(
         vector_shape=None if vectors is None else vectors.shape,
     )
     return replace(architecture, n_classes=target.n_classes)
-
-
-def _label_nodes(data: TrainingData, class_keywords: Any) -> LabelNodes:
-    """A class that has no keywords has the words of its label."""
-    given, of_labels = (
-        keyword_texts(each, data.target.names) for each in (class_keywords, "labels")
-    )
-    names = [keywords or label for keywords, label in zip(given, of_labels, strict=True)]
-    settings = replace(data.settings, table=None, column=None)
-    return LabelNodes.of(tokenize_texts(names, settings).tokens)
 
 
 def _training_sets(
