@@ -136,10 +136,10 @@ def as_label(cell: Any) -> str:
 def choose_spellings(counts: Mapping[str, int], known: Iterable[Any] = ()) -> dict[str, Any]:
     """Map each spelling to the known label that it stands for, or else to its commonest form."""
     exact = {as_label(label): label for label in known}
-    chosen = {_loosely(spelling): label for spelling, label in exact.items()}
+    chosen = {_fold_label(spelling): label for spelling, label in exact.items()}
     commonest_first = sorted(counts, key=lambda spelling: (-counts[spelling], spelling))
     names = {
-        spelling: exact.get(spelling, chosen.setdefault(_loosely(spelling), spelling))
+        spelling: exact.get(spelling, chosen.setdefault(_fold_label(spelling), spelling))
         for spelling in commonest_first
     }
     variants = defaultdict(list)
@@ -151,7 +151,7 @@ def choose_spellings(counts: Mapping[str, int], known: Iterable[Any] = ()) -> di
     return names
 
 
-def _loosely(spelling: str) -> str:
+def _fold_label(spelling: str) -> str:
     """pandas writes 3 as 3.0 in a column that has a gap."""
     return re.sub(r"^(-?\d+)\.0$", r"\1", spelling.casefold())
 

@@ -27,14 +27,14 @@ def as_text(cell: Any) -> str:
     return "" if cell is None or cell != cell else str(cell)
 
 
-def _loosely(name: Any) -> str:
+def _fold_column_name(name: Any) -> str:
     return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", str(name)).casefold())
 
 
 def find_column(name: Any, names: Sequence[str]) -> str | None:
     """Return the one column of that name, whatever its letter case and spaces."""
     alike = [each for each in names if each == name]
-    alike = alike or [each for each in names if _loosely(each) == _loosely(name)]
+    alike = alike or [each for each in names if _fold_column_name(each) == _fold_column_name(name)]
     return alike[0] if len(alike) == 1 else None
 
 
