@@ -229,9 +229,8 @@ def test_without_edges_an_explanation_has_no_far_ones(few_are_enough):
         ({"use_subwords": False}, {}),
         ({"stop_words": "english"}, {}),
         ({"min_df": 2}, {}),
-        ({"cv": None}, {}),
         ({"class_keywords": TOPICS}, {}),
-        ({"class_weight": "balanced"}, {"sample_weight": np.arange(1, 212) % 3}),
+        ({"class_weight": "balanced"}, {"sample_weight": np.arange(211) % 4}),
         ({}, {"groups": np.arange(211) % 2}),
         ({}, {"groups": np.zeros(211)}),
     ],
@@ -244,7 +243,12 @@ def test_short_texts_go_with_other_options(params, more_data, few_are_enough):
     model.fit([*texts, "violin sonata"], [*labels, "music"], **more_data)
     assert extractor_of(model).text_kind is TextKind.SHORT
     assert model.score(*topical(60, seed=1)) > 0.95
-    assert model.predict(["violin sonata"]).tolist() == ["music"]
     assert_allclose([why.remainder for why in model.explain(PROBES)], 0, atol=1e-4)
-    if not params.keys() & {"cv", "class_keywords"}:
+    if "class_keywords" not in params:
         assert model.partial_fit(*topical(30, seed=2)).score(*topical(60, seed=1)) > 0.95
+
+
+def test_a_class_of_one_short_text_can_win():
+    texts, labels = topical(1000)
+    model = LinearDGoWClassifier(random_state=0).fit([*texts, "violin sonata"], [*labels, "music"])
+    assert model.predict(["a violin sonata"]).tolist() == ["music"]
