@@ -111,9 +111,13 @@ def test_a_frozen_model_gives_its_outputs(path, tmp_path):
 
 @pytest.mark.parametrize("path", CASES_WITH_A_BATCH, ids=case_id)
 def test_a_frozen_model_learns_its_next_batch(path, tmp_path, monkeypatch):
-    # When these were frozen, every text of every batch counted in the calibration.
-    monkeypatch.setattr(incremental, "_are_seen", lambda _, new: np.zeros(len(new.tokens), bool))
-    monkeypatch.setattr(incremental.EarlierFit, "_fairness", lambda *_: 1.0)
+    def none_are_seen(_, new):
+        return np.zeros(len(new.tokens), bool)
+
+    if path.parents[1].name == "format_2":
+        # When these were frozen, every text of every batch counted in the calibration.
+        monkeypatch.setattr(incremental, "_are_seen", none_are_seen)
+        monkeypatch.setattr(incremental.EarlierFit, "_fairness", lambda *_: 1.0)
     record = joblib.load(record_path(path))
     for model in loaded_and_saved_again(path, record, tmp_path):
         add_batch(model, record["batch"])
