@@ -8,6 +8,8 @@ import scipy.sparse as sp
 import skops.io
 
 N_TOP = 5
+PRECISIONS = [0.7, 0.9]
+PATH_PRECISION = 0.95
 PREDICTIONS = ["predict_proba", "predict", "decision_function", "score_samples"]
 ATTRIBUTES = [
     "classes_",
@@ -19,6 +21,9 @@ ATTRIBUTES = [
     "n_features_in_",
     "n_unlabeled_",
     "unlabeled_weight_",
+    "keyword_weight_",
+    "unseen_keywords_",
+    "leaking_columns_",
 ]
 EXPLANATION = [
     "label",
@@ -70,9 +75,24 @@ def predictions(model, X):
     return {name: as_plain(value) for name, value in found.items()}
 
 
+def choices(model, X):
+    """Return the best labels, and what is sure enough if the model has the trials to say."""
+    found = {}
+    arguments = {"predict_top": 3, "is_confident": PRECISIONS, "predict_path": PATH_PRECISION}
+    for name, argument in arguments.items():
+        if hasattr(model, name):
+            try:
+                found[name] = getattr(model, name)(as_input(X), argument)
+            except ValueError as error:
+                # Format 2 has no trials. A model whose record has this answer fails for lack of it.
+                if "lacks the held-out scores" not in str(error):
+                    raise
+    return found
+
+
 def answers(model, X):
     """Return the predictions, with the explanations and the rankings if the model gives them."""
-    found = predictions(model, X)
+    found = predictions(model, X) | choices(model, X)
     if hasattr(model, "explain"):
         explanations = model.explain(as_input(X))
         for name in EXPLANATION:

@@ -10,6 +10,7 @@ import datetime
 import pickle
 from collections.abc import Callable
 from functools import partial
+from itertools import combinations
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,10 +20,21 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 import tiny_encoder
+import torch
 from corpora import FILLER, TOPICS, VECTORS, WORDS, X_NEW, X, y
 from estimators import ESTIMATORS, outputs
-from frozen import add_batch, answers, as_input, predictions, record_path, save_model
+from frozen import (
+    PATH_PRECISION,
+    PRECISIONS,
+    add_batch,
+    answers,
+    as_input,
+    predictions,
+    record_path,
+    save_model,
+)
 from sklearn.preprocessing import MultiLabelBinarizer
+from torch_geometric.nn import GraphConv
 from toy_encoder import ToyEncoder
 
 from sk_textgraph import DGoWClassifier, LinearDGoWClassifier
@@ -37,6 +49,9 @@ KINDS = {
 # One for each class of estimator.
 SKOPS_ESTIMATORS = [name for name in ESTIMATORS if not name.endswith("_paper")]
 SKOPS_CASES = ["default", "default_table", "linear_tags_frame", "default_compressed"]
+KEYWORDS = {topic: words[:2] for topic, words in TOPICS.items()}
+PARENTS = {"energy": "goods", "food": "goods", "sport": "leisure"}
+OWN_LAYERS = {"gnn": GraphConv, "sequence_model": torch.nn.GRU, "hidden_size": 8}
 UNLABELED_WORDS = {"energy": "diesel", "food": "noodle", "sport": "keeper"}
 
 
@@ -105,6 +120,37 @@ def table(n, seed):
         columns["price"][stray] = "?"
         columns["sent"][stray] = "tbd"
     return columns, labels
+
+
+def formatted_table(n, seed):
+    """Return the columns of a table whose cells are strings in a local form, and its labels."""
+    rng = np.random.default_rng(seed)
+    texts, labels = mixed_texts(n, seed)
+    codes = np.unique(labels, return_inverse=True)[1]
+
+    def draw(step, spread):
+        return (step * codes + rng.integers(0, spread, n)).tolist()
+
+    start = datetime.date(2024, 1, 1)
+    columns = {
+        "body": texts,
+        "price": [f"{1 + each // 1000}.{each % 1000:03},50 €" for each in draw(900, 3000)],
+        "weight": [f"{each}.5 kg" for each in draw(10, 40)],
+        "sent": [f"{start + datetime.timedelta(days=each):%d/%m/%Y}" for each in draw(60, 200)],
+        "opened": [f"{each // 60:02}:{each % 60:02}" for each in draw(240, 900)],
+        "floor": draw(3, 12),
+    }
+    for row in range(5, n, 20):
+        columns["weight"][row] = "unknown"
+    return columns, labels
+
+
+def paired_texts(n_each, seed):
+    """Return texts of 210 classes, each named for two words. So few words keep the files small."""
+    rng = np.random.default_rng(seed)
+    pairs = n_each * list(combinations(WORDS[:21], 2))
+    texts = [" ".join(rng.permutation([*pair, *rng.choice(WORDS[21:], 2)])) for pair in pairs]
+    return texts, ["/".join(pair) for pair in pairs]
 
 
 TRAIN = mixed_texts(150, seed=0)
@@ -256,6 +302,95 @@ def auto_as_gcn(learns_on=False, **settings):
     return case
 
 
+def of_short_texts(make):
+    texts, labels = mixed_texts(1000, seed=0)
+    texts[1] += " garlicky"  # a subword counts only if two words have it
+    model = fit(make, texts, labels)
+    assert max(np.ptp(why.edges, axis=1).max() for why in model.explain(texts[:5])) == 3
+    assert model.is_confident(PROBES, PRECISIONS).any()
+    return Case(model, [*PROBES, "garlics", "zzar"], next_batch())
+
+
+def with_shortlists(make, tags):
+    def labelled(n_each, seed):
+        texts, labels = paired_texts(n_each, seed)
+        return texts, [[each, each.partition("/")[0]] for each in labels] if tags else labels
+
+    model = fit(make, *labelled(3, seed=0))
+    # The classes that are off a text's shortlist tie.
+    assert len(np.unique(model.predict_proba(PROBES[:1]))) < len(model.classes_) / 2
+    texts, labels = labelled(1, seed=1)
+    return Case(model, [*texts[::50], "", "zzz qqq"], {"X": texts[::3], "y": labels[::3]})
+
+
+def with_hierarchy(make):
+    model = fit(partial(make, hierarchy=PARENTS), *mixed_texts(400, seed=0))
+    texts = ["", *mixed_texts(100, seed=1)[0]]
+    by_depth = dict(zip(map(len, model.predict_path(texts, PATH_PRECISION)), texts, strict=True))
+    assert by_depth.keys() == {0, 1, 2}
+    probes = [*PROBES, *by_depth.values()]
+    return Case(model, probes, dict(zip("Xy", mixed_texts(60, seed=2), strict=True)))
+
+
+def with_keywords(make, has_labels):
+    """Beside labels, one class has only its keywords."""
+    texts, labels = TRAIN
+    if has_labels:
+        model = make(class_keywords=KEYWORDS | {"music": ["violin"]})
+        model.fit([*texts[:40], "violin and oil"], [*labels[:40], "energy"])
+    else:
+        model = make(class_keywords=KEYWORDS).fit(texts)
+    assert model.keyword_weight_ > 0
+    return Case(model, [*PROBES, "a violin"])
+
+
+def with_hidden_words(make):
+    """The next batch has one of the hidden words again, which reveals it."""
+    texts, labels = mixed_texts(220, seed=0)
+    secrets = ["xylophone", "quizzical", "jukebox"]
+    for row, secret in enumerate(secrets):
+        texts[row] += f" {secret}"
+    model = fit(make, texts, labels)
+    assert not any(secret.encode() in pickle.dumps(model) for secret in secrets)
+    assert differ(model, make().fit(*mixed_texts(220, seed=0)), secrets)
+    batch = next_batch()
+    batch["X"][0] += f" {secrets[0]}"
+    return Case(model, [*PROBES, *secrets], batch)
+
+
+def of_formatted_table(make):
+    model = fit(make, *formatted_table(120, seed=0))
+    kinds = ["text", "number", "number", "date", "time", "number"]
+    assert list(model.column_kinds_.values()) == kinds, model.column_kinds_
+    rows = formatted_table(10, seed=1)[0]
+    rows["sent"][0] = "03/04/2024"  # only the saved form says which is the month
+    return Case(model, rows, dict(zip("Xy", formatted_table(60, seed=2), strict=True)))
+
+
+def published_with_own_layers():
+    return Case(ESTIMATORS["dgow_paper"](**OWN_LAYERS).fit(*TRAIN), PROBES)
+
+
+def cases_since_format_3() -> dict[str, Callable[[], Case]]:
+    found = {
+        "own_layers": partial(with_settings, learns_on=True, **OWN_LAYERS),
+        "published_own_layers": published_with_own_layers,
+    }
+    for kind, make in KINDS.items():
+        found |= {
+            f"{kind}_short_texts": partial(of_short_texts, make),
+            f"{kind}_shortlists": partial(with_shortlists, make, tags=False),
+            f"{kind}_shortlists_tags": partial(with_shortlists, make, tags=True),
+            f"{kind}_hierarchy": partial(with_hierarchy, make),
+            f"{kind}_hidden_words": partial(with_hidden_words, make),
+            f"{kind}_table_formats": partial(of_formatted_table, make),
+        }
+    for kind, make in (KINDS | {"label_gcn": ESTIMATORS["label_gcn"]}).items():
+        found[f"{kind}_keywords"] = partial(with_keywords, make, has_labels=True)
+        found[f"{kind}_keywords_alone"] = partial(with_keywords, make, has_labels=False)
+    return found
+
+
 def fit_estimator(name):
     model = ESTIMATORS[name]().fit([*X, "oils oiled", "soups"], [*y, "energy", "food"])
     # The encoder's weights are in the file, and the path of its folder should not be.
@@ -279,6 +414,8 @@ def cases() -> dict[str, Callable[[], Case]]:
     if FORMAT == 2:  # in which "auto" meant a GCN with these settings
         found["auto_without_edges"] = partial(auto_as_gcn, learns_on=True, use_edges=False)
         found["auto_two_layers"] = partial(auto_as_gcn, n_layers=2)
+    if FORMAT >= 3:
+        found |= cases_since_format_3()
     for kind, make in KINDS.items():
         found |= {
             f"{kind}_two_classes": partial(two_classes, make),
