@@ -6,7 +6,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from corpora import features_of, topical
+from corpora import TOPICS, features_of, topical
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.pipeline import make_pipeline
 
@@ -184,3 +184,71 @@ def test_spare_folds_are_fitted_with_the_same_mix(few_are_enough, monkeypatch):
     probabilities = DGoWClassifier(max_epochs=1, random_state=0).fit_predict_proba(texts, labels)
     assert len(fitted) == 3
     assert (np.unique(labels)[probabilities.argmax(axis=1)] == labels).mean() > 0.95
+
+
+def test_held_out_texts_are_read_as_new_ones_are(few_are_enough):
+    def with_marks(n, seed):
+        """Each word is new. Its middle tells the label, and no run of four letters comes twice."""
+        rng = np.random.default_rng(seed)
+        labels = rng.integers(2, size=n)
+        syllables = rng.choice([chr(code) for code in range(0xAC00, 0xD7A4)], (n, 4))
+        marks = np.array(["가나", "다라"])[labels]
+        words = [f"{a}{b}{mark}{c}{d}" for (a, b, c, d), mark in zip(syllables, marks, strict=True)]
+        return [f"the {word}" for word in words], labels
+
+    texts, labels = with_marks(300, seed=0)
+    model = LinearDGoWClassifier(random_state=0)
+    held_out = (model.fit_predict_proba(texts, labels).argmax(axis=1) == labels).mean()
+    assert held_out == pytest.approx(model.score(*with_marks(300, seed=1)), abs=0.12)
+
+
+@pytest.mark.parametrize(("most", "kind"), [(1000, TextKind.SHORT), (100, TextKind.USUAL)])
+def test_unlabelled_texts_count_towards_the_limit(most, kind, few_are_enough, monkeypatch):
+    monkeypatch.setattr(prior, "_MOST_SHORT_TEXTS", most)
+    model = LinearDGoWClassifier(random_state=0)
+    model.fit(*topical(90), X_unlabeled=topical(120, seed=1)[0])
+    assert extractor_of(model).text_kind is kind
+
+
+def test_a_far_edge_that_no_text_took_explains_nothing(model):
+    (why,) = model.explain(["qqq crude oil"])
+    scores = dict(zip(map(tuple, why.edges.tolist()), why.edge_scores, strict=True))
+    assert scores[1, 2] != 0
+    assert scores[0, 2] == 0
+
+
+def test_without_edges_an_explanation_has_no_far_ones(few_are_enough):
+    (why,) = LinearDGoWClassifier(use_edges=False).fit(*topical(90)).explain(["the crude oil"])
+    assert why.edges.tolist() == [[0, 1], [1, 2]]
+
+
+@pytest.mark.parametrize(
+    ("params", "more_data"),
+    [
+        ({"use_edges": False}, {}),
+        ({"use_subwords": False}, {}),
+        ({"stop_words": "english"}, {}),
+        ({"min_df": 2}, {}),
+        ({"class_keywords": TOPICS}, {}),
+        ({"class_weight": "balanced"}, {"sample_weight": np.arange(211) % 4}),
+        ({}, {"groups": np.arange(211) % 2}),
+        ({}, {"groups": np.zeros(211)}),
+    ],
+    ids=lambda value: "-".join(value),
+)
+def test_short_texts_go_with_other_options(params, more_data, few_are_enough):
+    texts, labels = topical(210)
+    model = LinearDGoWClassifier(random_state=0, **params)
+    # This class has one text, whose words are hidden.
+    model.fit([*texts, "violin sonata"], [*labels, "music"], **more_data)
+    assert extractor_of(model).text_kind is TextKind.SHORT
+    assert model.score(*topical(60, seed=1)) > 0.95
+    assert_allclose([why.remainder for why in model.explain(PROBES)], 0, atol=1e-4)
+    if "class_keywords" not in params:
+        assert model.partial_fit(*topical(30, seed=2)).score(*topical(60, seed=1)) > 0.95
+
+
+def test_a_class_of_one_short_text_can_win():
+    texts, labels = topical(1000)
+    model = LinearDGoWClassifier(random_state=0).fit([*texts, "violin sonata"], [*labels, "music"])
+    assert model.predict(["a violin sonata"]).tolist() == ["music"]
