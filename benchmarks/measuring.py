@@ -41,7 +41,7 @@ def warm_up(model, texts, labels):
     model.predict(["warm up"] * 5000)
 
 
-def measure_on_one_thread(name, model):
+def measure_on_one_thread(name, model, test_step=1):
     """For runs of an hour, which may share the machine: the times are processor seconds."""
     from sk_textgraph.datasets import fetch_corpus
 
@@ -49,11 +49,12 @@ def measure_on_one_thread(name, model):
     corpus = fetch_corpus(name)
     model.set_params(device="cpu", n_jobs=1)
     fit_s = processor_timed(model.fit, corpus.X_train, corpus.y_train)[1]
-    accuracy, predict_s = processor_timed(model.score, corpus.X_test, corpus.y_test)
+    X_test, y_test = corpus.X_test[::test_step], corpus.y_test[::test_step]
+    accuracy, predict_s = processor_timed(model.score, X_test, y_test)
     return {
         "accuracy": 100 * accuracy,
         "fit_s": fit_s,
-        "texts_per_s": len(corpus.X_test) / predict_s,
+        "texts_per_s": len(X_test) / predict_s,
         "peak_gb": peak_gb(),
         "saved_mb": len(pickle.dumps(model)) / 1e6,
     }

@@ -6,7 +6,7 @@ speed    Both sides take the same first steps, in turns.
 memory   The last release's whole fit would take hours more, so both sides' are cut to four steps.
          Each builds the graphs, trains on the batch with the longest text, averages, validates
          twice on about twenty texts, restores the best weights, pickles and predicts 20 texts.
-fits     Whole fits, with seed 0. That of 20NG takes over two hours.
+fits     Whole fits, with seed 0. That of 20NG takes two hours, with a third of its test texts.
 layers   Whole fits on MR, with the GCN by name and as PyG's class. PyG's own message passing, which
          a subclass gets, is too slow for that, and only takes the first steps.
 remedies Changes to training, judged on 20NG's validation texts alone. To make that affordable, the
@@ -156,7 +156,7 @@ def measure_layer_speeds(name):
 
 def measure_fit(name, title):
     model = published(name, gnn=gnn_of(title))
-    result = measure_on_one_thread(name, model)
+    result = measure_on_one_thread(name, model, test_step=3 if name == "20ng" else 1)
     return result | dgow_gnn.course_of(model)
 
 
