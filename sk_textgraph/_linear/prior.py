@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sk_textgraph._data.folds import shares_of_one
 from sk_textgraph._data.training_data import TrainingData
 
 _PLENTY = 50  # texts a class, from which counts can be taken at their word
@@ -28,9 +29,10 @@ class TextKind(Enum):
         if data.settings.layout.is_table:
             return cls.TABLE
         has_classes = data.target.is_exclusive and not data.is_guessed and not has_shortlists
-        # Unlabelled texts cannot choose a cost, but take as long to fit as the others.
+        # Copies and unlabelled texts cannot choose a cost, but take as long to fit as the others.
+        n_distinct = round(n_texts * shares_of_one(data.train.copies).mean())
         n_fitted = n_texts + len(data.unlabeled or [])
-        is_mid_sized = n_texts >= _FEWEST_SHORT_TEXTS and n_fitted <= _MOST_SHORT_TEXTS
+        is_mid_sized = n_distinct >= _FEWEST_SHORT_TEXTS and n_fitted <= _MOST_SHORT_TEXTS
         if has_classes and is_mid_sized and data.train.tokens.lengths.mean() <= _LONGEST_SHORT_TEXT:
             return cls.SHORT
         return cls.USUAL

@@ -303,7 +303,7 @@ def auto_as_gcn(learns_on=False, **settings):
 
 
 def of_short_texts(make):
-    texts, labels = mixed_texts(1000, seed=0)
+    texts, labels = mixed_texts(1200, seed=0)
     texts[1] += " garlicky"  # a subword counts only if two words have it
     model = fit(make, texts, labels)
     assert max(np.ptp(why.edges, axis=1).max() for why in model.explain(texts[:5])) == 3
