@@ -156,7 +156,7 @@ class KernelRunner:
             is_long = len(gathered.shares) > _ROWS_AT_ONCE
             turns = np.eye(len(classes), dtype=bool)[:, None] if is_long else [None]
             corrections = [self.layers.forward(describe(each)).corrections for each in turns]
-            # For one text, a flat index takes a third of the time of a row and a column.
+            # For one text, a flat index is quicker than a row and a column.
             cells = (classes + some * logits.shape[1]).ravel()
             logits.ravel()[cells] += np.concatenate(corrections) if is_long else corrections[0]
         return logits

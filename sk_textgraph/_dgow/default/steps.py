@@ -228,7 +228,7 @@ class StepFeatureExtractor:
         self, scored: Scored, gathered: Gathered, wanted: np.ndarray | None = None
     ) -> StepRows:
         """Return the steps of the ``wanted`` walks, which has a row a gathered text, or of all."""
-        if wanted is None:
+        if wanted is None:  # every walk; counting their rows directly speeds up a single text
             wanted = np.empty((len(gathered.texts), scored.best.shape[1]), bool)
             wanted.fill(True)
             n_walks = wanted.size

@@ -12,7 +12,6 @@ import numpy as np
 from sk_textgraph._data.folds import Split, cross_fit
 from sk_textgraph._data.target import fit_mix
 from sk_textgraph._data.training_data import TrainingData
-from sk_textgraph._linear.features import Features
 from sk_textgraph._linear.fitting.folds import Fold, SVMTrainer
 from sk_textgraph._linear.svm import LinearSVM
 
@@ -41,7 +40,7 @@ def cross_fit_mix(
     """Return the trainer of the likeliest mix, and what its ``cross_fit`` would give."""
     fit_both = partial(_fit_both, trainer)
     whole, pairs = cross_fit(fit_both, len(data.train), splits, data.n_jobs)
-    share = _choose_share(trainer.features, pairs, splits, data)
+    share = _choose_share(trainer, pairs, splits, data)
     mixer = MixTrainer(**vars(trainer), close_share=share)
     svm, *svms = (loose.mix_in(close, share) for loose, close in [whole, *pairs])
     return mixer, svm, list(map(mixer.fold, splits, svms))
@@ -52,16 +51,16 @@ def _fit_both(trainer: SVMTrainer, rows: np.ndarray) -> list[LinearSVM]:
 
 
 def _choose_share(
-    features: Features, pairs: list[list[LinearSVM]], splits: list[Split], data: TrainingData
+    trainer: SVMTrainer, pairs: list[list[LinearSVM]], splits: list[Split], data: TrainingData
 ) -> float:
     """Return the close SVM's share, which is one half if no text was held out."""
     train = data.train
     scores = np.zeros((2, len(train), data.target.n_classes), np.float32)
     is_judged = np.zeros(len(train), bool)
-    for pair, (_, rows) in zip(pairs, splits, strict=True):
-        held_out = pair[0].as_unseen(features.take(rows))
-        scores[:, rows] = [svm.score(held_out).scores for svm in pair]
-        is_judged[rows] = data.target.take(rows).can_be_judged(pair[0].class_sizes)
+    for (loose, close), split in zip(pairs, splits, strict=True):
+        fold = trainer.fold(split, loose)
+        scores[:, fold.rows] = [fold.linear.scores, close.score(fold.features).scores]
+        is_judged[fold.rows] = data.target.take(fold.rows).can_be_judged(loose.class_sizes)
     rows = np.flatnonzero(is_judged)
     weights = (train.weights * train.trials)[rows]
     parts = scores[0, rows], scores[1, rows]
