@@ -134,7 +134,7 @@ def weigh_keywords(data: TrainingData, options: LinearOptions, rng: np.random.Ge
     def held_out_scores(weight: float, other_rows: np.ndarray, rows: np.ndarray) -> np.ndarray:
         nodes = at_full_weight.scaled(weight)
         svm = nodes.fit_svm(_trainer(data, features, nodes, options, seed), other_rows)
-        held_out = features.take(rows)
+        held_out = svm.as_unseen(features.take(rows))
         linear = svm.score(held_out)
         # A text whose fold took all of its class can still judge the keywords by themselves.
         words = sparse.scale_rows(held_out.nodes, linear.scales[:, NODES])

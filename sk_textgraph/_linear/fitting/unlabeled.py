@@ -229,8 +229,8 @@ def _choose_weight(
         return max(_WEIGHTS, key=_WEIGHTS.__getitem__)
 
     def log_posterior(weight: float) -> float:
-        by_fold = zip(pairs, parts, strict=True)
-        scores = np.vstack([pair.svm(weight).score(part).scores for pair, part in by_fold])
+        by_fold = zip((pair.svm(weight) for pair in pairs), parts, strict=True)
+        scores = np.vstack([svm.score(svm.as_unseen(part)).scores for svm, part in by_fold])
         scores = scores[:, present]
         logits = target.calibrate(scores, trials, prior.logit_scale).logits(scores)
         return _WEIGHTS[weight] + (trials * target.log_likelihoods(logits)).sum()
