@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property, partial
 from importlib import import_module
+from itertools import starmap
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 
@@ -63,8 +64,13 @@ def share_out(
     With one task, or with ``n_jobs=1``, the work runs in the calling thread.
     """
     if len(tasks) < 2 or n_jobs == 1:
-        yield from (work(*task) for task in tasks)
-        return
+        return starmap(work, tasks)
+    return _in_waves(work, tasks, n_jobs, prefer)
+
+
+def _in_waves(
+    work: Callable[..., T], tasks: Sequence[tuple[Any, ...]], n_jobs: int | None, prefer: str
+) -> Iterator[T]:
     if n_jobs is None:
         # Given prefer="threads", Parallel itself would ignore the n_jobs of a parallel_config.
         n_jobs = effective_n_jobs(None)

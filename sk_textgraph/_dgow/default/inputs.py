@@ -80,8 +80,8 @@ class DefaultArchitecture(Architecture):
         totals = scored.word_weights[:, COUNTS, -1]
         if longest is None or np.count_nonzero(totals) == len(totals):
             return scored, slice(None)
-        is_unknown = (totals == 0)[scored.ids]
-        if np.count_nonzero(is_unknown) <= longest:
+        is_unknown = (totals == 0).take(scored.ids)
+        if b"\1" * (longest + 1) not in is_unknown.tobytes():  # the quickest search for a run
             return scored, slice(None)
         unknown = np.flatnonzero(is_unknown)
         texts = np.searchsorted(scored.offsets, unknown, side="right")
