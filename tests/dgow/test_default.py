@@ -125,3 +125,12 @@ def test_near_chance_the_network_does_not_invert_the_linear_score():
         whole = DGoWClassifier(random_state=seed).fit(texts, labels)
         linear = LinearDGoWClassifier(random_state=seed).fit(texts, labels)
         assert np.corrcoef(whole.decision_function(new), linear.decision_function(new))[0, 1] > 0.98
+
+
+@pytest.mark.parametrize(
+    ("n_words", "n_times", "n_vectors"), [(500, 4, 300), (500, 5, 500), (2500, 5, 2000)]
+)
+def test_words_that_are_seen_often_get_a_learned_vector(n_words, n_times, n_vectors):
+    texts = [" ".join(f"w{i}" for i in range(row, n_words, 10)) for row in range(10)] * n_times
+    model = DGoWClassifier(max_epochs=1, random_state=0).fit(texts, np.arange(len(texts)) % 2)
+    assert len(model._fitted().model.network.weights["nodes.words"]) == n_vectors + 1

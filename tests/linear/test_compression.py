@@ -19,6 +19,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 
 from sk_textgraph import DGoWClassifier, LinearDGoWClassifier
+from sk_textgraph._dgow.default.network import kept_vectors
 from sk_textgraph._saved import packing
 from sk_textgraph.datasets import load_docstrings
 
@@ -160,3 +161,16 @@ def test_what_cannot_be_compressed_says_why():
         paper.set_params(node_features="evidence", gnn=None).compress(10**6)
     with pytest.raises(ValueError, match="GNN reads the edges"):
         small(gnn="gat", max_epochs=1, cv=2).fit(X, y).set_params(gnn=None).compress(10**4)
+
+
+@pytest.mark.parametrize(
+    ("tolerance", "expected"), [(0.001, [5, 1, 5, 0]), (0.007, [5, 0, 0, 0]), (0.1, [0, 0, 0, 0])]
+)
+def test_a_word_keeps_its_vector_if_that_differs_enough_in_enough_texts(tolerance, expected):
+    """The three vectors are worth 0.05, 0.005 and 0.005 of a margin. The last word has none."""
+    shared = np.array([2.0, 2.0])
+    vectors = shared + np.array([[3, 4], [0, 1], [5, 0], [0, 0]])
+    ranks, shares = np.array([0, 1, 2, 9]), np.array([1, 0.25, 0.01, 1])
+    kept, new_ranks = kept_vectors(vectors, ranks, shares, tolerance)
+    assert_allclose(np.linalg.norm(kept[new_ranks] - shared, axis=1), expected)
+    assert len(kept) == np.count_nonzero(expected) + 1

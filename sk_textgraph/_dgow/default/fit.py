@@ -39,7 +39,10 @@ from sk_textgraph._text.vocabulary import Vocabulary, vector_table
 from sk_textgraph._utils.runtime import share_out
 
 N_TO_HOLD_OUT = 30_000  # for a network this small; further folds would only cost time and memory
-_COMMON_WORDS = 300  # function words and negations, which get a learned vector each
+# The commonest words get a learned vector each: at least the function words and negations, and
+# then those that are seen often enough to learn from.
+_FEWEST_EMBEDDED, _MOST_EMBEDDED = 300, 2000
+_OFTEN = 5
 _LONGEST_UNKNOWN_RUN = 3  # steps; a name or a code is seldom longer
 _TABLE_RATE = 3 / 8  # of learning_rate; at the whole of it, tables' held-out log loss is higher
 # In SVM margins. The network trains on held-out texts alone, so it can only guess about texts
@@ -77,13 +80,14 @@ def train_network(
         earlier.state.n_held_out and earlier.has_shortlists == has_shortlists
     ):
         earlier = None
-    by_frequency = np.argsort(-data.vocabulary.encode(data.train.tokens).counts, kind="stable")
+    counts = data.vocabulary.encode(data.train.tokens).counts
+    by_frequency = np.argsort(-counts, kind="stable")
     ranks = np.argsort(by_frequency).astype(np.int32)
     vectors = None
     if options.word_vectors is not None:
         spellings = data.vocabulary.spellings(linear.features.tokens.words)
         vectors = vector_table(options.word_vectors, spellings)[by_frequency]
-    architecture = _architecture(data, linear, options, vectors)
+    architecture = _architecture(data, linear, options, counts, vectors)
     if earlier is not None:
         ranks = _extend_ranks(earlier, data.vocabulary)
         architecture = _keep_architecture(earlier, architecture)
@@ -117,7 +121,11 @@ def train_network(
 
 
 def _architecture(
-    data: TrainingData, linear: LinearFit, options: DGoWOptions, vectors: np.ndarray | None
+    data: TrainingData,
+    linear: LinearFit,
+    options: DGoWOptions,
+    word_counts: np.ndarray,
+    vectors: np.ndarray | None,
 ) -> DefaultArchitecture:
     # One GCN layer on constant node features is a constant, which the steps carry as features.
     is_constant = options.gnn == "gcn" and options.n_layers == 1
@@ -140,7 +148,7 @@ def _architecture(
         context_features=[feature.value for feature in context],
         n_candidates=n_candidates,
         largest_correction=float(_LARGEST_CORRECTION * shrinkage * linear.calibration.logit_scale),
-        n_embedded=_COMMON_WORDS,
+        n_embedded=int(np.clip((word_counts >= _OFTEN).sum(), _FEWEST_EMBEDDED, _MOST_EMBEDDED)),
         longest_unknown_run=_LONGEST_UNKNOWN_RUN,
         vector_shape=None if vectors is None else vectors.shape,
     )

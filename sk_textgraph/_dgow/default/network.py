@@ -36,6 +36,7 @@ _ROWS_AT_ONCE = 8192  # enough to hide the cost of a call, and few enough to sta
 
 _MOST_NODES = 100_000  # in the regression
 _WORTH_OF_A_FEATURE = 0.003  # how far a change of one on a step moves a score, in SVM margins
+_WORTH_OF_A_VECTOR = 0.01  # the same for a distance of one, discounted for a vector's bytes
 
 
 class Runner(Protocol):
@@ -117,11 +118,14 @@ class DefaultNetwork:
     def pack(self, words: np.ndarray, tolerance: float) -> tuple[Self, Streams]:
         if self.architecture.n_hops:  # the parameters that would hide compress were changed
             raise ValueError("This model's GNN reads the edges, most of which compressing drops.")
-        vectors, ranks = kept_vectors(self.weights["nodes.words"], self.ranks[words])
+        vectors = self.weights["nodes.words"]
+        svm = self.graphs.svm
+        shares = svm.nodes.totals[words] / svm.n_texts
+        vectors, ranks = kept_vectors(vectors, self.ranks[words], shares, tolerance)
         streams: Streams = {"ranks": packing.pack(len(vectors) - 1 - ranks)}
         if self.architecture.reads_neighbours:
             propagated = self.evidence.propagated
-            streams["neighbours"] = pack_neighbours(self.graphs.svm, propagated, words, tolerance)
+            streams["neighbours"] = pack_neighbours(svm, propagated, words, tolerance)
         bare = replace(
             self,
             weights={**self.weights, "nodes.words": vectors},
@@ -247,10 +251,18 @@ def unpack_neighbours(svm: LinearSVM, streams: Streams) -> np.ndarray:
     return (estimates + (codes * streams["step"] / np.sqrt(counts.data)).T).astype(np.float32)
 
 
-def kept_vectors(vectors: np.ndarray, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the learned vectors of words with these ranks, and their ranks among those vectors."""
+def kept_vectors(
+    vectors: np.ndarray, ranks: np.ndarray, shares: np.ndarray, tolerance: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the learned vectors that are worth keeping, and each word's rank among them.
+
+    The words have these ranks now, and are in these shares of the texts.
+    """
     last = len(vectors) - 1  # which all the other words share
-    used, new_ranks = np.unique(np.append(np.minimum(ranks, last), last), return_inverse=True)
+    ranks = np.minimum(ranks, last)
+    distances = np.linalg.norm(vectors[ranks] - vectors[last], axis=1)
+    ranks[_WORTH_OF_A_VECTOR * distances * np.sqrt(shares) < tolerance] = last
+    used, new_ranks = np.unique(np.append(ranks, last), return_inverse=True)
     return vectors[used].astype(np.float16), new_ranks[:-1]
 
 
