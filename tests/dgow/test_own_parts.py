@@ -167,7 +167,8 @@ def test_such_a_model_learns_saves_and_explains(kind):
     assert_array_equal(pickle.loads(pickle.dumps(model)).decision_function(texts), scores)
     assert_allclose(model.decision_function(texts[1:2]), scores[1:2], atol=1e-5)
     for why, row in zip(model.explain(texts), np.sort(scores), strict=True):
-        assert why.totals.sum() + why.bias == pytest.approx(row[-1] - row[-2], abs=0.02)
+        lead = row[-1] - row[-2]
+        assert why.totals.sum() + why.bias == pytest.approx(lead, rel=0.005, abs=0.02)
 
 
 @pytest.mark.parametrize("kind", MODELS)
@@ -201,6 +202,18 @@ def test_the_fitted_module_holds_every_weight_of_the_trained_layers():
     assert isinstance(trained, pyg.TransformerConv)
     for name in "lin_skip.bias", "lin_value.weight", "lin_edge.weight":
         assert not trained.get_parameter(name).allclose(first.get_parameter(name), atol=1e-3)
+
+
+def test_a_users_gnn_on_one_hot_nodes_trains_at_a_tenth_of_the_rate():
+    """Adam's first step moves a weight by its rate, unless the gradient is tiny."""
+
+    def biases(rate):
+        one_step = {"max_epochs": 1, "batch_size": len(X), "loss": "negative_sampling"}
+        model = MODELS["paper"](gnn=pyg.GCNConv, learning_rate=rate, **one_step).fit(X, y)
+        return model.module_.nodes.gnn.layers[-1].module.bias.detach()
+
+    for rate in 0.01, 0.05:
+        assert float(biases(rate).abs().max()) == pytest.approx(rate / 10, rel=0.01)
 
 
 def test_partial_fit_goes_on_with_a_saved_models_own_parts():

@@ -46,6 +46,8 @@ from sk_textgraph._utils.runtime import check_memory
 
 # Plain Adam moves a rarely read row for many steps after a gradient, and lazy Adam only once.
 _TABLE_RATE = 5
+# All of a user's GNN trains, its biases too. At the full rate, validation accuracy peaks lower.
+_OWN_GNN_RATE = 0.1
 _NODES_AT_ONCE = 2**15  # when the GNN runs for all of them
 
 
@@ -125,8 +127,8 @@ def fit_published(data: TrainingData, options: DGoWOptions, rng: np.random.Gener
 def _one_hot_groups(learning_rate: float, gnn: Part | None = "gcn") -> dict[str, dict[str, Any]]:
     """The vectors start small. A penalty would hold them there, and biases would drown them."""
     table = {"is_lazy": True, "lr": _TABLE_RATE * learning_rate, "weight_decay": 0.0}
-    if callable(gnn):  # all of a user's weights train
-        return {"nodes.table": table}
+    if callable(gnn):
+        return {"nodes.table": table, "nodes.gnn.*": {"lr": _OWN_GNN_RATE * learning_rate}}
     return {"nodes.table": table, "nodes.gnn.*bias": {"lr": 0.0}}
 
 
