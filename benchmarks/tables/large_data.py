@@ -104,10 +104,11 @@ def measure_whole(model, name):
     started = time.process_time()
     fitted = MODELS[model](random_state=0, n_jobs=1).fit(X, y)
     seconds = time.process_time() - started
+    state = fitted._state["model"]["incremental"]
     return {
         "accuracy": 100 * fitted.score(corpus.X_test, corpus.y_test),
         "fit_s": seconds,
-        "state_share": len(pickle.dumps(fitted._state["incremental"])) / len(pickle.dumps(fitted)),
+        "state_share": len(pickle.dumps(state)) / len(pickle.dumps(fitted)),
     }
 
 
