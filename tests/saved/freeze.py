@@ -166,13 +166,6 @@ def next_batch(tags=False):
     return {"X": texts, "y": labels}
 
 
-def without_repeats(saved):
-    """Return a saved state with None under "repeats", at whatever depth the format keeps it."""
-    if not isinstance(saved, dict):
-        return saved
-    return {key: None if key == "repeats" else without_repeats(saved[key]) for key in saved}
-
-
 def differ(model, other, X):
     """Return whether two models are much further apart than the tests' tolerance."""
     first, second = (each.decision_function(as_input(X)) for each in (model, other))
@@ -254,8 +247,8 @@ def with_repeats(make, tags):
     rng = np.random.default_rng(0)
     canned = [" ".join(rng.choice(WORDS, 16)) for _ in range(30)]
     model = fit(make, texts + 3 * canned, labels + 3 * labels[: len(canned)])
-    forgetful = type(model).__new__(type(model))
-    forgetful.__setstate__(without_repeats(model.__getstate__()))
+    forgetful = copy.deepcopy(model)
+    vars(forgetful).update(_state={**model._state, "repeats": None}, _cache={})
     assert all(differ(model, forgetful, [text]) for text in canned[:4])
     assert not differ(model, forgetful, PROBES)
     return Case(model, [*PROBES, *canned[:4], f"{canned[4]} today"], next_batch(tags))
