@@ -1,14 +1,16 @@
 """What the published DGoW-GNN costs beside the last release, and what a user's own layer costs.
 
-Everything is at full width, in single precision and on one thread. Times are processor seconds.
+Everything is at full width and on one thread, and in single precision unless a row says otherwise.
+Times are processor seconds.
 
 speed    Both sides take the same first steps, in turns.
 memory   The last release's whole fit would take hours more, so both sides' are cut to four steps.
          Each builds the graphs, trains on the batch with the longest text, averages, validates
          twice on about twenty texts, restores the best weights, pickles and predicts 20 texts.
-fits     Whole fits, with seed 0. That of 20NG takes two hours, with a third of its test texts.
-layers   Whole fits on MR, with the GCN by name and as PyG's class. PyG's own message passing, which
-         a subclass gets, is too slow for that, and only takes the first steps.
+fits     Whole fits, with seed 0. In single precision 20NG takes two hours, with a third of its
+         test texts.
+layers   Three whole fits on MR, with the GCN by name and as PyG's class. PyG's own message passing,
+         which a subclass gets, is too slow for that, and only takes the first steps.
 remedies Changes to training, judged on 20NG's validation texts alone. To make that affordable, the
          width is 64, texts are cut to 150 words, and training stops three checks after its best.
 """
@@ -30,7 +32,7 @@ import numpy as np
 
 from benchmarks import ROOT, dgow_gnn, release
 from benchmarks.markdown import table
-from benchmarks.measuring import measure_on_one_thread, peak_gb, processor_timed
+from benchmarks.measuring import SEEDS, measure_on_one_thread, peak_gb, processor_timed
 from benchmarks.store import Store, figure
 from benchmarks.tables.serving import install
 from sk_textgraph.datasets import fetch_corpus
@@ -154,8 +156,8 @@ def measure_layer_speeds(name):
     return steps_a_second(name, [(ROOT, layer) for layer in LAYERS])
 
 
-def measure_fit(name, title):
-    model = published(name, gnn=gnn_of(title))
+def measure_fit(name, title, seed):
+    model = published(name, gnn=gnn_of(title), random_state=seed)
     result = measure_on_one_thread(name, model, test_step=3 if name == "20ng" else 1)
     return result | dgow_gnn.course_of(model)
 
@@ -169,8 +171,8 @@ def measure_remedy(change):
     return dgow_gnn.course_of(model)
 
 
-def whole_fit(name, title=LAYERS[0]):
-    return store.get(f"fit/{name}/{title}", measure_fit, name, title)
+def whole_fit(name, title=LAYERS[0], seed=0):
+    return store.get(f"fit/{name}/{title}/{seed}", measure_fit, name, title, seed)
 
 
 def cost():
@@ -190,26 +192,32 @@ def cost():
 
 def layers():
     speeds = store.get("layers/mr", measure_layer_speeds, "mr") or [np.nan] * len(LAYERS)
-    fits = {title: whole_fit("mr", title) for title in LAYERS[:2]}
-    formats = {"steps": ".0f", "fit_s": ".0f", "accuracy": ".2f"}
-    rows = {
-        title: [f"{speed:.3g}"]
-        + [format(figure(fits.get(title), key), form) for key, form in formats.items()]
-        for title, speed in zip(LAYERS, speeds, strict=True)
-    }
-    table("`from_paper()` on mr", ["steps a second", "steps", "fit, s", "test accuracy, %"], rows)
+    rows = {}
+    for title, speed in zip(LAYERS, speeds, strict=True):
+        runs = [whole_fit("mr", title, seed) if title in LAYERS[:2] else None for seed in SEEDS]
+        steps, accuracies = ([figure(run, key) for run in runs] for key in ("steps", "accuracy"))
+        rows[title] = [
+            f"{speed:.3g}",
+            f"{np.mean(steps) / speed:.0f}",
+            *(f"{each:.2f}" for each in [*accuracies, np.mean(accuracies)]),
+        ]
+    by_seed = [f"test accuracy, %, seed {seed}" for seed in SEEDS]
+    columns = ["steps a second", "a mean fit's steps, s", *by_seed, "mean"]
+    table("`from_paper()` on mr", columns, rows)
 
 
 def fits():
-    rows = {}
-    for name in "r8", "mr", "20ng":
-        run = whole_fit(name)
-        rows[name] = [
+    runs = {name: whole_fit(name) for name in ("r8", "mr", "20ng")}
+    runs["20ng, `mixed_precision=True`"] = dgow_gnn.result("20ng")
+    rows = {
+        title: [
             f"{figure(run, 'steps'):.0f}",
             f"{figure(run, 'fit_s') / 60:.0f}",
             f"{figure(run, 'peak_gb'):.1f}",
             f"{figure(run, 'accuracy'):.2f}",
         ]
+        for title, run in runs.items()
+    }
     table("`from_paper()`", ["steps", "fit, minutes", "peak memory, GB", "test accuracy, %"], rows)
 
 
