@@ -9,9 +9,9 @@ from dataclasses import replace
 import numpy as np
 from skorch.callbacks import Callback
 
-from benchmarks.markdown import NOT_RUN, table
+from benchmarks.markdown import table
 from benchmarks.measuring import measure_on_one_thread
-from benchmarks.store import Store
+from benchmarks.store import Store, figure
 from sk_textgraph import RGCNBertClassifier
 from sk_textgraph.datasets import fetch_corpus
 
@@ -77,10 +77,9 @@ def accuracy():
     rows = {}
     for key, (title, name, make) in RUNS.items():
         results = [result(name, variant, key, make) for variant in VARIANTS]
-        rows[title] = [
-            f"{one['accuracy']:.2f} / {one['fit_s']:.0f}" if one else NOT_RUN for one in results
-        ]
-    table("Test accuracy, % / fit, s", list(VARIANTS), rows)
+        rows[title] = [f"{figure(one, 'accuracy'):.2f}" for one in results]
+        rows[title].append(f"{figure(results[0], 'fit_s') / 60:.0f}")
+    table("Test accuracy, %", [*VARIANTS, "a fit with the graph, minutes"], rows)
 
 
 TABLES = [step, accuracy]
