@@ -1,8 +1,9 @@
 """One untidy column decides the label, beside a column of unrelated text."""
 
+import cProfile
 import datetime as dt
 import pickle
-import time
+import pstats
 
 import numpy as np
 import pandas as pd
@@ -190,12 +191,12 @@ def test_single_rows_are_pooled_until_they_show_a_columns_kind(cells, kind):
 
 
 @pytest.mark.slow
-def test_ten_times_the_columns_take_about_ten_times_as_long():
-    def seconds(n_columns):
+def test_ten_times_the_columns_take_at_most_ten_times_the_calls():
+    def calls(n_columns):
         X = pd.DataFrame(np.random.default_rng(0).normal(size=(100, n_columns)))
-        start = time.process_time()
-        linear(n_jobs=1).fit(X, X[0] > 0).predict(X)
-        return time.process_time() - start
+        with cProfile.Profile() as profile:
+            linear(n_jobs=1).fit(X, X[0] > 0).predict(X)
+        return pstats.Stats(profile).total_calls
 
-    # Twice the allowance, for a busy machine. Quadratic work would take a hundred times as long.
-    assert seconds(1000) < 24 * min(seconds(100), seconds(100))
+    calls(100)  # the first fit also imports
+    assert calls(1000) < 10 * calls(100)
