@@ -119,12 +119,19 @@ def test_a_frozen_model_learns_its_next_batch(path, tmp_path, monkeypatch):
         monkeypatch.setattr(incremental, "_are_seen", none_are_seen)
         monkeypatch.setattr(incremental.EarlierFit, "_fairness", lambda *_: 1.0)
     record = joblib.load(record_path(path))
+    expected, rough = record["after_batch"], {}
+    if "shortlists" in path.name:
+        # Among so many classes, rounding decides whether a step at the solver's tolerance is taken.
+        names = expected.keys() & {"coef_", "intercept_", "decision_function"}
+        rough = {name: expected.pop(name) for name in names}
     for model in loaded_and_saved_again(path, record, tmp_path):
         add_batch(model, record["batch"])
         # Training magnifies the rounding errors by which processors differ.
         tolerance = 1e-3 if isinstance(model, DGoWClassifier) else 2e-4
         for each in model, pickle.loads(pickle.dumps(model)):
-            assert_gives(predictions(each, record["X"]), record["after_batch"], tolerance)
+            found = predictions(each, record["X"])
+            assert_gives(found, expected, tolerance)
+            assert_gives(found, rough, 1e-2)
 
 
 def test_every_record_has_a_model_and_needs_only_numpy():
