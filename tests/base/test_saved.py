@@ -121,7 +121,8 @@ def test_a_frozen_model_learns_its_next_batch(path, tmp_path, monkeypatch):
     record = joblib.load(record_path(path))
     expected, rough = record["after_batch"], {}
     if "shortlists" in path.name:
-        # Among so many classes, rounding decides whether a step at the solver's tolerance is taken.
+        # The solver skips a step if its gradient is under 0.01. With hundreds of classes, some
+        # gradient is so near 0.01 that one processor takes the step and another does not.
         names = expected.keys() & {"coef_", "intercept_", "decision_function"}
         rough = {name: expected.pop(name) for name in names}
     for model in loaded_and_saved_again(path, record, tmp_path):
